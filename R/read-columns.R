@@ -1,0 +1,161 @@
+# Finds the column that plays each role, whatever its case and under its common synonyms.
+
+# Synonyms come in tiers. A later tier is tried only when no column matches an earlier one.
+column_synonyms <- local({
+  with_id <- function(x) c(outer(x, c("", "id", "name", "no", "number", "code"), paste0))
+  deployment <- function(x) c(x, paste0(x, "date"), paste0("date", x), paste0(x, "datetime"))
+  list(
+    session = list("session", with_id(c("session", "sess"))),
+    animal = list("animal", with_id(c("animal", "individual", "indiv", "ind")), with_id("tag")),
+    occasion = list("occasion", with_id(c("occasion", "occ", "samplingoccasion")), "so"),
+    detector = list(
+      "detector", with_id(c("detector", "trap", "station", "polygon", "poly", "transect")),
+      with_id(c("camera", "cam")), with_id(c("location", "loc", "site"))
+    ),
+    x = list(
+      "x", c("easting", "eastings", "east", "utmx", "xutm", "utme", "xcoord", "xcoordinate"),
+      c("longitude", "long", "lon", "lng", "decimallongitude")
+    ),
+    y = list(
+      "y", c("northing", "northings", "north", "utmy", "yutm", "utmn", "ycoord", "ycoordinate"),
+      c("latitude", "lat", "decimallatitude")
+    ),
+    count = list("count", c("counts", "detections", "ndetections")),
+    lost = list("lost"),
+    date = list(c("datetime", "timestamp", "datetimeoriginal"), c("date", "capturedate")),
+    time = list("time"),
+    start = list("start", deployment(c("start", "setup", "deployed", "deploymentstart", "from"))),
+    end = list(
+      "end", deployment(c("end", "stop", "retrieval", "retrieved", "deploymentend", "to"))
+    )
+  )
+})
+
+# The roles that each kind of table may hold, and the one that a bare "id" stands for.
+table_roles <- list(
+  captures = list(
+    id = "animal",
+    roles = c(
+      "session", "animal", "occasion", "detector", "x", "y", "count", "lost", "date", "time"
+    )
+  ),
+  detectors = list(id = "detector", roles = c("session", "detector", "x", "y", "start", "end")),
+  sessions = list(id = "session", roles = "session"),
+  occasions = list(roles = c("session", "occasion")),
+  cells = list(roles = c("session", "x", "y"))
+)
+
+# "Trap ID", "trap_id" and "TRAP.ID" share a key, as do "X (m)" and "x".
+header_key <- function(names) {
+  bare <- gsub("[(\\[].*[)\\]]|[ _.]k?m$", "", tolower(names), perl = TRUE)
+  gsub("[^\\p{L}0-9]", "", bare, perl = TRUE)
+}
+
+# For each role of this kind of table, the positions of the columns that could play it.
+role_candidates <- function(names, kind, columns = NULL) {
+  keys <- header_key(names)
+  spec <- table_roles[[kind]]
+  chosen <- match(tolower(columns), tolower(names))
+  names(chosen) <- names(columns)
+  chosen <- chosen[!is.na(chosen) & names(chosen) %in% c(spec$roles, "effort")]
+  keys[chosen] <- ""
+  lapply(stats::setNames(nm = spec$roles), function(role) {
+    if (role %in% names(chosen)) {
+      return(chosen[[role]])
+    }
+    exact <- which(names == role & keys == role)
+    if (length(exact) > 0) {
+      return(exact)
+    }
+    for (tier in c(column_synonyms[[role]], if (identical(role, spec$id)) list("id", "name"))) {
+      found <- which(keys %in% tier)
+      if (length(found) > 0) {
+        return(found)
+      }
+    }
+    integer()
+  })
+}
+
+# Leaves the columns that play a role in `columns`, under the role's name, and the rest in
+# `covariates`.
+assign_roles <- function(table, kind, columns = NULL) {
+  if (!is.null(table$headers)) {
+    return(table)
+  }
+  headers <- names(table$columns)
+  found <- role_candidates(headers, kind, columns)
+  for (role in names(found)[lengths(found) > 1]) {
+    rivals <- headers[found[[role]]]
+    abort_plain(
+      sprintf("%s has several columns that could be the %s: %s.", table$source, role,
+              listed(quoted(rivals))),
+      i = sprintf("Rename one, or choose with `columns = c(%s = %s)`.", role, quoted(rivals[1])),
+      call = table$call
+    )
+  }
+  found <- unlist(found)
+  table$covariates <- table$columns[!seq_along(headers) %in% found]
+  table$columns <- stats::setNames(table$columns[found], names(found))
+  table$headers <- stats::setNames(headers[found], names(found))
+  check_covariate_names(table)
+  table
+}
+
+check_covariate_names <- function(table) {
+  names <- names(table$covariates)
+  if (anyDuplicated(names)) {
+    abort_plain(
+      sprintf("%s has two columns named %s.", table$source, quoted(names[duplicated(names)][1])),
+      i = "Rename or remove one.", call = table$call
+    )
+  }
+}
+
+has_columns <- function(table, ...) {
+  all(c(...) %in% names(table$columns))
+}
+
+require_columns <- function(table, roles, remedy = NULL) {
+  absent <- setdiff(roles, names(table$columns))
+  if (length(absent) > 0) {
+    abort_plain(
+      sprintf("%s has no column for the %s.", table$source, absent[1]),
+      x = sprintf("Its columns are %s.", listed(quoted(c(table$headers, names(table$covariates))))),
+      i = remedy %||% sprintf(
+        "Add a column `%1$s`, or name it with `columns = c(%1$s = \"its name\")`.", absent[1]
+      ),
+      call = table$call
+    )
+  }
+}
+
+check_columns_argument <- function(columns, call) {
+  if (is.null(columns)) {
+    return(invisible())
+  }
+  if (!is.character(columns) || !rlang::is_named(columns) || anyNA(columns)) {
+    abort_input(
+      "{.arg columns} must be named strings, such as {.code c(animal = \"Leopard\")}.", call = call
+    )
+  }
+  for (role in names(columns)) {
+    check_choice(role, c(names(column_synonyms), "effort"), arg = "names(columns)", call = call)
+  }
+}
+
+# A name in `columns` that no table has would otherwise be ignored without a word.
+check_columns_found <- function(columns, tables, call) {
+  if (is.null(columns)) {
+    return(invisible())
+  }
+  present <- unique(unlist(lapply(tables, function(t) c(t$headers, names(t$covariates)))))
+  absent <- columns[!tolower(columns) %in% tolower(present)]
+  if (length(absent) > 0) {
+    abort_plain(
+      sprintf("`columns` names %s, which no table has.", quoted(absent[1])),
+      i = did_you_mean(absent[1], present) %||% sprintf("Use one of %s.", listed(quoted(present))),
+      call = call
+    )
+  }
+}

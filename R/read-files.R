@@ -1,0 +1,182 @@
+# From rows of fields to a table: finds the separator and the header, or sees that there is none.
+
+separators <- c("\t", ";", ",", "|", " ")
+
+# How far down a header may lie, under titles and notes.
+header_depth <- 50
+
+read_table_file <- function(path, kind, settings, arg) {
+  if (!file.exists(path) || dir.exists(path) || file.access(path, 4) != 0) {
+    abort_plain(
+      sprintf("`%s` names %s, which is not a file that can be read.", arg, file_label(path)),
+      i = did_you_mean(basename(path), list.files(dirname(path))),
+      i = sprintf("Relative paths start from %s.", file_label(getwd())), call = settings$call
+    )
+  }
+  read <- if (is_workbook(path)) read_workbook_table else read_text_table
+  table <- read(path, kind, settings)
+  table$from_file <- TRUE
+  table
+}
+
+file_origin <- function(source, unit, settings) {
+  origin <- new_table(list(), source, settings$call, unit = unit)
+  origin$decimal <- settings$decimal
+  origin
+}
+
+# The number of roles that a row would fill as a header, or 0 if it is not one.
+header_score <- function(fields, kind, columns) {
+  found <- sum(lengths(role_candidates(fields, kind, columns)) > 0)
+  if (found >= (if (kind %in% c("captures", "detectors")) 2 else 1)) found else 0
+}
+
+find_header <- function(rows, kind, columns) {
+  top <- rows$cells[seq_len(min(nrow(rows$cells), header_depth)), , drop = FALSE]
+  # One pass over all cells spares a search of every row of a file that has no header.
+  words <- c(unlist(column_synonyms, use.names = FALSE), "id", "name", header_key(columns))
+  likely <- which(rowSums(matrix(header_key(top) %in% words, nrow(top))) > 0)
+  scores <- vapply(likely, function(i) header_score(top[i, ], kind, columns), 0)
+  if (!any(scores > 0)) {
+    return(NULL)
+  }
+  # A title may mention a role or two, but it has fewer fields than the header.
+  best <- likely[order(-scores, -rowSums(top[likely, , drop = FALSE] != ""))[1]]
+  list(row = best, score = max(scores))
+}
+
+read_text_table <- function(path, kind, settings) {
+  origin <- file_origin(file_label(path), "line", settings)
+  text <- read_text_lines(path, settings$encoding, settings$call)
+  lines <- which(!grepl("^\\s*(```.*|\"?sep=.\"?)?\\s*$", text, perl = TRUE))
+  text <- text[lines]
+  comment <- grepl("^\\s*\"?#", text, perl = TRUE)
+  top <- utils::head(which(!comment), header_depth)
+  present <- separators[vapply(separators, function(s) any(grepl(s, text[top], fixed = TRUE)), NA)]
+  present <- union(present, " ")
+  headers <- lapply(present, function(separator) {
+    find_header(split_rows(text[top], lines[top], separator), kind, settings$columns)
+  })
+  scores <- vapply(headers, function(header) header$score %||% 0, 0)
+  if (!any(scores > 0) && kind %in% c("captures", "detectors")) {
+    return(density_text_table(text, lines, comment, present, kind, origin, settings))
+  }
+  # Blanks also split a header with other separators, so they are the last resort.
+  separator <- present[which.max(scores - 100 * (present == " ") * any(scores[present != " "] > 0))]
+  rows <- split_rows(text[!comment], lines[!comment], separator)
+  header <- find_header(rows, kind, settings$columns)$row %||% 1L
+  check_not_empty(rows, origin)
+  warn_commented_rows(split_rows(text[comment], lines[comment], separator), rows, header, origin)
+  headed_table(rows, header, origin, separator == " ")
+}
+
+read_workbook_table <- function(path, kind, settings) {
+  sheets <- workbook_call(path, "excel_sheets", settings$call)
+  chosen <- settings$sheets[names(settings$sheets) == kind]
+  if (length(chosen) > 0) {
+    sheets <- check_choice(chosen[[1]], sheets, "sheets", settings$call)
+  }
+  contents <- lapply(sheets, read_sheet_rows, path = path, call = settings$call)
+  used <- pick_sheet(contents, sheets, path, kind, settings)
+  rows <- contents[[used]]
+  origin <- file_origin(sprintf("%s, sheet %s", file_label(path), quoted(sheets[used])), "row",
+                        settings)
+  check_not_empty(rows, origin)
+  header <- find_header(rows, kind, settings$columns)$row
+  if (is.null(header) && kind %in% c("captures", "detectors")) {
+    data <- take_rows(rows, which(!startsWith(rows$cells[, 1], "#")))
+    return(density_table(data, NULL, kind, origin, settings))
+  }
+  headed_table(rows, header %||% 1L, origin, FALSE)
+}
+
+pick_sheet <- function(contents, sheets, path, kind, settings) {
+  filled <- which(vapply(contents, function(rows) length(rows$lines) > 0, NA))
+  if (length(filled) <= 1) {
+    return(c(filled, 1L)[1])
+  }
+  suits <- vapply(contents[filled], function(rows) {
+    header <- find_header(rows, kind, settings$columns)$row
+    !is.null(header) && identical(sheet_kind(rows$cells[header, ], settings$columns), kind)
+  }, NA)
+  if (sum(suits) != 1) {
+    abort_plain(
+      sprintf("It is not clear which sheet of %s holds the %s.", file_label(path), kind),
+      i = sprintf("Choose from %s with `sheets = c(%s = %s)`.", listed(quoted(sheets)), kind,
+                  quoted(sheets[filled[1]])),
+      call = settings$call
+    )
+  }
+  filled[suits]
+}
+
+sheet_kind <- function(header, columns) {
+  has <- lengths(role_candidates(header, "captures", columns)) > 0
+  if (has[["animal"]] && (has[["occasion"]] || has[["date"]])) {
+    "captures"
+  } else if (has[["x"]]) {
+    "detectors"
+  } else if (has[["occasion"]]) {
+    "occasions"
+  } else {
+    "sessions"
+  }
+}
+
+check_not_empty <- function(rows, origin) {
+  if (length(rows$lines) == 0) {
+    abort_plain(
+      sprintf("%s holds no data.", origin$source),
+      i = "Check that it is the right file, and that it was saved in full.", call = origin$call
+    )
+  }
+}
+
+rows_origin <- function(rows, origin) {
+  origin$rows <- rows$lines
+  origin
+}
+
+# In a table with a header, "#12" may be an id and not a comment.
+warn_commented_rows <- function(comments, rows, header, origin) {
+  bad <- which(comments$sizes == rows$sizes[header] & comments$lines > rows$lines[header])
+  warn_rows(
+    rows_origin(comments, origin), bad, "Some rows start with #, and were skipped as comments.",
+    quoted(comments$cells[bad, 1]), "If they are data, remove the #. If not, delete them."
+  )
+}
+
+headed_table <- function(rows, header, origin, blank_separated) {
+  names <- rows$cells[header, ]
+  width <- max(which(nzchar(names)))
+  data <- take_rows(rows, seq_along(rows$lines)[-seq_len(header)])
+  beyond <- seq_along(names) > rows$sizes[header]
+  # Between blanks an empty field leaves no trace, so a short row cannot be aligned.
+  short <- data$sizes < width & (blank_separated | data$sizes < 2)
+  bad <- which(short | rowSums(data$cells[, beyond, drop = FALSE] != "") > 0)
+  refuse_rows(
+    rows_origin(data, origin), bad,
+    sprintf("Each row must have the %d fields of the header in line %d.", width,
+            rows$lines[header]),
+    sprintf("it has %d", data$sizes[bad]),
+    "Write NA for a missing value, quote a value that holds the separator, and remove notes."
+  )
+  cells_table(data, names, origin)
+}
+
+cells_table <- function(rows, names, origin) {
+  cells <- rows$cells
+  table <- rows_origin(rows, origin)
+  refuse_rows(
+    table, which(grepl("^(grand |sub)?totals?:?$", cells[, 1], ignore.case = TRUE)),
+    "A row of totals is not a record.", "it starts with \"Total\"", "Delete the row."
+  )
+  kept <- which(nzchar(names) | colSums(cells != "") > 0)
+  names[!nzchar(names)] <- paste0("V", which(!nzchar(names)))
+  if (any(grepl("[0-9],[0-9]|[.][0-9]{3}[.]", cells, perl = TRUE))) {
+    table$marks <- proven_marks(cells)
+  }
+  cells[cells %in% missing_text] <- NA
+  table$columns <- stats::setNames(lapply(kept, function(j) cells[, j]), names[kept])
+  table
+}

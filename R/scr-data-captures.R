@@ -1,0 +1,338 @@
+# Turns the table of detections into each session's animals and captures.
+
+# Types every column once, for all sessions.
+capture_records <- function(table, frame, settings) {
+  require_columns(table, c("animal", if (!settings$dated) "occasion"))
+  check_geometry(table, "count")
+  animal <- label_column(table, "animal")
+  distinct <- unique(animal)
+  typed <- list(
+    animal = animal, count = rep(1L, length(animal)), lost = lost_column(table),
+    placeholder = animal %in% distinct[tolower(distinct) == tolower(settings$none)]
+  )
+  real <- which(!typed$placeholder)
+  if (has_columns(table, "count")) {
+    typed$count[real] <- whole_numbers(
+      table_rows(table, real), "count", 0L, 1000000L,
+      "Correct the count. A loss on capture is marked by a negative occasion or a `lost` column."
+    )
+  }
+  if (settings$dated) {
+    days <- with_days(table_rows(table, real), "date", settings$date_order)$columns$date
+    typed$date <- replace(rep(NA_real_, length(animal)), real, days)
+  } else {
+    occasion <- occasion_column(table)
+    typed$occasion <- abs(occasion)
+    typed$lost <- typed$lost | occasion < 0
+  }
+  table$columns[names(typed)] <- typed
+  table <- with_capture_places(table, frame, settings)
+  covariates <- typed_covariates(table)
+  warn_respelt_levels(table, covariates)
+  table$covariates <- lapply(covariates, as_covariate)
+  table
+}
+
+occasion_column <- function(table) {
+  remedy <- "Number the occasions 1, 2, 3 and so on. For dates, name the column `date`."
+  occasion <- whole_numbers(table, "occasion", -most_occasions, most_occasions, remedy)
+  refuse_rows(table, which(occasion == 0), "Occasions count from 1.", "occasion is 0", remedy)
+  occasion
+}
+
+lost_column <- function(table) {
+  if (!has_columns(table, "lost")) {
+    return(logical(length(table$rows)))
+  }
+  text <- tolower(as.character(table$columns$lost))
+  lost <- text %in% c("true", "t", "yes", "y", "1")
+  bad <- which(!lost & !text %in% c("false", "f", "no", "n", "0", NA))
+  refuse_rows(
+    table, bad, "Column \"lost\" must be TRUE or FALSE.", sprintf("it is %s", quoted(text[bad])),
+    "Write TRUE where the animal was not released."
+  )
+  lost
+}
+
+# A placeholder's detector and coordinates are dummies, so they are not read.
+with_capture_places <- function(table, frame, settings) {
+  real <- which(!table$columns$placeholder)
+  blank <- rep(NA, length(table$rows))
+  if (!settings$search && !has_columns(table, "x", "y")) {
+    require_columns(table, "detector")
+  }
+  if (settings$search || !has_columns(table, "detector")) {
+    places <- table_in_metres(with_numeric_coordinates(table_rows(table, real)), frame)$columns
+    table$columns$x <- replace(as.numeric(blank), real, places$x)
+    table$columns$y <- replace(as.numeric(blank), real, places$y)
+  }
+  if (has_columns(table, "detector")) {
+    detector <- label_column(table_rows(table, real), "detector")
+    table$columns$detector <- replace(as.character(blank), real, detector)
+  }
+  table
+}
+
+build_session <- function(records, layout, occasions, label, settings) {
+  check_placeholders(records, label, settings$none)
+  stated <- records$columns$occasion
+  if (!settings$dated) {
+    effort <- session_effort(records, layout, occasions, label)
+  }
+  records <- table_rows(records, which(!records$columns$placeholder & records$columns$count > 0))
+  records$columns$detector <- locate_records(records, layout, settings)
+  calendar <- if (settings$dated) dated_occasions(records, layout, settings)
+  if (settings$dated) {
+    records$columns$occasion <- calendar$occasion
+    effort <- calendar$effort
+  }
+  check_effort_at_captures(records, effort, layout)
+  ids <- session_animals(records, settings)
+  records$columns$id <- records$columns$animal
+  records$columns$animal <- match(records$columns$id, ids)
+  records <- table_rows(records, order(records$columns$animal, records$columns$occasion))
+  check_losses(records)
+  covariates <- first_known(records$covariates, records$columns$animal, records, "animal")
+  session <- list(
+    detectors = new_frame(c(list(detector = layout$id, x = layout$x, y = layout$y),
+                            layout$covariates)),
+    effort = effort, animals = new_frame(c(list(animal = ids), covariates)),
+    captures = session_captures(records, layout, settings), source = layout$source,
+    occasions_inferred = is.null(layout$effort %||% occasions) && length(stated) > 0 &&
+      length(ids) > 0
+  )
+  session$vertices <- layout$vertices
+  session$shape <- if (settings$search) shape_kind(settings[["detector"]])
+  session$occasion_dates <- calendar$dates
+  session
+}
+
+session_animals <- function(records, settings) {
+  animal <- records$columns$animal
+  if (isTRUE(settings$keep_order)) {
+    return(unique(animal))
+  }
+  respelt <- respelt_labels(animal)
+  warn_rows(
+    records, respelt$rows, "Some animal ids differ only in case, spacing or a final stop.",
+    respelt$details, "They count as different animals. If they are one, spell it one way."
+  )
+  sort_labels(animal)
+}
+
+check_placeholders <- function(records, label, none) {
+  placeholder <- records$columns$placeholder
+  animal <- records$columns$animal
+  if (!all(placeholder)) {
+    refuse_rows(
+      records, which(placeholder),
+      sprintf("Session %s has detections, but is also marked as empty.", quoted(label)),
+      sprintf("animal %s", quoted(none)),
+      "Remove the row, or change `none` if this is a real animal. `occasions` sets the length."
+    )
+  }
+  suspect <- "^(9{3,}|-[0-9]+|0+|none|nil|null|dummy|empty|nocapt.*)$"
+  if (length(animal) == 1 && !placeholder && grepl(suspect, tolower(animal))) {
+    warn_rows(
+      records, 1L,
+      sprintf("The only animal of session %s looks like a placeholder.", quoted(label)),
+      sprintf("%s is counted as a real animal", quoted(animal)),
+      sprintf("If it marks a session with no detections, give `none = %s`.", quoted(animal))
+    )
+  }
+}
+
+session_effort <- function(records, layout, occasions, label) {
+  occasion <- records$columns$occasion
+  effort <- layout$effort
+  if (!is.null(occasions)) {
+    check_whole(occasions, upper = most_occasions, arg = "occasions", call = records$call)
+  }
+  if (is.null(effort)) {
+    if (is.null(occasions) && length(occasion) == 0) {
+      abort_plain(
+        sprintf("Session %s has no captures and no effort, so its length is unknown.",
+                quoted(label)),
+        i = "Give its number of occasions in `occasions`.", call = records$call
+      )
+    }
+    effort <- matrix(1, length(layout$id), occasions %||% max(occasion))
+  } else if (!is.null(occasions) && occasions != ncol(effort)) {
+    abort_plain(
+      sprintf("`occasions` is %d, but the effort of session %s covers %d.", occasions,
+              quoted(label), ncol(effort)),
+      i = "Leave `occasions` out, or correct the effort.", call = records$call
+    )
+  }
+  bad <- which(occasion > ncol(effort))
+  refuse_rows(
+    records, bad,
+    sprintf("Session %s ends with occasion %d, but has later captures.", quoted(label),
+            ncol(effort)),
+    sprintf("occasion %d", occasion[bad]),
+    if (is.null(layout$effort)) "Correct the occasion, or raise `occasions`." else
+      sprintf("Correct the occasion, or give effort for every occasion of %s.", layout$source)
+  )
+  effort
+}
+
+# The row of `layout` at which each record was made.
+locate_records <- function(records, layout, settings) {
+  columns <- records$columns
+  row <- NULL
+  if (has_columns(records, "detector")) {
+    row <- match(columns$detector, layout$id)
+    bad <- which(is.na(row))
+    refuse_rows(
+      records, bad, sprintf("Some captures are at detectors that %s does not list.", layout$source),
+      sprintf("detector %s", quoted(columns$detector[bad])),
+      c(
+        did_you_mean(columns$detector[bad[1]], layout$id),
+        "Correct the id, or add the detector. Ids are text, so \"07\" is not \"7\"."
+      )
+    )
+  }
+  if (settings$search) {
+    return(locate_finds(records, row, layout, settings[["detector"]]))
+  }
+  row %||% locate_by_place(records, layout)
+}
+
+place_key <- function(x, y) {
+  complex(real = round(x, 3), imaginary = round(y, 3))
+}
+
+locate_by_place <- function(records, layout) {
+  places <- place_key(layout$x, layout$y)
+  found <- place_key(records$columns$x, records$columns$y)
+  row <- match(found, places)
+  bad <- which(is.na(row) | found %in% places[duplicated(places)])
+  refuse_rows(
+    records, bad, sprintf("Each capture must be at exactly one detector of %s.", layout$source),
+    sprintf("%s at x = %.10g, y = %.10g", ifelse(is.na(row[bad]), "none is", "several are"),
+            Re(found[bad]), Im(found[bad])),
+    "Give the detector's exact coordinates, or its id in a column `detector`."
+  )
+  row
+}
+
+check_effort_at_captures <- function(records, effort, layout) {
+  columns <- records$columns
+  bad <- which(effort[cbind(columns$detector, columns$occasion)] == 0)
+  refuse_rows(
+    records, bad, "Some captures are at a detector with zero effort.",
+    sprintf("animal %s at %s on occasion %d", quoted(columns$animal[bad]),
+            quoted(layout$id[columns$detector[bad]]), columns$occasion[bad]),
+    sprintf("Correct the capture, or the effort for %s.", layout$source)
+  )
+}
+
+# The records are sorted by animal and occasion.
+check_losses <- function(records) {
+  columns <- records$columns
+  lost <- which(columns$lost)
+  last <- columns$occasion[lost][match(columns$animal, columns$animal[lost])]
+  bad <- which(columns$occasion > last)
+  refuse_rows(
+    records, bad, "Some animals are recorded after they were lost on capture.",
+    sprintf("%s on occasion %d, lost on occasion %d", quoted(columns$id[bad]),
+            columns$occasion[bad], last[bad]),
+    "Correct the id or the occasion. A negative occasion means that the animal was not released."
+  )
+}
+
+# Applies what the detector type allows, and merges repeated records.
+session_captures <- function(records, layout, settings) {
+  type <- settings[["detector"]]
+  if (type %in% c("multi", "single", "polygonX", "transectX")) {
+    records <- first_of_occasion(records, type)
+  }
+  if (type %in% c("single", "capped")) {
+    check_one_animal(records, layout, type)
+  }
+  columns <- records$columns
+  if (settings$search) {
+    rows <- order(columns$animal, columns$occasion, columns$detector, columns$x, columns$y)
+    rows <- rep(rows, columns$count[rows])
+    columns$count[] <- 1L
+    kept <- columns[c("animal", "occasion", "detector", "count", "lost", "x", "y")]
+    return(new_frame(lapply(kept, `[`, rows)))
+  }
+  captures <- new_scr_captures(
+    columns$animal, columns$occasion, columns$detector, columns$count, columns$lost
+  )
+  if (type != "count" && any(captures$count > 1)) {
+    report_repeats(records, layout, settings)
+    captures$count[] <- 1L
+  }
+  captures
+}
+
+# One row for each distinct animal, occasion and detector, in that order, with counts summed.
+new_scr_captures <- function(animal, occasion, detector, count = 1L, lost = FALSE) {
+  size <- length(animal)
+  rows <- order(animal, occasion, detector)
+  keys <- lapply(list(animal = animal, occasion = occasion, detector = detector), function(key) {
+    as.integer(key)[rows]
+  })
+  changes <- diff(keys$animal) != 0 | diff(keys$occasion) != 0 | diff(keys$detector) != 0
+  last <- which(c(changes, size > 0))
+  total <- function(x) diff(c(0, cumsum(rep_len(as.numeric(x), size)[rows])[last]))
+  new_frame(c(
+    lapply(keys, `[`, last), list(count = as.integer(total(count)), lost = total(lost) > 0)
+  ))
+}
+
+pair_key <- function(a, b) {
+  (a - 1) * as.numeric(most_occasions) + b
+}
+
+first_of_occasion <- function(records, type) {
+  columns <- records$columns
+  key <- pair_key(columns$animal, columns$occasion)
+  again <- duplicated(key)
+  bad <- which(again | columns$count > 1)
+  warn_rows(
+    records, bad,
+    sprintf("A \"%s\" detector takes an animal once an occasion, so later records were dropped.",
+            type),
+    sprintf("%s again on occasion %d", quoted(columns$id[bad]), columns$occasion[bad]),
+    sprintf("Correct them, or keep them with `detector = \"%s\"`.",
+            if (endsWith(type, "X")) shape_kind(type) else "count")
+  )
+  records$columns$lost <- key %in% key[columns$lost]
+  records$columns$count[] <- 1L
+  table_rows(records, which(!again))
+}
+
+check_one_animal <- function(records, layout, type) {
+  columns <- records$columns
+  key <- pair_key(columns$detector, columns$occasion)
+  bad <- which(columns$animal != columns$animal[match(key, key)])
+  # A single-catch trap is fitted as a multi-catch one, so the likelihood is still defined.
+  report <- if (type == "single") warn_rows else refuse_rows
+  report(
+    records, bad, sprintf("A \"%s\" detector takes one animal an occasion.", type),
+    sprintf("%s is a second animal at %s on occasion %d", quoted(columns$id[bad]),
+            quoted(layout$id[columns$detector[bad]]), columns$occasion[bad]),
+    sprintf("Correct the record, or use `detector = \"%s\"`.",
+            if (type == "single") "multi" else "proximity")
+  )
+}
+
+report_repeats <- function(records, layout, settings) {
+  columns <- records$columns
+  problem <- "Repeated detections of an animal at a detector on one occasion count once."
+  remedy <- "To use them all, give `detector = \"count\"`."
+  if (settings$dated) {
+    return(inform_plain(problem, i = remedy))
+  }
+  key <- complex(real = pair_key(columns$animal, columns$occasion), imaginary = columns$detector)
+  bad <- which(duplicated(key) | columns$count > 1)
+  warn_rows(
+    records, bad, problem,
+    sprintf("%s at %s on occasion %d", quoted(columns$id[bad]),
+            quoted(layout$id[columns$detector[bad]]), columns$occasion[bad]),
+    remedy
+  )
+}

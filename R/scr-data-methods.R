@@ -1,0 +1,238 @@
+#' Look at a survey
+#'
+#' `print()` gives the totals, `summary()` a row for each session, `plot()` a map of each session,
+#' and `as.data.frame()` the tables that [scr_data()] takes.
+#'
+#' In the map, crosses are detectors, and grey ones were never in use. Each animal has a colour,
+#' and a line joins its detections in occasion order. Detections at one detector are set a little
+#' apart.
+#'
+#' @param x,object A survey.
+#' @param ... Must be empty, except that `plot()` passes it to [graphics::plot.default()].
+#' @param sessions The names of the sessions to draw. By default the first 12.
+#' @param what The table to return: `"captures"`, with the covariates of each animal, `"animals"`,
+#'   `"detectors"`, with a row for each vertex of a searched shape, or `"effort"`, with a row for
+#'   each detector and occasion.
+#' @param row.names,optional Not used.
+#' @return `summary()` returns a data frame with, for each session, the numbers of `detectors`,
+#'   `occasions`, `animals`, `detections`, `recaptures` (detections after an animal's first),
+#'   animals that `moved` (were detected in two places) and animals `lost`, the total `effort`, the
+#'   `source` of the detectors, and the session covariates. `as.data.frame()` gives coordinates in
+#'   metres. `print()` and `plot()` return `x`, invisibly.
+#' @examples
+#' survey <- read_scr(
+#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
+#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
+#'   detector = "proximity"
+#' )
+#' summary(survey)
+#' head(as.data.frame(survey))
+#' plot(survey)
+#' @export
+summary.gannet_scr_data <- function(object, ...) {
+  check_dots_unused(...)
+  counts <- vapply(object$sessions, session_counts, numeric(8))
+  columns <- lapply(stats::setNames(nm = rownames(counts)), function(name) unname(counts[name, ]))
+  sources <- vapply(object$sessions, function(session) session$source %||% NA_character_, "")
+  new_frame(c(
+    list(session = names(object$sessions)), columns,
+    list(source = unname(sub("^'.*[/\\\\]", "'", sources))), object$session_covariates
+  ))
+}
+
+session_counts <- function(session) {
+  captures <- session$captures
+  xy <- capture_places(session)
+  elsewhere <- rowSums(xy != xy[match(captures$animal, captures$animal), , drop = FALSE]) > 0
+  c(
+    detectors = nrow(session$detectors), occasions = ncol(session$effort),
+    effort = sum(session$effort), animals = nrow(session$animals),
+    detections = sum(captures$count), recaptures = sum(captures$count) - nrow(session$animals),
+    moved = length(unique(captures$animal[elsewhere])),
+    lost = length(unique(captures$animal[captures$lost]))
+  )
+}
+
+#' @rdname summary.gannet_scr_data
+#' @export
+print.gannet_scr_data <- function(x, ...) {
+  table <- summary(x)
+  sigma <- pooled_movement(x)
+  inferred <- vapply(x$sessions, function(session) isTRUE(session$occasions_inferred), NA)
+  writeLines(c(
+    sprintf("Spatial capture-recapture survey: %s, \"%s\" detectors",
+            counted(nrow(table), "session"), x$detector),
+    sprintf(
+      "%s, %s, %s; %s", counted(sum(table$animals), "animal"),
+      counted(sum(table$detections), "detection"), counted(sum(table$recaptures), "recapture"),
+      if (is.na(sigma)) "no movement" else sprintf("spread of recaptures %s m", signif(sigma, 3))
+    ),
+    coordinates_line(x$crs), covariate_lines(survey_covariate_names(x)), ""
+  ))
+  print_rows(table[c(1:8, if (any(table$lost > 0)) 9)])
+  if (any(inferred)) {
+    writeLines(c(
+      "", "With no effort given, a session ends at its last capture. If it ran on, set `occasions`."
+    ))
+  }
+  invisible(x)
+}
+
+counted <- function(n, noun) {
+  sprintf("%s %s%s", with_commas(n), noun, if (n == 1) "" else "s")
+}
+
+coordinates_line <- function(crs) {
+  paste0("Coordinates in metres", if (!is.null(crs)) sprintf(" (%s)", crs_label(crs)))
+}
+
+survey_covariate_names <- function(data) {
+  session <- data$sessions[[1]]
+  list(
+    Animal = names(session$animals)[-1], Detector = names(session$detectors)[-(1:3)],
+    "Time-varying detector" = names(session$varying_covariates),
+    Occasion = names(session$occasion_covariates), Session = names(data$session_covariates)
+  )
+}
+
+covariate_lines <- function(names) {
+  names <- names[lengths(names) > 0]
+  strwrap(sprintf("%s covariates: %s", names(names), vapply(names, listed, "", 12)), exdent = 2)
+}
+
+print_rows <- function(table, most = 12) {
+  print(utils::head(table, most), row.names = FALSE)
+  if (nrow(table) > most) {
+    writeLines(sprintf("and %d more, which summary() shows", nrow(table) - most))
+  }
+}
+
+#' @rdname summary.gannet_scr_data
+#' @export
+as.data.frame.gannet_scr_data <- function(x, row.names = NULL, # nolint: object_name_linter.
+                                          optional = FALSE, ..., what = "captures") {
+  check_choice(what, c("captures", "animals", "detectors", "effort"))
+  check_frame_dots(..., .call = rlang::current_env())
+  bind_sessions(lapply(x$sessions, switch(what,
+    captures = capture_columns, animals = function(session) session$animals,
+    detectors = detector_columns, effort = long_effort_columns
+  )))
+}
+
+# data.frame() passes stringsAsFactors to every method.
+check_frame_dots <- function(..., stringsAsFactors, .call) { # nolint: object_name_linter.
+  check_dots_unused(..., .call = .call)
+}
+
+bind_sessions <- function(parts) {
+  sizes <- vapply(parts, function(part) length(part[[1]]), 0L)
+  columns <- lapply(seq_along(parts[[1]]), function(j) do.call(c, unname(lapply(parts, `[[`, j))))
+  names(columns) <- names(parts[[1]])
+  if (!is.null(names(parts))) {
+    columns <- c(list(session = factor(rep(names(parts), sizes), names(parts))), columns)
+  }
+  new_frame(columns)
+}
+
+capture_columns <- function(session) {
+  columns <- as.list(session$captures)
+  animals <- lapply(session$animals, `[`, columns$animal)
+  columns$animal <- animals$animal
+  columns$detector <- session$detectors$detector[columns$detector]
+  c(columns, animals[-1])
+}
+
+detector_columns <- function(session) {
+  if (is.null(session$vertices)) {
+    return(session$detectors)
+  }
+  columns <- lapply(session$detectors, `[`, session$vertices$detector)
+  replace(columns, c("x", "y"), session$vertices[c("x", "y")])
+}
+
+long_effort_columns <- function(session) {
+  effort <- session$effort
+  c(
+    list(detector = session$detectors$detector[row(effort)], occasion = c(col(effort)),
+         effort = c(effort)),
+    lapply(session$varying_covariates, c), lapply(session$occasion_covariates, `[`, c(col(effort)))
+  )
+}
+
+#' @rdname summary.gannet_scr_data
+#' @export
+plot.gannet_scr_data <- function(x, ..., sessions = NULL) {
+  labels <- sessions_to_draw(sessions, names(x$sessions))
+  in_panels(length(labels), function(i) {
+    session <- x$sessions[[labels[i]]]
+    places <- session$vertices %||% session$detectors
+    title <- paste0(if (length(x$sessions) > 1) paste0(labels[i], ": "),
+                    counted(nrow(session$animals), "animal"))
+    open_map(places$x, places$y, title, ...)
+    draw_detectors(session)
+    draw_captures(session)
+  })
+  invisible(x)
+}
+
+sessions_to_draw <- function(sessions, labels, call = rlang::caller_env()) {
+  if (is.null(sessions) && length(labels) > 12) {
+    inform_plain(sprintf("Drew 12 of %d sessions. Choose others with `sessions`.", length(labels)))
+  }
+  for (label in as_labels(sessions)) {
+    check_choice(label, labels, "sessions", call)
+  }
+  if (length(sessions) == 0) utils::head(labels, 12) else as_labels(sessions)
+}
+
+# One panel leaves the graphical parameters alone, so that the caller can add to it.
+in_panels <- function(size, draw) {
+  if (size > 1) {
+    old <- graphics::par(
+      mfrow = rev(grDevices::n2mfrow(size)), mar = c(3, 3, 2, 0.5), mgp = c(1.8, 0.6, 0),
+      cex.main = 1
+    )
+    on.exit(graphics::par(old))
+  }
+  lapply(seq_len(size), draw)
+}
+
+open_map <- function(across, up, heading, ...) {
+  defaults <- list(main = heading, xlab = "x (m)", ylab = "y (m)", asp = 1, type = "n")
+  old <- options(scipen = 10)
+  on.exit(options(old))
+  do.call(graphics::plot.default, c(
+    list(grDevices::extendrange(across, f = 0.02), grDevices::extendrange(up, f = 0.02)),
+    utils::modifyList(defaults, list(...))
+  ))
+}
+
+# Adds detectors or searched shapes to the current plot. `...` holds graphical parameters.
+draw_detectors <- function(session, ..., col = "grey15") {
+  col <- ifelse(rowSums(session$effort) > 0, col, "grey70")
+  vertices <- session$vertices
+  if (is.null(vertices)) {
+    style <- list(pch = 3, cex = min(0.7, 12 / sqrt(nrow(session$detectors))), col = col)
+    do.call(graphics::points, c(session$detectors[c("x", "y")], utils::modifyList(style, list(...))))
+    return(invisible())
+  }
+  for (shape in seq_along(col)) {
+    rows <- which(vertices$detector == shape)
+    rows <- c(rows, if (identical(session$shape, "polygon")) rows[1])
+    graphics::lines(vertices$x[rows], vertices$y[rows], col = col[shape], ...)
+  }
+}
+
+draw_captures <- function(session) {
+  captures <- session$captures
+  xy <- capture_places(session)
+  if (is.null(session$vertices)) {
+    # The golden angle sets apart the animals at one detector, with no random numbers.
+    angle <- 2.39996 * captures$animal
+    xy <- xy + 0.01 * diff(graphics::par("usr")[1:2]) * cbind(cos(angle), sin(angle))
+  }
+  colour <- grDevices::hcl((137.5 * captures$animal) %% 360, 75, 55, alpha = 0.85)
+  from <- which(diff(captures$animal) == 0)
+  graphics::segments(xy[from, 1], xy[from, 2], xy[from + 1, 1], xy[from + 1, 2], col = colour[from])
+  graphics::points(xy, pch = 16, cex = 0.8, col = colour)
+}

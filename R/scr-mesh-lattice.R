@@ -1,0 +1,124 @@
+# Marks cells of a square lattice by runs along its rows, so the cost grows with detectors times
+# rows and never with detectors times cells. Cells are numbered with x varying fastest.
+
+most_candidate_cells <- 2e7
+
+# secr's lattice: anchored at the lower left of the buffered bounding box.
+new_lattice <- function(x, y, buffer, spacing, call) {
+  from <- c(min(x), min(y)) - buffer + spacing / 2
+  to <- c(max(x), max(y)) + buffer
+  size <- floor((to - from) / spacing + 1e-10) + 1
+  if (prod(size) > most_candidate_cells) {
+    enough <- ceiling(1.01 * spacing * sqrt(prod(size) / most_candidate_cells))
+    abort_plain(
+      sprintf("The mesh is too large for memory: it spans %s cells, and the limit is %s.",
+              with_commas(prod(size)), with_commas(most_candidate_cells)),
+      x = sprintf("The detectors and buffer cover %s by %s m, at a spacing of %s m.",
+                  with_commas(to[1] - from[1]), with_commas(to[2] - from[2]), format(spacing)),
+      i = sprintf("Raise `spacing` to %s m or more, lower `buffer`, or look for a stray detector.",
+                  with_commas(enough)),
+      call = call
+    )
+  }
+  axis <- function(i) pmin(from[i] + (seq_len(max(size[i], 0)) - 1) * spacing, to[i])
+  list(x = axis(1), y = axis(2), spacing = spacing)
+}
+
+with_commas <- function(x) {
+  format(round(x), big.mark = ",", scientific = FALSE, trim = TRUE)
+}
+
+# TRUE for each cell in a run from column `first` to column `last` of `row`.
+cells_in_runs <- function(lattice, row, first, last) {
+  width <- length(lattice$x)
+  size <- width * length(lattice$y)
+  first <- pmax(first, 1)
+  last <- pmin(last, width)
+  kept <- first <= last
+  offset <- (row[kept] - 1) * width
+  cumsum(tabulate(offset + first[kept], size) - tabulate(offset + last[kept] + 1, size)) > 0
+}
+
+cells_near_points <- function(lattice, x, y, radius) {
+  rows_each <- 2 * radius / lattice$spacing + 3
+  batch <- max(1, floor(max(2e5, length(lattice$x) * length(lattice$y) / 8) / rows_each))
+  near <- FALSE
+  for (start in seq(1, length(x), by = batch)) {
+    i <- start:min(start + batch - 1, length(x))
+    near <- near | cells_in_discs(lattice, x[i], y[i], radius)
+  }
+  near
+}
+
+cells_in_discs <- function(lattice, x, y, radius) {
+  step <- lattice$spacing
+  bottom <- pmax(floor((y - radius - lattice$y[1]) / step) + 1, 1)
+  top <- pmin(ceiling((y + radius - lattice$y[1]) / step) + 1, length(lattice$y))
+  rows <- pmax(top - bottom + 1, 0)
+  row <- sequence(rows, bottom)
+  x <- rep(x, rows)
+  dy2 <- (lattice$y[row] - rep(y, rows))^2
+  half <- sqrt(pmax(radius^2 - dy2, 0))
+  # The cell nearest each end of the chord is in or out by its own distance, so ties are exact.
+  outside <- function(column) sqrt((lattice$x[1] + (column - 1) * step - x)^2 + dy2) > radius
+  first <- floor((x - half - lattice$x[1]) / step + 1.5)
+  last <- floor((x + half - lattice$x[1]) / step + 1.5)
+  cells_in_runs(lattice, row, first + outside(first), last - outside(last))
+}
+
+# `polygons` is a list of polygons, each a list of two-column matrices: an outline and its holes.
+# A centre on an edge is inside.
+cells_in_polygons <- function(lattice, polygons) {
+  rings <- unlist(polygons, recursive = FALSE)
+  sizes <- vapply(rings, nrow, 0L)
+  xy <- do.call(rbind, lapply(rings, function(ring) ring[, 1:2, drop = FALSE]))
+  following <- seq_len(nrow(xy)) + 1L
+  following[cumsum(sizes)] <- cumsum(sizes) - sizes + 1L
+  edges <- list(
+    x0 = xy[, 1], y0 = xy[, 2], x1 = xy[following, 1], y1 = xy[following, 2],
+    polygon = rep(rep(seq_along(polygons), lengths(polygons)), sizes)
+  )
+  scan_polygons(lattice, edges, TRUE) | scan_polygons(lattice, edges, FALSE)
+}
+
+# The even-odd rule along each row. An edge owns its lower end or its upper end, never both.
+scan_polygons <- function(lattice, edges, owns_lower) {
+  below <- findInterval(pmin(edges$y0, edges$y1), lattice$y, left.open = owns_lower)
+  rows <- findInterval(pmax(edges$y0, edges$y1), lattice$y, left.open = owns_lower) - below
+  row <- sequence(rows, below + 1L)
+  edges <- lapply(edges, rep, times = rows)
+  x <- edges$x0 + (lattice$y[row] - edges$y0) * (edges$x1 - edges$x0) / (edges$y1 - edges$y0)
+  pairs <- matrix(order(edges$polygon, row, x), nrow = 2)
+  cells_in_runs(
+    lattice, row[pairs[1, ]], findInterval(x[pairs[1, ]], lattice$x, left.open = TRUE) + 1,
+    findInterval(x[pairs[2, ]], lattice$x)
+  )
+}
+
+# The side of the square lattice that the points fill, or NA. Coordinates may have been rounded.
+lattice_spacing <- function(x, y) {
+  axes <- list(lattice_axis(x), lattice_axis(y))
+  steps <- c(axes[[1]]$step, axes[[2]]$step)
+  if (length(steps) < 2 || abs(steps[1] / steps[2] - 1) > 0.005) {
+    return(NA_real_)
+  }
+  # Scattered whole numbers, and staggered rows, also lie on a lattice, but do not fill it.
+  width <- max(axes[[1]]$index) + 2
+  cell <- axes[[1]]$index + width * axes[[2]]$index
+  touches <- function(step) mean((cell + step) %in% cell | (cell - step) %in% cell) >= 0.5
+  if (touches(1) && touches(width)) signif(mean(steps), 10) else NA_real_
+}
+
+lattice_axis <- function(x) {
+  levels <- sort(unique(x))
+  gaps <- diff(levels)
+  real <- gaps > 1e-7 * diff(range(levels))
+  if (!any(real)) {
+    return(NULL)
+  }
+  index <- cumsum(c(0, round(gaps / min(gaps[real]))))
+  step <- diff(range(levels)) / max(index)
+  if (all(abs(levels - levels[1] - index * step) <= 0.02 * step)) {
+    list(step = step, index = index[match(x, levels)])
+  }
+}

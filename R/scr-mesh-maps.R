@@ -1,0 +1,192 @@
+# Habitat outlines and mesh covariates from sf and terra.
+
+# A list of polygons in the survey's metres, each a list of rings.
+habitat_polygons <- function(habitat, data, call) {
+  if (is.null(habitat)) {
+    return(NULL)
+  }
+  if (!inherits(habitat, c("sf", "sfc", "sfg", "SpatVector", "Spatial"))) {
+    if (is.matrix(habitat) && ncol(habitat) == 2 && is.null(colnames(habitat))) {
+      colnames(habitat) <- c("x", "y")
+    }
+    table <- with_numeric_coordinates(assign_roles(frame_table(habitat, "habitat", call), "cells"))
+    if (length(table$rows) < 3) {
+      abort_input("{.arg habitat} needs at least three vertices.", call = call)
+    }
+    return(list(list(cbind(table$columns$x, table$columns$y) * metres_per(data$units))))
+  }
+  geometry <- sf::st_geometry(aligned_polygons(habitat, data$crs, data$units, "habitat", call))
+  unlist(lapply(geometry, function(shape) {
+    if (inherits(shape, "POLYGON")) list(unclass(shape)) else unclass(shape)
+  }), recursive = FALSE)
+}
+
+# An sf object of polygons, in metres in the system `crs`.
+aligned_polygons <- function(x, crs, units, arg, call) {
+  need_package("sf", sprintf("to read `%s`", arg), call)
+  x <- sf::st_as_sf(if (inherits(x, "sfg")) sf::st_sfc(x) else x)
+  x <- x[!sf::st_is_empty(x), ]
+  types <- as.character(sf::st_geometry_type(x))
+  if (length(types) == 0 || !all(types %in% c("POLYGON", "MULTIPOLYGON"))) {
+    abort_input(c(
+      "{.arg {arg}} must hold polygons, and nothing else.",
+      i = "Make them with {.fn sf::st_cast}, {.fn sf::st_buffer} or {.fn sf::st_voronoi}."
+    ), call = call)
+  }
+  if (is.na(sf::st_crs(x))) {
+    return(sf::st_set_geometry(x, sf::st_geometry(x) * metres_per(units)))
+  }
+  if (is.null(crs)) {
+    check_map_in_metres(sf::st_crs(x), arg, call)
+    return(x)
+  }
+  sf::st_transform(x, crs)
+}
+
+# With no `crs` on the survey, a map can only be taken to share its plane.
+check_map_in_metres <- function(crs, arg, call) {
+  if (!isTRUE(tolower(crs$units_gdal) %in% c("metre", "meter", "m"))) {
+    abort_input(c(
+      "{.arg {arg}} is not in metres, and there is no {.arg crs} to project it to.",
+      i = "Give {.arg crs} with the coordinates of the detectors or cells."
+    ), call = call)
+  }
+}
+
+with_mesh_covariates <- function(mesh, maps, fill, units, call) {
+  if (!is.null(maps)) {
+    maps <- if (is_session_list(maps)) maps else list(maps)
+    mesh$sessions <- with_map_values(mesh$sessions, maps, mesh$crs, units, call)
+  }
+  if (all(vapply(mesh$sessions, function(session) ncol(session$cells), 0L) == 2)) {
+    return(mesh)
+  }
+  gaps <- unlist(lapply(seq_along(mesh$sessions), function(i) {
+    describe_gaps(mesh$sessions[[i]]$cells, names(mesh$sessions)[i])
+  }))
+  if (length(gaps) > 0) {
+    gaps <- stats::setNames(gaps, rep("x", length(gaps)))[seq_len(min(length(gaps), 8))]
+    if (fill == "none") {
+      warn_input(plain_bullets(
+        "Some mesh covariates are missing, so a model cannot use them.", gaps,
+        i = "Give `fill = \"nearest\"` to copy the nearest value, or `fill = \"drop\"` for no cell."
+      ))
+    } else {
+      mesh$sessions <- lapply(mesh$sessions, fill_mesh_session, fill, call)
+      inform_plain(
+        if (fill == "drop") "Dropped the cells with a missing covariate." else
+          "Filled missing covariates from the nearest cell with a value.",
+        stats::setNames(gaps, rep("*", length(gaps)))
+      )
+    }
+  }
+  mesh$sessions <- with_pooled_levels(mesh$sessions)
+  mesh
+}
+
+# A level that no cell has would give a coefficient that no data can fix.
+with_pooled_levels <- function(sessions) {
+  cells <- lapply(sessions, `[[`, "cells")
+  pooled <- pool_covariates(lapply(cells, as.list), vapply(cells, nrow, 0L))
+  for (name in names(pooled[[1]])[vapply(pooled[[1]], is.factor, NA)]) {
+    used <- Reduce(`|`, lapply(pooled, function(p) tabulate(p[[name]], nlevels(p[[name]])) > 0))
+    levels <- levels(pooled[[1]][[name]])[used]
+    pooled <- lapply(pooled, function(p) replace(p, name, list(factor(p[[name]], levels))))
+  }
+  Map(function(session, columns) replace(session, "cells", list(new_frame(columns))), sessions,
+      pooled)
+}
+
+with_map_values <- function(sessions, maps, crs, units, call) {
+  pooled <- function(axis) unlist(lapply(sessions, function(s) s$cells[[axis]]), use.names = FALSE)
+  xy <- cbind(pooled("x"), pooled("y"))
+  values <- do.call(c, lapply(seq_along(maps), function(i) {
+    read <- if (inherits(maps[[i]], "SpatRaster")) raster_values else polygon_values
+    columns <- as.list(read(maps[[i]], xy, crs, units, call))
+    name <- rlang::names2(maps)[i]
+    if (nzchar(name) && length(columns) == 1) stats::setNames(columns, name) else columns
+  }))
+  names <- c(names(sessions[[1]]$cells), names(values))
+  if (anyDuplicated(names) || length(values) == 0) {
+    abort_input(c(
+      "{.arg covariates} must add columns with new and distinct names.",
+      x = "The mesh would have {.val {names}}.",
+      i = "Name the maps in a list, such as {.code list(elevation = dem)}."
+    ), call = call)
+  }
+  sizes <- vapply(sessions, function(session) nrow(session$cells), 0L)
+  Map(function(session, before, size) {
+    session$cells <- new_frame(c(session$cells, lapply(values, `[`, before + seq_len(size))))
+    session
+  }, sessions, cumsum(sizes) - sizes, sizes)
+}
+
+raster_values <- function(raster, xy, crs, units, call) {
+  need_package("terra", "to read rasters", call)
+  if (!nzchar(terra::crs(raster))) {
+    xy <- xy / metres_per(units)
+  } else if (is.null(crs)) {
+    check_map_in_metres(parse_crs(terra::crs(raster), call), "covariates", call)
+  } else {
+    xy <- do.call(cbind, project_points(xy[, 1], xy[, 2], sf::st_crs(crs), terra::crs(raster)))
+  }
+  terra::extract(raster, unname(xy))
+}
+
+polygon_values <- function(map, xy, crs, units, call) {
+  if (!inherits(map, c("sf", "SpatVector", "Spatial"))) {
+    abort_input(c(
+      "{.arg covariates} must be terra rasters or sf polygons, not {describe_value(map)}.",
+      i = "Read a file with {.fn terra::rast} or {.fn sf::st_read}."
+    ), call = call)
+  }
+  map <- aligned_polygons(map, crs, units, "covariates", call)
+  points <- sf::st_as_sf(as.data.frame(xy), coords = 1:2, crs = sf::st_crs(map))
+  hits <- sf::st_intersects(map, points)
+  # Where polygons meet or overlap, the first one gives the value.
+  row <- rep(seq_along(hits), lengths(hits))[match(seq_len(nrow(xy)), unlist(hits))]
+  lapply(sf::st_drop_geometry(map), `[`, row)
+}
+
+is_gap <- function(values) {
+  is.na(values) | (is.numeric(values) & is.infinite(values))
+}
+
+describe_gaps <- function(cells, label) {
+  place <- if (is.null(label)) "" else sprintf(" of session %s", quoted(label))
+  unlist(lapply(names(cells)[-(1:2)], function(name) {
+    gap <- which(is_gap(cells[[name]]))
+    if (length(gap) > 0) {
+      sprintf("%s, in %d of %d cells%s: %s.", quoted(name), length(gap), nrow(cells), place,
+              listed(gap, 5))
+    }
+  }))
+}
+
+fill_mesh_session <- function(session, fill, call) {
+  cells <- as.list(session$cells)
+  gaps <- lapply(cells[-(1:2)], is_gap)
+  complete <- !Reduce(`|`, gaps)
+  if (any(vapply(gaps, all, NA)) || (fill == "drop" && sum(complete) < 2)) {
+    abort_input(c(
+      "A covariate is missing over a whole mesh, so {.arg fill} has nothing to go by.",
+      i = "Check that the map covers the mesh, and has the right coordinate system and units."
+    ), call = call)
+  }
+  if (fill == "drop") {
+    return(new_mesh_session(lapply(cells, `[`, complete), session$cell_area, session$spacing,
+                            session$buffer))
+  }
+  for (name in names(gaps)[vapply(gaps, any, NA)]) {
+    gap <- gaps[[name]]
+    cells[[name]][gap] <- cells[[name]][!gap][nearest_known(cells$x, cells$y, gap, call)]
+  }
+  session$cells <- new_frame(cells)
+  session
+}
+
+nearest_known <- function(x, y, gap, call) {
+  need_package("sf", "for `fill = \"nearest\"`", call)
+  points <- sf::st_geometry(sf::st_as_sf(data.frame(x, y), coords = 1:2))
+  sf::st_nearest_feature(points[gap], points[!gap])
+}

@@ -1,0 +1,38 @@
+# Real surveys may not be shipped, so tests that need them look under GANNET_DATA_DIR.
+shared_data <- function(...) {
+  root <- Sys.getenv("GANNET_DATA_DIR")
+  testthat::skip_if(!nzchar(root), "GANNET_DATA_DIR is not set, so the real surveys are absent")
+  path <- file.path(root, ...)
+  testthat::skip_if(!all(file.exists(path)), paste("GANNET_DATA_DIR has no", file.path(...)[1]))
+  path
+}
+
+leopard_detector_files <- function() {
+  files <- list.files(shared_data("leopard"), "^ms[.]chtrap", full.names = TRUE)
+  stats::setNames(files, sub("^ms[.]chtrap(.*)[.]txt$", "\\1", basename(files)))
+}
+
+leopard_survey <- function() {
+  survey <- suppressMessages(read_scr(
+    shared_data("leopard", "ms.chcapt.txt"), leopard_detector_files(),
+    detector = "count", none = "9999", covariate_names = list(animals = "sex"),
+    session_covariates = shared_data("leopard", "Session_covariates.csv")
+  ))
+  survey$sessions <- lapply(survey$sessions, function(session) {
+    session$animals$sex <- factor(session$animals$sex, 1:2, c("f", "m"))
+    session
+  })
+  survey
+}
+
+dunnart_survey <- function() {
+  # The authors' covariates have no session column, and follow this order.
+  site <- rep(c("campbells", "scrammy"), each = 6)
+  session <- paste0(site, c("five", "four", "seven", "six", "three", "two"))
+  season <- utils::read.csv(shared_data("dunnart", "covariates.csv"))[[2]]
+  files <- shared_data("dunnart", sprintf("trapfile_%s_MGA2020.txt", site))
+  suppressMessages(read_scr(
+    shared_data("dunnart", "captfile_zeros.txt"), stats::setNames(files, session),
+    detector = "multi", session_covariates = data.frame(session, site, season)
+  ))
+}
