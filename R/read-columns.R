@@ -5,7 +5,7 @@ column_synonyms <- local({
   with_id <- function(x) c(outer(x, c("", "id", "name", "no", "number", "code"), paste0))
   deployment <- function(x) c(x, paste0(x, "date"), paste0("date", x), paste0(x, "datetime"))
   list(
-    session = list("session", with_id(c("session", "sess"))),
+    session = list("session", with_id(c("session", "sess")), character()),
     animal = list("animal", with_id(c("animal", "individual", "indiv", "ind")), with_id("tag")),
     occasion = list("occasion", with_id(c("occasion", "occ", "samplingoccasion")), "so"),
     detector = list(
@@ -31,7 +31,7 @@ column_synonyms <- local({
   )
 })
 
-# The roles that each kind of table may hold, and the one that a bare "id" stands for.
+# The roles that each kind of table may hold, and the one whose last tier includes a bare "id".
 table_roles <- list(
   captures = list(
     id = "animal",
@@ -67,7 +67,12 @@ role_candidates <- function(names, kind, columns = NULL) {
     if (length(exact) > 0) {
       return(exact)
     }
-    for (tier in c(column_synonyms[[role]], if (identical(role, spec$id)) list("id", "name"))) {
+    tiers <- column_synonyms[[role]]
+    if (identical(role, spec$id)) {
+      tiers[[length(tiers)]] <- c(tiers[[length(tiers)]], "id")
+      tiers <- c(tiers, "name")
+    }
+    for (tier in tiers) {
       found <- which(keys %in% tier)
       if (length(found) > 0) {
         return(found)
@@ -94,8 +99,12 @@ assign_roles <- function(table, kind, columns = NULL) {
       call = table$call
     )
   }
+  spare <- if (isTRUE(table$row_names) && !1 %in% unlist(found)) 1L
+  if (kind %in% c("detectors", "sessions") && length(found[[table_roles[[kind]]$id]]) == 0) {
+    found[[table_roles[[kind]]$id]] <- spare
+  }
   found <- unlist(found)
-  table$covariates <- table$columns[!seq_along(headers) %in% found]
+  table$covariates <- table$columns[!seq_along(headers) %in% c(found, spare)]
   table$columns <- stats::setNames(table$columns[found], names(found))
   table$headers <- stats::setNames(headers[found], names(found))
   check_covariate_names(table)
@@ -126,6 +135,22 @@ require_columns <- function(table, roles, remedy = NULL) {
         "Add a column `%1$s`, or name it with `columns = c(%1$s = \"its name\")`.", absent[1]
       ),
       call = table$call
+    )
+  }
+}
+
+# Captures by "camera" must not be matched to "station" when the detectors list both.
+check_same_id_column <- function(detectors, captures) {
+  if (!has_columns(captures, "detector") || !has_columns(detectors, "detector")) {
+    return(invisible())
+  }
+  header <- captures$headers[["detector"]]
+  if (header != "detector" && header_key(header) %in% header_key(names(detectors$covariates))) {
+    abort_plain(
+      sprintf("%s names detectors by %s, but %s has both that and %s.", captures$source,
+              quoted(header), detectors$source, quoted(detectors$headers[["detector"]])),
+      i = sprintf("To match on it, give `columns = c(detector = %s)`.", quoted(header)),
+      call = captures$call
     )
   }
 }

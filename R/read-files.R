@@ -28,7 +28,9 @@ file_origin <- function(source, unit, settings) {
 # The number of roles that a row would fill as a header, or 0 if it is not one.
 header_score <- function(fields, kind, columns) {
   found <- sum(lengths(role_candidates(fields, kind, columns)) > 0)
-  if (found >= (if (kind %in% c("captures", "detectors")) 2 else 1)) found else 0
+  # A record may hold words such as "north" and "lost", but it also holds numbers.
+  needed <- if (kind %in% c("captures", "detectors")) 2 + any(fits_mark(fields, ".")) else 1
+  if (found >= needed) found else 0
 }
 
 find_header <- function(rows, kind, columns) {
@@ -150,6 +152,7 @@ headed_table <- function(rows, header, origin, blank_separated) {
   names <- rows$cells[header, ]
   width <- max(which(nzchar(names)))
   data <- take_rows(rows, seq_along(rows$lines)[-seq_len(header)])
+  check_above_header(take_rows(rows, seq_len(header - 1)), data, origin)
   beyond <- seq_along(names) > rows$sizes[header]
   # Between blanks an empty field leaves no trace, so a short row cannot be aligned.
   short <- data$sizes < width & (blank_separated | data$sizes < 2)
@@ -164,6 +167,21 @@ headed_table <- function(rows, header, origin, blank_separated) {
   cells_table(data, names, origin)
 }
 
+# Sorting a sheet can move its header down among the records.
+check_above_header <- function(above, data, origin) {
+  if (length(above$lines) == 0 || length(data$lines) == 0) {
+    return(invisible())
+  }
+  numeric <- grepl("^-?[0-9]", data$cells[1, ])
+  alike <- matrix(grepl("^-?[0-9]", above$cells[, numeric]), length(above$lines))
+  bad <- which(rowSums(above$cells != "") >= 3 & rowSums(alike) >= max(sum(numeric) - 1, 1))
+  refuse_rows(
+    rows_origin(above, origin), bad, "Some rows above the header look like records.",
+    sprintf("it starts with %s", quoted(above$cells[bad, 1])),
+    "Move the header to the top. If they are titles or notes, delete them."
+  )
+}
+
 cells_table <- function(rows, names, origin) {
   cells <- rows$cells
   table <- rows_origin(rows, origin)
@@ -172,6 +190,8 @@ cells_table <- function(rows, names, origin) {
     "A row of totals is not a record.", "it starts with \"Total\"", "Delete the row."
   )
   kept <- which(nzchar(names) | colSums(cells != "") > 0)
+  # write.csv() puts row names in a first column with no header.
+  table$row_names <- !nzchar(names[1]) && 1 %in% kept && !anyDuplicated(cells[, 1])
   names[!nzchar(names)] <- paste0("V", which(!nzchar(names)))
   if (any(grepl("[0-9],[0-9]|[.][0-9]{3}[.]", cells, perl = TRUE))) {
     table$marks <- proven_marks(cells)

@@ -30,7 +30,11 @@ frame_table <- function(x, arg, call) {
   if (!is.data.frame(x)) {
     abort_input(c(
       "{.arg {arg}} must be a data frame, not {describe_value(x)}.",
-      i = if (is.character(x)) "To read files, use {.fn read_scr}."
+      i = if (is.character(x) && arg %in% c("captures", "detectors")) {
+        "To read files, use {.fn read_scr}."
+      } else if (is.character(x)) {
+        "Read the file first, with {.fn read.csv}, {.fn sf::st_read} or {.fn terra::rast}."
+      }
     ), call = call)
   }
   columns <- as.list(x)
@@ -107,7 +111,10 @@ warn_rows <- function(table, bad, problem, details, remedy) {
 
 did_you_mean <- function(name, choices) {
   meant <- nearest_name(name, choices)
-  if (!is.null(meant)) sprintf("Did you mean %s?", quoted(meant))
+  # Any one character is a single slip away from any other.
+  if (!is.null(meant) && (nchar(name) > 1 || tolower(name) == tolower(meant))) {
+    sprintf("Did you mean %s?", quoted(meant))
+  }
 }
 
 ascii_lower <- function(x) {

@@ -37,8 +37,7 @@ as_scr_mesh <- function(x, ..., cell_area = NULL, units = "m", crs = NULL, covar
   }
   parts <- if (is_session_list(x)) unclass(x) else list(x)
   check_session_names(parts, "x", call)
-  args <- if (is.null(names(parts))) "x" else sprintf("x$%s", names(parts))
-  tables <- Map(cell_table, parts, args, list(call))
+  tables <- Map(cell_table, parts, element_labels(parts, "x"), list(call))
   plain <- is.null(crs) && inherits(parts[[1]], "mask")
   frame <- coordinate_frame(pooled_coordinates(tables), units, if (plain) NA else crs)
   sessions <- lapply(split_by_session(tables), table_mesh_session, frame, cell_area)

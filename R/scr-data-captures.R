@@ -170,8 +170,13 @@ session_effort <- function(records, layout, occasions, label) {
     sprintf("Session %s ends with occasion %d, but has later captures.", quoted(label),
             ncol(effort)),
     sprintf("occasion %d", occasion[bad]),
-    if (is.null(layout$effort)) "Correct the occasion, or raise `occasions`." else
-      sprintf("Correct the occasion, or give effort for every occasion of %s.", layout$source)
+    c(
+      if (is.null(layout$effort)) "Correct the occasion, or raise `occasions`." else
+        sprintf("Correct the occasion, or give effort for every occasion of %s.", layout$source),
+      if (length(layout$usage_names) == 1) {
+        sprintf("Column %s was read as the effort of one occasion.", quoted(layout$usage_names))
+      }
+    )
   )
   effort
 }
@@ -238,101 +243,5 @@ check_losses <- function(records) {
     sprintf("%s on occasion %d, lost on occasion %d", quoted(columns$id[bad]),
             columns$occasion[bad], last[bad]),
     "Correct the id or the occasion. A negative occasion means that the animal was not released."
-  )
-}
-
-# Applies what the detector type allows, and merges repeated records.
-session_captures <- function(records, layout, settings) {
-  type <- settings[["detector"]]
-  if (type %in% c("multi", "single", "polygonX", "transectX")) {
-    records <- first_of_occasion(records, type)
-  }
-  if (type %in% c("single", "capped")) {
-    check_one_animal(records, layout, type)
-  }
-  columns <- records$columns
-  if (settings$search) {
-    rows <- order(columns$animal, columns$occasion, columns$detector, columns$x, columns$y)
-    rows <- rep(rows, columns$count[rows])
-    columns$count[] <- 1L
-    kept <- columns[c("animal", "occasion", "detector", "count", "lost", "x", "y")]
-    return(new_frame(lapply(kept, `[`, rows)))
-  }
-  captures <- new_scr_captures(
-    columns$animal, columns$occasion, columns$detector, columns$count, columns$lost
-  )
-  if (type != "count" && any(captures$count > 1)) {
-    report_repeats(records, layout, settings)
-    captures$count[] <- 1L
-  }
-  captures
-}
-
-# One row for each distinct animal, occasion and detector, in that order, with counts summed.
-new_scr_captures <- function(animal, occasion, detector, count = 1L, lost = FALSE) {
-  size <- length(animal)
-  rows <- order(animal, occasion, detector)
-  keys <- lapply(list(animal = animal, occasion = occasion, detector = detector), function(key) {
-    as.integer(key)[rows]
-  })
-  changes <- diff(keys$animal) != 0 | diff(keys$occasion) != 0 | diff(keys$detector) != 0
-  last <- which(c(changes, size > 0))
-  total <- function(x) diff(c(0, cumsum(rep_len(as.numeric(x), size)[rows])[last]))
-  new_frame(c(
-    lapply(keys, `[`, last), list(count = as.integer(total(count)), lost = total(lost) > 0)
-  ))
-}
-
-pair_key <- function(a, b) {
-  (a - 1) * as.numeric(most_occasions) + b
-}
-
-first_of_occasion <- function(records, type) {
-  columns <- records$columns
-  key <- pair_key(columns$animal, columns$occasion)
-  again <- duplicated(key)
-  bad <- which(again | columns$count > 1)
-  warn_rows(
-    records, bad,
-    sprintf("A \"%s\" detector takes an animal once an occasion, so later records were dropped.",
-            type),
-    sprintf("%s again on occasion %d", quoted(columns$id[bad]), columns$occasion[bad]),
-    sprintf("Correct them, or keep them with `detector = \"%s\"`.",
-            if (endsWith(type, "X")) shape_kind(type) else "count")
-  )
-  records$columns$lost <- key %in% key[columns$lost]
-  records$columns$count[] <- 1L
-  table_rows(records, which(!again))
-}
-
-check_one_animal <- function(records, layout, type) {
-  columns <- records$columns
-  key <- pair_key(columns$detector, columns$occasion)
-  bad <- which(columns$animal != columns$animal[match(key, key)])
-  # A single-catch trap is fitted as a multi-catch one, so the likelihood is still defined.
-  report <- if (type == "single") warn_rows else refuse_rows
-  report(
-    records, bad, sprintf("A \"%s\" detector takes one animal an occasion.", type),
-    sprintf("%s is a second animal at %s on occasion %d", quoted(columns$id[bad]),
-            quoted(layout$id[columns$detector[bad]]), columns$occasion[bad]),
-    sprintf("Correct the record, or use `detector = \"%s\"`.",
-            if (type == "single") "multi" else "proximity")
-  )
-}
-
-report_repeats <- function(records, layout, settings) {
-  columns <- records$columns
-  problem <- "Repeated detections of an animal at a detector on one occasion count once."
-  remedy <- "To use them all, give `detector = \"count\"`."
-  if (settings$dated) {
-    return(inform_plain(problem, i = remedy))
-  }
-  key <- complex(real = pair_key(columns$animal, columns$occasion), imaginary = columns$detector)
-  bad <- which(duplicated(key) | columns$count > 1)
-  warn_rows(
-    records, bad, problem,
-    sprintf("%s at %s on occasion %d", quoted(columns$id[bad]),
-            quoted(layout$id[columns$detector[bad]]), columns$occasion[bad]),
-    remedy
   )
 }

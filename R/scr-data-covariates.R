@@ -41,6 +41,10 @@ covariate_table <- function(x, kind, arg, settings) {
     frame_table(x, arg, settings$call)
   }
   table <- assign_roles(table, kind, settings$columns)
+  if (length(table$rows) == 0) {
+    abort_plain(sprintf("%s has no rows.", table$source), i = "Fill it in, or leave it out.",
+                call = settings$call)
+  }
   table$covariates <- typed_covariates(table)
   warn_respelt_levels(table, table$covariates)
   table
@@ -120,7 +124,7 @@ occasion_columns <- function(sizes, settings) {
         sprintf("%s needs one row for each of the %d occasions of session %s.", table$source, size,
                 quoted(label)),
         x = sprintf("It has rows for occasions %s.", listed(occasion, 12)),
-        i = "Add a `session` column if sessions differ, and give `occasions` if the last was empty.",
+        i = "Add a `session` column if sessions differ, or `occasions` if the last was empty.",
         call = settings$call
       )
     }

@@ -109,7 +109,8 @@ deployments <- function(table, id, settings) {
   span <- columns$end - min(columns$start) + 1
   bad <- which(span > most_occasions * min(step, 3))
   refuse_rows(
-    table, bad, sprintf("The session starts on %s, and is too long.", format_day(min(columns$start))),
+    table, bad,
+    sprintf("The session starts on %s, and is too long.", format_day(min(columns$start))),
     sprintf("it ends on %s", format_day(columns$end[bad])),
     "Correct the dates, or divide the survey into sessions."
   )

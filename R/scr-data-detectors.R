@@ -40,8 +40,31 @@ detector_layout <- function(table, settings) {
   warn_respelt_levels(table, covariates)
   layout$covariates <- first_known(covariates, match(id, layout$id), table, "detector")
   layout$effort <- detector_effort(table, id, first)
+  layout$usage_names <- names(table[["usage"]])
   layout$source <- table$source
+  if (is.null(layout$effort %||% settings$effort) && !settings$dated) {
+    warn_unread_effort(table, covariates)
+  }
   layout
+}
+
+# Effort under a name that is not known would otherwise be taken as 1 without a word.
+warn_unread_effort <- function(table, covariates) {
+  names <- names(covariates)
+  numbered <- grepl("^[xv]?[0-9]+$", header_key(names)) & !isTRUE(table$positional)
+  likely <- c(
+    if (has_columns(table, "start", "end")) table$headers[c("start", "end")],
+    if (sum(numbered) > 2) names[numbered],
+    names[grepl("effort|usage|trap.?(night|day)|operat", tolower(names))]
+  )
+  if (length(likely) > 0) {
+    warn_input(plain_bullets(
+      sprintf("Effort is taken as 1 throughout, although %s has %s.", table$source,
+              listed(quoted(unique(likely)))),
+      i = "If these give effort, name them effort1, effort2 and so on, or list them in `columns`.",
+      i = "Deployment dates are used only with captures that have a date and no occasion."
+    ))
+  }
 }
 
 check_geometry <- function(table, detector) {
@@ -100,6 +123,11 @@ with_effort_columns <- function(table, settings) {
     table$usage <- table$covariates[found]
     table$covariates[found] <- NULL
   }
+  if (has_columns(table, "session")) {
+    # In a table of several sessions, a short one leaves the last columns empty.
+    filled <- vapply(table$usage, function(values) !all(is.na(values)), NA)
+    table$usage <- table$usage[seq_along(filled) <= max(which(filled), 1)]
+  }
   if (length(table$usage) == 0) {
     return(table)
   }
@@ -145,16 +173,21 @@ effort_argument <- function(effort, layout, call) {
   effort
 }
 
-# A matrix with one row for each detector, in their order. Attribute "rows" says where each was.
-detector_matrix <- function(x, id, arg, call) {
+with_detector_rownames <- function(x) {
   if (is.data.frame(x)) {
     column <- match("detector", header_key(names(x)))
     labels <- if (!is.na(column)) as_labels(x[[column]])
     x <- as.matrix(if (is.na(column)) x else x[-column])
     rownames(x) <- labels %||% rownames(x)
-  } else if (is.atomic(x) && length(dim(x)) < 2) {
+  } else if (is.atomic(x) && length(x) > 0 && length(dim(x)) < 2) {
     x <- as.matrix(x)
   }
+  x
+}
+
+# A matrix with one row for each detector, in their order. Attribute "rows" says where each was.
+detector_matrix <- function(x, id, arg, call) {
+  x <- with_detector_rownames(x)
   if (!is.matrix(x) || nrow(x) != length(id) || ncol(x) == 0) {
     abort_input(c(
       "{.arg {arg}} must have one row for each of the {length(id)} detector{?s}.",

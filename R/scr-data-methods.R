@@ -1,7 +1,7 @@
 #' Look at a survey
 #'
 #' `print()` gives the totals, `summary()` a row for each session, `plot()` a map of each session,
-#' and `as.data.frame()` the tables that [scr_data()] takes.
+#' and `as.data.frame()` its records as a table.
 #'
 #' In the map, crosses are detectors, and grey ones were never in use. Each animal has a colour,
 #' and a line joins its detections in occasion order. Detections at one detector are set a little
@@ -213,7 +213,8 @@ draw_detectors <- function(session, ..., col = "grey15") {
   vertices <- session$vertices
   if (is.null(vertices)) {
     style <- list(pch = 3, cex = min(0.7, 12 / sqrt(nrow(session$detectors))), col = col)
-    do.call(graphics::points, c(session$detectors[c("x", "y")], utils::modifyList(style, list(...))))
+    style <- utils::modifyList(style, list(...))
+    do.call(graphics::points, c(session$detectors[c("x", "y")], style))
     return(invisible())
   }
   for (shape in seq_along(col)) {
@@ -234,5 +235,5 @@ draw_captures <- function(session) {
   colour <- grDevices::hcl((137.5 * captures$animal) %% 360, 75, 55, alpha = 0.85)
   from <- which(diff(captures$animal) == 0)
   graphics::segments(xy[from, 1], xy[from, 2], xy[from + 1, 1], xy[from + 1, 2], col = colour[from])
-  graphics::points(xy, pch = 16, cex = 0.8, col = colour)
+  graphics::points(xy, pch = 16, cex = 1.2, col = colour)
 }

@@ -26,8 +26,8 @@ search_shapes <- function(table, id, detector) {
   if (closed) {
     bad <- first[vapply(outlines, crosses_itself, NA)]
     refuse_rows(
-      table, bad, "The edges of a polygon may not cross.", sprintf("%s has crossed edges",
-                                                                   quoted(id[bad])),
+      table, bad, "The edges of a polygon may not cross.",
+      sprintf("%s has crossed edges", quoted(id[bad])),
       "List the vertices in order round the outline."
     )
   }
@@ -40,10 +40,8 @@ search_shapes <- function(table, id, detector) {
   )
   pool <- function(axis) unlist(lapply(outlines, `[[`, axis), use.names = FALSE)
   sizes <- lengths(lapply(outlines, `[[`, "x"))
-  list(
-    x = unname(centres[1, ]), y = unname(centres[2, ]),
-    vertices = new_frame(list(detector = rep(seq_along(sizes), sizes), x = pool("x"), y = pool("y")))
-  )
+  vertices <- list(detector = rep(seq_along(sizes), sizes), x = pool("x"), y = pool("y"))
+  list(x = unname(centres[1, ]), y = unname(centres[2, ]), vertices = new_frame(vertices))
 }
 
 distinct_vertices <- function(x, y, closed) {

@@ -1,7 +1,7 @@
 # Decides which sessions there are, and matches whatever is given by session to them by name.
 
 is_session_list <- function(x) {
-  is.list(x) && !is.data.frame(x) && !inherits(x, "sfc")
+  is.list(x) && !is.data.frame(x) && !inherits(x, c("sfc", "sfg"))
 }
 
 check_session_names <- function(x, arg, call) {
@@ -11,6 +11,10 @@ check_session_names <- function(x, arg, call) {
       i = "Sessions are matched by name, never by position. Name each once, as {.fn setNames} does."
     ), call = call)
   }
+}
+
+element_labels <- function(x, arg) {
+  if (is.null(names(x))) arg else sprintf("%s$%s", arg, names(x))
 }
 
 # One element of `x` for each session. Anything but a named list serves them all.
@@ -109,7 +113,7 @@ warn_unmarked_sessions <- function(records) {
 split_by_session <- function(tables) {
   split <- lapply(seq_along(tables), function(i) {
     table <- tables[[i]]
-    if (!has_columns(table, "session")) {
+    if (!has_columns(table, "session") || length(table$rows) == 0) {
       return(tables[i])
     }
     session <- label_column(table, "session")

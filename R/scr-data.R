@@ -114,7 +114,7 @@ scr_data <- function(captures, detectors, detector, effort = NULL, ..., none = "
   )
   tables <- if (is_session_list(detectors)) {
     check_session_names(detectors, "detectors", call)
-    Map(frame_table, detectors, sprintf("detectors$%s", names(detectors)), list(call))
+    Map(frame_table, detectors, element_labels(detectors, "detectors"), list(call))
   } else {
     list(frame_table(detectors, "detectors", call))
   }
@@ -151,6 +151,7 @@ build_survey <- function(captures, detectors, settings) {
   check_columns_found(settings$columns, c(list(captures), detectors), settings$call)
   settings$dated <- has_columns(captures, "date") && !has_columns(captures, "occasion")
   check_dated_arguments(settings)
+  lapply(detectors, check_same_id_column, captures)
   detectors <- lapply(detectors, with_numeric_coordinates)
   frame <- coordinate_frame(pooled_coordinates(detectors), settings$units, settings$crs)
   detectors <- lapply(detectors, table_in_metres, frame)

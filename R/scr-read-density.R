@@ -8,7 +8,17 @@ density_text_table <- function(text, lines, comment, present, kind, origin, sett
   check_not_empty(rows, origin)
   above <- which(comment & lines < rows$lines[1])
   names <- commented_header(sub("#+", "", text[above]), separator, kind, settings$columns)
+  if (separator == "\t" && length(names) != ncol(rows$cells)) {
+    # Tabs may be doubled to line up the columns.
+    rows <- take_columns(rows, colSums(rows$cells != "") > 0)
+  }
   density_table(rows, names, kind, origin, settings)
+}
+
+take_columns <- function(rows, kept) {
+  rows$sizes <- c(0, cumsum(kept))[rows$sizes + 1]
+  rows$cells <- rows$cells[, kept, drop = FALSE]
+  rows
 }
 
 density_separator <- function(text, lines, present) {
@@ -35,6 +45,9 @@ only_decimal_commas <- function(text) {
 
 # The names in the last comment above the data that reads as a header.
 commented_header <- function(comments, separator, kind, columns) {
+  # Split at the blank, "animal id" would push every later name one column to the right.
+  comments <- gsub("(animal|individual|trap|detector|station) (id|no|number)\\b", "\\1_\\2",
+                   comments, ignore.case = TRUE, perl = TRUE)
   for (comment in rev(comments)) {
     for (split in unique(c(separator, " "))) {
       names <- c(split_rows(comment, 1L, split)$cells)
@@ -47,6 +60,12 @@ commented_header <- function(comments, separator, kind, columns) {
 }
 
 density_table <- function(rows, names, kind, origin, settings) {
+  width <- max(which(colSums(rows$cells != "") > 0), length(names))
+  rows <- take_columns(rows, seq_len(ncol(rows$cells)) <= width)
+  if (comment_is_header(names, rows, kind, settings)) {
+    check_even_rows(rows, rows$sizes, "fields", origin)
+    return(cells_table(rows, names, origin))
+  }
   least <- if (kind == "captures") 4L + settings$search else 3L
   layout <- if (kind == "detectors") "detector, x, y" else
     paste("session, animal, occasion,", if (settings$search) "x, y" else "detector")
@@ -56,16 +75,26 @@ density_table <- function(rows, names, kind, origin, settings) {
     sprintf("it has %d of these %d fields", rows$sizes[bad], least),
     "Complete the row, start a title or note with #, or add a header that names the columns."
   )
-  filled <- colSums(rows$cells != "") > 0
-  # A column that the header names may be empty; any other is only a doubled separator.
-  filled[seq_along(filled) <= length(names) & length(names) == length(filled)] <- TRUE
-  rows$sizes <- c(0, cumsum(filled))[rows$sizes + 1]
-  rows$cells <- rows$cells[, filled, drop = FALSE]
-  if (ncol(rows$cells) < least) {
-    return(density_table(rows, NULL, kind, origin, settings))
-  }
   build <- if (kind == "captures") density_captures else density_detectors
   build(rows, names, origin, settings)
+}
+
+# A comment that names every column is a header, unless it leaves the fixed order in charge of
+# something: a first column that can only be the session, or numbers that may be effort.
+comment_is_header <- function(names, rows, kind, settings) {
+  what <- if (kind == "captures") "animals" else "detectors"
+  if (length(names) != ncol(rows$cells) || !is.null(settings$covariate_names[[what]])) {
+    return(FALSE)
+  }
+  found <- role_candidates(names, kind, settings$columns)
+  has <- lengths(found) == 1
+  if (kind == "captures") {
+    needed <- c(has[["animal"]], any(has[c("occasion", "date")]), any(has[c("detector", "x")]))
+    return(all(needed) && (has[["session"]] || 1 %in% unlist(found)))
+  }
+  rest <- rows$cells[, -unlist(found), drop = FALSE]
+  all(has[c("detector", "x", "y")]) && !any(grepl("/", rest, fixed = TRUE)) &&
+    (length(effort_columns(names[-unlist(found)])) > 0 || !any(grepl("^[0-9]", rest)))
 }
 
 check_even_rows <- function(rows, sizes, what, origin) {
@@ -78,13 +107,12 @@ check_even_rows <- function(rows, sizes, what, origin) {
   )
 }
 
-check_not_header <- function(rows, numeric_column, origin) {
-  text <- rows$cells[, numeric_column]
-  is_number <- fits_mark(text, ".") | fits_mark(text, ",")
-  if (!is_number[1] && !any(grepl("^[-+]?[0-9]", rows$cells[1, ]))) {
+check_not_header <- function(rows, origin) {
+  first <- rows$cells[1, ]
+  if (!any(grepl("^[-+]?[.,]?[0-9]", first))) {
     refuse_rows(
       rows_origin(rows, origin), 1L, "The first row is neither data nor a known header.",
-      listed(quoted(rows$cells[1, ])),
+      listed(quoted(first[nzchar(first)])),
       "Start a title with #, or say which column is which, as in `columns = c(animal = \"Cat\")`."
     )
   }
@@ -102,36 +130,29 @@ covariate_headers <- function(size, commented, what, origin, settings) {
   given %||% (if (length(commented) == size) commented else sprintf("V%d", seq_len(size)))
 }
 
-# A commented header overrides the fixed order only if it names every column and every role.
-names_all_roles <- function(names, rows, kind, roles, settings) {
-  length(names) == ncol(rows$cells) &&
-    all(lengths(role_candidates(names, kind, settings$columns)[roles]) == 1)
-}
-
 density_captures <- function(rows, names, origin, settings) {
+  check_not_header(rows, origin)
   check_even_rows(rows, rows$sizes, "fields", origin)
-  place <- if (settings$search || names_all_roles(names, rows, "captures", c("x", "y"), settings) &&
-                 !names_all_roles(names, rows, "captures", "detector", settings)) {
-    c("x", "y")
-  } else {
-    "detector"
-  }
-  roles <- c("session", "animal", "occasion", place)
-  if (names_all_roles(names, rows, "captures", roles, settings)) {
-    order <- unlist(role_candidates(names, "captures", settings$columns)[roles])
-    order <- c(order, setdiff(seq_along(names), order))
-    rows$cells <- rows$cells[, order, drop = FALSE]
-    names <- names[order]
-  } else {
-    check_not_header(rows, 3, origin)
-    if (!settings$search && holds_places(rows, origin, settings)) {
-      roles <- c(roles[1:3], "x", "y")
-    }
-  }
+  by_place <- settings$search || holds_places(rows, origin, settings)
+  roles <- c("session", "animal", "occasion", if (by_place) c("x", "y") else "detector")
+  check_comment_order(names, roles, "captures", origin, settings)
   extra <- covariate_headers(
     ncol(rows$cells) - length(roles), names[-seq_along(roles)], "animals", origin, settings
   )
   positional_table(rows, roles, extra, origin)
+}
+
+check_comment_order <- function(names, roles, kind, origin, settings) {
+  found <- role_candidates(as.character(names), kind, settings$columns)[roles]
+  named <- which(lengths(found) == 1)
+  if (is.unsorted(unlist(found[named]))) {
+    abort_plain(
+      sprintf("The comment in %s names its columns out of the fixed order, %s.", origin$source,
+              listed(roles)),
+      x = sprintf("It has %s.", listed(quoted(names))),
+      i = "Reorder the columns, or name them all in a header with no #.", call = origin$call
+    )
+  }
 }
 
 positional_table <- function(rows, roles, extra, origin) {
@@ -167,17 +188,14 @@ holds_places <- function(rows, origin, settings) {
 
 density_detectors <- function(rows, names, origin, settings) {
   roles <- c("detector", "x", "y")
+  slash <- match(TRUE, startsWith(as.character(names), "/"))
   names <- setdiff(sub("^/", "", names), "")
-  if (names_all_roles(names, rows, "detectors", roles, settings)) {
-    order <- unlist(role_candidates(names, "detectors", settings$columns)[roles])
-    order <- c(order, setdiff(seq_along(names), order))
-    rows$cells <- rows$cells[, order, drop = FALSE]
-    names <- names[order]
-  }
-  check_not_header(rows, 2, origin)
+  check_not_header(rows, origin)
+  check_comment_order(names, roles, "detectors", origin, settings)
   parts <- split_at_slash(rows, origin)
   size <- ncol(parts$covariates)
-  check_usage_header(names, parts, origin, settings)
+  over <- utils::head(names, if (is.na(slash)) max(length(names) - size, 0) else slash - 1)[-(1:3)]
+  check_usage_header(as.character(over), parts$usage, origin, settings)
   commented <- if (length(names) >= 3 + size) utils::tail(names, size)
   extra <- covariate_headers(size, commented, "detectors", origin, settings)
   rows$cells <- cbind(rows$cells[, 1:3, drop = FALSE], parts$covariates)
@@ -191,7 +209,10 @@ split_at_slash <- function(rows, origin) {
   rest <- rows$cells[, -(1:3), drop = FALSE]
   text <- if (ncol(rest) == 0) character(nrow(rest)) else
     do.call(paste, c(asplit(rest, 2), sep = "\037"))
-  usage <- trim_blanks(gsub("[\037 ]+", " ", sub("/.*", "", text), perl = TRUE))
+  usage <- sub("\037?/.*|\037+$", "", text, perl = TRUE)
+  # An empty field must not close up, or later occasions would move forward.
+  usage <- gsub("(^|(?<=\037))\037", "NA ", usage, perl = TRUE)
+  usage <- trim_blanks(gsub("[\037 ]+", " ", usage, perl = TRUE))
   after <- sub("^[^/]*(/[\037 ]*|$)", "", text, perl = TRUE)
   fields <- strsplit(sub("\037+$", "", after), "\037", fixed = TRUE)
   sizes <- lengths(fields)
@@ -205,11 +226,10 @@ split_at_slash <- function(rows, origin) {
 }
 
 # "# trap x y elevation" with no slash would make the elevation an effort.
-check_usage_header <- function(names, parts, origin, settings) {
-  over <- utils::head(names[-(1:3)], max(length(names) - 3 - ncol(parts$covariates), 0))
+check_usage_header <- function(over, usage, origin, settings) {
   named_effort <- length(effort_columns(over)) == length(over) ||
-    any(grepl("effort|usage|occasion", tolower(over)))
-  if (!is.null(parts$usage) && !named_effort && settings$effort_style == "auto") {
+    all(grepl("effort|usage|occasion", tolower(over)))
+  if (!is.null(usage) && !named_effort && settings$effort_style == "auto") {
     abort_plain(
       sprintf("It is not clear whether %s in %s is effort or a covariate.", listed(quoted(over)),
               origin$source),

@@ -36,8 +36,9 @@ with_usage_text <- function(table, settings) {
     )
   }
   text <- unlist(table$covariates[found], use.names = FALSE)
-  if (length(found) == 1 && all(grepl("^[0-9 ]+$", text))) {
-    table$usage_text <- text
+  if (settings$effort_style == "binary" || (length(found) == 1 && all(grepl("^[0-9 ]+$", text)))) {
+    check_effort_numbering(table, if (length(chosen) == 0) names(table$covariates)[found])
+    table$usage_text <- do.call(paste, unname(table$covariates[found]))
     table$covariates[found] <- NULL
   }
   table
@@ -62,7 +63,7 @@ effort_evidence <- function(usage, last_occasion) {
   fields <- max(lengths(strsplit(usage, " ", fixed = TRUE)))
   digits <- gsub(" ", "", usage, fixed = TRUE)
   binary <- grepl("^[01]*$", digits, perl = TRUE)
-  if (last_occasion > fields && mean(binary) >= 0.5) {
+  if (last_occasion > fields && (all(binary) || (fields == 1 && mean(binary) > 0.5))) {
     "binary"
   } else if (!all(binary)) {
     "numeric"
@@ -79,7 +80,7 @@ with_usage_columns <- function(table, style) {
   usage <- table$usage_text
   doubtful <- if (is.na(style)) which(grepl("[01]{2}", usage))[1]
   refuse_rows(
-    table, doubtful, "The effort is ambiguous: it could be a number, or a 0 or 1 for each occasion.",
+    table, doubtful, "The effort is ambiguous: it could be a number, or a 0 or 1 an occasion.",
     quoted(usage[doubtful]), "Say which with `effort = \"numeric\"` or `effort = \"binary\"`."
   )
   if (style == "binary") {

@@ -72,7 +72,7 @@ read_scr <- function(captures, detectors, detector, effort = "auto", none = "NON
     occasion_length = occasion_length, date_order = date_order, decimal = decimal,
     encoding = encoding, sheets = sheets, call = call
   )
-  check_file_settings(settings)
+  check_file_settings(settings, list(captures, paths, session_covariates, occasion_covariates))
   read <- function(path, kind) {
     assign_roles(read_table_file(path, kind, settings, kind), kind, columns)
   }
@@ -80,8 +80,14 @@ read_scr <- function(captures, detectors, detector, effort = "auto", none = "NON
   tables <- stats::setNames(settings$known_detectors[match(paths, unique(paths))], names(paths))
   records <- read(captures, "captures")
   check_covariate_names_used(covariate_names, records, tables, call)
+  if (length(records$rows) == 0) {
+    warn_input(plain_bullets(
+      sprintf("%s has a header, but no detections.", records$source),
+      i = "Check that it is the right file, and that it was saved in full."
+    ))
+  }
   if (has_columns(records, "occasion")) {
-    tables <- with_effort_styles(tables, records, settings)
+    tables <- with_effort_styles(split_by_session(tables), records, settings)
   }
   survey <- build_survey(records, tables, settings)
   if (length(paths) > 1) {
@@ -108,7 +114,7 @@ check_paths <- function(captures, detectors, call) {
   detectors
 }
 
-check_file_settings <- function(settings) {
+check_file_settings <- function(settings, inputs) {
   call <- settings$call
   if (!is.null(settings$decimal)) {
     check_choice(settings$decimal, c(".", ","), "decimal", call)
@@ -120,6 +126,11 @@ check_file_settings <- function(settings) {
   check_named_strings(
     settings$sheets, c("captures", "detectors", "sessions", "occasions"), "sheets", call
   )
+  paths <- as.character(unlist(Filter(is.character, inputs)))
+  if (!is.null(settings$sheets) && all(utils::file_test("-f", paths)) &&
+        !any(vapply(paths, is_workbook, NA))) {
+    abort_input("{.arg sheets} is not used, because no file is a workbook. Remove it.", call = call)
+  }
 }
 
 check_named_strings <- function(x, names, arg, call) {

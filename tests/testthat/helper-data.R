@@ -36,3 +36,39 @@ dunnart_survey <- function() {
     detector = "multi", session_covariates = data.frame(session, site, season)
   ))
 }
+
+# Four invented traps and four detections, small enough to check by eye.
+small_detectors <- function() {
+  data.frame(detector = c("A", "B", "C", "D"), x = c(0, 100, 0, 100), y = c(0, 0, 100, 100))
+}
+
+small_captures <- function() {
+  data.frame(
+    animal = c("b", "a", "a", "b"), occasion = c(3, 2, 1, 1), detector = c("D", "B", "A", "D")
+  )
+}
+
+text_file <- function(..., env = parent.frame()) {
+  path <- withr::local_tempfile(fileext = ".txt", .local_envir = env)
+  writeLines(enc2utf8(as.character(c(...))), path, useBytes = TRUE)
+  path
+}
+
+# Matches `pattern` whatever the width at which the message was wrapped.
+expect_input_condition <- function(code, pattern, class) {
+  condition <- testthat::expect_condition(code, class = class)
+  testthat::expect_match(gsub("\\s+", " ", cli::ansi_strip(conditionMessage(condition))), pattern)
+}
+
+expect_refused <- function(code, pattern) {
+  expect_input_condition(code, pattern, "gannet_error_input")
+}
+
+expect_cautioned <- function(code, pattern) {
+  expect_input_condition(code, pattern, "gannet_warning_input")
+}
+
+secr_dataset <- function(name) {
+  testthat::skip_if_not_installed("secr")
+  getExportedValue("secr", name)
+}

@@ -1,0 +1,93 @@
+survey_at <- function(x, y, ...) {
+  scr_data(
+    data.frame(animal = 1, occasion = 1, detector = 1), data.frame(detector = seq_along(x), x, y),
+    "count", ...
+  )
+}
+
+# Every cell against every detector.
+plain_mesh <- function(x, y, buffer, spacing, shape = "buffer") {
+  axis <- function(v) seq(min(v) - buffer + spacing / 2, max(v) + buffer, spacing)
+  cells <- expand.grid(x = axis(x), y = axis(y), KEEP.OUT.ATTRS = FALSE)
+  nearest <- apply(sqrt(outer(cells$x, x, "-")^2 + outer(cells$y, y, "-")^2), 1, min)
+  cells <- cells[shape == "rectangle" | nearest <= buffer, ]
+  rownames(cells) <- NULL
+  cells
+}
+
+test_that("cells are those that a search of all distances keeps", {
+  withr::local_seed(3)
+  for (trial in 1:30) {
+    # Whole tens put many centres exactly on the edge of the buffer.
+    x <- 10 * sample(40, 6) + if (trial > 15) runif(6) + 6e5 else 0
+    y <- 10 * sample(40, 6)
+    buffer <- sample(c(25, 50, 65), 1)
+    spacing <- sample(c(7.5, 10, 20), 1)
+    shape <- if (trial %% 10 == 0) "rectangle" else "buffer"
+    mesh <- scr_mesh(survey_at(x, y), buffer, spacing, shape = shape)$sessions[[1]]
+    expected <- plain_mesh(x, y, buffer, spacing, shape)
+    expect_identical(mesh$cells, expected)
+  }
+  expect_identical(mesh$cell_area, spacing^2 / 1e4)
+  expect_equal(mesh$mean_sd, rbind(mean = colMeans(expected), sd = sapply(expected, sd)))
+})
+
+test_that("the real surveys get the cell counts that secr gives", {
+  cells <- function(survey, ...) {
+    sum(sapply(mesh_for_sessions(scr_mesh(survey, ...), survey), function(mesh) nrow(mesh$cells)))
+  }
+  expect_identical(cells(leopard_survey(), 15000, 1000), 49246L)
+  expect_identical(cells(dunnart_survey(), 300, 25), 20016L)
+})
+
+test_that("many detectors are marked in batches with no seam", {
+  grid <- expand.grid(x = 1:100 * 10, y = 1:100 * 10)
+  cells <- scr_mesh(survey_at(grid$x, grid$y), 300, 20)$sessions[[1]]$cells
+  all <- plain_mesh(c(10, 1000), c(10, 1000), 300, 20, "rectangle")
+  beyond <- function(v) pmax(10 - v, v - 1000, 0)
+  expect_identical(nrow(cells), sum(beyond(all$x)^2 + beyond(all$y)^2 <= 300^2))
+})
+
+test_that("defaults come from the recaptures and are reported, or are asked for", {
+  survey <- scr_data(small_captures(), small_detectors(), "multi")
+  expect_message(mesh <- scr_mesh(survey), "`buffer = 180` m and `spacing = 18` m.*35.4")
+  expect_identical(mesh, scr_mesh(survey, 180, 18))
+  expect_refused(scr_mesh(survey_at(0, 0), 100), "no `spacing`")
+})
+
+test_that("impossible meshes are refused before they are built", {
+  survey <- survey_at(c(0, 1e6), c(0, 1e6))
+  expect_refused(scr_mesh(survey, 100, 0.01), "too large.*Raise `spacing` to 226 m")
+  expect_refused(scr_mesh(survey_at(0, 0), 10, 500), "fewer than two cells")
+  expect_refused(scr_mesh(survey, -1, 10), "`buffer` must be")
+  expect_refused(scr_mesh(survey, 100, 1000, poly = 1), "mean `habitat`")
+  expect_cautioned(scr_mesh(survey_at(0, 0, units = "km"), 15, 1), "buffer = 15000")
+})
+
+test_that("meshes are matched to sessions by name", {
+  far <- transform(small_detectors(), x = x + 9000)
+  records <- cbind(small_captures(), session = c("a", "b"))
+  survey <- scr_data(records, list(a = small_detectors(), b = far), "multi")
+  mesh <- scr_mesh(survey, 100, 50)
+  reversed <- mesh
+  reversed$sessions <- rev(mesh$sessions)
+  expect_identical(mesh_for_sessions(reversed, survey), mesh$sessions)
+  names(reversed$sessions) <- c("a", "b")
+  expect_refused(mesh_for_sessions(reversed, survey), "\"a\" lies far from its detectors")
+  names(reversed$sessions) <- c("c", "a")
+  expect_refused(mesh_for_sessions(reversed, survey), "nothing for session \"b\"")
+  survey$crs <- "EPSG:32735"
+  mesh$crs <- "EPSG:32736"
+  expect_refused(mesh_for_sessions(mesh, survey), "different coordinate reference systems")
+})
+
+test_that("a mesh prints, plots and lists its cells", {
+  withr::local_pdf(NULL)
+  survey <- survey_at(0, 0)
+  mesh <- scr_mesh(survey, 100, 50, shape = "rectangle")
+  expect_identical(summary(mesh)$area, 4)
+  expect_output(print(mesh), "16 cells")
+  expect_identical(as.data.frame(mesh), plain_mesh(0, 0, 100, 50, "rectangle"))
+  expect_invisible(plot(mesh, covariate = "x", data = survey))
+  expect_refused(plot(mesh, covariate = "z"), "`covariate` must be")
+})
