@@ -1,0 +1,10 @@
+// Stands in for status.cu in a build without CUDA.
+#include "compute/backend.hpp"
+
+namespace gannet {
+
+DeviceStatus device_status() { return {DeviceBuild::kNone, false, "it was built without CUDA"}; }
+
+void set_emulated_item_order(ItemOrder /*order*/) {}
+
+}  // namespace gannet

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <thrust/copy.h>
+#include <thrust/device_free.h>
+#include <thrust/device_malloc.h>
+#include <thrust/device_ptr.h>
+
+#include <exception>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+#include "compute/device/scalar.cuh"
+#include "compute/view.hpp"
+
+namespace gannet::device {
+
+template <typename T>
+class DeviceBuffer;
+
+// A borrowed array in device memory. Only a DeviceBuffer makes one, and only kernels read one.
+template <typename T>
+class DeviceView {
+ public:
+  DeviceView() = default;
+
+  GANNET_DEVICE T& operator[](Index i) const {
+    assert(i >= 0 && i < size_);
+    return data_[i];
+  }
+  GANNET_HOST_DEVICE Index size() const { return size_; }
+
+  // The view of the same length that lies `count` lengths further into the same buffer.
+  GANNET_HOST_DEVICE DeviceView shifted(Index count) const {
+    return {data_ + count * size_, size_};
+  }
+
+ private:
+  friend class DeviceBuffer<std::remove_const_t<T>>;
+  GANNET_HOST_DEVICE DeviceView(T* data, Index size) : data_(data), size_(size) {}
+
+  T* data_ = nullptr;
+  Index size_ = 0;
+};
+
+// Owns uninitialised device memory. Transfers wait for the kernels launched before them.
+template <typename T>
+class DeviceBuffer {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  DeviceBuffer() = default;
+  explicit DeviceBuffer(Index size)
+      : data_(size > 0 ? thrust::device_malloc<T>(size).get() : nullptr), size_(size) {}
+  template <typename Allocator>
+  explicit DeviceBuffer(const std::vector<T, Allocator>& values) : DeviceBuffer(size_of(values)) {
+    upload(values);
+  }
+
+  // Overwrites the start of the buffer.
+  template <typename Allocator>
+  void upload(const std::vector<T, Allocator>& values) {
+    assert(size_of(values) <= size_);
+    thrust::copy_n(values.data(), values.size(), thrust::device_ptr<T>(data_.get()));
+  }
+
+  std::vector<T> download(Index count) const {
+    assert(count <= size_);
+    std::vector<T> values(count);
+    thrust::copy_n(thrust::device_ptr<const T>(data_.get()), count, values.data());
+    return values;
+  }
+
+  // The first of `parts` equal parts. DeviceView::shifted() reaches the others.
+  DeviceView<T> view(Index parts = 1) { return {data_.get(), size_ / parts}; }
+  DeviceView<const T> read_view(Index parts = 1) const { return {data_.get(), size_ / parts}; }
+
+ private:
+  struct Free {
+    void operator()(T* data) const noexcept {
+      try {
+        thrust::device_free(thrust::device_ptr<T>(data));
+      } catch (const std::exception&) {
+        // Freeing fails only after a fault that a launch or transfer has already reported.
+      }
+    }
+  };
+
+  std::unique_ptr<T, Free> data_;
+  Index size_ = 0;
+};
+
+}  // namespace gannet::device

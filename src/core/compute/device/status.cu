@@ -1,0 +1,67 @@
+#include <exception>
+#include <string>
+
+#include "compute/backend.hpp"
+#include "compute/device/buffer.cuh"
+#include "compute/device/launch.cuh"
+#include "compute/threads.hpp"
+
+namespace gannet {
+namespace device {
+
+ItemOrder& emulated_item_order() {
+  static ItemOrder order = ItemOrder::kForward;
+  return order;
+}
+
+#ifdef __CUDACC__
+struct WriteOne {
+  DeviceView<double> out;
+  GANNET_DEVICE void operator()(Index i) const { out[i] = 1.0; }
+};
+
+// A visible card can still lack matching machine code, so only a real launch proves it usable.
+DeviceStatus probe() {
+  int count = 0;
+  const cudaError_t error = cudaGetDeviceCount(&count);
+  if (error != cudaSuccess || count == 0) {
+    cudaGetLastError();
+    return {DeviceBuild::kCuda, false,
+            std::string("CUDA found no GPU: ") + cudaGetErrorString(error)};
+  }
+  try {
+    DeviceBuffer<double> buffer(1);
+    launch(1, WriteOne{buffer.view()});
+    int card = 0;
+    cudaDeviceProp properties{};
+    const bool works = buffer.download(1)[0] == 1.0 && cudaGetDevice(&card) == cudaSuccess &&
+                       cudaGetDeviceProperties(&properties, card) == cudaSuccess;
+    return {DeviceBuild::kCuda, works, works ? properties.name : "a trial kernel gave no result"};
+  } catch (const std::exception& failure) {
+    cudaGetLastError();
+    return {DeviceBuild::kCuda, false, std::string("a trial kernel failed: ") + failure.what()};
+  }
+}
+
+constexpr DeviceBuild kBuild = DeviceBuild::kCuda;
+#else
+DeviceStatus probe() {
+  return {DeviceBuild::kEmulation, true, "an emulation on the CPU, through Thrust's OpenMP system"};
+}
+
+constexpr DeviceBuild kBuild = DeviceBuild::kEmulation;
+#endif
+
+}  // namespace device
+
+DeviceStatus device_status() {
+  if (in_forked_child()) {
+    return {device::kBuild, false, "this process is a fork, which CUDA does not survive"};
+  }
+  static const DeviceStatus status = device::probe();
+  return status;
+}
+
+void set_emulated_item_order(ItemOrder order) { device::emulated_item_order() = order; }
+
+}  // namespace gannet

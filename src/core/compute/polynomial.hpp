@@ -1,0 +1,17 @@
+#pragma once
+// Include after simd/begin.hpp or device/scalar.cuh, which name the target.
+
+namespace gannet::GANNET_TARGET {
+
+// c0 + c1 x + c2 x^2 + ..., by Horner's rule.
+template <typename V>
+GANNET_FORMULA V polynomial(const V& x, double c0, double c1) {
+  return x * c1 + c0;
+}
+
+template <typename V, typename... Higher>
+GANNET_FORMULA V polynomial(const V& x, double c0, double c1, double c2, Higher... higher) {
+  return polynomial(x, c1, c2, higher...) * x + c0;
+}
+
+}  // namespace gannet::GANNET_TARGET

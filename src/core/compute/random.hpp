@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "compute/view.hpp"
+
+namespace gannet {
+
+using PhiloxCounter = std::array<std::uint32_t, 4>;
+using PhiloxKey = std::array<std::uint32_t, 2>;
+
+// Philox4x32-10 (Salmon and others, 2011).
+PhiloxCounter philox(PhiloxCounter counter, PhiloxKey key);
+
+enum class Purpose : std::uint32_t { kProposal, kAcceptance, kStart, kTrajectory };
+
+// Random numbers found by address. Nothing is shared between streams, so a draw cannot depend on
+// the thread that makes it or on how the work was batched.
+class RandomStream {
+ public:
+  RandomStream(std::uint32_t seed, Purpose purpose, Index chain, Index iteration);
+
+  double uniform();  // in the open interval (0, 1)
+  double normal();
+  double chi_squared(int degrees_of_freedom);
+
+ private:
+  PhiloxKey key_;
+  PhiloxCounter counter_;
+};
+
+}  // namespace gannet

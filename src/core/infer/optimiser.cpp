@@ -1,0 +1,132 @@
+#include "infer/optimiser.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace gannet::infer {
+namespace {
+
+// A gain of 1e-7 is a distance of 0.0005 standard errors.
+constexpr double kNegligibleGain = 1e-7;
+// Where rounding or a kink stops the line search, 0.015 standard errors will do.
+constexpr double kTolerableGain = 1e-4;
+constexpr double kLongestStep = 2;
+constexpr double kLeastCurvature = 1e-5;
+
+enum class Differences { kForward, kCentral };
+
+class Optimiser {
+ public:
+  Optimiser(LogDensity& density, const Vector& start)
+      : density_(density), size_(density.dimension()), widths_(size_, 1e-4) {
+    best_.point = start;
+    best_.evaluation = density_.evaluate({start}, Need::kGradient)[0];
+  }
+
+  Maximum run(Monitor& monitor, Index most_iterations) {
+    if (!best_.evaluation.possible()) return best_;
+    measure_curvature(Differences::kForward);
+    for (; best_.iterations < most_iterations; ++best_.iterations) {
+      monitor.progress(best_.iterations, most_iterations);
+      const Vector step = newton_step();
+      const bool moved = expected_gain(step) >= kNegligibleGain && advance(step);
+      if (moved) continue;
+      if (accurate_) break;
+      measure_curvature(Differences::kCentral);
+    }
+    if (!accurate_) measure_curvature(Differences::kCentral);
+    best_.remaining_gain = expected_gain(newton_step());
+    best_.outcome =
+        best_.iterations < most_iterations ? Outcome::kStalled : Outcome::kOutOfIterations;
+    if (best_.remaining_gain < kTolerableGain) best_.outcome = Outcome::kConverged;
+    return best_;
+  }
+
+ private:
+  Vector newton_step() const { return multiply(covariance_, best_.evaluation.gradient); }
+  double expected_gain(const Vector& step) const { return dot(step, best_.evaluation.gradient) / 2; }
+
+  // All columns go in one batch. A side that is impossible is replaced by the centre.
+  void measure_curvature(Differences differences) {
+    const Index sides = differences == Differences::kCentral ? 2 : 1;
+    std::vector<Vector> points(size_ * sides, best_.point);
+    for (Index j = 0; j < size_; ++j) {
+      points[j * sides][j] += widths_[j];
+      if (sides == 2) points[j * sides + 1][j] -= widths_[j];
+    }
+    const std::vector<Evaluation> results = density_.evaluate(points, Need::kGradient);
+    Matrix information(size_, size_);
+    for (Index j = 0; j < size_; ++j) {
+      const bool has_up = results[j * sides].possible();
+      const bool has_down = sides == 2 && results[j * sides + 1].possible();
+      const Vector& up = (has_up ? results[j * sides] : best_.evaluation).gradient;
+      const Vector& down = (has_down ? results[j * sides + 1] : best_.evaluation).gradient;
+      const double width = widths_[j] * (has_up && has_down ? 2 : 1);
+      for (Index i = 0; i < size_; ++i) {
+        const double half = (down[i] - up[i]) / width / 2;
+        information(i, j) += half;
+        information(j, i) += half;
+      }
+    }
+    // A hundredth of the SD is far above the gradient's noise and far below the density's scale.
+    for (Index j = 0; j < size_; ++j) {
+      widths_[j] = 0.01 / std::sqrt(std::max(std::abs(information(j, j)), 100.0));
+    }
+    const Matrix root = inverse_square_root(information, kLeastCurvature);
+    covariance_ = multiply(root, transpose(root));
+    best_.information = std::move(information);
+    accurate_ = differences == Differences::kCentral;
+  }
+
+  // Backtracks until the gain is a fair share of what the slope promises.
+  bool advance(const Vector& direction) {
+    const double slope = dot(direction, best_.evaluation.gradient);
+    double length = std::min(1.0, kLongestStep / largest_magnitude(direction));
+    for (int attempt = 0; attempt < 30 && length * slope > kNegligibleGain / 100; ++attempt) {
+      Vector point = add_scaled(best_.point, length, direction);
+      Evaluation trial = density_.evaluate({point}, Need::kGradient)[0];
+      const double gain = trial.value - best_.evaluation.value;
+      if (gain >= 1e-4 * length * slope) {
+        move_to(std::move(point), std::move(trial));
+        return true;
+      }
+      const double parabola_peak = length * slope / (2 * (length * slope - gain));
+      length *= std::clamp(parabola_peak, 0.1, 0.5);
+    }
+    return false;
+  }
+
+  void move_to(Vector point, Evaluation evaluation) {
+    const Vector step = add_scaled(point, -1, best_.point);
+    const Vector fall = add_scaled(best_.evaluation.gradient, -1, evaluation.gradient);
+    best_.point = std::move(point);
+    best_.evaluation = std::move(evaluation);
+    accurate_ = false;
+    const double curvature = dot(step, fall);
+    if (curvature <= 1e-10 * std::sqrt(dot(step, step) * dot(fall, fall))) {
+      measure_curvature(Differences::kForward);  // not concave here, so BFGS would learn nothing
+      return;
+    }
+    const Vector spread = multiply(covariance_, fall);
+    add_outer_product(covariance_, (1 + dot(fall, spread) / curvature) / curvature, step, step);
+    add_outer_product(covariance_, -1 / curvature, spread, step);
+    add_outer_product(covariance_, -1 / curvature, step, spread);
+  }
+
+  LogDensity& density_;
+  Index size_;
+  Vector widths_;  // of the finite differences
+  Maximum best_;
+  Matrix covariance_;
+  bool accurate_ = false;  // the curvature was measured centrally, at this point
+};
+
+}  // namespace
+
+Maximum maximise(LogDensity& density, const Vector& start, Monitor& monitor,
+                 Index most_iterations) {
+  return Optimiser(density, start).run(monitor, most_iterations);
+}
+
+}  // namespace gannet::infer

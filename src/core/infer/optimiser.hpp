@@ -1,0 +1,25 @@
+#pragma once
+
+#include "compute/monitor.hpp"
+#include "infer/log_density.hpp"
+
+namespace gannet::infer {
+
+enum class Outcome { kConverged, kStalled, kOutOfIterations, kImpossibleStart };
+
+struct Maximum {
+  Outcome outcome = Outcome::kImpossibleStart;
+  Vector point;
+  Evaluation evaluation;
+  Matrix information;         // minus the Hessian
+  double remaining_gain = 0;  // what one more Newton step is expected to add
+  Index iterations = 0;
+};
+
+// BFGS, started from a rough Hessian. It stops only when an accurate one, from central differences
+// of the gradient, agrees that no gain is left. Coordinates should be scaled so that 1 is a large
+// but not absurd step.
+Maximum maximise(LogDensity& density, const Vector& start, Monitor& monitor,
+                 Index most_iterations = 500);
+
+}  // namespace gannet::infer

@@ -1,0 +1,46 @@
+#pragma once
+// What the samplers share. Each expects a density that is close to the standard normal, as a
+// posterior is once it has been centred on its mode and scaled by its Hessian.
+
+#include <cstdint>
+#include <vector>
+
+#include "compute/random.hpp"
+#include "infer/log_density.hpp"
+
+namespace gannet::infer {
+
+struct Schedule {
+  Index chains = 4;
+  Index warmup = 0;
+  Index draws = 1000;  // kept, in each chain
+  Index thin = 1;
+  std::uint32_t seed = 0;
+
+  Index iterations() const { return warmup + draws * thin; }
+  bool keeps(Index iteration) const {
+    return iteration >= warmup && (iteration - warmup + 1) % thin == 0;
+  }
+};
+
+// Each chain's kept draws, as the density's derived values.
+using Chains = std::vector<std::vector<Vector>>;
+
+inline Vector standard_normals(Index count, RandomStream& random) {
+  Vector values(count);
+  for (double& value : values) value = random.normal();
+  return values;
+}
+
+struct Moments {
+  Vector mean;
+  Matrix root;  // root * root' is the covariance
+  static Moments standard(Index size) { return {Vector(size), Matrix::identity(size)}; }
+};
+
+// The weighted moments of a sample that is worth `worth` independent points, pulled towards `guess`
+// so that a small sample cannot make the covariance singular. The weights sum to 1.
+Moments update_moments(const Moments& guess, const std::vector<Vector>& points,
+                       const Vector& weights, double worth);
+
+}  // namespace gannet::infer

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "compute/aligned.hpp"
+#include "scr/cpu/kernels.hpp"
+#include "scr/integrator.hpp"
+
+namespace gannet::scr {
+
+// Spreads blocks and histories over threads. Every sum is taken block by block and then in a fixed
+// order, so the results do not depend on the number of threads or on the batch.
+class CpuIntegrator final : public Integrator {
+ public:
+  CpuIntegrator(const Layout& layout, ShapeKind shape, const Backend& backend);
+
+  Index capacity() const override { return capacity_; }
+  void set_distances(DistanceArrays<Owned> distances) override;
+  std::vector<Integrals> integrate(const std::vector<Parameters>& batch) override;
+  std::vector<Slopes> differentiate(const std::vector<Seeds>& batch) override;
+
+  // For the first member of the last batch, the tiles that count in a history, each with its cells'
+  // shares of the sum.
+  std::vector<std::pair<Index, Vector>> locate(Index history) const;
+
+ private:
+  struct BlockSlopes {
+    std::vector<std::pair<Index, SetGradient>> sets;  // only those that the block touched
+    Vector surface;
+  };
+
+  void reserve(Index members);
+  HostView<double> seen_in(Index member, Index block);
+  Integrals collect_integrals(Index member);
+  void differentiate_block(Index member, Index block);
+
+  const Layout& layout_;
+  CpuKernels kernels_;
+  int threads_;
+  Index capacity_;
+  Index blocks_;
+
+  DistanceArrays<Owned> distances_;
+  FrameArrays<AlignedVector> frames_;
+  std::vector<HostScene> scenes_;  // by member
+
+  std::vector<Index> seen_starts_;  // by block
+  Vector seen_;
+  std::vector<BlockSlopes> block_slopes_;
+  std::vector<AlignedVector<double>> bounds_by_thread_;
+  std::vector<AlignedVector<SetGradient>> sets_by_thread_;
+};
+
+}  // namespace gannet::scr

@@ -1,0 +1,256 @@
+#pragma once
+// The CPU's loops over tiles. Include between simd/begin.hpp and simd/end.hpp.
+
+#include "scr/formulas/history.hpp"
+
+namespace gannet::scr::GANNET_TARGET {
+
+constexpr Index kTilePacks = kTileCells / Wide::kLanes;
+
+// One number for each tile of a block.
+struct alignas(64) TileValues {
+  double values[kBlockTiles];  // NOLINT(modernize-avoid-c-arrays): as in Pack
+  GANNET_FORMULA HostView<double> view() { return {values, kBlockTiles}; }
+};
+
+// Removes the lowest bit of a non-empty mask, and returns its position.
+GANNET_FORMULA Index take_tile(unsigned& mask) {
+  const Index tile = __builtin_ctz(mask);
+  mask &= mask - 1;
+  return tile;
+}
+
+GANNET_FORMULA unsigned tiles_in_reach(const HostScene& scene, const Source& source, Range tiles) {
+  const double reach = scene.frame.sets[source.set].squared_reach;
+  unsigned beyond = 0;
+  for (Index t = 0; t < kBlockTiles; t += Narrow::kLanes) {
+    const Narrow squared =
+        least_squared_distance<Narrow, Level::kTile>(scene, source.site, tiles.begin + t);
+    beyond |= lanes_above(squared, reach) << t;
+  }
+  return ~beyond & ((1U << tiles.size()) - 1);
+}
+
+// Calls work.on(source, set, cell, place) for each source and pack of cells within its reach.
+template <typename Work>
+GANNET_FORMULA void for_near_pairs(const HostScene& scene, Index block, const Work& work) {
+  const Region region = scene.layout.regions[scene.layout.block_region[block]];
+  const Range tiles = tiles_of(region, block);
+  for (Index g = region.groups.begin; g < region.groups.end; ++g) {
+    const SourceGroup& group = scene.layout.groups[g];
+    if (!may_reach<Narrow>(scene, group, block)) continue;
+    for (Index s = group.sources.begin; s < group.sources.end; ++s) {
+      const Source source = scene.layout.sources[s];
+      const DetectionSet set = scene.frame.sets[source.set];
+      for (unsigned mask = tiles_in_reach(scene, source, tiles); mask != 0;) {
+        const Index cell = (tiles.begin + take_tile(mask)) * kTileCells;
+        const Index place = field_place(region, cell);
+        for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
+          work.on(scene, source, set, cell + i, place + i);
+        }
+      }
+    }
+  }
+}
+
+template <typename Shape>
+struct AddSource {
+  GANNET_FORMULA void on(const HostScene& scene, const Source& source, const DetectionSet& set,
+                         Index cell, Index place) const {
+    add_source<Shape, Wide>(scene, source, set, cell, place);
+  }
+};
+
+template <typename Shape>
+struct AddSourceSlopes {
+  HostView<SetGradient> sets;
+  GANNET_FORMULA void on(const HostScene& scene, const Source& source, const DetectionSet& set,
+                         Index cell, Index place) const {
+    add_source_slopes<Shape, Wide>(scene, source, set, cell, place, sets[source.set]);
+  }
+};
+
+struct SetSink {
+  HostView<SetGradient> sets;
+  GANNET_FORMULA SetGradient& of_detection(Index /*i*/, Index set) const { return sets[set]; }
+  GANNET_FORMULA SetGradient& of_own(Index /*i*/, Index set) const { return sets[set]; }
+};
+
+inline void weigh_block(const HostScene& scene, const Region& region, Index block) {
+  double block_mass = 0;
+  for (Index tile = block * kBlockTiles; tile < (block + 1) * kBlockTiles; ++tile) {
+    double mass = 0;
+    for (Index cell = tile * kTileCells; cell < (tile + 1) * kTileCells; cell += Wide::kLanes) {
+      const Wide log_weight = log_cell_weight<Wide>(scene, cell);
+      store(scene.frame.log_weights, cell, log_weight);
+      clear_fields<Wide>(scene.frame.fields, region, cell);
+      mass += sum_lanes(exp(log_weight));
+    }
+    scene.frame.tile_log_masses[tile] = std::log(mass);
+    block_mass += mass;
+  }
+  scene.frame.block_log_masses[block] = std::log(block_mass);
+}
+
+inline void sum_totals(const HostScene& scene, const Region& region, Index block,
+                       HostView<double> seen) {
+  const Range tiles = tiles_of(region, block);
+  for (Index t = 0; t < seen.size(); ++t) seen[t] = 0;
+  for (Index cell = tiles.begin * kTileCells; cell < tiles.end * kTileCells; cell += Wide::kLanes) {
+    const Wide weight = exp(load<Wide>(scene.frame.log_weights, cell));
+    for (Index t = 0; t < seen.size(); ++t) {
+      const Total& total = scene.layout.totals[region.totals.begin + t];
+      seen[t] += sum_lanes(weight * chance_seen<Wide>(scene, total, field_place(region, cell)));
+    }
+  }
+}
+
+template <typename Shape>
+void expose_block(const HostScene& scene, Index block, HostView<double> seen) {
+  const Region& region = scene.layout.regions[scene.layout.block_region[block]];
+  weigh_block(scene, region, block);
+  for_near_pairs(scene, block, AddSource<Shape>{});
+  sum_totals(scene, region, block, seen);
+}
+
+// A sum of exponentials, held as exp(shift) * sum(lanes) so that it neither overflows nor vanishes.
+struct RunningSum {
+  Wide lanes;
+  double shift;
+};
+
+// Adds the tile to the sum and marks it, unless it holds less than exp(floor).
+template <typename Shape>
+GANNET_LARGE_FORMULA void add_tile(const HostScene& scene, const History& history, Index tile,
+                                   double floor, RunningSum& sum) {
+  Wide logs[kTilePacks];  // NOLINT(modernize-avoid-c-arrays): as in Pack
+  Wide largest = splat<Wide>(kLogOfNothing);
+  for (Index p = 0; p < kTilePacks; ++p) {
+    logs[p] = log_history<Shape, Wide>(scene, history, tile * kTileCells + p * Wide::kLanes);
+    largest = at_least(largest, logs[p]);
+  }
+  constexpr double kLogTileCells = 4.1588830833596715;
+  if (all_below(largest, floor - kLogTileCells)) return;
+  // Terms of up to exp(30) are safe, and allowing them makes a new shift rare.
+  if (!all_below(largest, sum.shift + 30)) {
+    const double shift = largest_lane(largest);
+    sum = {sum.lanes * std::exp(sum.shift - shift), shift};
+  }
+  for (const Wide& log_value : logs) sum.lanes = sum.lanes + exp(log_value - sum.shift);
+  scene.frame.masks[history.first_mask + tile / kBlockTiles] |= 1U << (tile % kBlockTiles);
+}
+
+template <typename Shape, Level kLevel>
+GANNET_LARGE_FORMULA void fill_bounds(const HostScene& scene, const History& history, Range items,
+                                      HostView<double> bounds) {
+  for (Index i = 0; i < items.size(); i += Narrow::kLanes) {
+    store(bounds, i, log_history_bound<Shape, Narrow, kLevel>(scene, history, items.begin + i));
+  }
+}
+
+GANNET_FORMULA Index largest_of(HostView<double> values, Range items) {
+  Index best = 0;
+  for (Index i = 1; i < items.size(); ++i) best = values[i] > values[best] ? i : best;
+  return items.begin + best;
+}
+
+GANNET_FORMULA double log_of(const RunningSum& sum) {
+  return sum.shift + std::log(sum_lanes(sum.lanes));
+}
+
+// Sums the most promising tile first. That sets a floor, and tiles bounded below it are skipped.
+template <typename Shape>
+void integrate_history(const HostScene& scene, Index h, HostView<double> block_bounds) {
+  const History& history = scene.layout.histories[h];
+  const Region& region = scene.layout.regions[history.region];
+  for (Index block = region.blocks.begin; block < region.blocks.end; ++block) {
+    scene.frame.masks[history.first_mask + block] = 0;
+  }
+  TileValues storage;
+  const HostView<double> tile_bounds = storage.view();
+  fill_bounds<Shape, Level::kBlock>(scene, history, region.blocks, block_bounds);
+  const Range best_tiles = tiles_of(region, largest_of(block_bounds, region.blocks));
+  fill_bounds<Shape, Level::kTile>(scene, history, best_tiles, tile_bounds);
+  const Index best_tile = largest_of(tile_bounds, best_tiles);
+
+  RunningSum sum{splat<Wide>(0), kLogOfNothing};
+  add_tile<Shape>(scene, history, best_tile, kLogOfNothing, sum);
+  const double floor = log_of(sum) + region.log_allowance;
+  for (Index block = region.blocks.begin; block < region.blocks.end; ++block) {
+    if (block_bounds[block - region.blocks.begin] < floor) continue;
+    const Range tiles = tiles_of(region, block);
+    fill_bounds<Shape, Level::kTile>(scene, history, tiles, tile_bounds);
+    unsigned mask = 0;
+    for (Index t = 0; t < tiles.size(); ++t) {
+      mask |= static_cast<unsigned>(tile_bounds[t] >= floor && tiles.begin + t != best_tile) << t;
+    }
+    while (mask != 0) add_tile<Shape>(scene, history, tiles.begin + take_tile(mask), floor, sum);
+  }
+  scene.frame.log_sums[h] = log_of(sum);
+}
+
+template <typename Shape>
+GANNET_LARGE_FORMULA void differentiate_tile(const HostScene& scene, Index h, Index tile,
+                                             const SetSink& sink) {
+  const History& history = scene.layout.histories[h];
+  for (Index cell = tile * kTileCells; cell < (tile + 1) * kTileCells; cell += Wide::kLanes) {
+    const Wide adjoint = history_adjoint<Shape, Wide>(scene, h, cell);
+    add_shared_adjoints<Shape>(scene, history, cell, adjoint);
+    add_own_slopes<Shape>(scene, history, cell, adjoint, sink);
+  }
+}
+
+inline void start_block_adjoints(const HostScene& scene, const Region& region, Index block) {
+  for (Index cell = block * kBlockCells; cell < (block + 1) * kBlockCells; cell += Wide::kLanes) {
+    start_adjoints<Wide>(scene, region, cell);
+  }
+}
+
+inline void differentiate_surface(const HostScene& scene, Index block, HostView<double> surface) {
+  for (Index column = 0; column < surface.size(); ++column) {
+    Wide sum = splat<Wide>(0);
+    for (Index cell = block * kBlockCells; cell < (block + 1) * kBlockCells; cell += Wide::kLanes) {
+      sum = sum + load<Wide>(scene.frame.weight_adjoints, cell) *
+                      surface_column<Wide>(scene, column, cell);
+    }
+    surface[column] = sum_lanes(sum);
+  }
+}
+
+template <typename Shape>
+void differentiate_block(const HostScene& scene, Index block, HostView<SetGradient> sets,
+                         HostView<double> surface) {
+  const Region& region = scene.layout.regions[scene.layout.block_region[block]];
+  start_block_adjoints(scene, region, block);
+  for (Index h = region.histories.begin; h < region.histories.end; ++h) {
+    unsigned mask = scene.frame.masks[scene.layout.histories[h].first_mask + block];
+    if (mask == 0 || scene.frame.history_seeds[h] == 0) continue;
+    while (mask != 0) {
+      differentiate_tile<Shape>(scene, h, block * kBlockTiles + take_tile(mask), SetSink{sets});
+    }
+  }
+  for_near_pairs(scene, block, AddSourceSlopes<Shape>{sets});
+  differentiate_surface(scene, block, surface);
+}
+
+template <typename Shape>
+void locate_history(const HostScene& scene, Index h, Index tile, HostView<double> shares) {
+  for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
+    const Wide log_value =
+        log_history<Shape, Wide>(scene, scene.layout.histories[h], tile * kTileCells + i);
+    store(shares, i, exp(log_value - scene.frame.log_sums[h]));
+  }
+}
+
+template <typename Shape>
+struct MakeKernels {
+  static CpuKernels make() {
+    return {expose_block<Shape>, integrate_history<Shape>, differentiate_block<Shape>,
+            locate_history<Shape>};
+  }
+};
+
+// NOLINTNEXTLINE(misc-definitions-in-headers): each target includes this file once
+CpuKernels cpu_kernels(ShapeKind shape) { return make_for_shape<MakeKernels>(shape); }
+
+}  // namespace gannet::scr::GANNET_TARGET

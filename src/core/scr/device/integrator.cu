@@ -1,0 +1,209 @@
+#include <algorithm>
+#include <memory>
+#include <numeric>
+#include <vector>
+
+#include "compute/device/reduce.cuh"
+#include "scr/device/kernels.cuh"
+#include "scr/integrator.hpp"
+
+namespace gannet::scr {
+namespace device {
+
+// One member of each item of a batch, end to end.
+template <typename Item, typename T>
+std::vector<T> joined(const std::vector<Item>& batch, std::vector<T> Item::*member) {
+  std::vector<T> all;
+  for (const Item& item : batch) all.insert(all.end(), (item.*member).begin(), (item.*member).end());
+  return all;
+}
+
+template <typename T>
+std::vector<T> part_of(const std::vector<T>& all, Index member, Index size) {
+  return {all.begin() + member * size, all.begin() + (member + 1) * size};
+}
+
+// The set of each hazard, in LaneSink's order.
+std::vector<Index> hazard_sets(const Layout& layout) {
+  std::vector<Index> sets;
+  for (const Source& source : layout.arrays.sources) sets.push_back(source.set);
+  for (const Detection& detection : layout.arrays.detections) sets.push_back(detection.set);
+  for (const OwnHazard& own : layout.arrays.own) sets.push_back(own.set);
+  return sets;
+}
+
+// Bounds the memory of a batch, and the work of a launch.
+Index batch_capacity(const Layout& layout, Index hazards, Index batch_bytes) {
+  constexpr Index kMostMembers = 256;
+  const Index lane_bytes = hazards * Index{sizeof(SetGradient)} +
+                           layout.frame.log_sums.size * Index{sizeof(LogSum)};
+  const Index mesh_lane_bytes =
+      (layout.frame.total_seeds.size + layout.frame.surface.size) * Index{sizeof(double)};
+  const Index bytes = frame_bytes(layout) + lane_bytes * kLanes + mesh_lane_bytes * kMeshLanes;
+  return std::clamp<Index>(batch_bytes / bytes, 1, kMostMembers);
+}
+
+// The survey goes to the device once. After that only parameters, seeds and sums cross.
+template <typename Shape>
+class DeviceIntegrator final : public Integrator {
+ public:
+  DeviceIntegrator(const Layout& layout, const Backend& backend)
+      : layout_(layout),
+        sizes_(layout.frame),
+        arrays_(convert_layout<DeviceBuffer>(layout.arrays, Upload{})) {
+    const std::vector<Index> sets = hazard_sets(layout);
+    hazards_ = size_of(sets);
+    capacity_ = batch_capacity(layout, hazards_, backend.batch_bytes);
+    std::vector<Index> starts(sizes_.sets.size + 1);
+    for (const Index set : sets) ++starts[set + 1];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<Index> entries(hazards_);
+    std::iota(entries.begin(), entries.end(), 0);
+    std::stable_sort(entries.begin(), entries.end(),
+                     [&](Index a, Index b) { return sets[a] < sets[b]; });
+    set_starts_ = DeviceBuffer<Index>(starts);
+    set_entries_ = DeviceBuffer<Index>(entries);
+  }
+
+  Index capacity() const override { return capacity_; }
+
+  void set_distances(DistanceArrays<Owned> distances) override {
+    guarded([&] { distances_ = convert_distances<DeviceBuffer>(distances, Upload{}); });
+  }
+
+  std::vector<Integrals> integrate(const std::vector<Parameters>& batch) override {
+    return guarded([&] {
+      reserve(size_of(batch));
+      Vector reaches(batch.size());
+      std::transform(batch.begin(), batch.end(), reaches.begin(), largest_squared_reach);
+      frames_.sets.upload(joined(batch, &Parameters::sets));
+      frames_.surface.upload(joined(batch, &Parameters::surface));
+      frames_.squared_reach.upload(reaches);
+      launch_forward(size_of(batch));
+      return collect_integrals(size_of(batch));
+    });
+  }
+
+  std::vector<Slopes> differentiate(const std::vector<Seeds>& batch) override {
+    return guarded([&] {
+      frames_.history_seeds.upload(joined(batch, &Seeds::log_sums));
+      frames_.total_seeds.upload(joined(batch, &Seeds::seen));
+      launch_backward(size_of(batch));
+      return collect_slopes(size_of(batch));
+    });
+  }
+
+ private:
+  struct Upload {
+    template <typename T>
+    DeviceBuffer<T> operator()(const Owned<T>& values) const {
+      return DeviceBuffer<T>(values);
+    }
+  };
+
+  void reserve(Index members) {
+    if (members <= reserved_) return;
+    reserved_ = 0;
+    frames_ = {};
+    frames_ = convert_frame<DeviceBuffer>(sizes_, [&](auto extent) {
+      return DeviceBuffer<typename decltype(extent)::Element>(extent.size * members);
+    });
+    seen_ = {members * sizes_.total_seeds.size, kMeshLanes};
+    history_sums_ = {members * sizes_.log_sums.size, kLanes};
+    hazard_slopes_ = {members * hazards_, kLanes};
+    surface_slopes_ = {members * sizes_.surface.size, kMeshLanes};
+    set_slopes_ = DeviceBuffer<SetGradient>(members * sizes_.sets.size);
+    reserved_ = members;
+  }
+
+  DeviceScene scene() {
+    const auto read_view = [](const auto& buffer) { return buffer.read_view(); };
+    return {convert_layout<DeviceScene::ReadView>(arrays_, read_view),
+            convert_distances<DeviceScene::ReadView>(distances_, read_view),
+            convert_frame<DeviceView>(frames_, [&](auto& buffer) { return buffer.view(reserved_); })};
+  }
+
+  void launch_forward(Index members) {
+    const DeviceScene batch = scene();
+    launch(members * sizes_.log_weights.size, ExposeCell<Shape>{batch});
+    launch(members * sizes_.tile_log_masses.size, WeighTile{batch});
+    launch(members * sizes_.block_log_masses.size, WeighBlock{batch});
+    launch(members * sizes_.total_seeds.size * kMeshLanes, SumSeen{batch, seen_.lanes()});
+    const Index sums = members * sizes_.log_sums.size;
+    launch(sums * kLanes, SumBestTile<Shape>{batch, history_sums_.lanes()});
+    launch(sums * kLanes, MarkTiles<Shape>{batch, history_sums_.finish(sums).read_view()});
+    launch(sums * kLanes, SumHistory<Shape>{batch, history_sums_.lanes()});
+    launch(sums, TakeLogarithms{history_sums_.finish(sums).read_view(), frames_.log_sums.view()});
+  }
+
+  std::vector<Integrals> collect_integrals(Index members) {
+    const Index totals = sizes_.total_seeds.size;
+    const Index blocks = sizes_.block_log_masses.size;
+    const Vector seen = seen_.finish(members * totals).download(members * totals);
+    const Vector log_sums = frames_.log_sums.download(members * sizes_.log_sums.size);
+    const Vector log_masses = frames_.block_log_masses.download(members * blocks);
+    std::vector<Integrals> out;
+    for (Index member = 0; member < members; ++member) {
+      out.push_back({part_of(log_sums, member, sizes_.log_sums.size), part_of(seen, member, totals),
+                     stratum_masses(layout_, {log_masses.data() + member * blocks, blocks})});
+    }
+    return out;
+  }
+
+  void launch_backward(Index members) {
+    const DeviceScene batch = scene();
+    launch(members * sizes_.log_weights.size, GatherAdjoints<Shape>{batch});
+    launch(members * sizes_.log_sums.size * kLanes,
+           DifferentiateHistory<Shape>{batch, hazard_slopes_.lanes()});
+    launch(members * size_of(layout_.arrays.sources) * kLanes,
+           DifferentiateSource<Shape>{batch, hazard_slopes_.lanes()});
+    launch(members * sizes_.surface.size * kMeshLanes,
+           DifferentiateSurface{batch, surface_slopes_.lanes()});
+    launch(members * sizes_.sets.size,
+           SumLists<SetGradient>{hazard_slopes_.finish(members * hazards_).read_view(),
+                                 set_slopes_.view(), set_starts_.read_view(),
+                                 set_entries_.read_view(), hazards_});
+  }
+
+  std::vector<Slopes> collect_slopes(Index members) {
+    const Index columns = sizes_.surface.size;
+    const Vector surface = surface_slopes_.finish(members * columns).download(members * columns);
+    const std::vector<SetGradient> sets = set_slopes_.download(members * sizes_.sets.size);
+    std::vector<Slopes> out;
+    for (Index member = 0; member < members; ++member) {
+      out.push_back({part_of(sets, member, sizes_.sets.size), part_of(surface, member, columns)});
+    }
+    return out;
+  }
+
+  const Layout& layout_;
+  const FrameArrays<Extent>& sizes_;
+  Index hazards_ = 0, capacity_ = 0, reserved_ = 0;
+
+  LayoutArrays<DeviceBuffer> arrays_;
+  DistanceArrays<DeviceBuffer> distances_;
+  FrameArrays<DeviceBuffer> frames_;
+  DeviceBuffer<Index> set_starts_, set_entries_;
+
+  LaneSums<double> seen_, surface_slopes_;
+  LaneSums<LogSum> history_sums_;
+  LaneSums<SetGradient> hazard_slopes_;
+  DeviceBuffer<SetGradient> set_slopes_;
+};
+
+template <typename Shape>
+struct MakeIntegrator {
+  static std::unique_ptr<Integrator> make(const Layout& layout, const Backend& backend) {
+    return std::make_unique<DeviceIntegrator<Shape>>(layout, backend);
+  }
+};
+
+}  // namespace device
+
+std::unique_ptr<Integrator> make_device_integrator(const Layout& layout, ShapeKind shape,
+                                                   const Backend& backend) {
+  return device::guarded(
+      [&] { return device::make_for_shape<device::MakeIntegrator>(shape, layout, backend); });
+}
+
+}  // namespace gannet::scr

@@ -1,0 +1,316 @@
+#pragma once
+// The GPU's loops. An item is one cell, or one lane of a sum over cells; neighbouring items read
+// neighbouring cells and skip the same tiles, so a warp's reads coalesce and its branches agree.
+
+#include "compute/device/launch.cuh"
+#include "scr/records.hpp"
+
+#include "scr/formulas/history.hpp"
+
+namespace gannet::scr::device {
+
+using DeviceScene = Scene<DeviceView>;
+
+// Lanes of a sum over a whole mesh.
+constexpr Index kMeshLanes = 8 * kLanes;
+
+// An item's number, split into the member of the batch, its subject and its lane.
+struct Item {
+  Index member, subject, lane;
+};
+
+GANNET_FORMULA Item split(Index item, Index subjects, Index lanes = 1) {
+  const Index sum = item / lanes;
+  return {sum / subjects, sum % subjects, item % lanes};
+}
+
+GANNET_FORMULA const Region& region_of_cell(const DeviceScene& scene, Index cell) {
+  return scene.layout.regions[scene.layout.block_region[cell / kBlockCells]];
+}
+
+GANNET_FORMULA bool counts_in(const DeviceScene& scene, const History& history, Index tile) {
+  const unsigned mask = scene.frame.masks[history.first_mask + tile / kBlockTiles];
+  return (mask >> (tile % kBlockTiles) & 1U) != 0;
+}
+
+// Calls body(cell) for this lane's cells of the tiles that count in a history.
+template <typename Body>
+GANNET_FORMULA void for_history_cells(const DeviceScene& scene, const History& history, Index lane,
+                                      const Body& body) {
+  const Range blocks = scene.layout.regions[history.region].blocks;
+  for (Index block = blocks.begin; block < blocks.end; ++block) {
+    if (scene.frame.masks[history.first_mask + block] == 0) continue;
+    for (Index cell = block * kBlockCells + lane; cell < (block + 1) * kBlockCells; cell += kLanes) {
+      if (counts_in(scene, history, cell / kTileCells)) body(cell);
+    }
+  }
+}
+
+// A sum of exponentials, held as exp(shift) * scaled.
+struct LogSum {
+  double shift = kLogOfNothing;
+  double scaled = 0;
+
+  GANNET_DEVICE LogSum& operator+=(const LogSum& other) {
+    const double ratio = exp(-magnitude(shift - other.shift));
+    scaled = other.shift > shift ? scaled * ratio + other.scaled : scaled + other.scaled * ratio;
+    shift = at_least(shift, other.shift);
+    return *this;
+  }
+  GANNET_DEVICE double logarithm() const { return shift + log(scaled); }
+};
+
+template <typename Shape>
+struct ExposeCell {
+  DeviceScene batch;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.layout.cell_x.size());
+    const DeviceScene scene = batch.shifted(item.member);
+    const Index cell = item.subject;
+    const Region& region = region_of_cell(scene, cell);
+    const Index place = field_place(region, cell);
+    scene.frame.log_weights[cell] = log_cell_weight<double>(scene, cell);
+    clear_fields<double>(scene.frame.fields, region, cell);
+    for (Index g = region.groups.begin; g < region.groups.end; ++g) {
+      const SourceGroup& group = scene.layout.groups[g];
+      if (!may_reach<double>(scene, group, cell / kBlockCells)) continue;
+      for (Index s = group.sources.begin; s < group.sources.end; ++s) {
+        const Source& source = scene.layout.sources[s];
+        const DetectionSet& set = scene.frame.sets[source.set];
+        if (squared_distance<double>(scene, source.site, cell) > set.squared_reach) continue;
+        add_source<Shape, double>(scene, source, set, cell, place);
+      }
+    }
+  }
+};
+
+struct WeighTile {
+  DeviceScene batch;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.frame.tile_log_masses.size());
+    const FrameArrays<DeviceView> frame = batch.frame.shifted(item.member);
+    double mass = 0;
+    for (Index i = 0; i < kTileCells; ++i) {
+      mass += exp(frame.log_weights[item.subject * kTileCells + i]);
+    }
+    frame.tile_log_masses[item.subject] = log(mass);
+  }
+};
+
+struct WeighBlock {
+  DeviceScene batch;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.frame.block_log_masses.size());
+    const FrameArrays<DeviceView> frame = batch.frame.shifted(item.member);
+    const Index tiles = item.subject < batch.layout.block_region.size() ? kBlockTiles : 0;
+    double mass = 0;
+    for (Index i = 0; i < tiles; ++i) {
+      mass += exp(frame.tile_log_masses[item.subject * kBlockTiles + i]);
+    }
+    frame.block_log_masses[item.subject] = log(mass);
+  }
+};
+
+struct SumSeen {
+  DeviceScene batch;
+  DeviceView<double> lanes;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.layout.totals.size(), kMeshLanes);
+    const DeviceScene scene = batch.shifted(item.member);
+    const Total& total = scene.layout.totals[item.subject];
+    const Region& region = scene.layout.regions[total.region];
+    double sum = 0;
+    for (Index cell = region.tiles.begin * kTileCells + item.lane;
+         cell < region.tiles.end * kTileCells; cell += kMeshLanes) {
+      sum += exp(scene.frame.log_weights[cell]) *
+             chance_seen<double>(scene, total, field_place(region, cell));
+    }
+    lanes[number] = sum;
+  }
+};
+
+template <typename Shape, Level kLevel>
+GANNET_FORMULA Index most_promising(const DeviceScene& scene, const History& history, Range items) {
+  Index best = items.begin;
+  double best_bound = kLogOfNothing;
+  for (Index i = items.begin; i < items.end; ++i) {
+    const double bound = log_history_bound<Shape, double, kLevel>(scene, history, i);
+    best = bound > best_bound ? i : best;
+    best_bound = at_least(best_bound, bound);
+  }
+  return best;
+}
+
+// Sums a history over its most promising tile, which bounds its whole sum from below.
+template <typename Shape>
+struct SumBestTile {
+  DeviceScene batch;
+  DeviceView<LogSum> lanes;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.layout.histories.size(), kLanes);
+    const DeviceScene scene = batch.shifted(item.member);
+    const History& history = scene.layout.histories[item.subject];
+    const Region& region = scene.layout.regions[history.region];
+    const Index block = most_promising<Shape, Level::kBlock>(scene, history, region.blocks);
+    const Index tile = most_promising<Shape, Level::kTile>(scene, history, tiles_of(region, block));
+    LogSum sum;
+    for (Index cell = tile * kTileCells + item.lane; cell < (tile + 1) * kTileCells; cell += kLanes) {
+      sum += {log_history<Shape, double>(scene, history, cell), 1};
+    }
+    lanes[number] = sum;
+  }
+};
+
+template <typename Shape>
+struct MarkTiles {
+  DeviceScene batch;
+  DeviceView<const LogSum> best_tile_sums;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.layout.histories.size(), kLanes);
+    const DeviceScene scene = batch.shifted(item.member);
+    const History& history = scene.layout.histories[item.subject];
+    const Region& region = scene.layout.regions[history.region];
+    const double floor = best_tile_sums[number / kLanes].logarithm() + region.log_allowance;
+    for (Index block = region.blocks.begin + item.lane; block < region.blocks.end; block += kLanes) {
+      unsigned mask = 0;
+      if (log_history_bound<Shape, double, Level::kBlock>(scene, history, block) >= floor) {
+        const Range tiles = tiles_of(region, block);
+        for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
+          const double bound = log_history_bound<Shape, double, Level::kTile>(scene, history, tile);
+          mask |= (bound >= floor ? 1U : 0U) << (tile - tiles.begin);
+        }
+      }
+      scene.frame.masks[history.first_mask + block] = static_cast<TileMask>(mask);
+    }
+  }
+};
+
+template <typename Shape>
+struct SumHistory {
+  DeviceScene batch;
+  DeviceView<LogSum> lanes;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.layout.histories.size(), kLanes);
+    const DeviceScene scene = batch.shifted(item.member);
+    const History& history = scene.layout.histories[item.subject];
+    LogSum sum;
+    for_history_cells(scene, history, item.lane, [&](Index cell) {
+      sum += {log_history<Shape, double>(scene, history, cell), 1};
+    });
+    lanes[number] = sum;
+  }
+};
+
+struct TakeLogarithms {
+  DeviceView<const LogSum> sums;
+  DeviceView<double> logarithms;
+  GANNET_DEVICE void operator()(Index i) const { logarithms[i] = sums[i].logarithm(); }
+};
+
+template <typename Shape>
+struct GatherAdjoints {
+  DeviceScene batch;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.layout.cell_x.size());
+    const DeviceScene scene = batch.shifted(item.member);
+    const Index cell = item.subject;
+    const Region& region = region_of_cell(scene, cell);
+    start_adjoints<double>(scene, region, cell);
+    for (Index h = region.histories.begin; h < region.histories.end; ++h) {
+      const History& history = scene.layout.histories[h];
+      if (!counts_in(scene, history, cell / kTileCells) || scene.frame.history_seeds[h] == 0) {
+        continue;
+      }
+      add_shared_adjoints<Shape>(scene, history, cell,
+                                 history_adjoint<Shape, double>(scene, h, cell));
+    }
+  }
+};
+
+// One lane's derivatives of each hazard: the sources, then the detections, then histories' own.
+class LaneSink {
+ public:
+  GANNET_DEVICE LaneSink(const DeviceScene& scene, DeviceView<SetGradient> lanes, Item item)
+      : lanes_(lanes),
+        first_detection_(scene.layout.sources.size()),
+        first_own_(first_detection_ + scene.layout.detections.size()),
+        first_(item.member * (first_own_ + scene.layout.own.size()) * kLanes + item.lane) {}
+
+  GANNET_DEVICE SetGradient& of_source(Index i) const { return lanes_[first_ + i * kLanes]; }
+  GANNET_DEVICE SetGradient& of_detection(Index i, Index /*set*/ = 0) const {
+    return of_source(first_detection_ + i);
+  }
+  GANNET_DEVICE SetGradient& of_own(Index i, Index /*set*/ = 0) const {
+    return of_source(first_own_ + i);
+  }
+
+ private:
+  DeviceView<SetGradient> lanes_;
+  Index first_detection_, first_own_, first_;
+};
+
+template <typename Shape>
+struct DifferentiateHistory {
+  DeviceScene batch;
+  DeviceView<SetGradient> lanes;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.layout.histories.size(), kLanes);
+    const DeviceScene scene = batch.shifted(item.member);
+    const History& history = scene.layout.histories[item.subject];
+    const LaneSink sink(scene, lanes, item);
+    for (Index i = history.detections.begin; i < history.detections.end; ++i) {
+      sink.of_detection(i) = {};
+    }
+    for (Index s = history.sums.begin; s < history.sums.end; ++s) {
+      const Range own = scene.layout.sums[s].own;
+      for (Index i = own.begin; i < own.end; ++i) sink.of_own(i) = {};
+    }
+    if (scene.frame.history_seeds[item.subject] == 0) return;
+    for_history_cells(scene, history, item.lane, [&](Index cell) {
+      add_own_slopes<Shape>(scene, history, cell,
+                            history_adjoint<Shape, double>(scene, item.subject, cell), sink);
+    });
+  }
+};
+
+template <typename Shape>
+struct DifferentiateSource {
+  DeviceScene batch;
+  DeviceView<SetGradient> lanes;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.layout.sources.size(), kLanes);
+    const DeviceScene scene = batch.shifted(item.member);
+    const Source& source = scene.layout.sources[item.subject];
+    const DetectionSet& set = scene.frame.sets[source.set];
+    const Region& region = scene.layout.regions[source.region];
+    SetGradient sum;
+    for (Index block = region.blocks.begin; block < region.blocks.end; ++block) {
+      if (least_squared_distance<double, Level::kBlock>(scene, source.site, block) >
+          set.squared_reach) {
+        continue;
+      }
+      const Index end = tiles_of(region, block).end * kTileCells;
+      for (Index cell = block * kBlockCells + item.lane; cell < end; cell += kLanes) {
+        if (squared_distance<double>(scene, source.site, cell) > set.squared_reach) continue;
+        add_source_slopes<Shape, double>(scene, source, set, cell, field_place(region, cell), sum);
+      }
+    }
+    LaneSink(scene, lanes, item).of_source(item.subject) = sum;
+  }
+};
+
+struct DifferentiateSurface {
+  DeviceScene batch;
+  DeviceView<double> lanes;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.frame.surface.size(), kMeshLanes);
+    const DeviceScene scene = batch.shifted(item.member);
+    double sum = 0;
+    for (Index cell = item.lane; cell < scene.layout.cell_x.size(); cell += kMeshLanes) {
+      sum += scene.frame.weight_adjoints[cell] * surface_column<double>(scene, item.subject, cell);
+    }
+    lanes[number] = sum;
+  }
+};
+
+}  // namespace gannet::scr::device

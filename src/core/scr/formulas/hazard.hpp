@@ -1,0 +1,63 @@
+#pragma once
+// The hazard of one site and set, and its derivatives.
+
+#include "scr/formulas/distance.hpp"
+#include "scr/formulas/shapes.hpp"
+
+namespace gannet::scr::GANNET_TARGET {
+
+template <typename V>
+struct Hazard {
+  Falloff<V> falloff;
+  V value;
+  V gain;                // what the conversions multiplied it by, their factors aside
+  V by_falloff, by_cap;  // slopes of its logarithm in theirs
+};
+
+template <typename V>
+GANNET_FORMULA void convert(Hazard<V>& hazard, double factor) {
+  const V chance = hazard.value * factor;
+  const V gain = hazard_per_chance(chance);
+  hazard.value = chance * gain;
+  hazard.gain = hazard.gain * gain;
+  hazard.by_cap = 1.0 / ((1.0 - chance) * gain);
+  hazard.by_falloff = hazard.by_falloff * hazard.by_cap;
+}
+
+template <typename Shape, typename V, typename Scene>
+GANNET_FORMULA Hazard<V> hazard_at(const Scene& scene, const Site& site, const DetectionSet& set,
+                                   Index cell) {
+  const Falloff<V> falloff = Shape::at(set, squared_distance<V>(scene, site, cell));
+  const V one = splat<V>(1);
+  Hazard<V> hazard{falloff, falloff.value * set.intercept, one, one, one};
+  for (Index step = 0; step < set.conversions; ++step) {
+    convert(hazard, step == 0 ? set.first_factor : set.second_factor);
+  }
+  return hazard;
+}
+
+// Stays exact where the hazard itself underflows, as it does at a far recapture.
+template <typename V>
+GANNET_FORMULA V log_hazard(const Hazard<V>& hazard, const DetectionSet& set) {
+  const V plain = hazard.falloff.log_value + set.log_intercept;
+  return set.conversions == 0 ? plain : plain + log_near_one(hazard.gain);
+}
+
+// `adjoint` is the derivative of the objective by the hazard's logarithm.
+template <typename Shape, typename V, typename Scene>
+GANNET_FORMULA void add_slopes(const Scene& scene, const Site& site, const DetectionSet& set,
+                               Index cell, const Hazard<V>& hazard, V adjoint, SetGradient& out) {
+  if (set.conversions > 0) {
+    out.cap += sum_lanes(adjoint * hazard.by_cap);
+    adjoint = adjoint * hazard.by_falloff;
+  }
+  out.intercept += sum_lanes(adjoint);
+  out.sigma += sum_lanes(adjoint * hazard.falloff.by_sigma);
+  if constexpr (Shape::kHasShape) out.shape += sum_lanes(adjoint * hazard.falloff.by_shape);
+  if (scene.distances.slopes.size() > 0) {
+    out.resistance += sum_lanes(adjoint * hazard.falloff.by_distance *
+                                load<V>(scene.distances.slopes, site.table + cell));
+  }
+}
+
+}  // namespace gannet::scr::GANNET_TARGET

@@ -1,0 +1,42 @@
+#include "scr/integrator.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <string>
+
+#include "scr/cpu/integrator.hpp"
+
+namespace gannet::scr {
+
+void check_memory(Index bytes, const Backend& backend) {
+  if (bytes <= backend.memory_limit) return;
+  throw std::length_error("This model needs " + std::to_string(divide_up(bytes, 1 << 20)) +
+                          " MB, and the limit is " + std::to_string(backend.memory_limit >> 20) +
+                          " MB. Use a coarser mesh, or raise the option gannet.memory_limit.");
+}
+
+std::unique_ptr<Integrator> make_integrator(const Layout& layout, ShapeKind shape,
+                                            const Backend& backend) {
+  check_memory(frame_bytes(layout), backend);
+  if (!backend.on_device) return std::make_unique<CpuIntegrator>(layout, shape, backend);
+  const DeviceStatus status = device_status();
+  if (!status.usable) throw std::runtime_error("gannet cannot use a GPU: " + status.detail + ".");
+  return make_device_integrator(layout, shape, backend);
+}
+
+double largest_squared_reach(const Parameters& parameters) {
+  double largest = 0;
+  for (const DetectionSet& set : parameters.sets) largest = std::max(largest, set.squared_reach);
+  return largest;
+}
+
+Vector stratum_masses(const Layout& layout, HostView<const double> block_log_masses) {
+  Vector masses(layout.arrays.regions.size());
+  for (Index block = 0; block < size_of(layout.arrays.block_region); ++block) {
+    masses[layout.arrays.block_region[block]] += std::exp(block_log_masses[block]);
+  }
+  return masses;
+}
+
+}  // namespace gannet::scr

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "compute/aligned.hpp"
+#include "scr/records.hpp"
+#include "scr/survey.hpp"
+
+namespace gannet::scr {
+
+template <typename T>
+using Owned = AlignedVector<T>;
+
+template <typename T>
+struct Extent {
+  using Element = T;
+  Index size;
+};
+
+// A survey rearranged for the kernels: cells in tiles, sources in groups, equal histories merged.
+struct Layout {
+  LayoutArrays<Owned> arrays;
+  FrameArrays<Extent> frame{};
+
+  std::vector<Index> cell_origins;            // each cell's row in its stratum, or -1 for padding
+  std::vector<std::vector<Index>> merged;     // by stratum, the place of each history
+  std::vector<Index> table_starts{0};         // by stratum, where its tabled distances start
+  Vector history_loads, total_loads;          // how far each moves when every field moves by 1
+  double largest_field_weight = 0;            // the most effort in any one field
+};
+
+// Skipping tiles lowers a history's sum by at most the fraction `history_error`.
+Layout lay_out(const Survey& survey, double history_error);
+
+Index frame_bytes(const Layout& layout);
+
+// Tiles `distances` (by stratum, cells by sites), and `slopes` unless that is empty.
+DistanceArrays<Owned> lay_out_distances(const Layout& layout, const std::vector<Matrix>& distances,
+                                        const std::vector<Matrix>& slopes);
+
+}  // namespace gannet::scr

@@ -1,0 +1,241 @@
+#pragma once
+// The plain records and arrays that kernels read, on either backend. survey.hpp has the terms.
+
+#include <cstdint>
+
+#include "compute/view.hpp"
+
+namespace gannet::scr {
+
+// Neighbouring cells form tiles and neighbouring tiles blocks. Far ones are skipped whole.
+constexpr Index kTileCells = 64;
+constexpr Index kBlockTiles = 8;
+constexpr Index kBlockCells = kTileCells * kBlockTiles;
+
+using TileMask = std::uint8_t;  // a bit for each tile of a block
+
+enum class ShapeKind {
+  kHalfNormal,
+  kHazardRate,
+  kExponential,
+  kAnnular,
+  kCumulativeGamma,
+  kVariablePower
+};
+
+// One value of the detection parameters, with all that does not depend on distance worked out.
+// The hazard starts as intercept * falloff. Each conversion takes it, times a factor, as a
+// probability and turns that into a hazard: once for g0, and once for a capped detector.
+struct DetectionSet {
+  double intercept;
+  double log_intercept;  // with the factors
+  double inverse_sigma;
+  double shape;  // z or w
+  double log_gamma_shape, digamma_shape;
+  Index conversions;
+  double first_factor, second_factor;
+  double log_peak;       // no hazard exceeds exp(log_peak) * falloff
+  double squared_reach;  // fields leave out cells beyond this
+};
+
+// Derivatives by the logarithms of a set's parameters, and by the resistance behind its distances.
+struct SetGradient {
+  double intercept = 0, sigma = 0, shape = 0, cap = 0, resistance = 0;
+
+  GANNET_HOST_DEVICE SetGradient& operator+=(const SetGradient& other) {
+    intercept += other.intercept;
+    sigma += other.sigma;
+    shape += other.shape;
+    cap += other.cap;
+    resistance += other.resistance;
+    return *this;
+  }
+};
+
+struct Site {
+  double x, y;
+  Index table;  // added to a cell's number, gives the pair's place in a table of distances
+};
+
+struct Box {
+  double x_low, x_high, y_low, y_high;
+};
+
+struct FieldWeight {
+  Index field;
+  double weight;
+};
+
+// A hazard that is computed once and added to each of its fields.
+struct Source {
+  Site site;
+  Index set, region;
+  Range links;
+};
+
+struct SourceGroup {
+  Box box;
+  Range sources;
+};
+
+struct OwnHazard {
+  Site site;
+  Index set;
+  double weight;
+};
+
+struct HazardSum {
+  Range parts, own;
+  double count;
+};
+
+struct Detection {
+  Site site;
+  Index set;
+  double count, saturation;
+};
+
+struct History {
+  Index region;
+  Range detections;
+  Range sums;        // the exposure, then the captures
+  Index first_mask;  // added to a block's number, gives the pair's place among the tile masks
+};
+
+struct Total {
+  Index region;
+  Range parts;
+};
+
+// A stratum's share of the arrays. Its last tile and block are padded with cells of no weight.
+struct Region {
+  Range blocks, tiles, groups, histories, totals;
+  Index field_count;
+  Index first_field;     // added to tile * field_count * kTileCells, gives the tile's fields
+  double log_allowance;  // the share of a history's sum that each skipped tile may hold
+};
+
+// Bounding boxes. The arrays end with a spare vector's worth, which kernels may read and ignore.
+template <template <typename> class Array>
+struct Bounds {
+  Array<double> x_low, x_high, y_low, y_high;
+};
+
+template <template <typename> class Array>
+struct LayoutArrays {
+  Array<double> cell_x, cell_y;
+  Array<double> cell_padding;  // 0, or -infinity in a padding cell
+  Array<double> surface;       // one column after another
+  Bounds<Array> tiles, blocks;
+  Array<Index> block_region;
+  Array<Region> regions;
+  Array<SourceGroup> groups;
+  Array<Source> sources;
+  Array<FieldWeight> links, parts;
+  Array<OwnHazard> own;
+  Array<HazardSum> sums;
+  Array<Detection> detections;
+  Array<History> histories;
+  Array<Total> totals;
+};
+
+// Squared distances from each site to each cell, with their least values by tile and by block, and
+// the slope of log distance in a resistance coefficient. Empty arrays mean straight lines.
+template <template <typename> class Array>
+struct DistanceArrays {
+  Array<double> cells, tiles, blocks, slopes;
+};
+
+// The inputs and working arrays of one parameter vector.
+template <template <typename> class Array>
+struct FrameArrays {
+  Array<DetectionSet> sets;
+  Array<double> surface;
+  Array<double> squared_reach;  // one value: the largest of any set
+  Array<double> log_weights, tile_log_masses, block_log_masses, fields;
+  Array<double> log_sums;
+  Array<TileMask> masks;  // the tiles that count in each history
+  Array<double> history_seeds, total_seeds;
+  Array<double> weight_adjoints, field_adjoints;
+
+  // The frame of another member of the batch.
+  GANNET_HOST_DEVICE FrameArrays shifted(Index n) const {
+    return {sets.shifted(n),
+            surface.shifted(n),
+            squared_reach.shifted(n),
+            log_weights.shifted(n),
+            tile_log_masses.shifted(n),
+            block_log_masses.shifted(n),
+            fields.shifted(n),
+            log_sums.shifted(n),
+            masks.shifted(n),
+            history_seeds.shifted(n),
+            total_seeds.shifted(n),
+            weight_adjoints.shifted(n),
+            field_adjoints.shifted(n)};
+  }
+};
+
+// All that a kernel sees.
+template <template <typename> class View>
+struct Scene {
+  template <typename T>
+  using ReadView = View<const T>;
+
+  LayoutArrays<ReadView> layout;
+  DistanceArrays<ReadView> distances;
+  FrameArrays<View> frame;
+
+  GANNET_HOST_DEVICE Scene shifted(Index n) const { return {layout, distances, frame.shifted(n)}; }
+};
+
+// Each of these applies `convert` to every array, to copy it to a device or to take views of it.
+template <template <typename> class To, typename From, typename Convert>
+Bounds<To> convert_bounds(From& a, const Convert& convert) {
+  return {convert(a.x_low), convert(a.x_high), convert(a.y_low), convert(a.y_high)};
+}
+
+template <template <typename> class To, typename From, typename Convert>
+LayoutArrays<To> convert_layout(From& a, const Convert& convert) {
+  return {convert(a.cell_x),
+          convert(a.cell_y),
+          convert(a.cell_padding),
+          convert(a.surface),
+          convert_bounds<To>(a.tiles, convert),
+          convert_bounds<To>(a.blocks, convert),
+          convert(a.block_region),
+          convert(a.regions),
+          convert(a.groups),
+          convert(a.sources),
+          convert(a.links),
+          convert(a.parts),
+          convert(a.own),
+          convert(a.sums),
+          convert(a.detections),
+          convert(a.histories),
+          convert(a.totals)};
+}
+
+template <template <typename> class To, typename From, typename Convert>
+DistanceArrays<To> convert_distances(From& a, const Convert& convert) {
+  return {convert(a.cells), convert(a.tiles), convert(a.blocks), convert(a.slopes)};
+}
+
+template <template <typename> class To, typename From, typename Convert>
+FrameArrays<To> convert_frame(From& a, const Convert& convert) {
+  return {convert(a.sets),
+          convert(a.surface),
+          convert(a.squared_reach),
+          convert(a.log_weights),
+          convert(a.tile_log_masses),
+          convert(a.block_log_masses),
+          convert(a.fields),
+          convert(a.log_sums),
+          convert(a.masks),
+          convert(a.history_seeds),
+          convert(a.total_seeds),
+          convert(a.weight_adjoints),
+          convert(a.field_adjoints)};
+}
+
+}  // namespace gannet::scr

@@ -1,0 +1,72 @@
+#pragma once
+// What the kernels integrate, in terms that know nothing of occasions, formulas or detector types.
+//
+// A *set* is one value of the detection parameters, and h(site, set) the hazard that it gives in
+// each cell. A *field* is a weighted total of such hazards, computed once for all animals. A *sum*
+// adds fields and a few hazards of its own. In each cell, a history has the log probability
+//
+//     - exposure + sum over captures   of count * phi(sum)
+//                + sum over detections of count * (log h + phi(saturation * h))
+//
+// up to a constant, where phi(x) = log((exp(x) - 1) / x). Binary and binomial detectors saturate,
+// traps add a capture for each occasion with one, and Poisson counts need neither. Whatever phi is
+// applied to must also be in the exposure: that is what bounds a history by its detections alone.
+
+#include <vector>
+
+#include "compute/matrix.hpp"
+
+namespace gannet::scr {
+
+// `owner` is the field, sum or history that a row belongs to. All numbers count from 0.
+struct HazardRow {
+  Index owner, site, set;
+  double weight;
+};
+
+struct PartRow {
+  Index owner, field;
+  double weight;
+};
+
+struct DetectionRow {
+  Index owner, site, set;
+  double count, saturation;
+};
+
+struct CaptureRow {
+  Index owner, sum;
+  double count;
+};
+
+// One closed population on its mesh: a session, or one group within a session.
+struct Stratum {
+  Vector cell_x, cell_y;
+  Matrix surface;  // cells by covariates; a cell's weight is exp(surface * coefficients)
+  Vector site_x, site_y;
+
+  Index field_count = 0;
+  std::vector<HazardRow> field_hazards;
+
+  Index sum_count = 0;
+  std::vector<PartRow> sum_parts;
+  std::vector<HazardRow> sum_hazards;
+
+  std::vector<Index> exposures;  // a sum for each history
+  std::vector<DetectionRow> detections;
+  std::vector<CaptureRow> captures;
+
+  std::vector<Index> totals;  // sums of fields alone, for which the chance of being seen is wanted
+};
+
+struct Survey {
+  std::vector<Stratum> strata;
+  Index set_count = 0;
+  Index surface_count = 0;
+  bool tabled_distances = false;  // distances come from a table and not from coordinates
+};
+
+// Throws std::invalid_argument unless every index is in range and every number is finite.
+void validate(const Survey& survey);
+
+}  // namespace gannet::scr

@@ -1,0 +1,113 @@
+#include "scr_convert.h"
+
+#include <algorithm>
+#include <string>
+
+namespace gannet::bridge {
+namespace {
+
+// Turns equally long columns into records.
+template <typename Row, typename First, typename... Rest>
+std::vector<Row> zip(const First& first, const Rest&... rest) {
+  require(((rest.size() == first.size()) && ...), "columns of unequal length");
+  std::vector<Row> rows;
+  rows.reserve(first.size());
+  for (Index i = 0; i < size_of(first); ++i) rows.push_back({first[i], rest[i]...});
+  return rows;
+}
+
+// The enumerator at the position that the text has among `names`.
+template <typename Enum>
+Enum get_choice(const Rcpp::List& list, const char* name, const std::vector<std::string>& names) {
+  const auto found = std::find(names.begin(), names.end(), get<std::string>(list, name));
+  require(found != names.end(), name);
+  return static_cast<Enum>(found - names.begin());
+}
+
+std::vector<scr::HazardRow> to_hazards(const Rcpp::List& table) {
+  return zip<scr::HazardRow>(get_indices(table, "owner"), get_indices(table, "site"),
+                             get_indices(table, "set"), get<Vector>(table, "weight"));
+}
+
+std::vector<scr::Edge> to_edges(const Rcpp::List& table) {
+  return zip<scr::Edge>(get_indices(table, "from"), get_indices(table, "to"),
+                        get<Vector>(table, "length"));
+}
+
+scr::Stratum to_stratum(const Rcpp::List& stratum) {
+  const auto parts = get<Rcpp::List>(stratum, "sum_parts");
+  const auto detections = get<Rcpp::List>(stratum, "detections");
+  const auto captures = get<Rcpp::List>(stratum, "captures");
+  return {get<Vector>(stratum, "cell_x"),
+          get<Vector>(stratum, "cell_y"),
+          get_matrix(stratum, "surface"),
+          get<Vector>(stratum, "site_x"),
+          get<Vector>(stratum, "site_y"),
+          get_count(stratum, "field_count"),
+          to_hazards(get<Rcpp::List>(stratum, "field_hazards")),
+          get_count(stratum, "sum_count"),
+          zip<scr::PartRow>(get_indices(parts, "owner"), get_indices(parts, "field"),
+                            get<Vector>(parts, "weight")),
+          to_hazards(get<Rcpp::List>(stratum, "sum_hazards")),
+          get_indices(stratum, "exposures"),
+          zip<scr::DetectionRow>(get_indices(detections, "owner"), get_indices(detections, "site"),
+                                 get_indices(detections, "set"), get<Vector>(detections, "count"),
+                                 get<Vector>(detections, "saturation")),
+          zip<scr::CaptureRow>(get_indices(captures, "owner"), get_indices(captures, "sum"),
+                               get<Vector>(captures, "count")),
+          get_indices(stratum, "totals")};
+}
+
+void add_stratum(scr::Model& model, const Rcpp::List& stratum) {
+  model.survey.strata.push_back(to_stratum(stratum));
+  model.populations.push_back(
+      {get<double>(stratum, "log_cell_area"),
+       zip<scr::Animal>(get_indices(stratum, "cohorts"), get_indices(stratum, "known_classes"))});
+  if (stratum.containsElementNamed("distances")) {
+    model.distances.push_back(get_matrix(stratum, "distances"));
+  }
+  if (stratum.containsElementNamed("paths")) {
+    model.paths.push_back(to_path_graph(get<Rcpp::List>(stratum, "paths")));
+  }
+}
+
+}  // namespace
+
+scr::PathGraph to_path_graph(const Rcpp::List& graph) {
+  const auto departures = get<Rcpp::List>(graph, "departures");
+  return {get_count(graph, "sites"), get_matrix(graph, "covariates"),
+          to_edges(get<Rcpp::List>(graph, "edges")),
+          zip<scr::Departure>(get_indices(departures, "site"), to_edges(departures))};
+}
+
+scr::Model to_scr_model(const Rcpp::List& specification) {
+  scr::Model model;
+  const auto strata = get<Rcpp::List>(specification, "strata");
+  for (R_xlen_t s = 0; s < strata.size(); ++s) add_stratum(model, strata[s]);
+  model.survey.set_count = get_count(specification, "set_count");
+  model.survey.surface_count = get_count(specification, "surface_count");
+  model.survey.tabled_distances = !model.distances.empty() || !model.paths.empty();
+  model.function = {
+      get_choice<scr::ShapeKind>(specification, "shape",
+                                 {"half-normal", "hazard rate", "exponential", "annular normal",
+                                  "cumulative gamma", "variable power"}),
+      get<bool>(specification, "is_probability"),
+      get_choice<scr::Search>(specification, "search", {"none", "polygon", "transect"})};
+  model.count_model = get_choice<scr::CountModel>(
+      specification, "count_model", {"conditional", "relative", "poisson", "poisson as secr"});
+  model.classes = get_count(specification, "classes");
+  model.constant = get<double>(specification, "constant");
+  model.coefficient_count = get_count(specification, "coefficient_count");
+  model.offsets = get<Vector>(specification, "offsets");
+  const auto design = get<Rcpp::List>(specification, "design");
+  model.design =
+      zip<scr::DesignEntry>(get_indices(design, "predictor"), get_indices(design, "coefficient"),
+                            get<Vector>(design, "value"));
+  const auto capped = get<Rcpp::List>(specification, "capped_sites");
+  model.capped_sites =
+      zip<scr::CappedSite>(get_indices(capped, "stratum"), get_indices(capped, "site"));
+  model.tolerance = get<double>(specification, "tolerance");
+  return model;
+}
+
+}  // namespace gannet::bridge

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "bridge.h"
+#include "scr/model.hpp"
+
+namespace gannet::bridge {
+
+scr::PathGraph to_path_graph(const Rcpp::List& graph);
+
+// From the list that R/scr-specification.R builds.
+scr::Model to_scr_model(const Rcpp::List& specification);
+
+}  // namespace gannet::bridge

@@ -1,0 +1,12 @@
+# The compiled files, without endings. Makevars.in, Makevars.win and CMakeLists.txt all read this.
+ENTRY_POINTS = RcppExports backend_entry infer_entry scr_entry scr_convert
+CORE = core/compute/instruction_set core/compute/matrix core/compute/random core/compute/threads \
+  core/infer/adaptation core/infer/decoupled core/infer/distribution core/infer/independence \
+  core/infer/nuts core/infer/optimiser core/infer/posterior core/infer/sampling \
+  core/infer/trajectory \
+  core/scr/assembly core/scr/centres core/scr/competition core/scr/detection core/scr/integrator \
+  core/scr/layout core/scr/least_cost core/scr/likelihood core/scr/model core/scr/survey \
+  core/scr/tiling core/scr/cpu/integrator
+CPU_KERNELS = core/scr/cpu/kernels_avx512 core/scr/cpu/kernels_avx2 core/scr/cpu/kernels_baseline
+WITH_DEVICE = core/compute/device/status core/scr/device/integrator
+WITHOUT_DEVICE = core/compute/device/absent core/scr/device/absent
