@@ -19,8 +19,8 @@ Rcpp::List cpp_cpu_status(int requested_threads) {
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_device_status() {
   const gannet::DeviceStatus status = gannet::device_status();
-  return Rcpp::List::create(Rcpp::Named("built") = status.build != gannet::DeviceBuild::kNone,
-                            Rcpp::Named("emulated") = status.build == gannet::DeviceBuild::kEmulation,
-                            Rcpp::Named("usable") = status.usable,
-                            Rcpp::Named("detail") = status.detail);
+  return Rcpp::List::create(
+      Rcpp::Named("built") = status.build != gannet::DeviceBuild::kNone,
+      Rcpp::Named("emulated") = status.build == gannet::DeviceBuild::kEmulation,
+      Rcpp::Named("usable") = status.usable, Rcpp::Named("detail") = status.detail);
 }

@@ -83,7 +83,8 @@ infer::Schedule to_schedule(const Rcpp::List& list) {
 // One row a draw, chain after chain.
 Rcpp::NumericMatrix to_r(const infer::Chains& chains) {
   std::vector<Vector> rows;
-  for (const std::vector<Vector>& chain : chains) rows.insert(rows.end(), chain.begin(), chain.end());
+  for (const std::vector<Vector>& chain : chains)
+    rows.insert(rows.end(), chain.begin(), chain.end());
   return bind_rows(rows, rows.empty() ? 0 : size_of(rows[0]));
 }
 
@@ -116,8 +117,9 @@ Rcpp::List cpp_evaluate(const Rcpp::List& specification, const Rcpp::List& backe
   for (Index first = 0; first < size_of(rows); first += kRowsBetweenReports) {
     monitor.progress(first, size_of(rows));
     const auto end = rows.begin() + std::min(first + kRowsBetweenReports, size_of(rows));
-    for (infer::Evaluation& result : likelihood->evaluate(
-             {rows.begin() + first, end}, gradient ? infer::Need::kGradient : infer::Need::kValue)) {
+    for (infer::Evaluation& result :
+         likelihood->evaluate({rows.begin() + first, end},
+                              gradient ? infer::Need::kGradient : infer::Need::kValue)) {
       derived_count = std::max(derived_count, size_of(result.derived));
       values.push_back(result.value);
       gradients.push_back(std::move(result.gradient));

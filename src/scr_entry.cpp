@@ -60,8 +60,8 @@ Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, int threads
 
 // Cells by sites.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix cpp_least_costs(const Rcpp::List& paths, const std::vector<double>& coefficients,
-                                    int threads) {
+Rcpp::NumericMatrix cpp_least_costs(const Rcpp::List& paths,
+                                    const std::vector<double>& coefficients, int threads) {
   RMonitor monitor;
   const scr::PathGraph graph = to_path_graph(paths);
   scr::validate(graph);

@@ -22,10 +22,10 @@ struct CacheLineAllocator {
 
   T* allocate(std::size_t count) {
     const std::size_t bytes = (count * sizeof(T) + kCacheLine - 1) / kCacheLine * kCacheLine;
-    return static_cast<T*>(::operator new(bytes, std::align_val_t{kCacheLine}));
+    return static_cast<T*>(::operator new (bytes, std::align_val_t{kCacheLine}));
   }
   void deallocate(T* data, std::size_t /*count*/) {
-    ::operator delete(data, std::align_val_t{kCacheLine});
+    ::operator delete (data, std::align_val_t{kCacheLine});
   }
   bool operator==(const CacheLineAllocator& /*other*/) const { return true; }
   bool operator!=(const CacheLineAllocator& /*other*/) const { return false; }

@@ -59,7 +59,8 @@ std::vector<Evaluation> Decoupled::evaluate(const std::vector<Vector>& points, N
   std::vector<std::optional<Conditional>> conditionals;
   std::vector<Vector> mapped = points;
   for (Vector& point : mapped) {
-    const std::optional<Conditional>& conditional = conditionals.emplace_back(conditional_at(point));
+    const std::optional<Conditional>& conditional =
+        conditionals.emplace_back(conditional_at(point));
     if (!conditional) continue;
     const Vector b = add_scaled(conditional->mean, 1,
                                 multiply_transposed(conditional->inverse_factor, conditional->z));

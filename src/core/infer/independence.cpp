@@ -115,7 +115,8 @@ class Sampler {
         if (iterations.begin < schedule_.warmup) proposed_.push_back(points[i]);
         State candidate{std::move(points[i]), std::move(results[i])};
         log_weights.push_back(log_weight(candidate));
-        accepted += consider((first + i) % chains, (first + i) / chains, std::move(candidate)) ? 1 : 0;
+        accepted +=
+            consider((first + i) % chains, (first + i) / chains, std::move(candidate)) ? 1 : 0;
       }
       monitor_.progress(first + size_of(points), schedule_.iterations() * chains);
     }

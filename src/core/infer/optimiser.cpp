@@ -45,7 +45,9 @@ class Optimiser {
 
  private:
   Vector newton_step() const { return multiply(covariance_, best_.evaluation.gradient); }
-  double expected_gain(const Vector& step) const { return dot(step, best_.evaluation.gradient) / 2; }
+  double expected_gain(const Vector& step) const {
+    return dot(step, best_.evaluation.gradient) / 2;
+  }
 
   // All columns go in one batch. A side that is impossible is replaced by the centre.
   void measure_curvature(Differences differences) {

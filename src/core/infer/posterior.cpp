@@ -71,7 +71,8 @@ Evaluation Posterior::combine(const Vector& point, Vector coefficients,
   if (!likelihood.possible()) return {};
   Evaluation out = log_prior(coefficients);
   out.value += likelihood.value;
-  for (Index i = 0; i < size_of(likelihood.gradient); ++i) out.gradient[i] += likelihood.gradient[i];
+  for (Index i = 0; i < size_of(likelihood.gradient); ++i)
+    out.gradient[i] += likelihood.gradient[i];
   for (Index i = 0; i < dimension(); ++i) {
     const double under = bounds_[i].low - point[i];
     const double over = point[i] - bounds_[i].high;

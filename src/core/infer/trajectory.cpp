@@ -46,9 +46,9 @@ void Trajectory::kick() {
 void Trajectory::begin_step() {
   kick();
   End& end = tip();
-  end.position.point = add_scaled(std::move(end.position.point),
-                                  forwards_ ? step_size_ : -step_size_,
-                                  multiply(metric_, end.momentum));
+  end.position.point =
+      add_scaled(std::move(end.position.point), forwards_ ? step_size_ : -step_size_,
+                 multiply(metric_, end.momentum));
 }
 
 // Appends `later` to `tree`, and returns false at a U-turn. The last two checks catch one that
@@ -69,7 +69,8 @@ bool Trajectory::join(Tree& tree, Tree later, bool favour_later) {
   return going;
 }
 
-// Joins subtrees of equal depth, as a binary counter carries. Returns false when the end is reached.
+// Joins subtrees of equal depth, as a binary counter carries. Returns false when the end is
+// reached.
 bool Trajectory::grow(Tree leaf) {
   while (!pending_.empty() && pending_.back().depth == leaf.depth) {
     Tree earlier = std::move(pending_.back());

@@ -15,7 +15,8 @@ struct OwnedHistory {
   Index animal, place;
 };
 
-std::vector<OwnedHistory> owned_histories(const Model& model, const Layout& layout, Index& animals) {
+std::vector<OwnedHistory> owned_histories(const Model& model, const Layout& layout,
+                                          Index& animals) {
   std::vector<OwnedHistory> histories;
   for (Index s = 0; s < size_of(model.populations); ++s) {
     auto place = layout.merged[s].begin();

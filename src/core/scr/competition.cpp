@@ -51,12 +51,14 @@ void Competition::apply(std::vector<Parameters>& batch, const std::vector<Vector
                                 predictors[member][densities.begin + stratum] +
                                 model_.populations[stratum].log_cell_area;
       const double hazard = hazards_[member][set] = std::max(std::exp(log_hazard), 1e-100);
-      if (!cap_set(batch[member].sets[set], -std::expm1(-hazard) / hazard)) possible[member] = false;
+      if (!cap_set(batch[member].sets[set], -std::expm1(-hazard) / hazard))
+        possible[member] = false;
     }
   }
 }
 
-void Competition::differentiate(std::vector<Slopes>& slopes, std::vector<Vector>& predictor_slopes) {
+void Competition::differentiate(std::vector<Slopes>& slopes,
+                                std::vector<Vector>& predictor_slopes) {
   const Range densities = predictor_runs(model_).density;
   std::vector<Seeds> seeds(slopes.size(), {Vector(histories_.size()), {}});
   for (Index member = 0; member < size_of(slopes); ++member) {

@@ -123,7 +123,7 @@ void limit_reach(DetectionSet& set, ShapeKind shape, double negligible) {
 }
 
 SetPredictors predictor_slopes_of_set(const DetectionFunction& function, SetPredictors predictors,
-                               const SetGradient& gradient) {
+                                      const SetGradient& gradient) {
   SetPredictors slopes{gradient.intercept, gradient.sigma, gradient.shape};
   if (function.is_probability) slopes.intercept *= logistic(-predictors.intercept);
   if (function.search != Search::kNone) {

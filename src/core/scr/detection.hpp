@@ -30,6 +30,6 @@ bool cap_set(DetectionSet& set, double factor);
 void limit_reach(DetectionSet& set, ShapeKind shape, double negligible);
 
 SetPredictors predictor_slopes_of_set(const DetectionFunction& function, SetPredictors predictors,
-                               const SetGradient& gradient);
+                                      const SetGradient& gradient);
 
 }  // namespace gannet::scr

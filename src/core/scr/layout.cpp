@@ -86,7 +86,8 @@ class RegionBuilder {
     region_.tiles = {first_block * kBlockTiles,
                      first_block * kBlockTiles + divide_up(cells, kTileCells)};
     const auto box_from = [&](Index first, Index count) {
-      return bounding_box(x, y, order, {std::min(first, cells - 1), std::min(first + count, cells)});
+      return bounding_box(x, y, order,
+                          {std::min(first, cells - 1), std::min(first + count, cells)});
     };
     for (Index i = 0; i < region_.blocks.size() * kBlockCells; ++i) {
       const Index origin = order[std::min(i, cells - 1)];
@@ -180,7 +181,9 @@ class RegionBuilder {
   }
 
   void add_history(const HistoryContent& content) {
-    History history{number(), {size_of(arrays_.detections), 0}, {size_of(arrays_.sums), 0},
+    History history{number(),
+                    {size_of(arrays_.detections), 0},
+                    {size_of(arrays_.sums), 0},
                     layout_.frame.masks.size - region_.blocks.begin};
     for (const auto& [key, count] : content.detections) {
       const auto [site, set, saturation] = key;
@@ -245,7 +248,8 @@ void add_surface(Layout& layout, const Survey& survey) {
     for (Index cell = 0; cell < cells; ++cell) {
       const Stratum& stratum = survey.strata[layout.arrays.block_region[cell / kBlockCells]];
       const Index origin = layout.cell_origins[cell];
-      if (origin >= 0) layout.arrays.surface[column * cells + cell] = stratum.surface(origin, column);
+      if (origin >= 0)
+        layout.arrays.surface[column * cells + cell] = stratum.surface(origin, column);
     }
   }
 }
@@ -266,8 +270,8 @@ void size_frame(Layout& layout, const Survey& survey) {
 
 // Reorders each column of each stratum's matrix as the cells were, one after another.
 template <typename Transform>
-Owned<double> tile_columns(const Layout& layout, const std::vector<Matrix>& matrices, double padding,
-                    const Transform& transform) {
+Owned<double> tile_columns(const Layout& layout, const std::vector<Matrix>& matrices,
+                           double padding, const Transform& transform) {
   require(matrices.size() == layout.arrays.regions.size(), "distances");
   Owned<double> table(layout.table_starts.back(), padding);
   for (Index r = 0; r < size_of(matrices); ++r) {

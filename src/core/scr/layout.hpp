@@ -22,11 +22,11 @@ struct Layout {
   LayoutArrays<Owned> arrays;
   FrameArrays<Extent> frame{};
 
-  std::vector<Index> cell_origins;            // each cell's row in its stratum, or -1 for padding
-  std::vector<std::vector<Index>> merged;     // by stratum, the place of each history
-  std::vector<Index> table_starts{0};         // by stratum, where its tabled distances start
-  Vector history_loads, total_loads;          // how far each moves when every field moves by 1
-  double largest_field_weight = 0;            // the most effort in any one field
+  std::vector<Index> cell_origins;         // each cell's row in its stratum, or -1 for padding
+  std::vector<std::vector<Index>> merged;  // by stratum, the place of each history
+  std::vector<Index> table_starts{0};      // by stratum, where its tabled distances start
+  Vector history_loads, total_loads;       // how far each moves when every field moves by 1
+  double largest_field_weight = 0;         // the most effort in any one field
 };
 
 // Skipping tiles lowers a history's sum by at most the fraction `history_error`.

@@ -83,8 +83,9 @@ class Paths {
     for (Index j = 0; j < size_of(costs.slopes) && distance > 0; ++j) {
       const double before =
           arrival.is_departure ? 0 : costs.slopes[j](from, site) * costs.distances(from, site);
-      const double added = length / 2 * (resistances_[from] * covariates_(from, j) +
-                                         resistances_[to] * covariates_(to, j));
+      const double added =
+          length / 2 *
+          (resistances_[from] * covariates_(from, j) + resistances_[to] * covariates_(to, j));
       costs.slopes[j](to, site) = (before + added) / distance;
     }
   }

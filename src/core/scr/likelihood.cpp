@@ -32,8 +32,8 @@ Layout checked_layout(const Model& model) {
 
 // What skipping_leverage() stays under if one animal in 50 is seen.
 double usual_leverage(const Model& model, const Layout& layout) {
-  return (animal_count(model) + 1) * (largest_magnitude(layout.history_loads) +
-                                      50 * largest_magnitude(layout.total_loads) + 1);
+  return (animal_count(model) + 1) *
+         (largest_magnitude(layout.history_loads) + 50 * largest_magnitude(layout.total_loads) + 1);
 }
 
 }  // namespace
@@ -98,7 +98,8 @@ Likelihood::Batch Likelihood::prepare(const std::vector<Vector>& points) const {
     parameters.surface.assign(predictors.begin() + runs_.surface.begin,
                               predictors.begin() + runs_.surface.end);
     for (Index i = 0; i < model_.survey.set_count; ++i) {
-      const std::optional<DetectionSet> set = make_set(model_.function, set_predictors(predictors, i));
+      const std::optional<DetectionSet> set =
+          make_set(model_.function, set_predictors(predictors, i));
       possible = possible && set && set->intercept * layout_.largest_field_weight < kLargestHazard;
       parameters.sets.push_back(possible ? set.value_or(harmless) : harmless);
     }
@@ -124,7 +125,8 @@ void Likelihood::integrate(Batch& batch, Need need) {
   Vector field_errors(members, model_.tolerance / 2 / usual_leverage_);
   for (int attempt = 0; attempt < 3; ++attempt) {
     for (Index member = 0; member < members; ++member) {
-      const double negligible = field_errors[member] / std::max(layout_.largest_field_weight, 1e-300);
+      const double negligible =
+          field_errors[member] / std::max(layout_.largest_field_weight, 1e-300);
       for (DetectionSet& set : batch.parameters[member].sets) {
         limit_reach(set, model_.function.shape, negligible);
       }
@@ -148,7 +150,8 @@ void Likelihood::integrate(Batch& batch, Need need) {
   }
 }
 
-std::vector<Slopes> Likelihood::pull_back(const Batch& batch, std::vector<Vector>& predictor_slopes) {
+std::vector<Slopes> Likelihood::pull_back(const Batch& batch,
+                                          std::vector<Vector>& predictor_slopes) {
   std::vector<Seeds> seeds;
   predictor_slopes.clear();
   for (const Assembly& assembly : batch.assemblies) {
@@ -202,7 +205,8 @@ std::vector<Evaluation> Likelihood::evaluate(const std::vector<Vector>& points, 
     const Index members = std::min(capacity, size_of(points) - first);
     Batch batch = prepare({points.begin() + first, points.begin() + first + members});
     integrate(batch, need);
-    std::vector<Vector> slopes = need == Need::kGradient ? gradients(batch) : std::vector<Vector>(members);
+    std::vector<Vector> slopes =
+        need == Need::kGradient ? gradients(batch) : std::vector<Vector>(members);
     for (Index member = 0; member < members; ++member) {
       if (!batch.possible[member] || !all_finite(slopes[member])) continue;
       const Assembly& assembly = batch.assemblies[member];

@@ -160,18 +160,10 @@ struct FrameArrays {
 
   // The frame of another member of the batch.
   GANNET_HOST_DEVICE FrameArrays shifted(Index n) const {
-    return {sets.shifted(n),
-            surface.shifted(n),
-            squared_reach.shifted(n),
-            log_weights.shifted(n),
-            tile_log_masses.shifted(n),
-            block_log_masses.shifted(n),
-            fields.shifted(n),
-            log_sums.shifted(n),
-            masks.shifted(n),
-            history_seeds.shifted(n),
-            total_seeds.shifted(n),
-            weight_adjoints.shifted(n),
+    return {sets.shifted(n),          surface.shifted(n),         squared_reach.shifted(n),
+            log_weights.shifted(n),   tile_log_masses.shifted(n), block_log_masses.shifted(n),
+            fields.shifted(n),        log_sums.shifted(n),        masks.shifted(n),
+            history_seeds.shifted(n), total_seeds.shifted(n),     weight_adjoints.shifted(n),
             field_adjoints.shifted(n)};
   }
 };
@@ -223,18 +215,10 @@ DistanceArrays<To> convert_distances(From& a, const Convert& convert) {
 
 template <template <typename> class To, typename From, typename Convert>
 FrameArrays<To> convert_frame(From& a, const Convert& convert) {
-  return {convert(a.sets),
-          convert(a.surface),
-          convert(a.squared_reach),
-          convert(a.log_weights),
-          convert(a.tile_log_masses),
-          convert(a.block_log_masses),
-          convert(a.fields),
-          convert(a.log_sums),
-          convert(a.masks),
-          convert(a.history_seeds),
-          convert(a.total_seeds),
-          convert(a.weight_adjoints),
+  return {convert(a.sets),          convert(a.surface),         convert(a.squared_reach),
+          convert(a.log_weights),   convert(a.tile_log_masses), convert(a.block_log_masses),
+          convert(a.fields),        convert(a.log_sums),        convert(a.masks),
+          convert(a.history_seeds), convert(a.total_seeds),     convert(a.weight_adjoints),
           convert(a.field_adjoints)};
 }
 

@@ -38,9 +38,9 @@ void validate_hazards(const Stratum& stratum, Index set_count) {
     require(in_range(row.owner, stratum.sum_count) && in_range(row.site, sites) &&
                 in_range(row.set, set_count) && std::isfinite(row.weight),
             "an animal's exposure");
-    require(std::find(stratum.totals.begin(), stratum.totals.end(), row.owner) ==
-                stratum.totals.end(),
-            "a total with hazards of its own");
+    require(
+        std::find(stratum.totals.begin(), stratum.totals.end(), row.owner) == stratum.totals.end(),
+        "a total with hazards of its own");
   }
   for (const Index sum : stratum.totals) require(in_range(sum, stratum.sum_count), "totals");
 }

@@ -28,7 +28,7 @@ GANNET_FORMULA ExpParts<N> exp_parts(const Pack<N>& unclamped) {
   const Pack<N> rounded = x * 1.4426950408889634 + kRounder;
   const Pack<N> exponent = rounded - kRounder;
   ExpParts<N> parts;
-  GANNET_FOR_REGISTERS(r) {
+  GANNET_FOR_REGISTERS (r) {
     parts.power.registers[r] = from_bits(bits_of(rounded.registers[r]) << kMantissaBits);
   }
   parts.r = (x - exponent * kLog2High) - exponent * kLog2Low;
@@ -64,7 +64,7 @@ GANNET_FORMULA Pack<N> log(const Pack<N>& x) {
   const V normal = where_below(x, kSmallestNormal, x * 0x1p54, x);
   V exponent;
   V mantissa;  // in [sqrt(1/2), sqrt(2))
-  GANNET_FOR_REGISTERS(r) {
+  GANNET_FOR_REGISTERS (r) {
     constexpr std::uint64_t kOne = 0x3ff0000000000000;
     constexpr std::uint64_t kRootHalf = 0x3fe6a09e667f3bcd;
     constexpr std::uint64_t kTwoToThe52 = 0x4330000000000000;

@@ -21,7 +21,7 @@ template <typename V>
 GANNET_FORMULA V splat(double value) {
   constexpr int N = V::kLanes / kNativeLanes;
   V out;
-  GANNET_FOR_REGISTERS(r) out.registers[r] = native_splat(value);
+  GANNET_FOR_REGISTERS (r) out.registers[r] = native_splat(value);
   return out;
 }
 
@@ -31,7 +31,7 @@ GANNET_FORMULA V load(const HostView<T>& view, Index first) {
   assert(first + V::kLanes <= view.size());
   const double* data = &view[first];
   V out;
-  GANNET_FOR_REGISTERS(r) {
+  GANNET_FOR_REGISTERS (r) {
     Native value;
     __builtin_memcpy(&value, data + r * kNativeLanes, sizeof(Native));
     out.registers[r] = value;
@@ -44,23 +44,23 @@ GANNET_FORMULA void store(const HostView<double>& view, Index first, const Pack<
   using Unaligned = double __attribute__((vector_size(GANNET_VECTOR_BYTES), aligned(8)));
   assert(first + Pack<N>::kLanes <= view.size());
   auto* data = reinterpret_cast<Unaligned*>(&view[first]);
-  GANNET_FOR_REGISTERS(r) data[r] = x.registers[r];
+  GANNET_FOR_REGISTERS (r) data[r] = x.registers[r];
 }
 
-#define GANNET_PACK_OPERATOR(op)                                           \
-  template <int N>                                                         \
-  GANNET_FORMULA Pack<N> operator op(const Pack<N>& a, const Pack<N>& b) { \
-    Pack<N> out;                                                           \
-    GANNET_FOR_REGISTERS(r) out.registers[r] = a.registers[r] op b.registers[r]; \
-    return out;                                                            \
-  }                                                                        \
-  template <int N>                                                         \
-  GANNET_FORMULA Pack<N> operator op(const Pack<N>& a, double b) {         \
-    return a op splat<Pack<N>>(b);                                         \
-  }                                                                        \
-  template <int N>                                                         \
-  GANNET_FORMULA Pack<N> operator op(double a, const Pack<N>& b) {         \
-    return splat<Pack<N>>(a) op b;                                         \
+#define GANNET_PACK_OPERATOR(op)                                                  \
+  template <int N>                                                                \
+  GANNET_FORMULA Pack<N> operator op(const Pack<N>& a, const Pack<N>& b) {        \
+    Pack<N> out;                                                                  \
+    GANNET_FOR_REGISTERS (r) out.registers[r] = a.registers[r] op b.registers[r]; \
+    return out;                                                                   \
+  }                                                                               \
+  template <int N>                                                                \
+  GANNET_FORMULA Pack<N> operator op(const Pack<N>& a, double b) {                \
+    return a op splat<Pack<N>>(b);                                                \
+  }                                                                               \
+  template <int N>                                                                \
+  GANNET_FORMULA Pack<N> operator op(double a, const Pack<N>& b) {                \
+    return splat<Pack<N>>(a) op b;                                                \
   }
 
 GANNET_PACK_OPERATOR(+)
@@ -72,7 +72,7 @@ GANNET_PACK_OPERATOR(/)
 template <int N>
 GANNET_FORMULA Pack<N> operator-(const Pack<N>& x) {
   Pack<N> out;
-  GANNET_FOR_REGISTERS(r) out.registers[r] = -x.registers[r];
+  GANNET_FOR_REGISTERS (r) out.registers[r] = -x.registers[r];
   return out;
 }
 
@@ -80,7 +80,7 @@ GANNET_FORMULA Pack<N> operator-(const Pack<N>& x) {
 template <int N>
 GANNET_FORMULA Pack<N> at_least(const Pack<N>& x, const Pack<N>& floor) {
   Pack<N> out;
-  GANNET_FOR_REGISTERS(r) out.registers[r] = native_max(floor.registers[r], x.registers[r]);
+  GANNET_FOR_REGISTERS (r) out.registers[r] = native_max(floor.registers[r], x.registers[r]);
   return out;
 }
 
@@ -92,21 +92,21 @@ GANNET_FORMULA Pack<N> at_least(const Pack<N>& x, double floor) {
 template <int N>
 GANNET_FORMULA Pack<N> at_most(const Pack<N>& x, double ceiling) {
   Pack<N> out;
-  GANNET_FOR_REGISTERS(r) out.registers[r] = native_min(native_splat(ceiling), x.registers[r]);
+  GANNET_FOR_REGISTERS (r) out.registers[r] = native_min(native_splat(ceiling), x.registers[r]);
   return out;
 }
 
 template <int N>
 GANNET_FORMULA Pack<N> magnitude(const Pack<N>& x) {
   Pack<N> out;
-  GANNET_FOR_REGISTERS(r) out.registers[r] = from_bits(bits_of(x.registers[r]) & (~0ULL >> 1U));
+  GANNET_FOR_REGISTERS (r) out.registers[r] = from_bits(bits_of(x.registers[r]) & (~0ULL >> 1U));
   return out;
 }
 
 template <int N>
 GANNET_FORMULA Pack<N> sqrt(const Pack<N>& x) {
   Pack<N> out;
-  GANNET_FOR_REGISTERS(r) out.registers[r] = native_sqrt(x.registers[r]);
+  GANNET_FOR_REGISTERS (r) out.registers[r] = native_sqrt(x.registers[r]);
   return out;
 }
 
@@ -115,7 +115,7 @@ template <int N>
 GANNET_FORMULA Pack<N> where_below(const Pack<N>& x, double limit, const Pack<N>& below,
                                    const Pack<N>& otherwise) {
   Pack<N> out;
-  GANNET_FOR_REGISTERS(r) {
+  GANNET_FOR_REGISTERS (r) {
     out.registers[r] =
         x.registers[r] < native_splat(limit) ? below.registers[r] : otherwise.registers[r];
   }
@@ -125,7 +125,7 @@ GANNET_FORMULA Pack<N> where_below(const Pack<N>& x, double limit, const Pack<N>
 template <int N>
 GANNET_FORMULA Native largest_register(const Pack<N>& x) {
   Native top = x.registers[0];
-  GANNET_FOR_REGISTERS(r) top = r == 0 ? top : native_max(top, x.registers[r]);
+  GANNET_FOR_REGISTERS (r) top = r == 0 ? top : native_max(top, x.registers[r]);
   return top;
 }
 
@@ -159,7 +159,7 @@ GANNET_FORMULA double largest_lane(const Pack<N>& x) {
 template <int N>
 GANNET_FORMULA double sum_lanes(const Pack<N>& x) {
   Native total = x.registers[0];
-  GANNET_FOR_REGISTERS(r) total = r == 0 ? total : total + x.registers[r];
+  GANNET_FOR_REGISTERS (r) total = r == 0 ? total : total + x.registers[r];
   return native_sum(total);
 }
 

@@ -84,8 +84,9 @@ Integrals CpuIntegrator::collect_integrals(Index member) {
   const Index histories = layout_.frame.log_sums.size;
   const Index masses = layout_.frame.block_log_masses.size;
   const auto first = frames_.log_sums.begin() + member * histories;
-  Integrals out{Vector(first, first + histories), Vector(layout_.arrays.totals.size()),
-                stratum_masses(layout_, {frames_.block_log_masses.data() + member * masses, masses})};
+  Integrals out{
+      Vector(first, first + histories), Vector(layout_.arrays.totals.size()),
+      stratum_masses(layout_, {frames_.block_log_masses.data() + member * masses, masses})};
   for (Index block = 0; block < blocks_; ++block) {
     const Range totals = layout_.arrays.regions[layout_.arrays.block_region[block]].totals;
     const HostView<double> seen = seen_in(member, block);

@@ -14,7 +14,8 @@ namespace device {
 template <typename Item, typename T>
 std::vector<T> joined(const std::vector<Item>& batch, std::vector<T> Item::*member) {
   std::vector<T> all;
-  for (const Item& item : batch) all.insert(all.end(), (item.*member).begin(), (item.*member).end());
+  for (const Item& item : batch)
+    all.insert(all.end(), (item.*member).begin(), (item.*member).end());
   return all;
 }
 
@@ -35,8 +36,8 @@ std::vector<Index> hazard_sets(const Layout& layout) {
 // Bounds the memory of a batch, and the work of a launch.
 Index batch_capacity(const Layout& layout, Index hazards, Index batch_bytes) {
   constexpr Index kMostMembers = 256;
-  const Index lane_bytes = hazards * Index{sizeof(SetGradient)} +
-                           layout.frame.log_sums.size * Index{sizeof(LogSum)};
+  const Index lane_bytes =
+      hazards * Index{sizeof(SetGradient)} + layout.frame.log_sums.size * Index{sizeof(LogSum)};
   const Index mesh_lane_bytes =
       (layout.frame.total_seeds.size + layout.frame.surface.size) * Index{sizeof(double)};
   const Index bytes = frame_bytes(layout) + lane_bytes * kLanes + mesh_lane_bytes * kMeshLanes;
@@ -118,9 +119,10 @@ class DeviceIntegrator final : public Integrator {
 
   DeviceScene scene() {
     const auto read_view = [](const auto& buffer) { return buffer.read_view(); };
-    return {convert_layout<DeviceScene::ReadView>(arrays_, read_view),
-            convert_distances<DeviceScene::ReadView>(distances_, read_view),
-            convert_frame<DeviceView>(frames_, [&](auto& buffer) { return buffer.view(reserved_); })};
+    return {
+        convert_layout<DeviceScene::ReadView>(arrays_, read_view),
+        convert_distances<DeviceScene::ReadView>(distances_, read_view),
+        convert_frame<DeviceView>(frames_, [&](auto& buffer) { return buffer.view(reserved_); })};
   }
 
   void launch_forward(Index members) {

@@ -40,7 +40,8 @@ GANNET_FORMULA void for_history_cells(const DeviceScene& scene, const History& h
   const Range blocks = scene.layout.regions[history.region].blocks;
   for (Index block = blocks.begin; block < blocks.end; ++block) {
     if (scene.frame.masks[history.first_mask + block] == 0) continue;
-    for (Index cell = block * kBlockCells + lane; cell < (block + 1) * kBlockCells; cell += kLanes) {
+    for (Index cell = block * kBlockCells + lane; cell < (block + 1) * kBlockCells;
+         cell += kLanes) {
       if (counts_in(scene, history, cell / kTileCells)) body(cell);
     }
   }
@@ -154,7 +155,8 @@ struct SumBestTile {
     const Index block = most_promising<Shape, Level::kBlock>(scene, history, region.blocks);
     const Index tile = most_promising<Shape, Level::kTile>(scene, history, tiles_of(region, block));
     LogSum sum;
-    for (Index cell = tile * kTileCells + item.lane; cell < (tile + 1) * kTileCells; cell += kLanes) {
+    for (Index cell = tile * kTileCells + item.lane; cell < (tile + 1) * kTileCells;
+         cell += kLanes) {
       sum += {log_history<Shape, double>(scene, history, cell), 1};
     }
     lanes[number] = sum;
@@ -171,7 +173,8 @@ struct MarkTiles {
     const History& history = scene.layout.histories[item.subject];
     const Region& region = scene.layout.regions[history.region];
     const double floor = best_tile_sums[number / kLanes].logarithm() + region.log_allowance;
-    for (Index block = region.blocks.begin + item.lane; block < region.blocks.end; block += kLanes) {
+    for (Index block = region.blocks.begin + item.lane; block < region.blocks.end;
+         block += kLanes) {
       unsigned mask = 0;
       if (log_history_bound<Shape, double, Level::kBlock>(scene, history, block) >= floor) {
         const Range tiles = tiles_of(region, block);

@@ -13,8 +13,8 @@ GANNET_LARGE_FORMULA V own_hazards(const Scene& scene, Range run, Index cell) {
   V sum = splat<V>(0);
   for (Index i = run.begin; i < run.end; ++i) {
     const OwnHazard& own = scene.layout.own[i];
-    sum = sum + hazard_at<Shape, V>(scene, own.site, scene.frame.sets[own.set], cell).value *
-                    own.weight;
+    sum = sum +
+          hazard_at<Shape, V>(scene, own.site, scene.frame.sets[own.set], cell).value * own.weight;
   }
   return sum;
 }

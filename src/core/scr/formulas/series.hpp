@@ -65,7 +65,8 @@ GANNET_FORMULA V saturation(const V& x) {
 template <typename V>
 GANNET_FORMULA V saturation_slope(const V& x) {
   const V series = x * polynomial(x * x, 1.0 / 12, -1.0 / 720, 1.0 / 30240, -1.0 / 1209600,
-                                  1.0 / 47900160, -691.0 / 1307674368000) + 0.5;
+                                  1.0 / 47900160, -691.0 / 1307674368000) +
+                   0.5;
   if (all_below(x, 0.5)) return series;
   const V large = at_least(x, 0.5);
   return where_below(x, 0.5, series, (1.0 / chance_per_hazard_in_full(large) - 1.0) / large);
