@@ -1,0 +1,4 @@
+library(testthat)
+library(gannet)
+
+test_check("gannet")
