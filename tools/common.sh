@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# What the scripts of tools/ and .ci/run share. They all work from the top of the checkout.
+set -euo pipefail
+SCRIPT=$(cd "$(dirname "$0")" && pwd)/$(basename "$0")
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+BUILD=${GANNET_BUILD_DIR:-$PWD/build}
+JOBS=${GANNET_JOBS:-$(getconf _NPROCESSORS_ONLN)}
+
+# Prints the comment at the top of the running script, and fails.
+usage() {
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$SCRIPT" >&2
+  exit 2
+}
+
+# The outermost script owns the tally, and those that it calls add to it.
+start_tally() {
+  [[ -z ${GANNET_TALLY:-} ]] || return 0
+  GANNET_TALLY=$(mktemp)
+  export GANNET_TALLY
+  trap finish_tally EXIT
+}
+
+# tally PASSED FAILED SKIPPED
+tally() {
+  echo "$*" >> "$GANNET_TALLY"
+}
+
+failures() {
+  awk '{ failed += $2 } END { print failed + 0 }' "$GANNET_TALLY"
+}
+
+finish_tally() {
+  local status=$?
+  # A build that broke ran no test, and must still show as a failure.
+  ((status == 0 || $(failures) > 0)) || tally 0 1 0
+  (($(failures) == 0)) || status=1
+  awk '{ passed += $1; failed += $2; skipped += $3 } END {
+    printf "%d passed, %d failed%s\n", passed, failed, skipped ? ", " skipped " skipped" : ""
+  }' "$GANNET_TALLY"
+  rm -f "$GANNET_TALLY"
+  exit "$status"
+}
+
+# Runs a command or function, and goes on if it fails. It counts as one test, unless it tallies its own.
+check() {
+  local lines_before failures_before status started=$SECONDS
+  lines_before=$(wc -l < "$GANNET_TALLY")
+  failures_before=$(failures)
+  echo "== $*"
+  # Inside an `if` or `||`, bash would ignore failures in the middle of a function.
+  set +e
+  (set -e && "$@")
+  status=$?
+  set -e
+  if ((status != 0 && $(failures) == failures_before)); then
+    tally 0 1 0
+  elif (($(wc -l < "$GANNET_TALLY") == lines_before)); then
+    tally 1 0 0
+  fi
+  if (($(failures) == failures_before)); then status=ok; else status=FAILED; fi
+  echo "== $*: $status after $((SECONDS - started)) s"
+}
+
+# configure_core FOLDER [CMAKE_OPTION...]: strict, and with the bounds checks of assert().
+configure_core() {
+  cmake -G Ninja -S src -B "$1" --log-level=WARNING -DGANNET_STRICT=ON \
+    -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "${@:2}"
+}
+
+# Makes R compile through ccache, so that the builds for each GANNET_CUDA share their objects.
+use_developer_flags() {
+  export R_MAKEVARS_USER=$PWD/tools/developer.mk MAKEFLAGS="-j$JOBS -s"
+}
+
+# pack FOLDER [R_CMD_BUILD_OPTION...]: leaves the package's tarball, alone, in a fresh folder.
+pack() {
+  local top=$PWD
+  rm -rf "$1"
+  mkdir -p "$1"
+  (cd "$1" && R CMD build "${@:2}" "$top" > build.log 2>&1) || { cat "$1/build.log" && false; }
+}
+
+# Installs the tarball in a library of its own, which the calling shell's R then searches first.
+install_for_tests() {
+  local folder=$BUILD/r-${GANNET_CUDA:-auto}
+  use_developer_flags
+  pack "$folder" --no-build-vignettes
+  mkdir "$folder/library"
+  R CMD INSTALL --library="$folder/library" "$folder"/gannet_*.tar.gz
+  export R_LIBS=$folder/library${R_LIBS:+:$R_LIBS}
+}
