@@ -51,7 +51,8 @@ std::optional<Matrix> cholesky(const Matrix& a);
 Matrix invert_lower_triangular(const Matrix& lower);
 
 // An R with R R' the inverse of `symmetric`, once each eigenvalue is replaced by its magnitude and
-// raised to `smallest`. This makes a usable covariance of any Hessian.
+// raised to `smallest`. This makes a usable covariance of any Hessian. The columns are multiples of
+// the eigenvectors, from that of the lowest eigenvalue up.
 Matrix inverse_square_root(const Matrix& symmetric, double smallest);
 
 }  // namespace gannet

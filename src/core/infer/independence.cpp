@@ -63,10 +63,8 @@ class Sampler {
         schedule_(schedule),
         monitor_(monitor),
         proposal_(Moments::standard(density.dimension())),
-        kept_(schedule.chains) {
-    const Vector mode(density.dimension());
-    states_.assign(schedule.chains, {mode, density.evaluate({mode}, Need::kValue)[0]});
-  }
+        states_(schedule.chains, {Vector(density.dimension()), evaluate_mode(density)}),
+        kept_(schedule.chains) {}
 
   IndependenceResult run(double least_efficiency) {
     // The second half of the warm-up judges, and refines again, what the first half fitted.

@@ -1,6 +1,5 @@
 #include "infer/nuts.hpp"
 
-#include <stdexcept>
 #include <utility>
 
 #include "infer/adaptation.hpp"
@@ -14,15 +13,15 @@ Position dispersed_start(LogDensity& density, const Schedule& schedule, Index ch
   RandomStream random(schedule.seed, Purpose::kStart, chain, 0);
   const Vector origin(density.dimension());
   const Vector direction = standard_normals(density.dimension(), random);
+  Evaluation mode = evaluate_mode(density);
   // A fall of 10 times a normal's mean one is a wall, and not a tail.
-  const double floor = density.evaluate({origin}, Need::kValue)[0].value -
-                       10 * (1 + static_cast<double>(density.dimension()));
-  for (const double distance : {1.5, 0.5, 0.1, 0.0}) {
+  const double floor = mode.value - 10 * (1 + static_cast<double>(density.dimension()));
+  for (const double distance : {1.5, 0.5, 0.1}) {
     const Vector point = add_scaled(origin, distance, direction);
     Evaluation evaluation = density.evaluate({point}, Need::kGradient)[0];
     if (evaluation.value > floor) return {point, std::move(evaluation)};
   }
-  throw std::runtime_error("The posterior is zero at its own mode.");
+  return {origin, std::move(mode)};
 }
 
 class Chain {

@@ -32,8 +32,11 @@ class Optimiser {
       const Vector step = newton_step();
       const bool moved = expected_gain(step) >= kNegligibleGain && advance(step);
       if (moved) continue;
-      if (accurate_) break;
-      measure_curvature(Differences::kCentral);
+      if (!accurate_) {
+        measure_curvature(Differences::kCentral);
+      } else if (!leave_saddle()) {
+        break;
+      }
     }
     if (!accurate_) measure_curvature(Differences::kCentral);
     best_.remaining_gain = expected_gain(newton_step());
@@ -95,6 +98,21 @@ class Optimiser {
       }
       const double parabola_peak = length * slope / (2 * (length * slope - gain));
       length *= std::clamp(parabola_peak, 0.1, 0.5);
+    }
+    return false;
+  }
+
+  // A symmetric start, such as a mixture of equal classes, has no gradient away from its symmetry.
+  bool leave_saddle() {
+    const Matrix axes = inverse_square_root(best_.information, kLeastCurvature);
+    const Vector axis(axes.data(), axes.data() + size_);
+    if (dot(axis, multiply(best_.information, axis)) >= 0) return false;
+    for (const double length : {1.0, -1.0, 0.25, -0.25, 0.05, -0.05}) {
+      Vector point = add_scaled(best_.point, length / largest_magnitude(axis), axis);
+      Evaluation trial = density_.evaluate({point}, Need::kGradient)[0];
+      if (trial.value - best_.evaluation.value < kTolerableGain) continue;
+      move_to(std::move(point), std::move(trial));
+      return true;
     }
     return false;
   }

@@ -17,8 +17,8 @@ struct Maximum {
 };
 
 // BFGS, started from a rough Hessian. It stops only when an accurate one, from central differences
-// of the gradient, agrees that no gain is left. Coordinates should be scaled so that 1 is a large
-// but not absurd step.
+// of the gradient, agrees that no gain is left, and steps off a saddle. Coordinates should be
+// scaled so that 1 is a large but not absurd step.
 Maximum maximise(LogDensity& density, const Vector& start, Monitor& monitor,
                  Index most_iterations = 500);
 

@@ -1,6 +1,14 @@
 #include "infer/sampling.hpp"
 
+#include <stdexcept>
+
 namespace gannet::infer {
+
+Evaluation evaluate_mode(LogDensity& density) {
+  Evaluation mode = density.evaluate({Vector(density.dimension())}, Need::kGradient)[0];
+  if (!mode.possible()) throw std::runtime_error("The posterior is zero at its own mode.");
+  return mode;
+}
 
 Moments update_moments(const Moments& guess, const std::vector<Vector>& points,
                        const Vector& weights, double worth) {

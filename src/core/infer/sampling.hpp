@@ -32,6 +32,9 @@ inline Vector standard_normals(Index count, RandomStream& random) {
   return values;
 }
 
+// The density at the origin, where it should have its mode. Throws if that is impossible.
+Evaluation evaluate_mode(LogDensity& density);
+
 struct Moments {
   Vector mean;
   Matrix root;  // root * root' is the covariance
