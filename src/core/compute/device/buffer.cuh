@@ -7,6 +7,7 @@
 
 #include <exception>
 #include <memory>
+#include <new>
 #include <type_traits>
 #include <vector>
 
@@ -51,7 +52,9 @@ class DeviceBuffer {
  public:
   DeviceBuffer() = default;
   explicit DeviceBuffer(Index size)
-      : data_(size > 0 ? thrust::device_malloc<T>(size).get() : nullptr), size_(size) {}
+      : data_(size > 0 ? thrust::device_malloc<T>(size).get() : nullptr), size_(size) {
+    if (size > 0 && !data_) throw std::bad_alloc();  // CUDA throws, but the emulation does not
+  }
   template <typename Allocator>
   explicit DeviceBuffer(const std::vector<T, Allocator>& values) : DeviceBuffer(size_of(values)) {
     upload(values);

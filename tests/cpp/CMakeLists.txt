@@ -1,0 +1,12 @@
+# The core's tests and benchmark. src/CMakeLists.txt adds this folder.
+find_package(doctest REQUIRED)
+include(${doctest_DIR}/doctest.cmake)
+
+file(GLOB_RECURSE test_files CONFIGURE_DEPENDS compute/*.cpp infer/*.cpp scr/*.cpp support/*.cpp)
+file(GLOB_RECURSE device_test_files CONFIGURE_DEPENDS *.cu)
+add_executable(gannet_tests ${test_files})
+add_device_sources(gannet_tests ${device_test_files})
+target_include_directories(gannet_tests PRIVATE .)
+target_compile_definitions(gannet_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_link_libraries(gannet_tests PRIVATE gannet_core doctest::doctest)
+doctest_discover_tests(gannet_tests PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped:")

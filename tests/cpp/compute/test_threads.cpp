@@ -1,0 +1,74 @@
+#include "compute/threads.hpp"
+
+#include <doctest/doctest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <stdexcept>
+#include <thread>
+
+#include "compute/backend.hpp"
+
+namespace gannet::test {
+
+TEST_CASE("threads: each item is visited once, whatever the grain") {
+  for (const int threads : {1, 2}) {
+    for (const Index count : {0, 1, 7, 1000}) {
+      for (const Index grain : {1, 3, 5000}) {
+        std::vector<int> visits(count);
+        parallel_for(count, threads, grain, [&](Index i) { ++visits.at(i); });
+        CHECK(visits == std::vector<int>(count, 1));
+      }
+    }
+  }
+}
+
+TEST_CASE("threads: two items run at the same time, on differently numbered threads") {
+  if (usable_threads(2) < 2) {
+    MESSAGE("Skipped: this build has one thread");
+    return;
+  }
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  std::atomic<int> arrived = 0;
+  std::vector<int> numbers(2);
+  parallel_for(2, 2, 1, [&](Index i) {
+    ++arrived;
+    while (arrived < 2 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    numbers[i] = thread_number();
+  });
+  std::sort(numbers.begin(), numbers.end());
+  CHECK(numbers == std::vector<int>{0, 1});
+}
+
+TEST_CASE("threads: an exception reaches the caller") {
+  const auto fail_often = [](Index i) {
+    if (i % 3 == 0) throw std::domain_error("item failed");
+  };
+  CHECK_THROWS_AS(parallel_for(100, 1, 1, fail_often), std::domain_error);
+  CHECK_THROWS_AS(parallel_for(100, 2, 1, fail_often), std::domain_error);
+}
+
+TEST_CASE("threads: a request for none gets one") {
+  CHECK(usable_threads(0) == 1);
+  CHECK(usable_threads(-3) == 1);
+}
+
+TEST_CASE("threads: a forked child works on one thread and refuses the GPU") {
+  parallel_for(100, 2, 1, [](Index) {});  // OpenMP hangs only in the child of a parent that used it
+  CHECK(!in_forked_child());
+  const pid_t child = fork();
+  REQUIRE(child >= 0);
+  if (child == 0) {
+    alarm(20);
+    Index sum = 0;
+    parallel_for(100, usable_threads(2), 1, [&](Index i) { sum += i; });
+    _exit(sum == 4950 && default_threads() == 1 && !device_status().usable ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
+}
+
+}  // namespace gannet::test
