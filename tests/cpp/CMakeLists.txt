@@ -9,4 +9,11 @@ add_device_sources(gannet_tests ${device_test_files})
 target_include_directories(gannet_tests PRIVATE .)
 target_compile_definitions(gannet_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_link_libraries(gannet_tests PRIVATE gannet_core doctest::doctest)
-doctest_discover_tests(gannet_tests PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped:")
+# Threads that spin while they wait make the tests crawl on a busy machine.
+doctest_discover_tests(gannet_tests
+  PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped:" ENVIRONMENT OMP_WAIT_POLICY=passive)
+
+add_executable(gannet_bench_scr bench/scr.cpp scr/simulation.cpp)
+target_include_directories(gannet_bench_scr PRIVATE .)
+target_link_libraries(gannet_bench_scr PRIVATE gannet_core)
+add_test(NAME "benchmark: the smallest size runs" COMMAND gannet_bench_scr S 2)
