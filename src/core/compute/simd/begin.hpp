@@ -47,5 +47,6 @@
 #define GANNET_FORMULA inline __attribute__((always_inline))
 #define GANNET_LARGE_FORMULA __attribute__((noinline))
 #define GANNET_OUTLINED __attribute__((noinline))
+#define GANNET_ROLLED
 
 #include "compute/simd/math.hpp"
