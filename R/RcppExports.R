@@ -33,6 +33,18 @@ cpp_scr_centres <- function(specification, threads, points, report) {
     .Call(`_gannet_cpp_scr_centres`, specification, threads, points, report)
 }
 
+cpp_scr_zones <- function(specification, threads, zones, zone_count, points, report) {
+    .Call(`_gannet_cpp_scr_zones`, specification, threads, zones, zone_count, points, report)
+}
+
+cpp_scr_hazards <- function(detection, predictors, sets, distances) {
+    .Call(`_gannet_cpp_scr_hazards`, detection, predictors, sets, distances)
+}
+
+cpp_scr_reaches <- function(detection, predictors, negligible) {
+    .Call(`_gannet_cpp_scr_reaches`, detection, predictors, negligible)
+}
+
 cpp_least_costs <- function(paths, coefficients, threads) {
     .Call(`_gannet_cpp_least_costs`, paths, coefficients, threads)
 }

@@ -110,6 +110,46 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_scr_zones
+Rcpp::List cpp_scr_zones(const Rcpp::List& specification, int threads, const Rcpp::List& zones, int zone_count, const Rcpp::NumericMatrix& points, SEXP report);
+RcppExport SEXP _gannet_cpp_scr_zones(SEXP specificationSEXP, SEXP threadsSEXP, SEXP zonesSEXP, SEXP zone_countSEXP, SEXP pointsSEXP, SEXP reportSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type specification(specificationSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type zones(zonesSEXP);
+    Rcpp::traits::input_parameter< int >::type zone_count(zone_countSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type report(reportSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_scr_zones(specification, threads, zones, zone_count, points, report));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_scr_hazards
+std::vector<double> cpp_scr_hazards(const Rcpp::List& detection, const Rcpp::NumericMatrix& predictors, const std::vector<int>& sets, std::vector<double> distances);
+RcppExport SEXP _gannet_cpp_scr_hazards(SEXP detectionSEXP, SEXP predictorsSEXP, SEXP setsSEXP, SEXP distancesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type detection(detectionSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type predictors(predictorsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type sets(setsSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type distances(distancesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_scr_hazards(detection, predictors, sets, distances));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_scr_reaches
+std::vector<double> cpp_scr_reaches(const Rcpp::List& detection, const Rcpp::NumericMatrix& predictors, double negligible);
+RcppExport SEXP _gannet_cpp_scr_reaches(SEXP detectionSEXP, SEXP predictorsSEXP, SEXP negligibleSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type detection(detectionSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type predictors(predictorsSEXP);
+    Rcpp::traits::input_parameter< double >::type negligible(negligibleSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_scr_reaches(detection, predictors, negligible));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_least_costs
 Rcpp::NumericMatrix cpp_least_costs(const Rcpp::List& paths, const std::vector<double>& coefficients, int threads);
 RcppExport SEXP _gannet_cpp_least_costs(SEXP pathsSEXP, SEXP coefficientsSEXP, SEXP threadsSEXP) {
@@ -132,6 +172,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gannet_cpp_sample_nuts", (DL_FUNC) &_gannet_cpp_sample_nuts, 5},
     {"_gannet_cpp_scr_describe", (DL_FUNC) &_gannet_cpp_scr_describe, 4},
     {"_gannet_cpp_scr_centres", (DL_FUNC) &_gannet_cpp_scr_centres, 4},
+    {"_gannet_cpp_scr_zones", (DL_FUNC) &_gannet_cpp_scr_zones, 6},
+    {"_gannet_cpp_scr_hazards", (DL_FUNC) &_gannet_cpp_scr_hazards, 4},
+    {"_gannet_cpp_scr_reaches", (DL_FUNC) &_gannet_cpp_scr_reaches, 3},
     {"_gannet_cpp_least_costs", (DL_FUNC) &_gannet_cpp_least_costs, 3},
     {NULL, NULL, 0}
 };

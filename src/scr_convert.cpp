@@ -80,6 +80,14 @@ scr::PathGraph to_path_graph(const Rcpp::List& graph) {
           zip<scr::Departure>(get_indices(departures, "site"), to_edges(departures))};
 }
 
+scr::DetectionFunction to_detection_function(const Rcpp::List& specification) {
+  return {get_choice<scr::ShapeKind>(specification, "shape",
+                                     {"half-normal", "hazard rate", "exponential", "annular normal",
+                                      "cumulative gamma", "variable power"}),
+          get<bool>(specification, "is_probability"),
+          get_choice<scr::Search>(specification, "search", {"none", "polygon", "transect"})};
+}
+
 scr::Model to_scr_model(const Rcpp::List& specification) {
   scr::Model model;
   const auto strata = get<Rcpp::List>(specification, "strata");
@@ -87,12 +95,7 @@ scr::Model to_scr_model(const Rcpp::List& specification) {
   model.survey.set_count = get_count(specification, "set_count");
   model.survey.surface_count = get_count(specification, "surface_count");
   model.survey.tabled_distances = !model.distances.empty() || !model.paths.empty();
-  model.function = {
-      get_choice<scr::ShapeKind>(specification, "shape",
-                                 {"half-normal", "hazard rate", "exponential", "annular normal",
-                                  "cumulative gamma", "variable power"}),
-      get<bool>(specification, "is_probability"),
-      get_choice<scr::Search>(specification, "search", {"none", "polygon", "transect"})};
+  model.function = to_detection_function(specification);
   model.count_model = get_choice<scr::CountModel>(
       specification, "count_model", {"conditional", "relative", "poisson", "poisson as secr"});
   model.classes = get_count(specification, "classes");

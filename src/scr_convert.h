@@ -8,6 +8,7 @@ namespace gannet::bridge {
 scr::PathGraph to_path_graph(const Rcpp::List& graph);
 
 // From the list that R/scr-specification.R builds.
+scr::DetectionFunction to_detection_function(const Rcpp::List& specification);
 scr::Model to_scr_model(const Rcpp::List& specification);
 
 }  // namespace gannet::bridge

@@ -1,5 +1,6 @@
 #include "compute/threads.hpp"
 #include "scr/centres.hpp"
+#include "scr/cpu/kernels.hpp"
 #include "scr/likelihood.hpp"
 #include "scr_convert.h"
 
@@ -56,6 +57,79 @@ Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, int threads
     out(i, 2) = chances[i].chance;
   }
   return to_r(out);
+}
+
+// Matrices with a row for each point. Their columns run through the first zone, then the next.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_scr_zones(const Rcpp::List& specification, int threads, const Rcpp::List& zones,
+                         int zone_count, const Rcpp::NumericMatrix& points, SEXP report) {
+  RMonitor monitor(report);
+  require(zone_count > 0 && points.nrow() > 0, "zones");
+  std::vector<std::vector<Index>> numbers;
+  for (R_xlen_t s = 0; s < zones.size(); ++s) numbers.push_back(get_indices(zones[s], "zone"));
+  const std::vector<scr::ZoneSums> sums = scr::zone_sums(
+      to_scr_model(specification), numbers, zone_count, rows_of(points), threads, monitor);
+  const auto stacked = [&](Matrix scr::ZoneSums::*part) {
+    std::vector<Vector> rows;
+    for (const scr::ZoneSums& sum : sums) {
+      const Matrix& x = sum.*part;
+      rows.emplace_back(x.data(), x.data() + x.rows() * x.columns());
+    }
+    return bind_rows(rows, size_of(rows[0]));
+  };
+  std::vector<Vector> expected;
+  expected.reserve(sums.size());
+  for (const scr::ZoneSums& sum : sums) expected.push_back(sum.expected);
+  return Rcpp::List::create(Rcpp::Named("expected") = bind_rows(expected, size_of(numbers)),
+                            Rcpp::Named("masses") = stacked(&scr::ZoneSums::masses),
+                            Rcpp::Named("seen") = stacked(&scr::ZoneSums::seen),
+                            Rcpp::Named("animals") = stacked(&scr::ZoneSums::animals));
+}
+
+namespace {
+
+// `predictors` has a row for each set, and the columns intercept, sigma and shape.
+std::vector<scr::DetectionSet> to_sets(const scr::DetectionFunction& function,
+                                       const Rcpp::NumericMatrix& predictors) {
+  require(predictors.ncol() == 3, "detection parameters");
+  std::vector<scr::DetectionSet> sets;
+  for (const Vector& row : rows_of(predictors)) {
+    const std::optional<scr::DetectionSet> set = scr::make_set(function, {row[0], row[1], row[2]});
+    if (!set) throw std::domain_error("The detection parameters are too extreme to work with.");
+    sets.push_back(*set);
+  }
+  return sets;
+}
+
+}  // namespace
+
+// The hazard of each of `sets` at its distance. The baseline kernel is alike on every processor.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> cpp_scr_hazards(const Rcpp::List& detection,
+                                    const Rcpp::NumericMatrix& predictors,
+                                    const std::vector<int>& sets, std::vector<double> distances) {
+  const scr::DetectionFunction function = to_detection_function(detection);
+  const std::vector<scr::DetectionSet> made = to_sets(function, predictors);
+  const auto hazard = scr::baseline::cpu_kernels(function.shape).hazard;
+  require(sets.size() == distances.size(), "distances");
+  for (Index i = 0; i < size_of(sets); ++i) {
+    require(in_range(Index{sets[i]} - 1, size_of(made)), "detection parameters");
+    distances[i] = hazard(made[sets[i] - 1], distances[i] * distances[i]);
+  }
+  return distances;
+}
+
+// For each set, a distance beyond which its hazard is under `negligible`.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> cpp_scr_reaches(const Rcpp::List& detection,
+                                    const Rcpp::NumericMatrix& predictors, double negligible) {
+  const scr::DetectionFunction function = to_detection_function(detection);
+  Vector reaches;
+  for (scr::DetectionSet& set : to_sets(function, predictors)) {
+    scr::limit_reach(set, function.shape, negligible);
+    reaches.push_back(std::sqrt(set.squared_reach));
+  }
+  return reaches;
 }
 
 // Cells by sites.

@@ -24,6 +24,13 @@ class CpuIntegrator final : public Integrator {
   // shares of the sum.
   std::vector<std::pair<Index, Vector>> locate(Index history) const;
 
+  // For that member, each cell's log weight, and in a tile its weight times its chance of being
+  // seen under a total.
+  HostView<double> log_weights() const { return scenes_[0].frame.log_weights; }
+  void see(Index total, Index tile, HostView<double> seen) const {
+    kernels_.see(scenes_[0], total, tile, seen);
+  }
+
  private:
   struct BlockSlopes {
     std::vector<std::pair<Index, SetGradient>> sets;  // only those that the block touched

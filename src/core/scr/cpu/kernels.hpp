@@ -21,6 +21,11 @@ struct CpuKernels {
 
   // Sets the share of the history's sum that is in each cell of the tile.
   void (*locate)(const HostScene& scene, Index history, Index tile, HostView<double> shares);
+
+  // Sets each cell's weight times its chance of being seen under the total.
+  void (*see)(const HostScene& scene, Index total, Index tile, HostView<double> seen);
+
+  double (*hazard)(const DetectionSet& set, double squared_distance);
 };
 
 namespace baseline {

@@ -242,11 +242,30 @@ void locate_history(const HostScene& scene, Index h, Index tile, HostView<double
   }
 }
 
+inline void see_tile(const HostScene& scene, Index t, Index tile, HostView<double> seen) {
+  const Total& total = scene.layout.totals[t];
+  for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
+    const Index cell = tile * kTileCells + i;
+    const Index place = field_place(scene.layout.regions[total.region], cell);
+    store(seen, i,
+          exp(load<Wide>(scene.frame.log_weights, cell)) * chance_seen<Wide>(scene, total, place));
+  }
+}
+
+template <typename Shape>
+double one_hazard(const DetectionSet& set, double squared) {
+  return first_lane(hazard_of<Shape>(set, splat<Narrow>(squared)).value);
+}
+
 template <typename Shape>
 struct MakeKernels {
   static CpuKernels make() {
-    return {expose_block<Shape>, integrate_history<Shape>, differentiate_block<Shape>,
-            locate_history<Shape>};
+    return {expose_block<Shape>,
+            integrate_history<Shape>,
+            differentiate_block<Shape>,
+            locate_history<Shape>,
+            see_tile,
+            one_hazard<Shape>};
   }
 };
 

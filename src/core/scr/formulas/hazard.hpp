@@ -24,16 +24,21 @@ GANNET_FORMULA void convert(Hazard<V>& hazard, double factor) {
   hazard.by_falloff = hazard.by_falloff * hazard.by_cap;
 }
 
-template <typename Shape, typename V, typename Scene>
-GANNET_FORMULA Hazard<V> hazard_at(const Scene& scene, const Site& site, const DetectionSet& set,
-                                   Index cell) {
-  const Falloff<V> falloff = Shape::at(set, squared_distance<V>(scene, site, cell));
+template <typename Shape, typename V>
+GANNET_FORMULA Hazard<V> hazard_of(const DetectionSet& set, const V& squared) {
+  const Falloff<V> falloff = Shape::at(set, squared);
   const V one = splat<V>(1);
   Hazard<V> hazard{falloff, falloff.value * set.intercept, one, one, one};
-  for (Index step = 0; step < set.conversions; ++step) {
+  GANNET_ROLLED for (Index step = 0; step < set.conversions; ++step) {
     convert(hazard, step == 0 ? set.first_factor : set.second_factor);
   }
   return hazard;
+}
+
+template <typename Shape, typename V, typename Scene>
+GANNET_FORMULA Hazard<V> hazard_at(const Scene& scene, const Site& site, const DetectionSet& set,
+                                   Index cell) {
+  return hazard_of<Shape>(set, squared_distance<V>(scene, site, cell));
 }
 
 // Stays exact where the hazard itself underflows, as it does at a far recapture.

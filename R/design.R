@@ -1,0 +1,179 @@
+# From one parameter's formula to its design matrix, and the recipe that repeats it on new data.
+# Columns come in the order: plain terms, smooths, random effects.
+
+smooth_makers <- c("s", "te", "ti")
+
+is_smooth <- function(expression) {
+  rlang::is_call(expression, smooth_makers, ns = c("", "mgcv"))
+}
+
+# The variables that must come from the data. A smooth's settings, such as `k`, do not.
+formula_variables <- function(expression) {
+  if (!is.call(expression)) {
+    return(setdiff(all.vars(expression), "pi"))
+  }
+  parts <- as.list(expression)[-1]
+  if (is_smooth(expression)) {
+    parts <- parts[rlang::names2(parts) %in% c("", "by")]
+  }
+  unique(as.character(unlist(lapply(parts, formula_variables))))
+}
+
+# A one-sided formula that holds the few objects it needs and not the caller's whole workspace.
+portable_formula <- function(formula) {
+  right <- formula[[length(formula)]]
+  source <- environment(formula) %||% globalenv()
+  kept <- new.env(parent = asNamespace("stats"))
+  called <- setdiff(all.names(right), c(all.vars(right), smooth_makers))
+  for (name in c(called, setdiff(all.vars(right), formula_variables(right)))) {
+    mode <- if (name %in% called) "function" else "any"
+    value <- get0(name, source, mode = mode)
+    if (!is.null(value) && !identical(value, get0(name, baseenv(), mode = mode))) {
+      assign(name, value, envir = kept)
+    }
+  }
+  rlang::new_formula(NULL, right, if (length(kept) == 0) asNamespace("stats") else kept)
+}
+
+formula_text <- function(parameter, formula) {
+  paste(parameter, "~", paste(trimws(deparse(formula[[2]], width.cutoff = 500)), collapse = " "))
+}
+
+split_formula <- function(formula) {
+  terms <- stats::terms(formula)
+  labels <- attr(terms, "term.labels")
+  parsed <- lapply(labels, str2lang)
+  smooth <- vapply(parsed, is_smooth, NA)
+  random <- vapply(parsed, rlang::is_call, NA, "|")
+  if (any(smooth | random)) {
+    offsets <- vapply(as.list(attr(terms, "variables"))[attr(terms, "offset") + 1], deparse1, "")
+    formula <- stats::reformulate(
+      c(labels[!smooth & !random], offsets, attr(terms, "intercept")), env = environment(formula)
+    )
+  }
+  if (any(vapply(as.list(attr(stats::terms(formula), "variables")), is_smooth, NA))) {
+    stop("a smooth cannot be in an interaction, but takes `by = `", call. = FALSE)
+  }
+  list(plain = formula, smooths = parsed[smooth], random = parsed[random])
+}
+
+random_effect <- function(term, frame) {
+  if (!identical(term[[2]], 1) || !is.name(term[[3]])) {
+    stop("a random effect must be written (1 | name)", call. = FALSE)
+  }
+  variable <- as.character(term[[3]])
+  list(variable = variable, levels = levels(factor(frame[[variable]])))
+}
+
+# Returns the recipe, with the `rows` of `frame` beside it. `frame` holds only the formula's own
+# variables. Without `intercept`, that column is left out although contrasts still assume it.
+new_design <- function(parameter, formula, frame, call, intercept = TRUE) {
+  frame[] <- lapply(frame, function(column) if (is.factor(column)) droplevels(column) else column)
+  design <- list(parameter = parameter, formula = formula, variables = names(frame),
+                 intercept = intercept)
+  check_factors_vary(design, frame, call)
+  with_formula_errors(design, call, {
+    parts <- split_formula(formula)
+    plain <- stats::model.frame(parts$plain, frame, na.action = stats::na.pass)
+    design$terms <- attr(plain, "terms")
+    design$levels <- stats::.getXlevels(design$terms, plain)
+    smooths <- unlist(lapply(parts$smooths, new_smooths, frame, environment(formula), call), FALSE)
+    design$smooths <- lapply(smooths, function(smooth) smooth[names(smooth) != "rows"])
+    design$random <- lapply(parts$random, random_effect, frame)
+  })
+  rows <- design_rows(design, frame, call, lapply(smooths, `[[`, "rows"))
+  design$names <- colnames(rows$matrix)
+  spreads <- c(
+    unlist(lapply(smooths, function(smooth) ifelse(smooth$penalised, smooth$basis$label, NA))),
+    unlist(lapply(design$random, function(term) rep(term$variable, length(term$levels))))
+  )
+  spreads <- c(rep(NA, length(design$names) - length(spreads)), spreads)
+  design$spreads <- ifelse(is.na(spreads), NA_character_, paste0(parameter, ".", spreads))
+  list(design = design, rows = rows)
+}
+
+check_factors_vary <- function(design, frame, call) {
+  for (name in names(frame)[vapply(frame, function(v) is.factor(v) && nlevels(v) < 2, NA)]) {
+    abort_plain(
+      sprintf("In `%s`, `%s` has only one level.", formula_text(design$parameter, design$formula),
+              name),
+      i = "Remove it from the formula.", call = call
+    )
+  }
+}
+
+with_formula_errors <- function(design, call, code) {
+  withCallingHandlers(code, error = function(error) {
+    if (!inherits(error, "gannet_error_input")) {
+      abort_plain(
+        sprintf("The formula `%s` failed: %s.", formula_text(design$parameter, design$formula),
+                sub("[.]$", "", conditionMessage(error))),
+        i = "Correct the formula or its covariates. `?scr_model` lists what it may hold.",
+        call = call
+      )
+    }
+  })
+}
+
+# The design `matrix` and `offset` for the rows of `frame`.
+design_rows <- function(design, frame, call = NULL, smooths = NULL) {
+  with_formula_errors(design, call, {
+    plain <- plain_rows(design, frame)
+    smooths <- smooths %||% lapply(design$smooths, smooth_rows, frame)
+    random <- lapply(design$random, random_rows, frame)
+    x <- do.call(cbind, c(list(plain$matrix), smooths, random))
+    broken <- c(colnames(x)[!is.finite(colSums(x))], "its offset"[!all(is.finite(plain$offset))])
+    if (length(broken) > 0) {
+      stop(sprintf("%s has missing or infinite values", listed(broken)), call. = FALSE)
+    }
+  })
+  names <- sprintf("%s.%s", design$parameter, colnames(x))
+  names[colnames(x) == "(Intercept)"] <- design$parameter
+  list(matrix = matrix(x, nrow(x), dimnames = list(NULL, names)), offset = plain$offset)
+}
+
+plain_rows <- function(design, frame) {
+  frame <- stats::model.frame(design$terms, frame, na.action = stats::na.pass, xlev = design$levels)
+  stats::.checkMFClasses(attr(design$terms, "dataClasses"), frame)
+  discrete <- vapply(frame, function(v) is.factor(v) || is.logical(v) || is.character(v), NA)
+  contrasts <- if (any(discrete)) lapply(frame[discrete], function(v) "contr.treatment")
+  x <- stats::model.matrix(design$terms, frame, contrasts)
+  list(
+    matrix = x[, design$intercept | colnames(x) != "(Intercept)", drop = FALSE],
+    offset = as.numeric(stats::model.offset(frame) %||% numeric(nrow(x)))
+  )
+}
+
+random_rows <- function(term, frame) {
+  values <- as.character(frame[[term$variable]])
+  level <- match(values, term$levels)
+  if (anyNA(level)) {
+    stop(sprintf("%s has the new level %s", term$variable, quoted(values[is.na(level)][1])),
+         call. = FALSE)
+  }
+  x <- diag(1, length(term$levels))[level, , drop = FALSE]
+  colnames(x) <- paste0(term$variable, term$levels)
+  x
+}
+
+# The linear predictor: a row for each design row, and a column for each row of `points`.
+linear_predictor <- function(rows, points) {
+  tcrossprod(rows$matrix, points[, colnames(rows$matrix), drop = FALSE]) + rows$offset
+}
+
+# A matrix that turns steps of 1 into root-mean-square changes of 1 in the linear predictor, so that
+# no covariate's units or origin matter to the optimiser. `aliased` marks redundant columns.
+design_scaling <- function(x) {
+  if (ncol(x) == 0) {
+    return(list(scale = matrix(0, 0, 0), aliased = logical()))
+  }
+  size <- sqrt(colMeans(x^2))
+  size[size == 0] <- 1
+  parts <- svd(x / rep(size * sqrt(nrow(x)), each = nrow(x)), nu = 0, nv = ncol(x))
+  lengths <- c(parts$d, numeric(ncol(x) - length(parts$d)))
+  null <- lengths < 1e-10
+  list(
+    scale = parts$v %*% (t(parts$v) / ifelse(null, 1, lengths)) / size,
+    aliased = rowSums(parts$v[, null, drop = FALSE]^2) > 1e-8
+  )
+}

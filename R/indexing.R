@@ -1,0 +1,57 @@
+# Grouping and joining on plain vectors, which is many times quicker than on data frames.
+
+# Numbers the distinct rows of equally long columns, in order of appearance.
+row_ids <- function(columns, size = length(columns[[1]])) {
+  id <- rep(1, size)
+  for (column in columns) {
+    codes <- unclass(column)
+    key <- (id - 1) * size + match(codes, codes)
+    id <- match(key, key)
+  }
+  match(id, unique(id))
+}
+
+first_rows <- function(ids) {
+  which(!duplicated(ids))
+}
+
+pick_rows <- function(columns, rows) {
+  lapply(columns, `[`, rows)
+}
+
+matrix_columns <- function(x) {
+  lapply(seq_len(ncol(x)), function(j) x[, j])
+}
+
+# Stacks lists of columns that have the same names.
+stack_columns <- function(parts) {
+  lapply(stats::setNames(nm = names(parts[[1]])), function(name) {
+    do.call(c, unname(lapply(parts, `[[`, name)))
+  })
+}
+
+# Pairs each of `keys` (left) with every row (right) whose `owner` it is. Both count from 1.
+join_rows <- function(keys, owner) {
+  sizes <- tabulate(owner, max(keys, owner, 1))
+  check_memory(
+    100 * sum(as.numeric(sizes[keys])), "The model's table of hazards",
+    "Use fewer continuous covariates of animals, or pool occasions.", call = NULL
+  )
+  starts <- cumsum(sizes) - sizes + 1L
+  list(
+    left = rep(seq_along(keys), sizes[keys]),
+    right = order(owner)[sequence(sizes[keys], starts[keys])]
+  )
+}
+
+# The total of `x` in each of `size` groups, including the empty ones.
+group_sums <- function(x, group, size) {
+  sums <- numeric(size)
+  sums[unique(group)] <- rowsum(as.numeric(x), group, reorder = FALSE)
+  sums
+}
+
+# Runs of 1:size, each of which keeps a matrix with `width` columns under 32 MB.
+row_chunks <- function(size, width) {
+  unname(split(seq_len(size), (seq_len(size) - 1) %/% max(1, 4e6 %/% max(width, 1))))
+}

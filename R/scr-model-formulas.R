@@ -1,0 +1,166 @@
+# Which parameters a closed model has, and where each variable in their formulas comes from.
+
+# `code` is secr's number for the function.
+detection_functions <- list(
+  HN = list(code = 0, shape = "half-normal", parameters = c("g0", "sigma")),
+  HR = list(code = 1, shape = "hazard rate", parameters = c("g0", "sigma", "z")),
+  EX = list(code = 2, shape = "exponential", parameters = c("g0", "sigma")),
+  HHN = list(code = 14, shape = "half-normal", parameters = c("lambda0", "sigma")),
+  HHR = list(code = 15, shape = "hazard rate", parameters = c("lambda0", "sigma", "z")),
+  HEX = list(code = 16, shape = "exponential", parameters = c("lambda0", "sigma")),
+  HAN = list(code = 17, shape = "annular normal", parameters = c("lambda0", "sigma", "w")),
+  HCG = list(code = 18, shape = "cumulative gamma", parameters = c("lambda0", "sigma", "z")),
+  HVP = list(code = 19, shape = "variable power", parameters = c("lambda0", "sigma", "z"))
+)
+
+scr_links <- c(D = "log", g0 = "logit", lambda0 = "log", sigma = "log", z = "log", w = "log",
+               pmix = "logit", resistance = "log")
+
+learned_responses <- c("b", "B", "bk", "Bk", "k", "K")
+
+detection_parameters <- function(model) {
+  detection_functions[[model$detectfn]]$parameters
+}
+
+# With a hazard form, secr's users write g0 for lambda0.
+as_parameter_names <- function(names, known, arg, model, call) {
+  if ("g0" %in% names && "lambda0" %in% known && arg == "formulas") {
+    inform_plain(sprintf("With %s, the formula for g0 is used for lambda0.", model$detectfn))
+    names[names == "g0"] <- "lambda0"
+  }
+  for (name in setdiff(names, known)) {
+    abort_plain(
+      sprintf("`%s` names %s, which this model lacks.", arg, quoted(name)),
+      i = switch(name,
+        resistance = "A resistance needs `distance = \"least-cost\"`, and a formula.",
+        pmix = "A mixture needs `hcov`, or h2 or h3 in a detection formula.",
+        did_you_mean(name, known)
+      ),
+      i = sprintf("With %s its parameters are %s.", model$detectfn, listed(known)), call = call
+    )
+  }
+  for (name in names[duplicated(names)]) {
+    abort_plain(sprintf("`%s` names %s twice.", arg, name), i = "Keep one.", call = call)
+  }
+  names
+}
+
+# The one-sided formula of every estimated parameter, in the order of the coefficients.
+scr_formulas <- function(model, call) {
+  given <- model$arguments$formulas
+  targets <- vapply(given, formula_target, "")
+  used <- unlist(lapply(given, function(formula) formula_variables(formula[[3]])))
+  mixture <- c(intersect(c("h2", "h3"), used), "h2"[!is.null(model$hcov)])[1]
+  known <- c(
+    "D", detection_parameters(model), "pmix"[!is.na(mixture)],
+    "resistance"[identical(model$arguments$distance, "least-cost") && "resistance" %in% targets]
+  )
+  names(given) <- as_parameter_names(targets, known, "formulas", model, call)
+  as_parameter_names(names(model$fixed), setdiff(known, "resistance"), "fixed", model, call)
+  for (name in intersect(names(given), names(model$fixed))) {
+    abort_plain(sprintf("%s is in both `formulas` and `fixed`.", name), i = "Keep one.",
+                call = call)
+  }
+  formulas <- lapply(stats::setNames(nm = setdiff(known, names(model$fixed))), function(name) {
+    portable_formula(given[[name]] %||% ~1)
+  })
+  if (!is.null(formulas$pmix)) {
+    right <- formulas$pmix[[2]]
+    formulas$pmix[[2]] <- if (identical(right, 1)) as.name(mixture) else
+      if (mixture %in% all.vars(right)) right else call("+", as.name(mixture), right)
+  }
+  if (model$conditional && length(all.vars(formulas$D)) == 0) {
+    formulas$D <- NULL
+  }
+  list(formulas = formulas, mixture = if (!is.na(mixture)) mixture)
+}
+
+# What each name would vary with, in the order in which names are looked up.
+variable_catalogue <- function(model, parameter) {
+  kinds <- function(kind, names) stats::setNames(rep(kind, length(names)), names)
+  covariates <- survey_covariate_names(model$data)
+  sessions <- kinds("stratum", covariates$Session)
+  groups <- kinds("stratum", c("g"[length(model$groups) > 0], model$groups))
+  reserved <- kinds("stratum", c("session", "Session"))
+  cells <- kinds("cell", names(model$mesh$sessions[[1]]$cells)[-(1:2)])
+  places <- kinds("cell", c("x", "y", "x2", "y2", "xy"))
+  animals <- kinds("animal", setdiff(covariates$Animal, model$groups))
+  switch(parameter,
+    D = c(reserved, groups, places, sessions, cells),
+    resistance = c(places, cells),
+    pmix = c(reserved, kinds("class", model$mixture), sessions),
+    c(
+      reserved, groups, kinds("occasion", c("t", "T")), kinds("response", learned_responses),
+      kinds("class", model$mixture), if (model$conditional) animals, sessions,
+      kinds("occasion", covariates$Occasion), kinds("detector", covariates$Detector),
+      kinds("slot", covariates[["Time-varying detector"]]),
+      kinds("occasion", "tcov"[length(covariates$Occasion) > 0]),
+      kinds("detector", "kcov"[length(covariates$Detector) > 0])
+    )
+  )
+}
+
+# The kind of each variable in a parameter's formula, named by variable.
+resolve_variables <- function(model, parameter, call) {
+  formula <- model$formulas[[parameter]]
+  catalogue <- variable_catalogue(model, parameter)
+  names <- formula_variables(formula[[2]])
+  for (name in setdiff(names, names(catalogue))) {
+    abort_plain(
+      sprintf("In `%s`, %s is not a variable that %s may use.", formula_text(parameter, formula),
+              quoted(name), parameter),
+      i = unknown_variable_hint(model, parameter, name, names(catalogue)),
+      i = sprintf("It may use %s.", listed(unique(names(catalogue)), 40)), call = call
+    )
+  }
+  for (name in intersect(names, names(catalogue)[duplicated(names(catalogue))])) {
+    warn_input(plain_bullets(
+      sprintf("In `%s`, %s has more than one meaning, and the first that `?scr_model` lists is used.",
+              formula_text(parameter, formula), quoted(name)),
+      i = "Rename the covariate, so that there is no doubt."
+    ))
+  }
+  catalogue[names]
+}
+
+unknown_variable_hint <- function(model, parameter, name, known) {
+  detection <- parameter %in% detection_parameters(model)
+  if (detection && identical(name, model$hcov)) {
+    "The classes of `hcov` are called h2 in formulas."
+  } else if (name %in% survey_covariate_names(model$data)$Animal) {
+    paste0("It describes animals, and those never seen have no value. Use `groups`",
+           if (detection) ", `hcov` or `conditional = TRUE`", ".")
+  } else if (name == "g") {
+    "Say which covariates of the animals make the groups, in `groups`."
+  } else if (name %in% c("h2", "h3")) {
+    "A model has h2 or h3 but not both, and only in detection and pmix."
+  } else if (detection && name %in% names(model$mesh$sessions[[1]]$cells)) {
+    "It describes mesh cells. For detection, give its value at each detector."
+  } else {
+    did_you_mean(name, known) %||% "Names are looked up in the survey and mesh alone."
+  }
+}
+
+# The variables of all detection parameters together.
+detection_variables <- function(model) {
+  kinds <- unlist(unname(model$variables[intersect(detection_parameters(model),
+                                                   names(model$variables))]))
+  kinds <- kinds[!duplicated(names(kinds))]
+  if (length(kinds) == 0) stats::setNames(character(), character()) else kinds
+}
+
+variables_of_kind <- function(kinds, wanted) {
+  as.character(names(kinds)[kinds %in% wanted])
+}
+
+learned_response <- function(model, call = NULL) {
+  responses <- variables_of_kind(detection_variables(model), "response")
+  if (length(responses) > 1) {
+    abort_plain(
+      sprintf("`formulas` has the learned responses %s.", paste(responses, collapse = " and ")),
+      i = "A model may have only one of b, B, bk, Bk, k and K. Fit one model for each.",
+      call = call
+    )
+  }
+  c(responses, "none")[1]
+}

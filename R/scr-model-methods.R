@@ -1,0 +1,117 @@
+#' Look at a model, or change it
+#'
+#' `print()` and `summary()` show the formulas and priors, `plot()` the mesh and detectors, and
+#' `coef()` the names of the coefficients with their starting values. `update()` builds the model
+#' again with some arguments changed.
+#'
+#' @param x,object A model, from [scr_model()].
+#' @param ... For `update()`, arguments of [scr_model()] to replace. For `plot()`, passed to
+#'   [plot.gannet_scr_mesh()]. Otherwise it must be empty.
+#' @return `summary()` returns a data frame with each `coefficient`, its `parameter`, `link`,
+#'   `start` and `prior`. `coef()` returns a named vector on the link scale, and `update()` a model.
+#'   `print()` and `plot()` return `x`, invisibly.
+#' @examples
+#' survey <- read_scr(
+#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
+#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
+#'   detector = "proximity"
+#' )
+#' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400))
+#' summary(update(model, formulas = list(g0 ~ b)))
+#' @export
+summary.gannet_scr_model <- function(object, ...) {
+  check_dots_unused(...)
+  names <- lapply(object$designs, `[[`, "names")
+  parameter <- rep(names(names), lengths(names))
+  priors <- vapply(object$priors, format_prior, "")[names(object$start)]
+  random <- sprintf("%s ~ dnorm(0, sd[%s])", names(object$start), object$spreads)
+  new_frame(list(
+    coefficient = names(object$start), parameter = parameter, link = unname(scr_links[parameter]),
+    start = unname(object$start), prior = unname(ifelse(is.na(object$spreads), priors, random))
+  ))
+}
+
+#' @rdname summary.gannet_scr_model
+#' @export
+print.gannet_scr_model <- function(x, ...) {
+  writeLines(c(model_lines(x), "", prior_lines(x)))
+  invisible(x)
+}
+
+model_lines <- function(model) {
+  distance <- model$arguments$distance
+  cells <- sum(lengths(lapply(model$parts$strata, `[[`, "cell_x"))[first_rows(model$strata$session)])
+  details <- c(
+    paste(model$detectfn, "detection"),
+    if (model$conditional) "conditional likelihood" else "full likelihood",
+    if (!is.null(model$binomial_size)) paste("binomial size", model$binomial_size),
+    if (!is.null(model$hcov)) paste("classes by", model$hcov),
+    if (length(model$groups) > 0) paste("groups by", paste(model$groups, collapse = " and ")),
+    if (!is.null(distance)) paste(if (is.character(distance)) distance else "given", "distances")
+  )
+  c(
+    paste("Closed-population SCR:", paste(details, collapse = ", ")),
+    sprintf("%s in %s, \"%s\" detectors, %s", counted(animals_seen(model), "animal"),
+            counted(length(model$data$sessions), "session"), model$data$detector,
+            counted(cells, "cell")),
+    model_formulas_text(model)
+  )
+}
+
+model_formulas_text <- function(model) {
+  paste(c(
+    unlist(Map(formula_text, names(model$formulas), model$formulas)),
+    sprintf("%s = %s", names(model$fixed), signif(as.numeric(model$fixed), 6))
+  ), collapse = ", ")
+}
+
+prior_lines <- function(model, most = 20) {
+  lines <- vapply(model$priors, function(prior) {
+    unit <- switch(prior$name, D = "animals per hectare", sigma = , w = "metres", NULL)
+    notes <- c(unit, "link scale"[prior$link == "identity"], "default"[prior$is_default])
+    paste0("  ", format_prior(prior), sprintf("  # %s", paste(notes, collapse = "; "))[length(notes) > 0])
+  }, "")
+  c("Priors:", utils::head(lines, most),
+    sprintf("  and %d more, which summary() of the model shows", length(lines) - most)[length(lines) > most])
+}
+
+#' @rdname summary.gannet_scr_model
+#' @export
+plot.gannet_scr_model <- function(x, ...) {
+  plot(x$mesh, ..., data = x$data)
+  invisible(x)
+}
+
+#' @rdname summary.gannet_scr_model
+#' @importFrom stats coef
+#' @export
+coef.gannet_scr_model <- function(object, ...) {
+  check_dots_unused(...)
+  object$start
+}
+
+#' @rdname summary.gannet_scr_model
+#' @importFrom stats update
+#' @export
+update.gannet_scr_model <- function(object, ...) {
+  call <- rlang::current_env()
+  check_object(object, "gannet_scr_model", "scr_model")
+  changes <- list(...)
+  arguments <- c(object[c("data", "mesh")], object$arguments)
+  for (name in setdiff(rlang::names2(changes), names(arguments))) {
+    abort_plain(
+      sprintf("%s is not an argument of `scr_model()`.",
+              if (nzchar(name)) sprintf("`%s`", name) else "An unnamed value"),
+      i = if (name %in% names(model_aliases)) sprintf("Did you mean `%s`?", model_aliases[[name]]),
+      i = sprintf("Name one of %s.", listed(names(arguments), 20)), call = call
+    )
+  }
+  arguments[names(changes)] <- changes
+  if ("formulas" %in% names(changes)) {
+    arguments$formulas <- portable_formulas(changes$formulas, call)
+  }
+  if ("priors" %in% names(changes)) {
+    arguments$priors <- parse_priors(changes$priors, call)
+  }
+  new_scr_model(arguments$data, arguments$mesh, arguments[-(1:2)], call)
+}

@@ -1,0 +1,64 @@
+# Default priors, which follow the scale of the design and never look at the detections.
+
+# The centre and SD of each intercept on the link scale.
+intercept_priors <- function(model, meshes) {
+  efforts <- unlist(lapply(model$data$sessions, total_effort, model = model))
+  rate <- 1 / mean(efforts[efforts > 0])
+  length <- design_length(model, meshes)
+  shape <- shape_guesses[[detection_functions[[model$detectfn]]$shape]]
+  rounded <- function(centre, sd) c(log(signif(centre, 2)), sd)
+  list(
+    D = rounded(100 / mean(mesh_areas(meshes)), 3), g0 = c(0, pi / sqrt(3)),
+    lambda0 = rounded(rate, if (is.null(model$search_spacing)) 2.5 else 4),
+    sigma = rounded(length, 2), w = rounded(length / 2, 2), z = rounded(shape[["third"]], 1)
+  )
+}
+
+# Priors by coefficient, then by SD. A random effect's coefficients have none of their own.
+scr_priors <- function(model, rows, meshes, call) {
+  intercepts <- intercept_priors(model, meshes)
+  # The SD that gives each coefficient an equal share in a variance of 1 in the linear predictor. It
+  # grows for an intercept that lies far from the covariates' values.
+  widths <- sqrt(rowSums(model$scale^2))
+  defaults <- list()
+  for (parameter in names(rows)) {
+    names <- model$designs[[parameter]]$names
+    names <- names[is.na(model$spreads[names])]
+    for (name in names) {
+      width <- widths[[name]] / sqrt(length(names))
+      defaults[[name]] <- if (name == parameter) {
+        intercept_prior(name, intercepts[[name]], width)
+      } else {
+        slope_prior(name, parameter, if (!parameter %in% names) intercepts[[parameter]], width, model)
+      }
+    }
+  }
+  spreads <- sprintf("sd[%s]", unique(stats::na.omit(model$spreads)))
+  defaults[spreads] <- lapply(spreads, new_prior, "dexp", 1, "log")
+  natural <- c(scr_links[intersect(names(scr_links), names(defaults))],
+               stats::setNames(rep("log", length(spreads)), spreads))
+  merge_priors(defaults, model$arguments$priors, natural, call)
+}
+
+intercept_prior <- function(name, usual, width) {
+  sd <- signif(if (width < 1.5) usual[2] else max(usual[2], 2.5) * width, 2)
+  if (name != "g0") {
+    new_prior(name, "dlnorm", c(usual[1], sd), "log")
+  } else if (width < 1.5) {
+    new_prior(name, "dbeta", c(1, 1), "logit")
+  } else {
+    new_prior("beta[g0]", "dnorm", c(0, sd))
+  }
+}
+
+# `absent` describes the intercept that the formula lacks, whose work this coefficient must do.
+slope_prior <- function(name, parameter, absent, width, model) {
+  if (parameter == "pmix" && length(model$variables$pmix) == 1) {
+    return(new_prior(name, "dlogis", c(0, 1)))
+  }
+  sd <- if (parameter == "resistance") 1 else 2.5
+  if (!is.null(absent) && !(parameter == "D" && model$conditional)) {
+    sd <- max(sd, absent[2]) + abs(absent[1])
+  }
+  new_prior(name, "dnorm", c(0, signif(sd * width, 2)))
+}

@@ -1,0 +1,100 @@
+# Starting values, from the moments of all sessions pooled.
+
+# Each shape's sigma, third parameter and area, for the half-normal sigma of 1 with the same spread.
+shape_guesses <- list(
+  "half-normal" = c(sigma = 1, third = NA, area = 2 * pi),
+  "exponential" = c(sigma = 0.6, third = NA, area = 2.3),
+  "hazard rate" = c(sigma = 1.2, third = 6, area = 6.1),
+  "annular normal" = c(sigma = 0.9, third = 0.4, area = 7.6),
+  "cumulative gamma" = c(sigma = 1.25, third = 4, area = 6.1),
+  "variable power" = c(sigma = 1.4, third = 2, area = 6.2)
+)
+
+# Up to `most` of the rows, evenly spread whatever the order in which they were given.
+spread_sample <- function(x, y, most) {
+  order(x, y)[unique(round(seq(1, length(x), length.out = min(most, length(x)))))]
+}
+
+# The median distance from a detector to its nearest neighbour, or nothing if there is none.
+detector_gaps <- function(session) {
+  x <- session$detectors$x
+  y <- session$detectors$y
+  gaps <- vapply(spread_sample(x, y, 25), function(i) {
+    squared <- (x - x[i])^2 + (y - y[i])^2
+    sqrt(min(squared[squared > 0], Inf))
+  }, 0)
+  if (all(is.finite(gaps))) stats::median(gaps)
+}
+
+# A length near sigma that the design alone suggests.
+design_length <- function(model, meshes) {
+  gaps <- if (is.null(model$search_spacing)) unlist(lapply(model$data$sessions, detector_gaps))
+  stats::median(gaps %||% (2 * cell_sides(meshes)))
+}
+
+# Each detector's total weight of hazard.
+total_effort <- function(model, session) {
+  rowSums(session$effort) * if (is.numeric(model$binomial_size)) model$binomial_size else 1
+}
+
+# A session's detections, its pairs of detections of one animal, the effort within reach of a
+# detected animal (summed over detections), and its whole effort.
+session_moments <- function(session, model, spread) {
+  nodes <- detector_nodes(session, spread)
+  weight <- nodes$weight * total_effort(model, session)[nodes$detector]
+  xy <- capture_places(session)
+  counts <- group_sums(session$captures$count, session$captures$animal, nrow(session$animals))
+  near <- vapply(spread_sample(xy[, 1], xy[, 2], 25), function(i) {
+    sum(weight * exp(-((nodes$x - xy[i, 1])^2 + (nodes$y - xy[i, 2])^2) / (4 * spread^2))) / 2
+  }, 0)
+  c(detections = sum(counts), pairs = sum(counts * (counts - 1)),
+    near = if (length(near) > 0) mean(near) * sum(counts) else 0, effort = sum(weight))
+}
+
+# Each parameter's typical value on the link scale.
+scr_guesses <- function(model, meshes) {
+  shape <- shape_guesses[[detection_functions[[model$detectfn]]$shape]]
+  spread <- (model$fixed$sigma %||% NA) / shape[["sigma"]]
+  spread <- if (is.na(spread)) pooled_movement(model$data) else spread
+  # A start much under the cell's width would find a false peak between the cells.
+  spread <- max(if (is.na(spread)) design_length(model, meshes) / 2 else spread,
+                min(cell_sides(meshes)) / 2)
+  sums <- rowSums(vapply(model$data$sessions, session_moments, numeric(4), model, spread))
+  sigma <- spread * shape[["sigma"]]
+  area <- shape[["area"]] * spread^2
+  rate <- if (sums[["near"]] > 0) (sums[["pairs"]] + 1) / sums[["near"]] * 2 * pi * spread^2 / area else
+    0.1
+  density <- if (sums[["detections"]] > 0) 1e4 * sums[["detections"]] / (rate * area * sums[["effort"]])
+  density <- density %||% (100 / mean(mesh_areas(meshes)))
+  searched <- switch(core_detection(model)$search, polygon = area, transect = sqrt(area), 1)
+  list(
+    D = if (!model$conditional) log(density / max(nlevels(model$strata$g), 1)),
+    g0 = stats::qlogis(min(-expm1(-rate), 0.9)), lambda0 = log(rate * searched),
+    sigma = log(sigma), z = log(shape[["third"]]), w = log(spread * shape[["third"]])
+  )
+}
+
+mesh_areas <- function(meshes) {
+  vapply(meshes, function(mesh) nrow(mesh$cells) * mesh$cell_area, 0)
+}
+
+# Starts to try `first`, and others to `retry` with if none of those converges. Each is a row.
+starting_points <- function(model, start, seed) {
+  moved <- function(changes) {
+    known <- intersect(names(changes), names(start))
+    replace(start, known, start[known] + changes[known])
+  }
+  retry <- lapply(list(c(1, -1), c(2, -3), c(-0.7, 0)), function(step) {
+    moved(c(sigma = step[1], g0 = step[2], lambda0 = step[2], D = -2 * step[1] - step[2]))
+  })
+  # With classes alike the gradient vanishes, so a mixture starts with them apart in several ways.
+  parted <- grep(sprintf("[.:]%s", model$mixture %||% "$^"), names(start), value = TRUE)
+  known <- tabulate(unlist(lapply(model$parts$strata, `[[`, "known_classes")), length(model$classes))
+  tries <- if (length(parted) == 0) 0 else if (all(known >= 5)) 2 else 8
+  others <- with_seed(seed, lapply(seq_len(tries), function(i) {
+    sizes <- ifelse(grepl("^(g0|lambda0|pmix)", parted), 1.2, 0.5)
+    start + drop(model$scale[, parted, drop = FALSE] %*% stats::rnorm(length(parted), 0, sizes / 2))
+  }))
+  first <- c(if (tries < 8 || !identical(start, model$start)) list(start), others)
+  list(first = do.call(rbind, first), retry = do.call(rbind, retry))
+}

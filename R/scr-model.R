@@ -1,0 +1,215 @@
+model_aliases <- c(
+  model = "formulas", formula = "formulas", mask = "mesh", capthist = "data", CL = "conditional",
+  binomN = "binomial_size", userdist = "distance", prior = "priors"
+)
+
+#' Build a closed-population spatial capture-recapture model
+#'
+#' Checks a survey, a mesh and formulas against each other, and returns a model for
+#' [fit()][fit.gannet_model]. Coefficients have the names, order, links and units that secr gives
+#' them: density in animals per hectare, and distances in metres.
+#'
+#' @section Detection functions:
+#' | Shape at distance d | Probability form | Hazard form | Third parameter |
+#' |---|---|---|---|
+#' | exp(-d^2 / (2 sigma^2)) | `"HN"` | `"HHN"` | |
+#' | 1 - exp(-(d / sigma)^-z) | `"HR"` | `"HHR"` | `z` |
+#' | exp(-d / sigma) | `"EX"` | `"HEX"` | |
+#' | exp(-(d - w)^2 / (2 sigma^2)) | | `"HAN"` | `w` |
+#' | P(G > d), G gamma with shape z and mean sigma | | `"HCG"` | `z` |
+#' | exp(-(d / sigma)^z) | | `"HVP"` | `z` |
+#'
+#' A probability form is `g0` times the shape, and a hazard form `lambda0` times it. Effort
+#' multiplies the hazard. Links are logit for `g0` and `pmix`, and log for the rest.
+#'
+#' Searches take only hazard forms, and `lambda0` is then the number of finds expected of an animal
+#' if everything were searched. Single-catch traps are fitted as multi-catch ones, which biases
+#' `g0` when many traps are full. Capped detectors use secr's approximation.
+#'
+#' @section Formulas:
+#' Each parameter has a formula, `~ 1` by default, expanded with treatment contrasts. `offset()` is
+#' allowed. Names are looked up in the survey and mesh alone, in the order of this table.
+#'
+#' | Name | Meaning | May be used by |
+#' |---|---|---|
+#' | `session`, `Session` | The session as a factor, and as 0, 1, 2, ... | all but `resistance` |
+#' | `g` | The group, and by their own names the covariates in `groups` | `D`, detection |
+#' | `t`, `T` | The occasion as a factor, and as 0, 1, 2, ... | detection |
+#' | `b`, `B` | The animal was detected before, or on the last occasion | detection |
+#' | `bk`, `Bk` | The same, at this detector | detection |
+#' | `k`, `K` | The same, for any animal at this detector | detection |
+#' | `h2`, `h3` | The class in a finite mixture, or that of `hcov` | detection, `pmix` |
+#' | `x`, `y`, `x2`, `y2`, `xy` | Standardised coordinates of the cell | `D`, `resistance` |
+#' | animal covariates | Only if `conditional` | detection |
+#' | session covariates | | all but `resistance` |
+#' | occasion covariates | The first is also `tcov` | detection |
+#' | detector covariates | The first is also `kcov`. They may vary in time | detection |
+#' | mesh covariates | | `D`, `resistance` |
+#'
+#' A model may have only one of `b`, `B`, `bk`, `Bk`, `k` and `K`. Covariates need no scaling or
+#' binning.
+#'
+#' `s()`, `te()` and `ti()` take their bases from mgcv. As in secr they are not penalised, so `k`
+#' sets their flexibility. With `fx = FALSE`, as in `D ~ s(x, y, k = 30, fx = FALSE)`, a smooth is
+#' penalised and its smoothness is estimated. A tensor product then has one smoothness for all its
+#' margins. `(1 | name)` adds a normal random effect for each level of a variable, on the link
+#' scale. Each penalised smooth and random effect has an SD, such as `sd[D.session]`.
+#'
+#' @section Classes:
+#' `h2` or `h3` in a formula makes a finite mixture, with shares `pmix`. `hcov` says that some
+#' animals' classes are known: the factor's first two levels are the classes (three with `h3`), and
+#' any other value is unknown. For such a model, maximum likelihood and [log_likelihood()] use
+#' secr's term for the number of animals seen, so that its results carry over. The posterior uses
+#' that of the generating model, so that its intervals are calibrated. The two differ slightly.
+#'
+#' @section Distance:
+#' With `distance = "least-cost"`, an animal reaches a detector by the cheapest path through the
+#' mesh, and so goes round land, lakes or anything else that `habitat` left out. Paths step between
+#' cells in 16 directions, which overstates a straight line by up to 2.8%. Add a formula such as
+#' `resistance ~ slope` to estimate what each step costs: its length times the mean resistance of
+#' its two cells. Resistance is 1 at the mean of the covariates over the mesh. Paths are found on
+#' the CPU with either backend.
+#'
+#' @section Priors:
+#' A prior is one of R's `dnorm`, `dlnorm`, `dgamma`, `dexp`, `dbeta`, `dunif`, `dt`, `dcauchy`,
+#' `dlogis` and `dweibull`, with its usual arguments, perhaps shifted and scaled:
+#' `g0 ~ 0.1 + 0.5 * dbeta(2, 2)`. It is truncated to the range of its parameter.
+#' * On a bare name it is on the natural scale, at the intercept: `sigma ~ dlnorm(log(700), 0.5)` is
+#'   in metres. So is that on an SD: `sd[D.session] ~ dexp(2)`.
+#' * On any other coefficient it is on the link scale: `D.elevation ~ dnorm(0, 0.01)`. For an
+#'   intercept, write `beta[D] ~ dnorm(-5, 2)`.
+#'
+#' The defaults are weak. They depend on the area of the mesh, the spacing and effort of the
+#' detectors and the scales of the covariates, and never on the detections. Printing the model shows
+#' them. Maximum likelihood uses no priors.
+#'
+#' @param data A survey, from [read_scr()], [scr_data()] or [as_scr_data()].
+#' @param mesh A mesh, from [scr_mesh()] or [as_scr_mesh()].
+#' @param detectfn The detection function, or secr's number for it. For searches the default is
+#'   `"HHN"`.
+#' @param formulas A list of formulas, such as `list(D ~ elevation, g0 ~ b)`.
+#' @param priors A list of priors, such as `list(sigma ~ dlnorm(log(700), 0.5))`.
+#' @param hcov The name of a covariate of the animals that gives their class where it is known.
+#' @param ... Must be empty.
+#' @param conditional Whether to condition on the number of animals seen. That allows covariates of
+#'   the animals, and density is then derived. A formula for `D` gives relative density.
+#' @param fixed Parameters to hold at a value on the natural scale, such as `list(z = 5)`. For
+#'   `pmix` it is the share of the second of two classes.
+#' @param groups Names of covariates of the animals, whose crossed levels are separate populations.
+#' @param binomial_size For `"count"` detectors, `NULL` for Poisson counts, the number of binomial
+#'   trials, or `"effort"` to take the effort, rounded, as that number.
+#' @param distance `NULL` for straight lines, `"least-cost"`, or a matrix of metres from each
+#'   detector (rows) to each cell (columns), or a list of such matrices named by session.
+#' @param search_spacing The metres between the points at which a searched polygon or transect is
+#'   integrated. By default 0.4 of the spread of recaptures. [check_fit()] tests it.
+#' @param tolerance The most that the log-likelihood may change by skipping detectors far from a
+#'   cell. The reach that keeps this bound is found at each evaluation, and no detection is ever
+#'   skipped. 0 turns skipping off.
+#' @return A model, of class `gannet_scr_model`. It is a plain list that can be saved. See
+#'   [summary.gannet_scr_model()] for its methods.
+#' @examples
+#' survey <- read_scr(
+#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
+#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
+#'   detector = "proximity"
+#' )
+#' mesh <- scr_mesh(survey, buffer = 3000, spacing = 400)
+#' scr_model(survey, mesh, detectfn = "HHN", formulas = list(D ~ x, lambda0 ~ bk),
+#'           priors = list(sigma ~ dlnorm(log(700), 0.5)))
+#' @export
+scr_model <- function(data, mesh, detectfn = "HN", formulas = list(), priors = list(), hcov = NULL,
+                      ..., conditional = FALSE, fixed = list(), groups = NULL, binomial_size = NULL,
+                      distance = NULL, search_spacing = NULL, tolerance = 1e-8) {
+  check_dots_unused(..., .aliases = model_aliases)
+  call <- rlang::current_env()
+  rlang::check_required(data)
+  if (missing(mesh)) {
+    abort_input(c("{.arg mesh} is absent, and has no default.", i = "Make one with {.fn scr_mesh}."))
+  }
+  check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"))
+  if (missing(detectfn) && data$detector %in% search_detectors) {
+    detectfn <- "HHN"
+  }
+  new_scr_model(data, mesh, list(
+    detectfn = detectfn, formulas = portable_formulas(formulas, call),
+    priors = parse_priors(priors, call), hcov = hcov, conditional = conditional, fixed = fixed,
+    groups = groups, binomial_size = binomial_size, distance = distance,
+    search_spacing = search_spacing, tolerance = tolerance
+  ), call)
+}
+
+portable_formulas <- function(formulas, call) {
+  lapply(as_formula_list(formulas, "formulas", "D ~ elevation", call), function(formula) {
+    rlang::new_formula(formula[[2]], formula[[3]], environment(portable_formula(formula)))
+  })
+}
+
+parse_priors <- function(priors, call) {
+  lapply(as_formula_list(priors, "priors", "sigma ~ dlnorm(log(700), 0.5)", call), parse_prior, call)
+}
+
+# The model keeps its `arguments`, so that it can be built again on other data.
+new_scr_model <- function(data, mesh, arguments, call) {
+  check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"), call = call)
+  check_object(mesh, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
+  meshes <- mesh_for_sessions(mesh, data, call)
+  model <- c(
+    list(format_version = format_version, data = data, mesh = mesh, arguments = arguments),
+    checked_settings(data, meshes, arguments, call)
+  )
+  model <- c(model, scr_formulas(model, call))
+  model$classes <- class_labels(model, call)
+  model$strata <- scr_strata(model)
+  model$variables <- lapply(stats::setNames(nm = names(model$formulas)), resolve_variables,
+                            model = model, call = call)
+  check_settings_agree(model, call)
+  compiled <- compile_scr_model(model, meshes, call)
+  model <- compiled$model
+  model <- c(model, coefficient_layout(model, compiled$rows, scr_guesses(model, meshes), call))
+  model$priors <- scr_priors(model, compiled$rows, meshes, call)
+  check_survey_informs(model, meshes, call)
+  structure(model, class = c("gannet_scr_model", "gannet_model"))
+}
+
+# What the optimiser and samplers need to know of the coefficients: their `start`, the `spreads` that
+# some share, and the `scale` of a unit step.
+coefficient_layout <- function(model, rows, guesses, call) {
+  names <- unlist(lapply(model$designs, `[[`, "names"), use.names = FALSE)
+  if (length(names) == 0 || anyDuplicated(names)) {
+    abort_plain(
+      if (length(names) == 0) "The model has nothing to estimate." else
+        sprintf("Two coefficients would be named %s.", quoted(names[duplicated(names)][1])),
+      i = if (length(names) == 0) "Leave a parameter out of `fixed`." else
+        "Rename a covariate, or keep only one of the terms.",
+      call = call
+    )
+  }
+  spreads <- stats::setNames(unlist(lapply(model$designs, `[[`, "spreads")), names)
+  start <- stats::setNames(numeric(length(names)), names)
+  scale <- structure(diag(1, length(names)), dimnames = list(names, names))
+  for (parameter in names(rows)) {
+    x <- rows[[parameter]]$matrix
+    x <- x[, is.na(spreads[colnames(x)]), drop = FALSE]
+    # These have no intercept, and a constant added to them changes nothing.
+    if (parameter == "resistance" || (parameter == "D" && model$conditional)) {
+      x <- sweep(x, 2, colMeans(x))
+    }
+    scaling <- design_scaling(x)
+    scale[colnames(x), colnames(x)] <- scaling$scale
+    wanted <- if (is.null(guesses[[parameter]])) numeric(nrow(x)) else
+      guesses[[parameter]] - rows[[parameter]]$offset
+    start[colnames(x)] <- tcrossprod(scaling$scale) %*% crossprod(x, wanted) / nrow(x)
+    warn_aliased(colnames(x)[scaling$aliased], parameter, model)
+  }
+  list(start = round(start, 12), spreads = spreads, scale = scale)
+}
+
+warn_aliased <- function(names, parameter, model) {
+  if (length(names) > 0) {
+    warn_input(plain_bullets(
+      sprintf("In `%s`, no data could fix %s.",
+              formula_text(parameter, model$formulas[[parameter]]), listed(names)),
+      i = "A term is constant, or is a combination of others. Remove it."
+    ))
+  }
+}

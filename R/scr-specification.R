@@ -1,0 +1,233 @@
+# The flat specification that the core evaluates. A model keeps it as `parts`: each stratum's tables,
+# and the design rows of each run of linear predictors (see src/core/scr/model.hpp).
+
+# Adds the model's `parts` and `designs`. Returns it with the `rows` that each design was built on.
+compile_scr_model <- function(model, meshes, call) {
+  detection <- detection_parts(model, call)
+  built <- c(
+    list(D = cell_design(model, "D", meshes, call)), detection$built,
+    list(pmix = mixture_design(model, call),
+         resistance = cell_design(model, "resistance", meshes, call))
+  )
+  built <- built[names(model$formulas)]
+  model$designs <- lapply(built, `[[`, "design")
+  model$typical_detection <- detection$typical
+  distances <- session_distances(model, meshes, call)[model$strata$session]
+  model$parts <- c(detection[c("sets", "capped_sites")], list(
+    strata = unname(Map(c, detection$strata, distances)), mixture = mixture_rows(model, built$pmix)
+  ))
+  if (!is.null(built$resistance)) {
+    model$parts$strata <- with_resistance(model$parts$strata, built$resistance, call)
+  }
+  model$parts <- with_cells(model, meshes, built$D %||% density_rows(model, meshes))
+  list(model = model, rows = lapply(built, `[[`, "rows"))
+}
+
+constant_rows <- function(size, value) {
+  list(matrix = matrix(0, size, 0, dimnames = list(NULL, character())),
+       offset = rep_len(as.numeric(value), size))
+}
+
+take_design_rows <- function(rows, i) {
+  list(matrix = rows$matrix[i, , drop = FALSE], offset = rows$offset[i])
+}
+
+fitted_design <- function(model, parameter, frame, call, intercept = TRUE) {
+  built <- new_design(parameter, model$formulas[[parameter]], frame, call, intercept)
+  built$design$typical <- typical_rows(frame, model$variables[[parameter]])
+  built
+}
+
+# The design rows of any parameter, whether estimated or fixed.
+parameter_rows <- function(model, parameter, frame, call = NULL) {
+  design <- model$designs[[parameter]]
+  if (!is.null(design)) {
+    return(design_rows(design, frame[design$variables], call))
+  }
+  fixed <- model$fixed[[parameter]]
+  constant_rows(nrow(frame), if (is.null(fixed)) 0 else link_value(fixed, scr_links[[parameter]]))
+}
+
+cell_design <- function(model, parameter, meshes, call) {
+  if (!is.null(model$formulas[[parameter]])) {
+    cells <- cell_frame(model, parameter, meshes, call)
+    intercept <- parameter == "D" && !model$conditional
+    c(fitted_design(model, parameter, cells$frame, call, intercept), cells["stratum"])
+  }
+}
+
+# Log density on any meshes: its design `rows`, and the `stratum` of each.
+density_rows <- function(model, meshes, call = NULL) {
+  cells <- cell_frame(model, "D", meshes, call)
+  list(rows = parameter_rows(model, "D", cells$frame, call), stratum = cells$stratum)
+}
+
+mixture_frame <- function(model, call = NULL) {
+  classes <- length(model$classes)
+  shared <- stratum_values(model, variables_of_kind(model$variables$pmix, "stratum"), call)
+  frame <- pick_rows(shared, rep(seq_len(nrow(model$strata)), each = classes))
+  frame[[model$mixture]] <- rep(factor(model$classes, model$classes), nrow(model$strata))
+  new_frame(frame)
+}
+
+# The first class is the base, so its predictor is zero.
+mixture_design <- function(model, call) {
+  if (!is.null(model$formulas$pmix)) {
+    frame <- mixture_frame(model, call)
+    built <- fitted_design(model, "pmix", frame, call, intercept = FALSE)
+    built$rows <- lapply(built$rows, `*`, as.integer(frame[[model$mixture]]) > 1)
+    built
+  }
+}
+
+mixture_rows <- function(model, built) {
+  size <- nrow(model$strata) * length(model$classes)
+  built$rows %||% constant_rows(size, c(0, stats::qlogis(model$fixed$pmix %||% 0.5)))
+}
+
+# Covariates are centred, so that sigma is in metres of ground with the mean resistance.
+with_resistance <- function(strata, built, call) {
+  x <- built$rows$matrix
+  if (ncol(x) == 0 || any(built$rows$offset != 0)) {
+    abort_input(c(
+      "The formula for resistance needs a covariate of the mesh, and cannot have an offset.",
+      i = "Write it as {.code resistance ~ elevation}, or remove it for equal resistance."
+    ), call = call)
+  }
+  x <- sweep(x, 2, colMeans(x))
+  lapply(seq_along(strata), function(i) {
+    strata[[i]]$paths$covariates <- x[built$stratum == i, , drop = FALSE]
+    strata[[i]]
+  })
+}
+
+# Each stratum's tables, with their keys turned into the numbers of distinct parameter sets.
+detection_parts <- function(model, call) {
+  tables <- c("field_hazards", "sum_hazards", "detections")
+  responds <- learned_response(model, call) != "none"
+  slots <- lapply(seq_along(model$data$sessions), session_slots, model = model, call = call)
+  nodes <- lapply(model$data$sessions, detector_nodes, model$search_spacing, call)
+  stratum_values(model, variables_of_kind(detection_variables(model), "stratum"), call)
+  pieces <- Map(function(i, number) {
+    own <- slots[[number]]
+    animals <- stratum_animals(model, i, call)
+    stratum <- stratum_tables(model, model$data$sessions[[number]], own, animals, nodes[[number]])
+    used <- unique(unlist(lapply(stratum[tables], `[[`, "set"), use.names = FALSE))
+    # The design also covers learned states that these data lack, so that it can simulate them.
+    keys <- unique(c(used, if (responds) used + own$kinds * (1 - (used - 1) %/% own$kinds %% 2 * 2)))
+    list(stratum = stratum, keys = keys, values = key_values(model, i, own, animals, keys),
+         places = list(stratum = rep(i, length(keys)), used = seq_along(keys) <= length(used),
+                       site = own$detector[(keys - 1) %% own$kinds + 1]))
+  }, seq_len(nrow(model$strata)), model$strata$session)
+  places <- stack_columns(lapply(pieces, `[[`, "places"))
+  frame <- new_frame(stack_columns(lapply(pieces, `[[`, "values")), length(places$used))
+  capped <- if (model$data$detector == "capped") places[c("stratum", "site")]
+  used <- which(places$used)
+  set <- row_ids(pick_rows(c(frame, capped), used), length(used))
+  first <- used[first_rows(set)]
+  strata <- Map(function(piece, sets) {
+    for (table in tables) {
+      piece$stratum[[table]]$set <- sets[match(piece$stratum[[table]]$set, piece$keys)]
+    }
+    piece$stratum
+  }, pieces, split(set, factor(places$stratum[used], seq_along(pieces))))
+  c(set_designs(model, frame, first, call), list(
+    strata = strata, typical = typical_rows(frame, detection_variables(model)),
+    capped_sites = pick_rows(places[c("stratum", "site")], if (!is.null(capped)) first)
+  ))
+}
+
+set_designs <- function(model, frame, sets, call) {
+  parameters <- stats::setNames(nm = detection_parameters(model))
+  built <- lapply(parameters[parameters %in% names(model$formulas)], function(parameter) {
+    own <- frame[names(model$variables[[parameter]])]
+    ids <- row_ids(own, nrow(frame))
+    distinct <- new_frame(pick_rows(own, first_rows(ids)), max(ids))
+    c(fitted_design(model, parameter, distinct, call), list(of_set = ids[sets]))
+  })
+  rows <- lapply(parameters, function(parameter) {
+    own <- built[[parameter]]
+    if (is.null(own)) parameter_rows(model, parameter, new_frame(list(), length(sets))) else
+      take_design_rows(own$rows, own$of_set)
+  })
+  list(built = built, sets = unname(c(rows, list(constant_rows(length(sets), 0)))[1:3]))
+}
+
+# The model's parts on these meshes. Each stratum's mean row gives its density, and the columns that
+# vary about that mean give the surface.
+with_cells <- function(model, meshes, density) {
+  parts <- model$parts
+  x <- cbind(density$rows$matrix, density$rows$offset)
+  stratum <- density$stratum
+  varies <- colSums(x != x[match(stratum, stratum), , drop = FALSE]) > 0
+  means <- rowsum(x, stratum) / tabulate(stratum)
+  as_rows <- function(m) {
+    list(matrix = matrix(m[, -ncol(x)], nrow(m), ncol(x) - 1,
+                         dimnames = dimnames(density$rows$matrix)),
+         offset = unname(m[, ncol(x)]))
+  }
+  parts$density <- as_rows(means)
+  parts$surface <- as_rows(diag(1, ncol(x))[varies, , drop = FALSE])
+  surface <- unname(x[, varies, drop = FALSE] - means[stratum, varies, drop = FALSE])
+  parts$strata <- Map(function(tables, mesh, rows) {
+    tables[c("cell_x", "cell_y", "log_cell_area", "surface")] <- list(
+      mesh$cells$x, mesh$cells$y, log(mesh$cell_area),
+      if (any(varies)) surface[rows, , drop = FALSE] else matrix(0, nrow(mesh$cells), 0)
+    )
+    tables
+  }, parts$strata, meshes[model$strata$session], split(seq_along(stratum), stratum))
+  parts
+}
+
+# The same detectors with no animals, to ask only how likely one is to be seen.
+without_animals <- function(parts) {
+  parts$strata <- lapply(parts$strata, function(tables) {
+    for (name in c("detections", "captures", "sum_hazards")) {
+      tables[[name]] <- pick_rows(tables[[name]], 0)
+    }
+    tables[c("exposures", "cohorts", "known_classes", "animal_constants")] <- list(numeric())
+    tables
+  })
+  parts
+}
+
+count_model <- function(model, method) {
+  if (!model$conditional) {
+    if (method == "ml" && !is.null(model$hcov)) "poisson as secr" else "poisson"
+  } else {
+    if (is.null(model$formulas$D)) "conditional" else "relative"
+  }
+}
+
+core_detection <- function(model) {
+  detector <- model$data$detector
+  list(shape = detection_functions[[model$detectfn]]$shape,
+       is_probability = detection_parameters(model)[1] == "g0",
+       search = if (detector %in% search_detectors) shape_kind(detector) else "none")
+}
+
+scr_specification <- function(model, method = "ml", parts = model$parts,
+                              counts = count_model(model, method)) {
+  resistance <- model$designs$resistance$names
+  runs <- c(parts[c("density", "surface")], parts$sets, parts["mixture"], list(list(
+    matrix = structure(diag(1, length(resistance)), dimnames = list(NULL, resistance)),
+    offset = numeric(length(resistance))
+  )))
+  offsets <- lapply(runs, `[[`, "offset")
+  design <- stack_columns(Map(function(rows, before) {
+    x <- rows$matrix
+    list(predictor = before + row(x)[x != 0], value = x[x != 0],
+         coefficient = match(colnames(x), names(model$start))[col(x)[x != 0]])
+  }, runs, cumsum(lengths(offsets)) - lengths(offsets)))
+  seen <- lengths(lapply(parts$strata, `[[`, "cohorts"))
+  constant <- sum(unlist(lapply(parts$strata, `[`, c("animal_constants", "orderings")))) +
+    switch(counts, conditional = 0, -sum(lgamma(seen + 1))) +
+    switch(counts, relative = lgamma(sum(seen) + 1), 0)
+  c(core_detection(model), list(
+    strata = parts$strata, set_count = length(parts$sets[[1]]$offset),
+    surface_count = length(parts$surface$offset), count_model = counts,
+    classes = length(model$classes), constant = constant, coefficient_count = length(model$start),
+    offsets = unlist(offsets, use.names = FALSE), design = design,
+    capped_sites = parts$capped_sites, tolerance = model$arguments$tolerance
+  ))
+}
