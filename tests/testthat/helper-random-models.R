@@ -7,7 +7,8 @@ model_catalogue <- function() {
     list(formulas = lapply(paste(c("lambda0", "sigma"), "~", predictor), stats::as.formula))
   }
   predictors <- c(
-    "t", "T", behaviours, "session", "Session", "h2", "h3", "rain", "heat", "cover", "bait", "wind"
+    "t", "T", behaviours, "session", "Session", "h2", "h3", "rain", "heat", "cover", "bait", "wind",
+    "tcov", "kcov"
   )
   c(lapply(stats::setNames(nm = predictors), both), list(
     interaction = with_formulas(lambda0 ~ bk * cover, sigma ~ h2:heat),
@@ -23,12 +24,17 @@ model_catalogue <- function() {
     groups = c(with_formulas(D ~ g + slope, lambda0 ~ g, sigma ~ g), groups = "age"),
     `crossed groups` = c(with_formulas(D ~ g), list(groups = c("age", "tag"))),
     `known classes` = c(both("h2"), hcov = "sex"),
+    `three known classes` = c(both("h3"), hcov = "coat"),
+    `a third level as unknown` = c(both("h2"), hcov = "coat"),
+    `shares by session` = c(with_formulas(sigma ~ h2, pmix ~ h2 + session), hcov = "sex"),
     `known classes alone` = list(hcov = "sex"),
     `conditional known classes` = c(both("h2"), hcov = "sex", conditional = TRUE),
     `animal covariates` = c(with_formulas(lambda0 ~ age + b, sigma ~ mass), conditional = TRUE),
     `relative density` = c(with_formulas(D ~ slope), conditional = TRUE),
     `fixed scale` = list(fixed = list(sigma = 28)),
     `fixed intercept and shape` = list(fixed = list(g0 = 0.3, z = 4), detectfn = "HR"),
+    `fixed shares` = c(both("h2"), list(fixed = list(pmix = 0.3))),
+    offsets = with_formulas(D ~ offset(slope), lambda0 ~ b + offset(cover / 2)),
     `fixed density` = list(fixed = list(D = 3))
   ))
 }
@@ -59,7 +65,8 @@ random_case <- function() {
   own <- switch(kind,
     mixture = pick(c("h2", "h3")), hcov = "h2", conditional = pick(c("mass", "age")), groups = "g"
   )
-  predictors <- c(pick(c("t", "T", "heat")), pick(behaviours), "cover", "bait", "wind", several)
+  learned <- if (design != "capped") pick(behaviours)
+  predictors <- c(pick(c("t", "T", "heat")), learned, "cover", "bait", "wind", several)
   formulas <- lapply(detection_parameters(model), random_formula, c(predictors, own, own))
   density <- random_formula("D", c("slope", "soil", "x", several, if (kind == "groups") "g"))
   do.call(design_case, c(design, model, list(

@@ -80,7 +80,8 @@ with_animal_covariates <- function(captures) {
   mixed <- function(values) factor(sample(rep_len(values, size)))[animal]
   cbind(
     captures, sex = mixed(c("f", "m", NA)), age = mixed(c("adult", "young")),
-    tag = mixed(c("ear", "leg")), mass = stats::rnorm(size)[animal]
+    tag = mixed(c("ear", "leg")), coat = mixed(c("dark", "pale", "red", NA)),
+    mass = stats::rnorm(size)[animal]
   )
 }
 
@@ -115,11 +116,18 @@ design_case <- function(design, ...) {
   do.call(simulated_case, c(point_designs[[design]], list(...)))
 }
 
+# Integrating over shapes is slow in plain R, so the mesh is coarse.
+search_case <- function(detector, ...) {
+  case <- simulated_case(detector, ..., search_spacing = 4)
+  case$mesh <- random_mesh(case$data, spacing = 50)
+  case
+}
+
 # Plausible intercepts, each moved a little, and small effects.
 random_coefficients <- function(case) {
   names <- reference_names(case)
   heavy <- reference_detectfn(case) %in% c("HR", "HHR")
   centre <- c(D = log(4), g0 = -1, lambda0 = -1, sigma = log(32), z = log(2 + 3 * heavy), w = 3)
-  beta <- stats::runif(length(names), -0.2, 0.2) + ifelse(names %in% names(centre), centre[names], 0)
-  stats::setNames(beta, names)
+  beta <- ifelse(names %in% names(centre), centre[names], 0)
+  stats::setNames(beta + stats::runif(length(names), -0.2, 0.2), names)
 }

@@ -15,13 +15,13 @@ skip_unless_long_tests <- function() {
 
 case_model <- function(case, ...) {
   suppressMessages(withCallingHandlers(
-    do.call(scr_model, c(case, list(...))),
+    do.call(function(...) scr_model(...), c(case, list(...))),
     # Tiny simulated surveys earn cautions that are not what these tests are about.
     gannet_warning_input = function(condition) invokeRestart("muffleWarning")
   ))
 }
 
-evaluate <- function(model, beta, gradient = FALSE, threads = 2) {
+evaluate <- function(model, beta, gradient = FALSE, threads = 1) {
   log_likelihood(model, beta, backend = test_backend(), threads = threads, gradient = gradient)
 }
 
@@ -51,17 +51,18 @@ finite_differences <- function(model, beta, step = 1e-3) {
 }
 
 # Both sides sum the same terms in another order, so only rounding may separate them: 1e-9 of a
-# log-likelihood near 100. Searches are integrated numerically on both sides.
+# log-likelihood near 100. Both integrate searches numerically, which is nearly exact for the
+# half-normal, but slow to converge at the cusps and shoulders of the other functions.
 likelihood_bound <- function(case) {
-  if (is_searched(case)) 1e-3 else 1e-9
+  if (!is_searched(case)) 1e-9 else if (reference_detectfn(case) == "HHN") 1e-7 else 1e-3
 }
 
-expect_matches_reference <- function(case, beta = random_coefficients(case), step = 1e-3) {
+expect_matches_reference <- function(case, beta = random_coefficients(case), step = 1e-3,
+                                     expected = reference_log_likelihood(case, beta)) {
   label <- case_label(case)
   model <- case_model(case, tolerance = 0)
   testthat::expect_identical(names(coef(model)), names(beta), label = label)
   value <- evaluate(model, beta, gradient = TRUE)
-  expected <- reference_log_likelihood(case, beta)
   bound <- likelihood_bound(case) * max(1, abs(expected) / 100)
   expect_within(c(value, evaluate(model, beta)), rep(expected, 2), bound, label)
   slopes <- finite_differences(model, beta, step)

@@ -2,16 +2,21 @@
 
 # log(1 - exp(-h)) from log(h). Below exp(-37) the two differ by less than a double shows.
 log_detected <- function(log_h) {
-  ifelse(log_h < -37, log_h, log(-expm1(-exp(log_h))))
+  large <- log_h > -37
+  replace(log_h, large, log(-expm1(-exp(log_h[large]))))
 }
 
 # The inverse: log(-log(1 - g)) from log(g).
 log_hazard_of <- function(log_g) {
-  ifelse(log_g < -37, log_g, log(-log1p(-exp(log_g))))
+  large <- log_g > -37
+  replace(log_g, large, log(-log1p(-exp(log_g[large]))))
 }
 
+# log(sum(exp(x))) for each column.
 log_sum <- function(x) {
-  max(x) + log(sum(exp(x - max(x))))
+  x <- t(x)
+  top <- x[cbind(seq_len(nrow(x)), max.col(x, "first"))]
+  top + log(rowSums(exp(x - top)))
 }
 
 log_shape <- function(detectfn, d, sigma, third) {
@@ -42,6 +47,32 @@ straight_distances <- function(from, to) {
   sqrt(outer(from$x, to$x, "-")^2 + outer(from$y, to$y, "-")^2)
 }
 
+# Steps go in 16 directions, but not across a gap: a diagonal needs one of the two cells beside it,
+# and a knight's move both cells that it crosses.
+allowed_steps <- function(mesh, d) {
+  squared <- round((d / mesh$spacing)^2)
+  side <- squared == 1
+  corner <- squared == 2
+  squared <= 1 | (corner & side %*% side > 0) |
+    (squared == 5 & side %*% corner > 0 & corner %*% side > 0)
+}
+
+# Shortest paths, by Floyd and Warshall. The detectors must be at cell centres.
+least_cost_distances <- function(case, j, beta) {
+  mesh <- session_mesh(case, j)
+  frame <- cell_predictors(case)
+  design <- reference_design(case, "resistance", frame)[, -1, drop = FALSE]
+  linear <- c(design %*% beta[colnames(design)])
+  resistance <- exp(linear - mean(linear))[as.integer(frame$session) == j]
+  d <- straight_distances(mesh$cells, mesh$cells)
+  cost <- replace(d * outer(resistance, resistance, "+") / 2, !allowed_steps(mesh, d), Inf)
+  for (via in seq_len(nrow(cost))) {
+    cost <- pmin(cost, outer(cost[, via], cost[via, ], "+"))
+  }
+  home <- apply(straight_distances(case$data$sessions[[j]]$detectors, mesh$cells), 1, which.min)
+  cost[home, ]
+}
+
 # Detectors by cells.
 reference_distances <- function(case, j, beta) {
   given <- case$distance
@@ -65,6 +96,8 @@ gauss_rule <- function(size) {
   list(node = (parts$values + 1) / 2, weight = parts$vectors[1, ]^2)
 }
 
+gauss_rules <- list(polygon = gauss_rule(32), transect = gauss_rule(200))
+
 searched_edges <- function(case, j, detector) {
   vertices <- case$data$sessions[[j]]$vertices
   from <- vertices[vertices$detector == detector, ]
@@ -84,7 +117,7 @@ whole_integral <- function(case, f) {
 searched_integral <- function(case, j, detector, f) {
   cells <- session_mesh(case, j)$cells
   edges <- searched_edges(case, j, detector)
-  rule <- gauss_rule(32)
+  rule <- gauss_rules[[sub("X", "", case$data$detector)]]
   parts <- lapply(split(edges, seq_len(nrow(edges))), function(edge) {
     along <- list(x = edge$x + rule$node * edge$dx, y = edge$y + rule$node * edge$dy)
     d <- straight_distances(cells, along)

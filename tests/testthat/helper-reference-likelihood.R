@@ -23,7 +23,7 @@ log_history <- function(case, y, effort, occasion, log_h) {
   size <- case$binomial_size
   if (type %in% c("multi", "single", "polygonX", "transectX")) {
     terms <- vapply(split(seq_along(y), occasion), function(rows) {
-      log_total <- apply(log_uh[rows, , drop = FALSE], 2, log_sum)
+      log_total <- log_sum(log_uh[rows, , drop = FALSE])
       caught <- rows[y[rows] > 0]
       if (length(caught) == 0) -exp(log_total) else
         log_detected(log_total) + log_uh[caught, ] - log_total
@@ -67,7 +67,7 @@ class_histories <- function(case, j, beta, animals, class, captures) {
   all_rows <- array(match(key, key[distinct]), dim(y))
   effort <- t(session$effort)
   vapply(seq_len(nrow(animals)), function(i) {
-    own <- captures[captures$animal == i, ]
+    own <- lapply(captures, `[`, captures$animal == i)
     rows <- matrix(all_rows[i, , ], nrow(effort))
     used <- effort > 0 & row(effort) <= min(own$occasion[own$lost], Inf)
     value <- log_history(
@@ -103,13 +103,13 @@ session_terms <- function(case, j, beta, density) {
   animals <- with_unseen_animals(case, session$animals)
   group <- as.integer(reference_groups(case, animals))
   log_weight <- log(proportions(density, 2))[, group, drop = FALSE]
-  share <- class_shares(case, beta)
+  share <- class_shares(case, j, beta)
   log_mean <- function(captures) {
     do.call(cbind, lapply(seq_along(share), function(class) {
-      apply(log_weight + class_histories(case, j, beta, animals, class, captures), 2, log_sum)
+      log_sum(log_weight + class_histories(case, j, beta, animals, class, captures))
     }))
   }
-  log_history <- log_mean(session$captures)
+  log_chance <- log_mean(session$captures)
   seen <- -expm1(log_mean(session$captures[0, ]))
   known <- if (is.null(case$hcov)) NA else match(animals[[case$hcov]], reference_classes(case))
   known <- rep_len(known, nrow(animals))
@@ -118,7 +118,7 @@ session_terms <- function(case, j, beta, density) {
     weight <- if (is.na(class)) share else seq_along(share) == class
     p <- sum(weight * seen[i, ])
     odds <- if (is.na(class)) 1 else share[class] * seen[i, class] / sum(share * seen[i, ])
-    c(value = log_sum(log(weight) + log_history[i, ]) - log(p) + log(odds), p = p)
+    c(value = log_sum(log(weight) + t(log_chance[i, , drop = FALSE])) - log(p) + log(odds), p = p)
   }, numeric(2))
   real <- seq_len(nrow(animals)) <= nrow(session$animals)
   histories <- apply(count_array(session, ncol(density), signed = TRUE), 1, paste, collapse = " ")

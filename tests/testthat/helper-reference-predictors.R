@@ -31,11 +31,10 @@ case_predictors <- function(case) {
 }
 
 reference_classes <- function(case) {
-  if (!is.null(case$hcov)) {
-    return(levels(case$data$sessions[[1]]$animals[[case$hcov]])[1:2])
-  }
   used <- case_predictors(case)
-  as.character(seq_len(if ("h3" %in% used) 3 else if ("h2" %in% used) 2 else 1))
+  size <- if ("h3" %in% used) 3 else if ("h2" %in% used || !is.null(case$hcov)) 2 else 1
+  if (is.null(case$hcov)) as.character(seq_len(size)) else
+    levels(case$data$sessions[[1]]$animals[[case$hcov]])[seq_len(size)]
 }
 
 reference_groups <- function(case, animals) {
@@ -90,7 +89,9 @@ detection_predictors <- function(case, j, y, animals, class) {
     lapply(session_predictors(case, j), rep, length(y)),
     lapply(session$occasion_covariates, `[`, occasion),
     lapply(session$detectors[-(1:3)], `[`, detector),
-    lapply(session$varying_covariates, `[`, cbind(detector, occasion))
+    lapply(session$varying_covariates, `[`, cbind(detector, occasion)),
+    if ("tcov" %in% case_predictors(case)) list(tcov = session$occasion_covariates[occasion, 1]),
+    if ("kcov" %in% case_predictors(case)) list(kcov = session$detectors[detector, 4])
   )
   list2DF(columns[!duplicated(names(columns))])
 }
@@ -136,6 +137,10 @@ natural_values <- function(case, parameter, frame, beta) {
   }
   design <- reference_design(case, parameter, frame)
   linear <- c(design %*% beta[colnames(design)])
+  formula <- reference_formula(case, parameter)
+  if ("offset" %in% all.names(formula)) {
+    linear <- linear + stats::model.offset(stats::model.frame(formula, frame))
+  }
   if (parameter == "g0") stats::plogis(linear) else exp(linear)
 }
 
@@ -148,13 +153,24 @@ reference_density <- function(case, beta) {
   )
 }
 
-share_names <- function(case) {
+# Sessions by coefficients for each class but the first, which is the base. Only two classes may
+# have shares that vary.
+share_designs <- function(case) {
   classes <- reference_classes(case)
-  sprintf("pmix.h%d%s", length(classes), classes[-1])
+  frame <- do.call(rbind, lapply(seq_along(case$data$sessions), function(j) {
+    data.frame(session_predictors(case, j), h2 = 0)
+  }))
+  design <- stats::model.matrix(stats::update(reference_formula(case, "pmix"), ~ . - h2), frame)
+  lapply(sprintf("h%d%s", length(classes), classes[-1]), function(class) {
+    `colnames<-`(design, paste0("pmix.", c(class, colnames(design)[-1])))
+  })
 }
 
-class_shares <- function(case, beta) {
-  odds <- exp(c(0, unname(beta[share_names(case)])))
+class_shares <- function(case, j, beta) {
+  if (!is.null(case$fixed$pmix)) {
+    return(c(1 - case$fixed$pmix, case$fixed$pmix))
+  }
+  odds <- exp(c(0, vapply(share_designs(case), function(x) sum(x[j, ] * beta[colnames(x)]), 0)))
   odds / sum(odds)
 }
 
@@ -167,6 +183,8 @@ reference_names <- function(case) {
   }
   c(
     names_of("D", cell_predictors(case)),
-    unlist(lapply(detection_parameters(case), names_of, frame)), share_names(case)
+    unlist(lapply(detection_parameters(case), names_of, frame)),
+    if (is.null(case$fixed$pmix)) unlist(lapply(share_designs(case), colnames)),
+    names_of("resistance", cell_predictors(case))[-1]
   )
 }

@@ -63,7 +63,9 @@ secr_log_likelihood <- function(case, beta) {
     hcov = case$hcov, groups = case$groups, sessioncov = case$data$session_covariates,
     timecov = if (length(sessions) == 1) sessions[[1]]$occasion_covariates else
       lapply(sessions, `[[`, "occasion_covariates"),
-    start = c(if (relative) 0, unname(beta)), verify = FALSE, trace = FALSE, ncores = 1,
+    verify = FALSE, trace = FALSE, ncores = 1,
+    # secr wants a place for the coefficients that it then fixes.
+    start = c(if (relative) 0, unname(beta), if (!is.null(case$fixed$pmix)) 0),
     method = "BFGS", control = list(maxit = 0), biasLimit = NA,
     details = list(fastproximity = FALSE, hessian = FALSE, userdist = case$distance)
   ))
@@ -80,12 +82,14 @@ secr_can_judge <- function(case) {
   mapped <- any(all.vars(reference_formula(case, "D")) %in% c("slope", "soil", "x", "y"))
   !any(
     # An animal that was never caught gets the parameters of one that was.
-    "K" %in% used, case$data$detector == "capped" && any(behaviours %in% used),
+    "K" %in% used,
     # The value for several sessions is not the sum of secr's own values for each.
     length(sessions) > 1 && ("wind" %in% used || (mapped && !is.null(case$groups))),
     # It stops, or returns -1e10.
     any(empty_group) && (!is.null(c(case$hcov, case$groups)) || "h3" %in% used),
-    "D" %in% names(case$fixed)
+    "D" %in% names(case$fixed), length(sessions) > 1 && "tcov" %in% used,
+    # It ignores an offset.
+    "offset" %in% unlist(lapply(case$formulas, all.names))
   )
 }
 

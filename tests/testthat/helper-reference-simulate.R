@@ -9,7 +9,7 @@ reference_simulate <- function(case, beta, known = 1) {
   sessions <- lapply(seq_along(density), function(j) {
     centres <- density[[j]][, 1] * session_mesh(case, j)$cell_area
     cell <- rep(seq_along(centres), stats::rpois(length(centres), centres))
-    class <- sample.int(length(classes), length(cell), TRUE, class_shares(case, beta))
+    class <- sample.int(length(classes), length(cell), TRUE, class_shares(case, j, beta))
     records <- simulated_records(case, j, beta, cell, class)
     records$session <- rep(names(density)[j], nrow(records))
     if (!is.null(case$hcov)) {

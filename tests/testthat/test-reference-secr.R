@@ -21,9 +21,14 @@ test_that("plain R matches secr for every predictor and option", {
   skip_if_not_installed("secr")
   withr::local_seed(2)
   models <- model_catalogue()
-  single <- lapply(models[c("wind", "groups", "crossed groups")], c, sessions = 1)
-  cases <- Filter(secr_can_judge, lapply(c(models, single), catalogue_case, design = "proximity"))
-  expect_setequal(setdiff(names(models), names(cases)), c("K", "probability", "fixed density"))
+  with_models <- function(models, sessions) {
+    case <- catalogue_case("proximity", list(sessions = sessions))
+    lapply(models, function(model) replace(case, names(model), model))
+  }
+  single <- models[c("wind", "tcov", "probability", "groups", "crossed groups")]
+  cases <- Filter(secr_can_judge, c(with_models(models, 2), with_models(single, 1)))
+  unjudged <- c("K", "fixed density", "offsets")
+  expect_setequal(setdiff(names(models), names(cases)), unjudged)
   lapply(cases, expect_reference_matches_secr)
 })
 
@@ -45,10 +50,9 @@ test_that("plain R matches secr for searches", {
   skip_if_not_installed("secr")
   withr::local_seed(4)
   # No losses: secr forgets one unless it was in the last shape. No HCG: it integrates another
-  # function. Its polygons take seconds, so their mesh is coarse.
+  # function. With idle shapes, transectX gives -1e10.
   for (detector in c("polygon", "polygonX", "transect", "transectX")) {
-    case <- simulated_case(detector, effort = if (endsWith(detector, "X")) "constant" else "whole")
-    case$mesh <- random_mesh(case$data, spacing = 60)
+    case <- search_case(detector, effort = if (endsWith(detector, "X")) "constant" else "whole")
     for (detectfn in c("HHN", if (detector == "transect") c("HHR", "HEX", "HAN", "HVP"))) {
       case$detectfn <- detectfn
       expect_reference_matches_secr(case, bound = 1e-3) # secr's quadrature is good to 1e-4
