@@ -1,7 +1,7 @@
 # Habitat outlines and mesh covariates from sf and terra.
 
 # A list of polygons in the survey's metres, each a list of rings.
-habitat_polygons <- function(habitat, data, call) {
+habitat_polygons <- function(habitat, data, call, arg = "habitat") {
   if (is.null(habitat)) {
     return(NULL)
   }
@@ -9,13 +9,13 @@ habitat_polygons <- function(habitat, data, call) {
     if (is.matrix(habitat) && ncol(habitat) == 2 && is.null(colnames(habitat))) {
       colnames(habitat) <- c("x", "y")
     }
-    table <- with_numeric_coordinates(assign_roles(frame_table(habitat, "habitat", call), "cells"))
+    table <- with_numeric_coordinates(assign_roles(frame_table(habitat, arg, call), "cells"))
     if (length(table$rows) < 3) {
-      abort_input("{.arg habitat} needs at least three vertices.", call = call)
+      abort_input("{.arg {arg}} needs at least three vertices.", call = call)
     }
     return(list(list(cbind(table$columns$x, table$columns$y) * metres_per(data$units))))
   }
-  geometry <- sf::st_geometry(aligned_polygons(habitat, data$crs, data$units, "habitat", call))
+  geometry <- sf::st_geometry(aligned_polygons(habitat, data$crs, data$units, arg, call))
   unlist(lapply(geometry, function(shape) {
     if (inherits(shape, "POLYGON")) list(unclass(shape)) else unclass(shape)
   }), recursive = FALSE)

@@ -1,0 +1,244 @@
+#' Read a fit
+#'
+#' The usual verbs, for a posterior or a maximum-likelihood fit.
+#'
+#' For a posterior, an `estimate` is the median, `se` the SD, and an interval has equal tails. For
+#' maximum likelihood, intervals are Wald intervals on the link scale, as in secr. Where the data
+#' cannot fix a coefficient, its standard error and those of all that depend on it are `NA`.
+#'
+#' `coef()`, `vcov()`, `confint()` and `tidy()` are on the link scale. `print()` and `summary()`
+#' also give the parameters on their natural scale, for each combination of factor levels, with
+#' other covariates at their means.
+#'
+#' `logLik()` and `AIC()` need `method = "ml"`. For a posterior use [loo.gannet_fit()]. A penalised
+#' term counts by its effective degrees of freedom. `AIC()` and `BIC()` refuse to compare fits whose
+#' data or kinds of likelihood differ.
+#'
+#' @param x,object A fit, from [fit()][fit.gannet_model].
+#' @param ... For `AIC()` and `BIC()`, more fits. Otherwise it must be empty.
+#' @param level,conf.level The coverage of intervals.
+#' @param per The area that density refers to: `"ha"`, `"km2"`, or a multiple such as `"100km2"`.
+#' @param parm The names or positions of coefficients. By default all.
+#' @param conf.int Whether `tidy()` gives intervals.
+#' @param k The penalty for each coefficient.
+#' @return `summary()` returns a list of data frames: `coefficients`, `parameters` and `abundance`.
+#'   `tidy()` returns a data frame with a row for each `term`, and `glance()` one with a single row.
+#'   `nobs()` is the number of animals seen. The rest return what R's own methods do.
+#' @examples
+#' survey <- read_scr(
+#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
+#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
+#'   detector = "proximity"
+#' )
+#' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
+#' estimate <- fit(model, method = "ml")
+#' summary(estimate, per = "100km2")
+#' confint(estimate)
+#' glance(estimate)
+#' @export
+summary.gannet_fit <- function(object, ..., level = 0.95, per = "ha") {
+  check_dots_unused(...)
+  check_is_fit(object)
+  check_level(level)
+  structure(list(
+    heading = fit_heading(object), coefficients = coefficient_table(object, level),
+    parameters = reported_parameters(object, level, per, rlang::current_env()),
+    abundance = abundance(object, level = level), level = level, per = per,
+    priors = if (object$method == "posterior") prior_lines(object$model), verdict = verdict(object)
+  ), class = "gannet_summary")
+}
+
+#' @export
+print.gannet_summary <- function(x, ...) {
+  writeLines(c(x$heading, if (!is.null(x$priors)) c("", x$priors)))
+  print_estimates("Coefficients, on the link scale", x$coefficients)
+  print_estimates(parameters_caption(x$per), x$parameters, 60)
+  print_estimates("Abundance on the mesh", x$abundance)
+  writeLines(c("", sprintf("Intervals are %s%%.", 100 * x$level), x$verdict))
+  invisible(x)
+}
+
+#' @rdname summary.gannet_fit
+#' @export
+print.gannet_fit <- function(x, ..., per = "ha") {
+  check_is_fit(x)
+  parameters <- reported_parameters(x, 0.95, per, rlang::current_env())
+  writeLines(fit_heading(x))
+  if (!all(names(x$model$start) %in% parameters$parameter)) {
+    print_estimates("Coefficients, on the link scale", coefficient_table(x, 0.95)[1:5], 15)
+  }
+  print_estimates(parameters_caption(per), parameters, 15)
+  defaults <- vapply(x$model$priors, `[[`, NA, "is_default")
+  writeLines(c(
+    "", "Intervals are 95%.", verdict(x),
+    "Some priors are defaults. summary() shows them."[x$method == "posterior" && any(defaults)]
+  ))
+  invisible(x)
+}
+
+fit_heading <- function(fit) {
+  c(model_lines(fit$model), sprintf(
+    "%s in %s s on %s", if (fit$method == "ml") "Maximum likelihood" else "Posterior",
+    signif(fit$seconds, 2), backend_label(fit)
+  ))
+}
+
+verdict <- function(fit) {
+  lines <- if (fit$method == "posterior") sampling_verdict(fit) else c(
+    sprintf("Log-likelihood %.3f; AIC %.2f.", fit$log_likelihood, stats::AIC(fit)), ml_verdict(fit)
+  )
+  strwrap(c(lines, vapply(fit_problems(fit), function(p) paste("!", p[1], p[2]), "")), exdent = 2)
+}
+
+print_estimates <- function(caption, table, most = Inf) {
+  shown <- lapply(table, function(column) {
+    text <- if (is.double(column)) formatC(column, digits = 4, format = "fg") else column
+    trimws(as.character(text))
+  })
+  for (name in setdiff(names(table), c("estimate", "se", "lower", "upper"))) {
+    shown[[name]][is.na(table[[name]])] <- ""
+  }
+  writeLines(c("", paste0(caption, ":")))
+  print(utils::head(new_frame(shown), min(most, nrow(table))), row.names = FALSE)
+  if (nrow(table) > most) {
+    writeLines(sprintf("and %d more, which tidy() and predict() give", nrow(table) - most))
+  }
+}
+
+coefficient_table <- function(fit, level) {
+  names <- names(fit$model$start)
+  sds <- sprintf("sd[%s]", spread_names(fit$model))
+  if (fit$method == "posterior") {
+    variables <- c(sprintf("beta[%s]", names), sds)
+    diagnostics <- fit$diagnostics[match(variables, fit$diagnostics$variable), ]
+    return(new_frame(c(
+      list(term = c(names, sds)), lapply(summarise_rows(t(flat_draws(fit, variables)), level), unname),
+      list(rhat = diagnostics$rhat, ess_bulk = round(diagnostics$ess_bulk))
+    )))
+  }
+  estimate <- unname(c(fit$coefficients, fit$sds))
+  se <- unname(c(sqrt(diag(stats::vcov(fit))), rep(NA, length(sds))))
+  z <- stats::qnorm((1 + level) / 2)
+  new_frame(list(term = c(names, sds), estimate = estimate, se = se, lower = estimate - z * se,
+                 upper = estimate + z * se))
+}
+
+#' @rdname summary.gannet_fit
+#' @export
+coef.gannet_fit <- function(object, ...) {
+  check_dots_unused(...)
+  if (object$method == "ml") object$coefficients else
+    apply(coefficient_draws(object), 2, stats::median)
+}
+
+#' @rdname summary.gannet_fit
+#' @importFrom stats vcov
+#' @export
+vcov.gannet_fit <- function(object, ...) {
+  check_dots_unused(...)
+  if (object$method == "posterior") {
+    return(stats::cov(coefficient_draws(object)))
+  }
+  covariance <- tcrossprod(object$covariance_root)
+  covariance[object$unfixed, ] <- covariance[, object$unfixed] <- NA
+  covariance
+}
+
+#' @rdname summary.gannet_fit
+#' @importFrom stats confint
+#' @export
+confint.gannet_fit <- function(object, parm, level = 0.95, ...) {
+  check_dots_unused(...)
+  check_level(level)
+  names <- names(object$model$start)
+  parm <- if (missing(parm)) names else if (is.numeric(parm)) names[parm] else parm
+  for (name in parm) {
+    check_choice(name, names, "parm")
+  }
+  table <- coefficient_table(object, level)
+  rows <- match(parm, table$term)
+  percents <- paste(format(50 * c(1 - level, 1 + level), trim = TRUE, digits = 3), "%")
+  matrix(c(table$lower[rows], table$upper[rows]), ncol = 2, dimnames = list(parm, percents))
+}
+
+#' @rdname summary.gannet_fit
+#' @importFrom stats logLik
+#' @export
+logLik.gannet_fit <- function(object, ...) {
+  check_dots_unused(...)
+  check_is_ml(object, rlang::current_env())
+  structure(object$log_likelihood, df = object$df, nobs = stats::nobs(object), class = "logLik")
+}
+
+check_is_ml <- function(fit, call) {
+  if (fit$method != "ml") {
+    abort_input(c(
+      "A posterior has no maximised log-likelihood.",
+      i = "Compare posteriors with {.fn loo::loo}, or fit with {.code method = \"ml\"}."
+    ), call = call)
+  }
+}
+
+#' @rdname summary.gannet_fit
+#' @importFrom stats nobs
+#' @export
+nobs.gannet_fit <- function(object, ...) {
+  animals_seen(object$model)
+}
+
+#' @rdname summary.gannet_fit
+#' @importFrom stats AIC
+#' @export
+AIC.gannet_fit <- function(object, ..., k = 2) {
+  check_between(k, 0, Inf)
+  criterion_table(list(object, ...), rlang::enexprs(object, ...), "AIC", k, rlang::current_env())
+}
+
+#' @rdname summary.gannet_fit
+#' @importFrom stats BIC
+#' @export
+BIC.gannet_fit <- function(object, ...) {
+  criterion_table(list(object, ...), rlang::enexprs(object, ...), "BIC", log(stats::nobs(object)),
+                  rlang::current_env())
+}
+
+criterion_table <- function(fits, expressions, name, penalty, call) {
+  names(fits) <- argument_labels(expressions)
+  check_comparable(fits, call)
+  df <- vapply(fits, `[[`, 0, "df")
+  values <- penalty * df - 2 * vapply(fits, `[[`, 0, "log_likelihood")
+  if (length(fits) == 1) unname(values) else stats::setNames(data.frame(df, values), c("df", name))
+}
+
+#' @rdname summary.gannet_fit
+#' @export
+tidy.gannet_fit <- function(x, conf.int = TRUE, conf.level = 0.95, # nolint: object_name_linter.
+                            ...) {
+  check_dots_unused(..., .aliases = c(level = "conf.level"))
+  check_flag(conf.int)
+  check_between(conf.level, 0.001, 0.99999)
+  table <- coefficient_table(x, conf.level)
+  names(table)[3:5] <- c("std.error", "conf.low", "conf.high")
+  table[conf.int | !startsWith(names(table), "conf.")]
+}
+
+#' @rdname summary.gannet_fit
+#' @export
+glance.gannet_fit <- function(x, ...) {
+  check_dots_unused(...)
+  own <- if (x$method == "ml") {
+    list(df = x$df, logLik = x$log_likelihood, AIC = stats::AIC(x), AICc = small_sample_aic(x),
+         converged = x$optimiser$outcome == "converged")
+  } else {
+    worst <- worst_diagnostics(x)
+    list(sampler = x$sampler$name, chains = ncol(x$draws), draws = nrow(x$draws),
+         rhat = worst$rhat, ess = worst$size)
+  }
+  new_frame(c(list(method = x$method, nobs = stats::nobs(x)), own,
+              list(backend = x$backend, seconds = x$seconds)))
+}
+
+small_sample_aic <- function(fit) {
+  spare <- stats::nobs(fit) - fit$df - 1
+  if (spare > 0) stats::AIC(fit) + 2 * fit$df * (fit$df + 1) / spare else NA_real_
+}

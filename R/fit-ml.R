@@ -1,0 +1,74 @@
+# Maximum likelihood: the estimate, its covariance, and a verdict.
+
+# In scaled coordinates, less than this is a standard error of over 10 on the link scale.
+least_information <- 0.01
+
+fit_ml <- function(run) {
+  model <- run$model
+  if (animals_seen(model) == 0) {
+    abort_input(c(
+      "The survey has no detections, so its likelihood has no maximum.",
+      i = "To plan a survey, fit those that {.fn simulate} makes from this model."
+    ), call = run$call)
+  }
+  mode <- find_mode(run, with_priors = FALSE)
+  names <- names(model$start)
+  estimate <- stats::setNames(mode$derived[seq_along(names)], names)
+  parts <- eigen(mode$information, symmetric = TRUE)
+  fixed <- parts$values > least_information
+  directions <- model$scale %*% parts$vectors
+  root <- t(t(directions[, fixed, drop = FALSE]) / sqrt(parts$values[fixed]))
+  loose <- directions[, !fixed, drop = FALSE]
+  penalty <- spread_precisions(match(model$spreads, spread_names(model), nomatch = 0L), mode$log_sds)
+  shrinkage <- sum(penalty * estimate^2) / 2
+  list(
+    coefficients = estimate, covariance_root = root, loose_directions = loose,
+    unfixed = names[rowSums(loose^2) > 1e-3 * rowSums(directions^2)],
+    sds = if (!is.null(mode$log_sds)) exp(mode$log_sds),
+    log_likelihood = mode$value + shrinkage, df = length(names) - sum(penalty * rowSums(root^2)),
+    optimiser = list(outcome = mode$outcome, iterations = mode$iterations,
+                     remaining_gain = mode$remaining_gain, maxima = mode$values + shrinkage)
+  )
+}
+
+# How far below the best each other distinct maximum lies.
+rival_gaps <- function(fit) {
+  maxima <- fit$optimiser$maxima
+  (maxima[1] - maxima[-1])[-diff(maxima) > 0.01]
+}
+
+ml_problems <- function(fit) {
+  outcome <- fit$optimiser$outcome
+  rivals <- rival_gaps(fit)
+  problems <- list(
+    convergence = if (outcome != "converged") c(
+      sprintf("The optimiser did not converge: it %s, and the log-likelihood could rise by about %s.",
+              if (outcome == "stalled") "stalled" else "ran out of iterations",
+              signif(fit$optimiser$remaining_gain, 2)),
+      "Do not use these estimates. Simplify the model, give `start`, or draw from the posterior."
+    ),
+    identifiability = if (length(fit$unfixed) > 0) c(
+      sprintf("The data cannot fix %s, so no standard error is given.", listed(fit$unfixed, 12)),
+      "Remove or pool those terms, hold a parameter in `fixed`, or use the posterior with a prior."
+    ),
+    maxima = if (any(rivals < 2)) c(
+      sprintf("The likelihood has a rival maximum, only %s below the best.", signif(rivals[1], 2)),
+      "The classes are poorly told apart. Compare with a model that has fewer."
+    )
+  )
+  problems[lengths(problems) > 0]
+}
+
+ml_verdict <- function(fit) {
+  rivals <- rival_gaps(fit)
+  starts <- length(fit$optimiser$maxima)
+  c(
+    if (fit$optimiser$outcome == "converged") {
+      sprintf("The optimiser converged in %s.", counted(fit$optimiser$iterations, "step"))
+    },
+    if (starts > 1 && length(rivals) == 0) sprintf("All %d starts reached this maximum.", starts),
+    if (length(rivals) > 0) {
+      sprintf("Other starts reached rival maxima, lower by %s.", listed(signif(rivals, 3)))
+    }
+  )
+}

@@ -1,0 +1,112 @@
+# Finding the mode. A `run` holds the model, its specification, the backend and the start. The core
+# works in scaled coordinates y, where the coefficients are centre + scale %*% y.
+
+spread_names <- function(model) {
+  unique(as.character(stats::na.omit(model$spreads)))
+}
+
+# Random effects keep their own units and origin, which their prior refers to.
+run_scaling <- function(run) {
+  list(centre = unname(run$start * is.na(run$model$spreads)), scale = unname(run$model$scale))
+}
+
+# The core's target, with each spread held at its `log_sds`.
+fixed_target <- function(run, with_priors, log_sds) {
+  model <- run$model
+  priors <- lapply(names(model$start), function(name) {
+    spread <- model$spreads[[name]]
+    if (!is.na(spread)) {
+      core_prior(new_prior(name, "dnorm", c(0, exp(log_sds[[spread]]))))
+    } else if (with_priors) {
+      core_prior(model$priors[[name]])
+    } else {
+      core_prior()
+    }
+  })
+  list(specification = run$specification, backend = run$backend, priors = priors,
+       scaling = run_scaling(run))
+}
+
+climb <- function(run, target, starts) {
+  call_core(cpp_maximise(target, starts, report), if (run$progress) "Finding the mode", run$call)
+}
+
+# The highest maximum, with the `values` of all that converged.
+highest_maximum <- function(run, target) {
+  starts <- starting_points(run$model, run$start, run$seed)
+  scaled <- function(points) t(solve(target$scaling$scale, t(points) - target$scaling$centre, tol = 0))
+  converged <- function(maxima) vapply(maxima, `[[`, "", "outcome") == "converged"
+  maxima <- climb(run, target, scaled(starts$first))
+  if (!any(converged(maxima))) {
+    maxima <- c(maxima, climb(run, target, scaled(starts$retry)))
+  }
+  values <- vapply(maxima, `[[`, 0, "value")
+  if (!any(is.finite(values))) {
+    abort_input(c(
+      "The data are impossible at every starting value that was tried.",
+      i = "Check that {.arg fixed} and {.arg priors} allow them, or give others in {.arg start}."
+    ), call = run$call)
+  }
+  # A search that stalled just above a sound maximum does not displace it.
+  best <- maxima[[which.max(values + 1e-3 * converged(maxima))]]
+  c(best, list(values = sort(values[converged(maxima)], decreasing = TRUE)))
+}
+
+# The joint mode of the coefficients, at the SDs that make the data most likely. Each round fits a
+# normal `summary` to all but the random effects' prior, under which the best SDs are cheap to find.
+find_mode <- function(run, with_priors) {
+  names <- spread_names(run$model)
+  log_sds <- stats::setNames(rep(log(0.5), length(names)), names)
+  mode <- highest_maximum(run, fixed_target(run, with_priors, log_sds))
+  if (length(names) == 0) {
+    return(mode)
+  }
+  spread <- match(run$model$spreads, names, nomatch = 0L)
+  priors <- if (with_priors) run$model$priors[sprintf("sd[%s]", names)]
+  for (round in 1:40) {
+    summary <- normal_summary(mode, spread, log_sds)
+    objective <- function(x) -log_marginal(x, summary, priors)
+    limits <- log_sd_limits(priors, length(names))
+    best <- stats::optim(pmin(pmax(log_sds, limits[1, ]), limits[2, ]), objective,
+                         method = "L-BFGS-B", lower = limits[1, ], upper = limits[2, ])$par
+    if (max(abs(best - log_sds)) < 0.01) {
+      break
+    }
+    # Short steps late on end a cycle between two summaries.
+    log_sds <- log_sds + pmin(pmax(best - log_sds, -1.5), 1.5) * if (round > 8) 0.3 else 1
+    moved <- climb(run, fixed_target(run, with_priors, log_sds), rbind(mode$point))[[1]]
+    mode[names(moved)] <- moved
+  }
+  c(mode, list(log_sds = log_sds, summary = normal_summary(mode, spread, log_sds)))
+}
+
+log_sd_limits <- function(priors, size) {
+  if (is.null(priors)) {
+    return(matrix(log(c(1e-3, 30)), 2, size))
+  }
+  vapply(priors, function(prior) log(pmax(prior_quantile(prior, c(1e-4, 1 - 1e-4)), 1e-8)), numeric(2))
+}
+
+spread_precisions <- function(spread, log_sds) {
+  c(0, exp(-2 * unname(log_sds)))[spread + 1]
+}
+
+normal_summary <- function(mode, spread, log_sds) {
+  prior <- diag(spread_precisions(spread, log_sds), length(spread))
+  parts <- eigen(mode$information - prior, symmetric = TRUE)
+  precision <- parts$vectors %*% (t(parts$vectors) * pmax(parts$values, 1e-6))
+  list(precision = precision, linear = drop((precision + prior) %*% mode$point), spreads = spread)
+}
+
+# The log density of the log SDs, with the coefficients integrated out of the summary.
+log_marginal <- function(log_sds, summary, priors) {
+  spread <- summary$spreads
+  root <- chol(summary$precision + diag(spread_precisions(spread, log_sds), length(spread)))
+  prior <- unlist(Map(function(prior, log_sd) {
+    at <- (exp(log_sd) - prior$shift) / prior$scale
+    density <- getExportedValue("stats", prior$distribution)
+    max(do.call(density, c(list(at), as.list(prior$parameters), log = TRUE)), -1e3) + log_sd
+  }, priors, log_sds[seq_along(priors)]))
+  sum(backsolve(root, summary$linear, transpose = TRUE)^2) / 2 - sum(log(diag(root))) -
+    sum(log_sds[spread]) + sum(prior)
+}

@@ -1,0 +1,80 @@
+# One route from coefficients to any quantity with its interval. A quantity is computed at each of
+# fit_points(), and summarise_points() turns those values into an estimate.
+
+# The step of the delta method's differences, in standard errors.
+delta_step <- 1e-3
+
+# A posterior's draws, thinned evenly to `most`. For maximum likelihood, the estimate and then a
+# small step each way along each axis of its covariance, and along each that the data leave loose.
+fit_points <- function(fit, most = Inf) {
+  if (fit$method == "posterior") {
+    draws <- coefficient_draws(fit)
+    return(draws[thinned_rows(nrow(draws), most), , drop = FALSE])
+  }
+  steps <- delta_step * cbind(fit$covariance_root, fit$loose_directions)
+  t(cbind(0, steps, -steps) + fit$coefficients)
+}
+
+thinned_rows <- function(size, most) {
+  round(seq(1, size, length.out = min(size, most)))
+}
+
+# `values` has a row for each quantity and a column for each point. `scale` says how maximum
+# likelihood makes an interval: for "log" and "logit" the values are on that link, and for "count"
+# they are amounts whose excess over `floor` is lognormal, with `variance` of their own.
+summarise_points <- function(fit, values, scale, level, variance = 0, floor = 0) {
+  if (fit$method == "posterior") {
+    return(summarise_rows(natural_value(values, scale), level))
+  }
+  centre <- values[, 1]
+  se <- sqrt(delta_variance(fit, values) + variance)
+  z <- stats::qnorm((1 + level) / 2)
+  if (scale == "count") {
+    excess <- centre - floor
+    ratio <- exp(z * sqrt(log1p((se / pmax(excess, 1e-300))^2)))
+    ratio[excess <= 0 & !is.na(se)] <- 1
+    return(list(estimate = centre, se = se, lower = floor + excess / ratio,
+                upper = floor + excess * ratio))
+  }
+  estimate <- natural_value(centre, scale)
+  list(
+    estimate = estimate,
+    se = switch(scale, log = estimate * sqrt(expm1(se^2)), logit = estimate * (1 - estimate) * se, se),
+    lower = natural_value(centre - z * se, scale), upper = natural_value(centre + z * se, scale)
+  )
+}
+
+# NA for a quantity that moves along a direction which the data leave loose.
+delta_variance <- function(fit, values) {
+  axes <- seq_len((ncol(values) - 1) / 2)
+  slopes <- (values[, 1 + axes, drop = FALSE] - values[, 1 + length(axes) + axes, drop = FALSE]) /
+    (2 * delta_step)
+  known <- axes <= ncol(fit$covariance_root)
+  variance <- rowSums(slopes[, known, drop = FALSE]^2)
+  replace(variance, rowSums(slopes[, !known, drop = FALSE]^2) > 1e-3 * variance, NA)
+}
+
+# The median, SD and equal-tailed interval of each row.
+summarise_rows <- function(values, level) {
+  size <- ncol(values)
+  place <- 1 + (size - 1) * c(0.5, (1 - level) / 2, (1 + level) / 2)
+  ranks <- unique(c(floor(place), ceiling(place)))
+  across <- t(values)
+  quantiles <- vapply(seq_len(nrow(values)), function(i) {
+    if (anyNA(across[, i])) {
+      return(rep(NA_real_, 3))
+    }
+    sorted <- sort.int(across[, i], partial = ranks)
+    sorted[floor(place)] + (place %% 1) * (sorted[ceiling(place)] - sorted[floor(place)])
+  }, numeric(3))
+  list(estimate = quantiles[1, ], se = sqrt(rowSums((values - rowMeans(values))^2) / (size - 1)),
+       lower = quantiles[2, ], upper = quantiles[3, ])
+}
+
+check_level <- function(level, call = rlang::caller_env()) {
+  check_between(level, 0.001, 0.99999, call = call)
+}
+
+check_is_fit <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {
+  check_object(x, "gannet_fit", "fit", arg, call)
+}

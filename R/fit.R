@@ -1,0 +1,127 @@
+#' Fit a model
+#'
+#' Draws from a model's posterior, or maximises its likelihood.
+#'
+#' Both methods first find a mode, by quasi-Newton steps with exact gradients, and measure its
+#' curvature. A mixture model is started from several places. The fit says in words whether it
+#' converged, and [check_fit()] looks further.
+#'
+#' Both samplers are exact. Independence Metropolis proposes from a heavy-tailed fit to the mode,
+#' which its warm-up refines. It needs one evaluation a draw, and is the quicker whenever the
+#' posterior is near normal. `"auto"` tries it first, and changes to the no-U-turn sampler (NUTS) if
+#' its proposals are under 40% efficient or one has over 20 times the mean weight.
+#'
+#' With `method = "ml"`, the SD of a penalised smooth or random effect maximises a Laplace
+#' approximation to the marginal likelihood, and intervals take it as known. The posterior allows
+#' for its uncertainty.
+#'
+#' An interrupt (Escape, or Ctrl-C) stops a fit cleanly.
+#'
+#' @param object A model, from [scr_model()].
+#' @param method `"posterior"`, or `"ml"` for maximum likelihood.
+#' @param chains The number of chains.
+#' @param draws The number of draws kept from each chain.
+#' @param warmup The iterations that each chain adapts for and then discards. By default 150 for
+#'   independence Metropolis and 300 for NUTS.
+#' @param thin Keep one iteration in this many. By default all are kept.
+#' @inheritParams log_likelihood
+#' @param seed A whole number. One seed gives the same draws whatever the number of threads. By
+#'   default it is drawn from R's generator, so [set.seed()] works. Maximum likelihood uses it only
+#'   for a mixture's starts, and by default is the same every time.
+#' @param ... Must be empty.
+#' @param sampler `"auto"`, `"independence"` or `"nuts"`.
+#' @param target_acceptance The acceptance rate to which NUTS tunes its steps. Raise it if
+#'   transitions diverge.
+#' @param start Starting values for some or all coefficients, named and on the link scale. They are
+#'   rarely needed.
+#' @param progress Whether long work shows a progress bar.
+#' @return A fit, of class `gannet_posterior` or `gannet_ml`, and `gannet_fit`. It is a plain list
+#'   that can be saved. Its `model`, `method`, `backend` (the one that really ran), `seed` and
+#'   `seconds` may be read directly. For the rest see [summary.gannet_fit()], [abundance()],
+#'   [predict.gannet_scr_fit()] and [as_draws.gannet_fit()].
+#' @examples
+#' survey <- read_scr(
+#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
+#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
+#'   detector = "proximity"
+#' )
+#' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
+#' fit(model, method = "ml")
+#' fit(model, draws = 500, seed = 1)
+#' @export
+fit.gannet_model <- function(object, method = "posterior", chains = 4, draws = 1000, warmup, thin,
+                             backend = "auto", threads, seed, ..., sampler = "auto",
+                             target_acceptance = 0.85, start = NULL, progress = TRUE) {
+  started <- proc.time()[["elapsed"]]
+  call <- rlang::current_env()
+  # The generic calls its first argument `object`, and users may well call it `model`.
+  if (missing(object) && "model" %in% ...names()) {
+    object <- ...elt(match("model", ...names()))
+    (function(model, ...) check_dots_unused(..., .aliases = fit_aliases, .call = call))(...)
+  } else {
+    check_dots_unused(..., .aliases = fit_aliases)
+  }
+  check_object(object, "gannet_model", "scr_model")
+  check_choice(method, c("posterior", "ml"))
+  check_flag(progress)
+  sampling <- list(
+    chains = chains, draws = draws, warmup = if (!missing(warmup)) warmup,
+    thin = if (missing(thin)) 1 else thin, sampler = sampler, target_acceptance = target_acceptance
+  )
+  check_sampling(sampling, method, intersect(names(sampling), names(match.call())), object, call)
+  seed <- if (!missing(seed)) seed
+  run <- list(
+    model = object, backend = choose_backend(backend, if (!missing(threads)) threads),
+    seed = checked_seed(seed %||% if (method == "ml") 1), progress = progress, call = call,
+    start = checked_start(start, object, call), specification = scr_specification(object, method)
+  )
+  result <- if (method == "ml") fit_ml(run) else fit_posterior(run, sampling)
+  result <- structure(c(list(
+    format_version = format_version, model = object, method = method, backend = run$backend$name,
+    hardware = run$backend[c("threads", "instruction_set", "emulated")], seed = run$seed
+  ), result), class = c("gannet_scr_fit", paste0("gannet_", method), "gannet_fit"))
+  result <- if (method == "ml") result else with_diagnostics(with_scr_draws(result))
+  result$seconds <- proc.time()[["elapsed"]] - started
+  warn_of_verdict(result)
+  result
+}
+
+fit_aliases <- c(iter = "draws", iterations = "draws", samples = "draws", ncores = "threads",
+                 cores = "threads", burnin = "warmup", adapt_delta = "target_acceptance",
+                 trace = "progress", verbose = "progress")
+
+check_sampling <- function(sampling, method, given, model, call) {
+  if (method == "ml" && length(given) > 0) {
+    abort_input(c(
+      "Argument {.arg {given[1]}} is not used by maximum likelihood.",
+      i = "Remove it, or give {.code method = \"posterior\"}."
+    ), call = call)
+  }
+  check_whole(sampling$chains, 1, 1000, "chains", call)
+  check_whole(sampling$draws, 1, 1e8, "draws", call)
+  check_whole(sampling$warmup %||% 0, 0, 1e6, "warmup", call)
+  check_whole(sampling$thin, 1, 1e6, "thin", call)
+  check_choice(sampling$sampler, c("auto", "independence", "nuts"), "sampler", call)
+  check_between(sampling$target_acceptance, 0.5, 0.999, "target_acceptance", call)
+  iterations <- sampling$draws * sampling$thin + (sampling$warmup %||% 0)
+  check_whole(iterations, 1, 1e9, "draws * thin + warmup", call)
+  width <- length(model$start) + 2 * nrow(model$strata) + 8
+  check_memory(40 * sampling$chains * (sampling$draws + (sampling$warmup %||% 0)) * width,
+               "Keeping these draws", "Lower `draws`, and raise `thin` instead.", call)
+}
+
+checked_start <- function(start, model, call) {
+  absent <- model$start[setdiff(names(model$start), names(start))]
+  as_points(c(start, absent), model, call, "start")[1, ]
+}
+
+# What is wrong with a fit, as messages with their remedies. Empty if nothing is.
+fit_problems <- function(fit) {
+  if (fit$method == "ml") ml_problems(fit) else sampling_problems(fit, 1.05, 100)
+}
+
+warn_of_verdict <- function(fit) {
+  for (problem in fit_problems(fit)) {
+    cli::cli_warn(plain_bullets(problem[1], i = problem[2]), class = "gannet_warning_fit")
+  }
+}

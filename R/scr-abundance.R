@@ -1,0 +1,239 @@
+#' Estimate abundance
+#'
+#' The number of animals whose activity centres lie on the mesh, or in a region, in each session.
+#'
+#' *Expected* abundance is density summed over the area. *Realised* abundance is the number that was
+#' really there: the animals seen, and those estimated never to have been seen. It is the better
+#' known of the two, and is usually what a count of a population means. In a region, each animal
+#' seen counts by the chance that its centre is inside.
+#'
+#' Maximum likelihood gives the estimates and lognormal intervals of secr's `region.N()`. For a
+#' conditional fit abundance is derived, as the sum over animals of one over the chance of being
+#' seen. Its uncertainty includes that of the number seen, which is taken to be Poisson. Groups are
+#' added together. A region's posterior uses at most 1,000 of the draws.
+#'
+#' @param fit A fit, from [fit()][fit.gannet_model], or a [model_set()].
+#' @param ... Must be empty.
+#' @param region By default the fitted mesh. Polygons, in any form that `habitat` takes in
+#'   [scr_mesh()], select the cells of that mesh whose centres they hold. Another mesh, which may
+#'   reach further, must have the covariates that density depends on.
+#' @param level The coverage of intervals.
+#' @return A data frame with the `session`, the `type` (`"expected"` or `"realised"`), and the
+#'   `estimate`, `se`, `lower` and `upper`.
+#' @examples
+#' survey <- read_scr(
+#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
+#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
+#'   detector = "proximity"
+#' )
+#' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
+#' estimate <- fit(model, method = "ml")
+#' abundance(estimate)
+#' reserve <- data.frame(x = c(0, 4000, 4000, 0), y = c(0, 0, 7000, 7000))
+#' abundance(estimate, region = reserve)
+#' @export
+abundance <- function(fit, ...) {
+  if (!inherits(fit, "gannet_model_set")) {
+    check_is_fit(fit)
+  }
+  UseMethod("abundance")
+}
+
+#' @rdname abundance
+#' @export
+abundance.gannet_scr_fit <- function(fit, region = NULL, level = 0.95, ...) {
+  check_dots_unused(..., .aliases = c(mesh = "region", alpha = "level"))
+  check_level(level)
+  call <- rlang::current_env()
+  labels <- names(fit$model$data$sessions)
+  estimates <- if (fit$method == "posterior" && is.null(region)) {
+    lapply(c(expected = "N_expected", realised = "N_realised"), function(name) {
+      variables <- if (length(labels) == 1) name else sprintf("%s_by_session[%s]", name, labels)
+      summarise_rows(t(flat_draws(fit, variables)), level)
+    })
+  } else {
+    points <- fit_points(fit, 1000)
+    parts <- if (is.null(region)) mesh_population(fit, points, call) else
+      region_population(fit, points, region, call)
+    if (fit$method == "ml") ml_abundance(fit, parts, level) else
+      with_seed(fit$seed, drawn_abundance(fit, parts, level))
+  }
+  table <- c(
+    list(session = factor(rep(labels, 2), labels),
+         type = rep(c("expected", "realised"), each = length(labels))),
+    lapply(stack_columns(estimates), unname)
+  )
+  new_frame(pick_rows(table, order(table$session)))
+}
+
+# Matrices with a row for each point: by stratum the `expected` number and those `unseen`, and by
+# animal the chance that it is `inside`. In a conditional fit each animal `stands_for` some number.
+mesh_population <- function(fit, points, call) {
+  described <- describe_points(fit, points, call)
+  list(expected = described$expected, unseen = described$unseen,
+       inside = array(1, dim(described$animal_chances)), stands_for = 1 / described$animal_chances)
+}
+
+zone_sums <- function(model, parts, zones, size, points, call, label = "Summing over the region") {
+  specification <- scr_specification(model, parts = parts, counts = "poisson")
+  zones <- lapply(zones[model$strata$session], function(zone) list(zone = as.numeric(zone)))
+  threads <- choose_backend("cpu", call = call)$threads
+  call_core(cpp_scr_zones(specification, threads, zones, size, points, report), label, call)
+}
+
+region_population <- function(fit, points, region, call) {
+  model <- fit$model
+  meshes <- model_meshes(model)
+  if (inherits(region, "mask")) {
+    region <- as_scr_mesh(region)
+  }
+  others <- if (inherits(region, "gannet_scr_mesh")) region_meshes(model, region, call)
+  zones <- if (is.null(others)) polygon_zones(model, meshes, region, call) else
+    Map(cells_within_mesh, meshes, others)
+  own <- sums <- zone_sums(model, model$parts, zones, 1, points, call)
+  if (!is.null(others)) {
+    parts <- without_animals(with_cells(model, others, density_rows(model, others, call)))
+    everywhere <- lapply(others, function(mesh) rep(1, nrow(mesh$cells)))
+    sums <- zone_sums(model, parts, everywhere, 1, points, call)
+  }
+  # Shares become numbers of animals, or in a conditional fit fractions of the fitted population.
+  size <- if (model$conditional) sums$expected / own$expected else sums$expected
+  units <- if (model$conditional) animal_units(model) else stratum_units(model)
+  weights <- if (model$conditional) mesh_population(fit, points, call)$stands_for else 1
+  weights <- weights * size[, units$stratum, drop = FALSE]
+  expected <- weights * sums$masses[, units$stratum, drop = FALSE]
+  unseen <- pmax(expected - weights * seen_shares(model, points, sums$seen, units), 0)
+  by_stratum <- function(x) column_sums_by(x, units$stratum, nrow(model$strata))
+  list(expected = by_stratum(expected), unseen = by_stratum(unseen), inside = pmin(own$animals, 1),
+       stands_for = expected)
+}
+
+stratum_units <- function(model) {
+  strata <- seq_len(nrow(model$strata))
+  list(stratum = strata, cohort = rep(1, length(strata)), known = rep(0, length(strata)))
+}
+
+animal_units <- function(model) {
+  pooled <- function(name) unlist(lapply(model$parts$strata, `[[`, name))
+  list(stratum = animal_strata(model), cohort = pooled("cohorts"), known = pooled("known_classes"))
+}
+
+# Mixes the core's totals, which are by stratum, cohort and class, over each unit's classes.
+seen_shares <- function(model, points, seen, units) {
+  shares <- class_shares(model, points)
+  totals <- lengths(lapply(model$parts$strata, `[[`, "totals"))
+  before <- (cumsum(totals) - totals)[units$stratum] + (units$cohort - 1) * length(model$classes)
+  Reduce(`+`, lapply(seq_along(model$classes), function(class) {
+    share <- matrix(shares[, class, units$stratum], nrow(points))
+    share[, units$known > 0] <- rep(units$known[units$known > 0] == class, each = nrow(points))
+    share * seen[, before + class, drop = FALSE]
+  }))
+}
+
+region_meshes <- function(model, region, call) {
+  check_object(region, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
+  if (!is.null(model$arguments$distance) || model$data$detector == "capped") {
+    abort_input(c(
+      "With {.arg distance} or capped detectors, detection is known only on the fitted mesh.",
+      i = "Give {.arg region} as polygons, or fit the model on a mesh that covers it."
+    ), call = call)
+  }
+  prediction_meshes(model, region, "region", call)
+}
+
+# Unlike a mesh to fit on, this one may lie anywhere.
+prediction_meshes <- function(model, mesh, arg, call) {
+  crs <- model$data$crs
+  if (!is.null(mesh$crs) && !is.null(crs) && !same_crs(mesh$crs, crs)) {
+    abort_plain(
+      sprintf("`%s` has the coordinate system %s, and the survey %s.", arg, crs_label(mesh$crs),
+              crs_label(crs)),
+      i = "Project its cells to the survey's `crs` before `as_scr_mesh()`.", call = call
+    )
+  }
+  labels <- names(model$data$sessions)
+  stats::setNames(by_session(mesh$sessions, labels, arg, call), labels)
+}
+
+# Which cells have their centre in a cell of `other`.
+cells_within_mesh <- function(mesh, other) {
+  side <- 100 * sqrt(other$cell_area)
+  if (is.na(other$spacing)) {
+    return(nearest_cells(mesh$cells, other$cells)$distance <= side / sqrt(2))
+  }
+  square <- function(cells) {
+    complex(real = floor((cells$x - other$cells$x[1]) / side + 0.5),
+            imaginary = floor((cells$y - other$cells$y[1]) / side + 0.5))
+  }
+  square(mesh$cells) %in% square(other$cells)
+}
+
+polygon_zones <- function(model, meshes, region, call) {
+  regions <- by_session(region, names(meshes), "region", call)
+  polygons <- lapply(regions, habitat_polygons, model$data, call, "region")
+  zones <- Map(function(mesh, shapes) {
+    lattice <- lapply(mesh$cells[c("x", "y")], function(v) sort(unique(v)))
+    if (prod(lengths(lattice)) > most_candidate_cells) {
+      abort_input(c("Polygons need a mesh whose cells are in rows and columns.",
+                    i = "Give {.arg region} as a mesh."), call = call)
+    }
+    cell <- match(mesh$cells$x, lattice$x) + length(lattice$x) * (match(mesh$cells$y, lattice$y) - 1)
+    cells_in_polygons(lattice, shapes)[cell]
+  }, meshes, polygons)
+  covered <- unlist(Map(function(zone, mesh, shapes) {
+    1e4 * sum(zone) * mesh$cell_area / polygons_area(shapes)
+  }, zones, meshes, polygons))
+  if (any(covered < 0.9)) {
+    warn_input(plain_bullets(
+      sprintf("The fitted mesh covers only %.0f%% of `region` in session %s.", 100 * min(covered),
+              quoted(names(meshes)[which.min(covered)])),
+      i = "Only its cells are counted. If the rest is habitat, give `region` as a mesh that has it."
+    ))
+  }
+  zones
+}
+
+polygons_area <- function(polygons) {
+  sum(vapply(polygons, function(rings) {
+    areas <- vapply(rings, function(ring) {
+      edges <- shape_edges(list(x = ring[, 1], y = ring[, 2]), TRUE)
+      abs(sum(edges$dy * (edges$x - edges$x[1] + edges$dx / 2)))
+    }, 0)
+    areas[1] - sum(areas[-1])
+  }, 0))
+}
+
+ml_abundance <- function(fit, parts, level) {
+  model <- fit$model
+  size <- length(model$data$sessions)
+  session <- model$strata$session
+  by_stratum <- function(x) t(column_sums_by(x, session, size))
+  by_animal <- function(x) t(column_sums_by(x, session[animal_strata(model)], size))
+  expected <- by_stratum(parts$expected)
+  seen <- by_animal(parts$inside)
+  # A full likelihood's covariance already holds the variance of the count.
+  counting <- if (model$conditional) by_animal(parts$stands_for^2)[, 1] else 0
+  summary <- summarise_points(fit, expected, "count", level, counting)
+  realised <- seen + by_stratum(parts$unseen)
+  # secr's variance, SE(expected)^2 - expected, holds for a whole population with its own density.
+  # The direct form agrees with it there, and also holds in a region and where sessions share one.
+  chance <- by_stratum(parts$unseen)[, 1] + by_animal(parts$inside * (1 - parts$inside))[, 1]
+  if (model$conditional) {
+    chance <- chance + by_animal((parts$stands_for - parts$inside)^2)[, 1]
+  }
+  certain <- by_animal(parts$inside > 0.999)[, 1]
+  list(summary, summarise_points(fit, realised, "count", level, chance, pmin(certain, seen[, 1])))
+}
+
+drawn_abundance <- function(fit, parts, level) {
+  model <- fit$model
+  size <- length(model$data$sessions)
+  session <- model$strata$session
+  factors <- count_factors(fit, nrow(parts$expected))
+  unseen <- column_sums_by(parts$unseen * factors, session, size)
+  inside <- stats::runif(length(parts$inside)) < parts$inside
+  realised <- stats::rpois(length(unseen), unseen) +
+    column_sums_by(inside, session[animal_strata(model)], size)
+  list(summarise_rows(t(column_sums_by(parts$expected * factors, session, size)), level),
+       summarise_rows(t(realised), level))
+}

@@ -1,0 +1,101 @@
+# What a closed model adds to its draws: natural-scale constants, and abundance.
+
+describe_points <- function(fit, points, call = NULL, label = NULL) {
+  backend <- choose_backend(if (fit$backend == "cuda") "auto" else "cpu", call = call)
+  specification <- scr_specification(fit$model, fit$method)
+  # Independence Metropolis repeats a draw whenever it rejects.
+  ids <- row_ids(matrix_columns(points))
+  distinct <- points[first_rows(ids), , drop = FALSE]
+  lapply(call_core(cpp_scr_describe(specification, backend, distinct, report), label, call),
+         function(x) x[ids, , drop = FALSE])
+}
+
+# The stratum of each animal, in the core's order.
+animal_strata <- function(model) {
+  sizes <- lengths(lapply(model$parts$strata, `[[`, "cohorts"))
+  rep(seq_along(sizes), sizes)
+}
+
+# The row of each of the core's animals among those of the whole survey.
+animal_rows <- function(model) {
+  sizes <- vapply(model$data$sessions, function(session) nrow(session$animals), 0L)
+  unlist(lapply(seq_len(nrow(model$strata)), function(i) {
+    sum(sizes[seq_len(model$strata$session[i] - 1)]) + stratum_animals(model, i)$rows
+  }))
+}
+
+animal_log_likelihoods <- function(fit, call) {
+  model <- fit$model
+  values <- describe_points(fit, coefficient_draws(fit), call, "Scoring animals")$animal_values
+  constants <- unlist(lapply(model$parts$strata, `[[`, "animal_constants"))
+  sweep(values, 2, constants, "+")[, order(animal_rows(model)), drop = FALSE]
+}
+
+# The columns of `x` added up by `group`, including empty groups.
+column_sums_by <- function(x, group, size) {
+  x %*% outer(group, seq_len(size), "==")
+}
+
+# An array of points by classes by strata.
+class_shares <- function(model, points) {
+  odds <- exp(t(linear_predictor(model$parts$mixture, points)))
+  odds <- array(odds, c(nrow(points), length(model$classes), nrow(model$strata)))
+  sweep(odds, c(1, 3), colSums(aperm(odds, c(2, 1, 3))), "/")
+}
+
+# A conditional likelihood leaves out the count. Under a flat prior on log density, the number
+# expected to be seen is then a gamma variable. This is its ratio to its mean, by draw and stratum.
+count_factors <- function(fit, draws) {
+  strata <- nrow(fit$model$strata)
+  if (!fit$model$conditional) {
+    return(matrix(1, draws, strata))
+  }
+  weights <- 1 / describe_points(fit, rbind(stats::coef(fit)))$animal_chances[1, ]
+  total <- function(x) group_sums(x, animal_strata(fit$model), strata)
+  shape <- rep(pmax(total(weights)^2 / pmax(total(weights^2), 1e-300), 1), each = draws)
+  matrix(stats::rgamma(length(shape), shape, shape), draws)
+}
+
+with_scr_draws <- function(fit) {
+  model <- fit$model
+  draws <- flat_draws(fit)
+  derived <- startsWith(colnames(draws), "derived[")
+  strata <- seq_len(nrow(model$strata))
+  labels <- names(model$data$sessions)
+  by_session <- function(x) column_sums_by(x, model$strata$session, length(labels))
+  seen <- tabulate(model$strata$session[animal_strata(model)], length(labels))
+  with_seed(fit$seed, {
+    factors <- count_factors(fit, nrow(draws))
+    expected <- by_session(draws[, which(derived)[strata], drop = FALSE] * factors)
+    unseen <- by_session(draws[, which(derived)[-strata], drop = FALSE] * factors)
+    realised <- matrix(stats::rpois(length(unseen), unseen) + rep(seen, each = nrow(draws)), nrow(draws))
+  })
+  colnames(expected) <- sprintf("N_expected_by_session[%s]", labels)
+  colnames(realised) <- sprintf("N_realised_by_session[%s]", labels)
+  flat <- model$conditional && is.null(model$formulas$D) && length(labels) == 1
+  draws <- cbind(
+    draws[, !derived, drop = FALSE], D = if (flat) expected[, 1] / mesh_areas(model_meshes(model)),
+    constant_draws(model, coefficient_draws(fit)), N_expected = rowSums(expected),
+    N_realised = rowSums(realised), if (length(labels) > 1) cbind(expected, realised)
+  )
+  fit$draws <- array(draws, c(dim(fit$draws)[1:2], ncol(draws)), list(NULL, NULL, colnames(draws)))
+  fit
+}
+
+constant_draws <- function(model, points) {
+  constant <- names(model$variables)[lengths(model$variables) == 0]
+  draws <- lapply(stats::setNames(nm = constant), function(parameter) {
+    rows <- parameter_rows(model, parameter, new_frame(list(), 1))
+    natural_value(linear_predictor(rows, points)[1, ], scr_links[[parameter]])
+  })
+  shares <- if (length(model$variables$pmix) == 1) {
+    matrix(class_shares(model, points)[, , 1], nrow(points),
+           dimnames = list(NULL, sprintf("pmix[%s]", model$classes)))
+  }
+  do.call(cbind, c(draws, list(shares)))
+}
+
+model_meshes <- function(model) {
+  labels <- names(model$data$sessions)
+  stats::setNames(by_session(model$mesh$sessions, labels, "mesh", NULL), labels)
+}

@@ -1,0 +1,66 @@
+# Predictions as data frames that can draw themselves, as sf points, or as terra rasters.
+
+as_prediction <- function(table, model, type, newdata, per, format, call) {
+  meshes <- density_meshes(model, if (type == "density") newdata, call)
+  crs <- model$data$crs
+  if (format == "sf") {
+    need_package("sf", "for `format = \"sf\"`", call)
+    return(sf::st_as_sf(table, coords = c("x", "y"), remove = FALSE,
+                        crs = if (is.null(crs)) NA else sf::st_crs(crs)))
+  }
+  if (format == "terra") {
+    rasters <- Map(density_raster, split(table, table$session), meshes, list(crs), list(call))
+    return(if (length(rasters) == 1) rasters[[1]] else rasters)
+  }
+  structure(table, class = c("gannet_prediction", "data.frame"), prediction = list(
+    type = type, per = per, spacing = vapply(meshes, `[[`, 0, "spacing"),
+    searched = !is.null(model$search_spacing),
+    sessions = lapply(model$data$sessions, function(session) {
+      session[intersect(c("detectors", "effort", "vertices", "shape"), names(session))]
+    })
+  ))
+}
+
+density_raster <- function(table, mesh, crs, call) {
+  need_package("terra", "for `format = \"terra\"`", call)
+  side <- mesh$spacing
+  if (is.na(side)) {
+    abort_input(c("A raster needs a mesh that is a square lattice.",
+                  i = "Give {.code format = \"sf\"} for points."), call = call)
+  }
+  column <- round((table$x - min(table$x)) / side)
+  row <- round((max(table$y) - table$y) / side)
+  layers <- c("estimate", "se", "lower", "upper")
+  values <- matrix(NA_real_, (max(column) + 1) * (max(row) + 1), length(layers))
+  values[1 + column + (max(column) + 1) * row, ] <- as.matrix(table[layers])
+  terra::rast(
+    nrows = max(row) + 1, ncols = max(column) + 1, nlyrs = length(layers),
+    xmin = min(table$x) - side / 2, xmax = min(table$x) + (max(column) + 0.5) * side,
+    ymin = max(table$y) - (max(row) + 0.5) * side, ymax = max(table$y) + side / 2,
+    crs = if (is.null(crs)) "" else sf::st_crs(crs)$wkt, names = layers, vals = values
+  )
+}
+
+#' @export
+`[.gannet_prediction` <- function(x, ...) {
+  result <- NextMethod()
+  if (is.data.frame(result)) {
+    attr(result, "prediction") <- attr(x, "prediction")
+  }
+  result
+}
+
+#' @export
+print.gannet_prediction <- function(x, ...) {
+  about <- attr(x, "prediction")
+  if (isTRUE(about$type %in% c("density", "parameters"))) {
+    writeLines(if (about$type == "density") paste("Density in", per_label(about$per)) else
+      parameters_caption(about$per))
+  }
+  long <- nrow(x) > 200
+  print(as.data.frame(if (long) utils::head(x, 10) else x), ...)
+  if (long) {
+    writeLines(sprintf("and %s more rows, which as.data.frame() shows", with_commas(nrow(x) - 10)))
+  }
+  invisible(x)
+}
