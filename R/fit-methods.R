@@ -191,19 +191,19 @@ nobs.gannet_fit <- function(object, ...) {
 #' @export
 AIC.gannet_fit <- function(object, ..., k = 2) {
   check_between(k, 0, Inf)
-  criterion_table(list(object, ...), rlang::enexprs(object, ...), "AIC", k, rlang::current_env())
+  criterion_table(list(object, ...), substitute(list(object, ...)), "AIC", k, rlang::current_env())
 }
 
 #' @rdname summary.gannet_fit
 #' @importFrom stats BIC
 #' @export
 BIC.gannet_fit <- function(object, ...) {
-  criterion_table(list(object, ...), rlang::enexprs(object, ...), "BIC", log(stats::nobs(object)),
-                  rlang::current_env())
+  criterion_table(list(object, ...), substitute(list(object, ...)), "BIC",
+                  log(stats::nobs(object)), rlang::current_env())
 }
 
 criterion_table <- function(fits, expressions, name, penalty, call) {
-  names(fits) <- argument_labels(expressions)
+  names(fits) <- argument_labels(as.list(expressions)[-1])
   check_comparable(fits, call)
   df <- vapply(fits, `[[`, 0, "df")
   values <- penalty * df - 2 * vapply(fits, `[[`, 0, "log_likelihood")

@@ -28,7 +28,9 @@ fixed_target <- function(run, with_priors, log_sds) {
 }
 
 climb <- function(run, target, starts) {
-  call_core(cpp_maximise(target, starts, report), if (run$progress) "Finding the mode", run$call)
+  # The number of steps is not known beforehand, so the bar has no total.
+  call_core(cpp_maximise(target, starts, if (run$progress) function(done, total) report(done, NA)),
+            if (run$progress) "Finding the mode", run$call)
 }
 
 # The highest maximum, with the `values` of all that converged.

@@ -117,7 +117,8 @@ checked_start <- function(start, model, call) {
 
 # What is wrong with a fit, as messages with their remedies. Empty if nothing is.
 fit_problems <- function(fit) {
-  if (fit$method == "ml") ml_problems(fit) else sampling_problems(fit, 1.05, 100)
+  c(if (fit$method == "ml") ml_problems(fit) else sampling_problems(fit, 1.05, 100),
+    buffer_problem(fit))
 }
 
 warn_of_verdict <- function(fit) {

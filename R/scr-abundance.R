@@ -7,7 +7,9 @@
 #' known of the two, and is usually what a count of a population means. In a region, each animal
 #' seen counts by the chance that its centre is inside.
 #'
-#' Maximum likelihood gives the estimates and lognormal intervals of secr's `region.N()`. For a
+#' Maximum likelihood gives the estimates and lognormal intervals of secr's `region.N()`. The
+#' variance of realised abundance is that of the estimate of animals unseen plus their Poisson
+#' variance. It is near secr's for one session, and also holds where sessions share a density. For a
 #' conditional fit abundance is derived, as the sum over animals of one over the chance of being
 #' seen. Its uncertainty includes that of the number seen, which is taken to be Poisson. Groups are
 #' added together. A region's posterior uses at most 1,000 of the draws.
@@ -67,11 +69,13 @@ abundance.gannet_scr_fit <- function(fit, region = NULL, level = 0.95, ...) {
 }
 
 # Matrices with a row for each point: by stratum the `expected` number and those `unseen`, and by
-# animal the chance that it is `inside`. In a conditional fit each animal `stands_for` some number.
+# animal the chance that it is `inside`. In a conditional fit each animal `stands_for` some number,
+# and of those for some `never_seen`.
 mesh_population <- function(fit, points, call) {
   described <- describe_points(fit, points, call)
   list(expected = described$expected, unseen = described$unseen,
-       inside = array(1, dim(described$animal_chances)), stands_for = 1 / described$animal_chances)
+       inside = array(1, dim(described$animal_chances)), stands_for = 1 / described$animal_chances,
+       never_seen = 1 / described$animal_chances - 1)
 }
 
 zone_sums <- function(model, parts, zones, size, points, call, label = "Summing over the region") {
@@ -105,7 +109,7 @@ region_population <- function(fit, points, region, call) {
   unseen <- pmax(expected - weights * seen_shares(model, points, sums$seen, units), 0)
   by_stratum <- function(x) column_sums_by(x, units$stratum, nrow(model$strata))
   list(expected = by_stratum(expected), unseen = by_stratum(unseen), inside = pmin(own$animals, 1),
-       stands_for = expected)
+       stands_for = expected, never_seen = unseen)
 }
 
 stratum_units <- function(model) {
@@ -219,7 +223,7 @@ ml_abundance <- function(fit, parts, level) {
   # The direct form agrees with it there, and also holds in a region and where sessions share one.
   chance <- by_stratum(parts$unseen)[, 1] + by_animal(parts$inside * (1 - parts$inside))[, 1]
   if (model$conditional) {
-    chance <- chance + by_animal((parts$stands_for - parts$inside)^2)[, 1]
+    chance <- chance + by_animal(parts$never_seen^2)[, 1]
   }
   certain <- by_animal(parts$inside > 0.999)[, 1]
   list(summary, summarise_points(fit, realised, "count", level, chance, pmin(certain, seen[, 1])))

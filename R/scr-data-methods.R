@@ -60,7 +60,8 @@ print.gannet_scr_data <- function(x, ...) {
   sigma <- pooled_movement(x)
   inferred <- vapply(x$sessions, function(session) isTRUE(session$occasions_inferred), NA)
   writeLines(c(
-    sprintf("Spatial capture-recapture survey: %s, \"%s\" detectors",
+    sprintf("%s capture-recapture survey: %s, \"%s\" detectors",
+            if (is.null(x$simulation)) "Spatial" else "Simulated spatial",
             counted(nrow(table), "session"), x$detector),
     sprintf(
       "%s, %s, %s; %s", counted(sum(table$animals), "animal"),

@@ -210,7 +210,8 @@ cell_column <- function(name, cells, mean_sd, label, call) {
 typical_rows <- function(frame, kinds) {
   for (name in setdiff(names(frame), variables_of_kind(kinds, "stratum"))) {
     if (is.numeric(frame[[name]])) {
-      frame[[name]][] <- mean(frame[[name]])
+      # The mean of a centred covariate is zero, and not its rounding error.
+      frame[[name]][] <- zapsmall(c(mean(frame[[name]]), max(abs(frame[[name]]))), 12)[1]
     }
   }
   rows <- first_rows(row_ids(frame, nrow(frame)))

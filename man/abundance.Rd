@@ -33,7 +33,9 @@ really there: the animals seen, and those estimated never to have been seen. It 
 known of the two, and is usually what a count of a population means. In a region, each animal
 seen counts by the chance that its centre is inside.
 
-Maximum likelihood gives the estimates and lognormal intervals of secr's \code{region.N()}. For a
+Maximum likelihood gives the estimates and lognormal intervals of secr's \code{region.N()}. The
+variance of realised abundance is that of the estimate of animals unseen plus their Poisson
+variance. It is near secr's for one session, and also holds where sessions share a density. For a
 conditional fit abundance is derived, as the sum over animals of one over the chance of being
 seen. Its uncertainty includes that of the number seen, which is taken to be Poisson. Groups are
 added together. A region's posterior uses at most 1,000 of the draws.

@@ -1,0 +1,159 @@
+#' Check a fit
+#'
+#' Tests whether a fit can be trusted, and says what to do where it cannot.
+#'
+#' | `check` | Passes if |
+#' |---|---|
+#' | R-hat | It is at most 1.01 for every coefficient. |
+#' | effective size | The bulk and tail sizes are at least 400 for every coefficient. |
+#' | sampler | No transition diverged, and no proposal had over 20 times the mean weight. |
+#' | convergence | The optimiser is within 0.015 standard errors of a maximum. |
+#' | maxima | No other start reached a different maximum within 2 of the best. |
+#' | identifiability | The data fix every coefficient, or narrow its prior by a fifth. |
+#' | buffer | Animals centred beyond the mesh would bias density by under 1%. |
+#' | spacing | Cells are no wider than sigma. |
+#' | search spacing | A search is integrated at points under 0.8 sigma apart. |
+#' | predictive: ... | The statistic is within the central 99% of those of simulated surveys. |
+#'
+#' The buffer is tested with even density, straight lines and no habitat limit, so ignore that check
+#' where the mesh ends at a coast or fence. For shapes other than the half-normal, sigma here is half
+#' the distance at which detection falls to exp(-2) of its peak.
+#'
+#' The predictive checks simulate from the posterior, or from the maximum-likelihood estimate. They
+#' use the data twice, so they flag a poor model less often than 1% would suggest. Simulated surveys
+#' lose no animals, so heavy losses on capture can fail them. `plot()` draws them.
+#'
+#' @param fit A fit, from [fit()][fit.gannet_model].
+#' @param ... Must be empty.
+#' @param replicates The number of surveys to simulate. 0 leaves out the predictive checks.
+#' @param seed The seed for them. By default the fit's own.
+#' @param x The result of `check_fit()`.
+#' @return A data frame of class `gannet_check`, with each `check`, whether it `passed`, its `value`,
+#'   a `proposed` buffer or spacing in metres, the `finding` and the `advice`.
+#' @examples
+#' survey <- read_scr(
+#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
+#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
+#'   detector = "proximity"
+#' )
+#' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 900), detectfn = "HHN")
+#' check_fit(fit(model, method = "ml"), replicates = 100)
+#' @export
+check_fit <- function(fit, ...) {
+  check_is_fit(fit)
+  UseMethod("check_fit")
+}
+
+#' @rdname check_fit
+#' @export
+check_fit.gannet_scr_fit <- function(fit, ..., replicates = 200, seed = fit$seed) {
+  check_dots_unused(..., .aliases = c(nsim = "replicates"))
+  call <- rlang::current_env()
+  check_whole(replicates, 0, 1e6)
+  seed <- checked_seed(seed)
+  predictive <- if (replicates > 0) with_seed(seed, predictive_statistics(fit, replicates, call))
+  rows <- c(if (fit$method == "ml") ml_checks(fit) else posterior_checks(fit),
+            mesh_checks(fit, call), predictive_checks(predictive))
+  structure(new_frame(stack_columns(rows)), class = c("gannet_check", "data.frame"),
+            predictive = predictive)
+}
+
+check_row <- function(check, passed, value, finding, advice, proposed = NA) {
+  list(check = check, passed = passed, value = as.numeric(value),
+       proposed = if (passed) NA_real_ else as.numeric(proposed), finding = finding,
+       advice = if (passed) "" else advice)
+}
+
+# A check that passes with `finding` unless `problems` has one of its name.
+problem_row <- function(check, problems, value, finding) {
+  problem <- problems[[check]]
+  check_row(check, is.null(problem), value, problem[1] %||% finding, problem[2])
+}
+
+ml_checks <- function(fit) {
+  problems <- ml_problems(fit)
+  verdict <- ml_verdict(fit)
+  c(
+    list(problem_row("convergence", problems, fit$optimiser$remaining_gain, verdict[1]),
+         problem_row("identifiability", problems, length(fit$unfixed), "The data fix every coefficient.")),
+    if (length(fit$optimiser$maxima) > 1) {
+      list(problem_row("maxima", problems, rival_gaps(fit)[1], verdict[length(verdict)]))
+    }
+  )
+}
+
+posterior_checks <- function(fit) {
+  problems <- sampling_problems(fit, 1.01, 400)
+  worst <- worst_diagnostics(fit)
+  rivals <- rival_gaps(fit)
+  prior_led <- prior_led_coefficients(fit)
+  c(list(
+    problem_row("R-hat", problems, worst$rhat, sprintf("The largest is %.3f.", worst$rhat)),
+    problem_row("effective size", problems, worst$size, sprintf("The least is %s.", with_commas(worst$size))),
+    problem_row("sampler", problems, fit$sampler$divergences %||% fit$sampler$largest_weight,
+                sampling_verdict(fit)[1]),
+    check_row(
+      "identifiability", length(prior_led) == 0, length(prior_led),
+      if (length(prior_led) == 0) "The data narrow the prior of every coefficient." else
+        sprintf("The data cannot fix %s, so the result rests on the prior.", listed(prior_led, 12)),
+      "Remove or pool those terms, or make sure that their priors are well founded."
+    )
+  ), if (length(rivals) > 0) {
+    list(check_row(
+      "maxima", all(rivals >= 2), rivals[1],
+      sprintf("The posterior has another mode, %s lower in log density.", signif(rivals[1], 2)),
+      "Chains start at the highest and may miss it. Order the classes with priors, or use fewer."
+    ))
+  })
+}
+
+# Coefficients whose posterior is nearly as wide as their prior, or that only a prior tells apart.
+prior_led_coefficients <- function(fit) {
+  model <- fit$model
+  names <- names(model$start)[is.na(model$spreads)]
+  draws <- coefficient_draws(fit)[, names, drop = FALSE]
+  widths <- vapply(model$priors[names], function(prior) {
+    ends <- prior_quantile(prior, c(0.16, 0.84))
+    # A prior that is cut short by its parameter's range has no simple width, and is passed over.
+    suppressWarnings(diff(link_value(ends, prior$link))) / 2
+  }, 0)
+  known <- is.finite(widths)
+  if (!any(known) || nrow(draws) < 20 * length(names)) {
+    return(character())
+  }
+  parts <- eigen(stats::cov(sweep(draws[, known, drop = FALSE], 2, widths[known], "/")), TRUE)
+  names[known][rowSums(parts$vectors[, parts$values > 0.64, drop = FALSE]^2) > 0.05]
+}
+
+#' @export
+print.gannet_check <- function(x, ...) {
+  if (!all(c("check", "passed", "finding", "advice") %in% names(x))) {
+    return(NextMethod())
+  }
+  for (i in seq_len(nrow(x))) {
+    text <- sprintf("%s: %s %s", x$check[i], x$finding[i], x$advice[i])
+    writeLines(strwrap(text, initial = if (x$passed[i]) "ok      " else "PROBLEM ",
+                       prefix = strrep(" ", 8), width = getOption("width") - 10))
+  }
+  writeLines(c("", sprintf("%d of %d checks passed.", sum(x$passed), nrow(x))))
+  invisible(x)
+}
+
+#' @rdname check_fit
+#' @export
+plot.gannet_check <- function(x, ...) {
+  check_dots_unused(...)
+  predictive <- attr(x, "predictive")
+  if (is.null(predictive)) {
+    abort_input(c("There are no predictive checks to draw.", i = "Give {.arg replicates} above 0."))
+  }
+  names <- colnames(predictive$simulated)
+  in_panels(length(names), function(i) {
+    simulated <- predictive$simulated[, i]
+    observed <- predictive$observed[[i]]
+    graphics::hist(simulated, pretty(c(simulated, observed), 20), main = names[i], col = "grey80",
+                   border = "white", xlab = "red: observed", ylab = "simulated surveys")
+    graphics::abline(v = observed, col = "#C0392B", lwd = 2)
+  })
+  invisible(x)
+}

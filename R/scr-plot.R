@@ -1,0 +1,187 @@
+#' Draw a fit or a prediction
+#'
+#' Maps of density and activity centres, detection curves, estimates with their intervals, and a
+#' posterior's chains.
+#'
+#' Maps show the detectors as crosses. An activity centre has an ellipse of one SD along each axis.
+#' The map of `"centre_map"` adds up the animals in its rows, so subset it to see one.
+#'
+#' @param x A fit, or a prediction from [predict()][predict.gannet_scr_fit].
+#' @param type `"coefficients"`, `"trace"` for a posterior's first 12 coefficients, or any type that
+#'   [predict()][predict.gannet_scr_fit] has.
+#' @param ... For a fit, passed to [predict()][predict.gannet_scr_fit]. For a prediction, passed to
+#'   [graphics::plot.default()].
+#' @param column The column that colours a map of density: `"estimate"`, `"se"`, `"lower"` or
+#'   `"upper"`.
+#' @inheritParams summary.gannet_scr_data
+#' @return `x`, invisibly.
+#' @examples
+#' survey <- read_scr(
+#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
+#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
+#'   detector = "proximity"
+#' )
+#' mesh <- scr_mesh(survey, buffer = 3000, spacing = 400)
+#' estimate <- fit(scr_model(survey, mesh, "HHN", list(D ~ x)), method = "ml")
+#' plot(estimate)
+#' plot(predict(estimate, type = "density", per = "100km2"), column = "se")
+#' @export
+plot.gannet_prediction <- function(x, ..., column = "estimate", sessions = NULL) {
+  about <- attr(x, "prediction")
+  check_choice(column, c("estimate", "se", "lower", "upper"))
+  needed <- switch(about$type %||% "", detection = c("distance", "estimate", "lower", "upper"),
+                   parameters = c("parameter", "estimate", "lower", "upper"),
+                   density = c("session", "x", "y", column), centres = c("session", "x", "sd_x", "y", "sd_y"),
+                   c("session", "x", "y", "chance"))
+  if (is.null(about) || nrow(x) == 0 || !all(needed %in% names(x))) {
+    abort_input(c("{.arg x} has no rows, or has lost a column that the plot needs.",
+                  i = "Draw it as {.fn predict} returned it, or subset only its rows."))
+  }
+  table <- as.data.frame(x)
+  if (about$type == "detection") {
+    draw_detection(table, about, ...)
+  } else if (about$type == "parameters") {
+    draw_parameters(table, about, ...)
+  } else {
+    labels <- sessions_to_draw(sessions, intersect(levels(table$session), table$session))
+    draw_maps(table[table$session %in% labels, ], about, labels, column, ...)
+  }
+  invisible(x)
+}
+
+#' @rdname plot.gannet_prediction
+#' @export
+plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
+  check_is_fit(x)
+  check_choice(type, c("detection", "density", "parameters", "centres", "centre_map", "coefficients",
+                       "trace"))
+  if (type == "trace") {
+    check_dots_unused(...)
+    check_is_posterior(x, rlang::current_env())
+    draw_traces(x)
+  } else if (type == "coefficients") {
+    check_dots_unused(...)
+    table <- coefficient_table(x, 0.95)
+    draw_intervals(table, table$term, "Coefficients", "link scale, with 95% intervals")
+  } else {
+    plot(stats::predict(x, type, ...), sessions = sessions)
+  }
+  invisible(x)
+}
+
+line_colours <- function(size) {
+  if (size == 1) "#1F5A85" else grDevices::hcl.colors(size, "Dark 3")
+}
+
+# "h2 = f, b = TRUE" for each row, from the columns that have a value there.
+row_labels <- function(frame) {
+  if (ncol(frame) == 0) {
+    return(character(nrow(frame)))
+  }
+  parts <- Map(function(name, values) {
+    ifelse(is.na(values), NA, paste(name, "=", if (is.double(values)) signif(values, 3) else values))
+  }, names(frame), frame)
+  apply(do.call(cbind, parts), 1, function(row) paste(row[!is.na(row)], collapse = ", "))
+}
+
+covariate_columns <- function(table) {
+  table[setdiff(names(table), c("parameter", "distance", "estimate", "se", "lower", "upper"))]
+}
+
+open_plot <- function(defaults, ...) {
+  do.call(graphics::plot.default, utils::modifyList(c(defaults, type = "n"), list(...)))
+}
+
+draw_detection <- function(table, about, ...) {
+  labels <- row_labels(covariate_columns(table))
+  curves <- split(table, factor(labels, unique(labels)))
+  colours <- line_colours(length(curves))
+  open_plot(list(
+    x = range(table$distance), y = c(0, max(table$estimate, table$upper, na.rm = TRUE)),
+    xlab = "Distance from activity centre (m)",
+    ylab = if (about$searched) "Relative rate of finds" else "Chance of detection, per unit of effort"
+  ), ...)
+  few <- length(curves) <= 8
+  for (i in seq_along(curves)) {
+    curve <- curves[[i]][order(curves[[i]]$distance), ]
+    if (few) {
+      graphics::polygon(c(curve$distance, rev(curve$distance)), c(curve$lower, rev(curve$upper)),
+                        col = grDevices::adjustcolor(colours[i], 0.2), border = NA)
+    }
+    graphics::lines(curve$distance, curve$estimate, col = colours[i], lwd = 1 + few)
+  }
+  if (length(curves) > 1) {
+    graphics::legend("topright", names(curves), col = colours, lwd = 2, bty = "n",
+                     cex = if (few) 1 else 0.6, ncol = ceiling(length(curves) / 20))
+  }
+}
+
+draw_intervals <- function(table, labels, heading, axis, ...) {
+  rows <- rev(seq_len(nrow(table)))
+  size <- min(1, 25 / nrow(table))
+  margins <- graphics::par("mai")
+  margins[2] <- 0.3 + min(max(graphics::strwidth(labels, "inches", cex = size)), graphics::par("fin")[1] / 2)
+  old <- graphics::par(mai = margins)
+  on.exit(graphics::par(old))
+  ends <- unlist(table[c("estimate", "lower", "upper")])
+  open_plot(list(x = range(ends, finite = TRUE), y = c(0.5, nrow(table) + 0.5), main = heading,
+                 xlab = axis, ylab = "", yaxt = "n"), ...)
+  graphics::axis(2, rows, labels, las = 1, tick = FALSE, cex.axis = size, gap.axis = -1)
+  graphics::segments(table$lower, rows, table$upper, col = line_colours(1), lwd = 2)
+  graphics::points(table$estimate, rows, pch = 16, col = line_colours(1))
+}
+
+draw_parameters <- function(table, about, ...) {
+  parameters <- unique(table$parameter)
+  in_panels(length(parameters), function(i) {
+    own <- table[table$parameter == parameters[i], ]
+    unit <- switch(parameters[i], D = per_label(about$per), sigma = , w = "metres", "")
+    draw_intervals(own, row_labels(covariate_columns(own)), parameters[i], unit, ...)
+  })
+}
+
+draw_traces <- function(fit) {
+  names <- grep("^(beta|sd)\\[", dimnames(fit$draws)[[3]], value = TRUE)
+  names <- utils::head(names[order(!startsWith(names, "sd"))], 12)
+  colours <- grDevices::adjustcolor(line_colours(ncol(fit$draws)), 0.6)
+  in_panels(length(names), function(i) {
+    graphics::matplot(matrix(fit$draws[, , names[i]], nrow(fit$draws)), type = "l", lty = 1,
+                      col = colours, main = names[i], xlab = "draw", ylab = "")
+  })
+}
+
+draw_maps <- function(table, about, labels, column, ...) {
+  if (about$type == "centre_map") {
+    cell <- row_ids(table[c("session", "x", "y")])
+    chance <- group_sums(table$chance, cell, max(cell))
+    table <- cbind(table[first_rows(cell), c("session", "x", "y")], estimate = chance)
+    column <- "estimate"
+  }
+  scale <- if (about$type != "centres") colour_scale(table[[column]])
+  heading <- switch(about$type, centres = "Activity centres", centre_map = "Centres in each cell",
+                    paste0(if (column == "estimate") "Density" else paste("Density:", column),
+                           " (", sub("^animals ", "", per_label(about$per)), ")"))
+  in_panels(length(labels), function(i) {
+    own <- table[table$session == labels[i], ]
+    session <- about$sessions[[labels[i]]]
+    places <- session$vertices %||% session$detectors
+    across <- range(own$x, places$x)
+    open_map(across + c(0, 0.25 * diff(across) * !is.null(scale)), range(own$y, places$y),
+             if (length(about$sessions) > 1) paste0(labels[i], ": ", heading) else heading, ...)
+    if (is.null(scale)) {
+      draw_centres(own)
+    } else {
+      draw_cells(list(cells = own, spacing = about$spacing[[labels[i]]]), scale$colour(own[[column]]))
+      graphics::legend("right", legend = scale$labels, fill = scale$key, bty = "n", cex = 0.8, border = NA)
+    }
+    draw_detectors(session, col = if (is.null(scale)) "grey15" else "#FF6B57")
+  })
+}
+
+draw_centres <- function(centres) {
+  angle <- c(seq(0, 2 * pi, length.out = 40), NA)
+  ring <- function(centre, sd, turn) rep(centre, each = length(angle)) + c(outer(turn(angle), sd))
+  graphics::polygon(ring(centres$x, centres$sd_x, cos), ring(centres$y, centres$sd_y, sin),
+                    col = grDevices::adjustcolor(line_colours(1), 0.12), border = NA)
+  graphics::points(centres$x, centres$y, pch = 16, cex = 0.8, col = line_colours(1))
+}

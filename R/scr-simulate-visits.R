@@ -1,0 +1,135 @@
+# Detections as a Poisson process of visits, of which each type of detector records some.
+
+# A source is one detector's slots of one kind. Its slots lie end to end on a line of weight, so that
+# a point on that line picks an occasion.
+slot_sources <- function(slots) {
+  active <- which(slots$weight > 0)
+  detector <- row(slots$weight)[active]
+  source <- row_ids(list(detector, slots$kind[active]))
+  weight <- group_sums(slots$weight[active], source, max(source, 0))
+  sorted <- active[order(source)]
+  ends <- cumsum(slots$weight[sorted])
+  list(
+    detector = detector[first_rows(source)], kind = slots$kind[active][first_rows(source)],
+    weight = weight, starts = c(0, ends)[first_rows(sort(source))], ends = ends,
+    occasion = col(slots$weight)[sorted]
+  )
+}
+
+# The animals and nodes within `reach` of each other.
+near_pairs <- function(tables, nodes, cells, reach, point) {
+  distances <- tables[["distances"]] %||% if (!is.null(tables$paths)) {
+    least_costs(tables$paths, point[1, colnames(tables$paths$covariates)])
+  }
+  if (!is.null(distances)) {
+    distances <- distances[cells, , drop = FALSE]
+    near <- distances <= min(reach, 1e30)
+    return(list(animal = row(near)[near], node = col(near)[near], distance = distances[near]))
+  }
+  x <- tables$cell_x[cells]
+  by_x <- order(nodes$x)
+  before <- findInterval(x - reach, nodes$x[by_x], left.open = TRUE)
+  sizes <- findInterval(x + reach, nodes$x[by_x]) - before
+  animal <- rep(seq_along(cells), sizes)
+  node <- by_x[sequence(sizes, before + 1L)]
+  distance <- sqrt((x[animal] - nodes$x[node])^2 + (tables$cell_y[cells][animal] - nodes$y[node])^2)
+  pick_rows(list(animal = animal, node = node, distance = distance), which(distance <= reach))
+}
+
+# Visits at the larger of the naive and the learned rate. Each says whether it stands in each state.
+possible_visits <- function(model, plan, population, point, call) {
+  detection <- core_detection(model)
+  predictors <- do.call(cbind, c(lapply(plan$sets, linear_predictor, point), 0)[1:3])
+  sources <- plan$sources
+  # No animal then loses more than one visit in a million.
+  negligible <- 1e-6 / sum(plan$nodes$weight * rowSums(plan$slots$weight)[plan$nodes$detector])
+  reach <- max(call_core(cpp_scr_reaches(detection, predictors, negligible), call = call))
+  variant <- (population$cohort - 1) * length(model$classes) + population$class
+  width <- length(plan$nodes$x) * length(sources$kind) / nrow(plan$effort)
+  stack_columns(lapply(row_chunks(length(variant), width), function(chunk) {
+    pairs <- near_pairs(plan$tables, plan$nodes, population$cell[chunk], reach, point)
+    joined <- join_rows(plan$nodes$detector[pairs$node], sources$detector)
+    pairs <- pick_rows(pairs, joined$left)
+    animal <- chunk[pairs$animal]
+    hazard <- function(state) {
+      sets <- plan$sets_before[population$position[animal]] +
+        set_key(plan$slots, sources$kind[joined$right], state, variant[animal])
+      cpp_scr_hazards(detection, predictors, sets, pairs$distance)
+    }
+    naive <- hazard(0)
+    learned <- if (learned_response(model) == "none") naive else hazard(1)
+    largest <- pmax(naive, learned)
+    rates <- largest * sources$weight[joined$right] * plan$nodes$weight[pairs$node]
+    check_memory(200 * sum(rates), "Simulating so many detections",
+                 "Check that `parameters` are on the link scale.", call)
+    visit <- rep(seq_along(rates), stats::rpois(length(rates), rates))
+    source <- joined$right[visit]
+    place <- sources$starts[source] + stats::runif(length(visit)) * sources$weight[source]
+    height <- stats::runif(length(visit)) * largest[visit]
+    list(
+      animal = animal[visit], node = pairs$node[visit], detector = sources$detector[source],
+      occasion = sources$occasion[findInterval(place, sources$ends, left.open = TRUE) + 1L],
+      if_naive = height < naive[visit], if_learned = height < learned[visit]
+    )
+  }))
+}
+
+# One row for each detection.
+simulate_captures <- function(model, plan, population, point, call) {
+  if (length(population$cell) == 0 || is.null(plan$sets)) {
+    return(list(animal = integer(), node = integer(), detector = integer(), occasion = integer()))
+  }
+  visits <- possible_visits(model, plan, population, point, call)
+  # Within an occasion, visits come in a random order.
+  visits <- pick_rows(visits, sample.int(length(visits$animal)))
+  response <- learned_response(model)
+  if (response == "none") {
+    return(pick_rows(visits, recorded_visits(model, plan, visits)))
+  }
+  learner <- row_ids(visits[switch(tolower(response), b = "animal", k = "detector",
+                                   c("animal", "detector"))])
+  latest <- rep(-Inf, max(learner, 0))
+  memory <- if (response %in% c("b", "bk", "k")) Inf else 1.5
+  kept <- logical(length(learner))
+  for (rows in split(seq_along(learner), visits$occasion)) {
+    occasion <- visits$occasion[rows[1]]
+    learned <- occasion - latest[learner[rows]] < memory
+    rows <- rows[ifelse(learned, visits$if_learned[rows], visits$if_naive[rows])]
+    rows <- rows[recorded_visits(model, plan, pick_rows(visits, rows))]
+    kept[rows] <- TRUE
+    latest[learner[rows]] <- occasion
+  }
+  pick_rows(visits, which(kept))
+}
+
+# The rows of the visits, which are in order of time, that the detectors record.
+recorded_visits <- function(model, plan, visits) {
+  first_by <- function(...) first_rows(row_ids(list(visits$occasion, ...)))
+  trials <- model$binomial_size
+  if (!is.null(trials)) {
+    if (!is.numeric(trials)) {
+      trials <- round(plan$effort[cbind(visits$detector, visits$occasion)])
+    }
+    trial <- ceiling(stats::runif(length(visits$animal)) * trials)
+    return(first_by(visits$animal, visits$detector, trial))
+  }
+  switch(model$data$detector,
+    proximity = first_by(visits$animal, visits$detector),
+    capped = first_by(visits$detector),
+    single = single_catches(pair_key(visits$animal, visits$occasion),
+                            pair_key(visits$detector, visits$occasion)),
+    if (model$data$detector %in% trap_detectors) first_by(visits$animal) else seq_along(visits$animal)
+  )
+}
+
+# A visit is a catch if it is the first left for both its animal and its trap.
+single_catches <- function(animal, trap) {
+  caught <- integer()
+  open <- seq_along(animal)
+  while (length(open) > 0) {
+    first <- open[!duplicated(animal[open]) & !duplicated(trap[open])]
+    caught <- c(caught, first)
+    open <- open[!animal[open] %in% animal[first] & !trap[open] %in% trap[first]]
+  }
+  caught
+}

@@ -1,0 +1,177 @@
+#' Simulate surveys
+#'
+#' Makes new surveys with the detectors, effort and mesh of a model, to check a fit or to plan a
+#' study.
+#'
+#' A Poisson number of animals is placed on the centres of the mesh's cells, and each visits each
+#' detector at the model's hazard. Single-catch traps and capped detectors take the first animal to
+#' come, so they show the bias that the likelihood's approximation has. Finds in a search lie on the
+#' points at which it is integrated. No animal is lost on capture. With `hcov`, classes are known as
+#' often as they were in the data, and always if there were none. A conditional model draws the
+#' covariates of its animals from those seen, weighted by one over their chance of being seen.
+#'
+#' To plan a study, give [scr_data()] the detectors and a `captures` table with no rows, build the
+#' model, and fit each simulated survey with `update(model, data = survey)`.
+#'
+#' @param object A model or a fit. A posterior uses another of its draws for each survey, and a
+#'   maximum-likelihood fit its estimate.
+#' @param nsim The number of surveys.
+#' @param seed A whole number. By default it is drawn from R's generator.
+#' @param parameters For a model, the true coefficients on the link scale: a named vector, or a
+#'   matrix with a row for each survey.
+#' @param ... Must be empty.
+#' @return A list of `nsim` surveys. The element `simulation` of each holds the `parameters` that
+#'   made it and the true `abundance` in each session.
+#' @examples
+#' # The precision of density to expect from 49 cameras, run for 10 occasions.
+#' cameras <- data.frame(detector = 1:49, expand.grid(x = 0:6 * 1000, y = 0:6 * 1000))
+#' none <- data.frame(animal = character(), occasion = integer(), detector = character())
+#' plan <- scr_data(none, cameras, detector = "proximity", occasions = 10)
+#' model <- scr_model(plan, scr_mesh(plan, buffer = 2400, spacing = 450), detectfn = "HHN")
+#' truth <- log(c(D = 0.008, lambda0 = 0.1, sigma = 600))
+#' surveys <- simulate(model, nsim = 10, seed = 1, parameters = truth)
+#' fits <- lapply(surveys, function(survey) fit(update(model, data = survey), method = "ml"))
+#' summary(sapply(fits, function(estimate) sqrt(vcov(estimate)["D", "D"])))
+#' @importFrom stats simulate
+#' @export
+simulate.gannet_scr_model <- function(object, nsim = 1, seed = NULL, parameters, ...) {
+  check_dots_unused(...)
+  call <- rlang::current_env()
+  check_object(object, "gannet_scr_model", "scr_model")
+  check_whole(nsim, 1, 1e6)
+  points <- as_points(if (!missing(parameters)) parameters, object, call)
+  if (missing(nsim)) {
+    nsim <- nrow(points)
+  }
+  if (!nrow(points) %in% c(1, nsim)) {
+    abort_input(c("{.arg parameters} has {nrow(points)} rows, for {nsim} survey{?s}.",
+                  i = "Give one row, or one for each survey."))
+  }
+  seed <- checked_seed(seed)
+  with_seed(seed, simulate_surveys(object, points[rep_len(seq_len(nrow(points)), nsim), , drop = FALSE], call))
+}
+
+#' @rdname simulate.gannet_scr_model
+#' @export
+simulate.gannet_scr_fit <- function(object, nsim = 1, seed = NULL, ...) {
+  check_dots_unused(...)
+  check_is_fit(object)
+  check_whole(nsim, 1, 1e6)
+  call <- rlang::current_env()
+  seed <- checked_seed(seed)
+  with_seed(seed, simulate_surveys(object$model, replicate_points(object, nsim), call))
+}
+
+replicate_points <- function(fit, size) {
+  points <- if (fit$method == "ml") rbind(fit$coefficients) else coefficient_draws(fit)
+  points[sample.int(nrow(points), size, replace = size > nrow(points)), , drop = FALSE]
+}
+
+# `keep` is what is kept of each survey.
+simulate_surveys <- function(model, points, call, keep = identity) {
+  plans <- lapply(seq_along(model$data$sessions), simulation_plan, model, call)
+  known <- unlist(lapply(model$parts$strata, `[[`, "known_classes")) > 0
+  known_share <- if (length(known) > 0) mean(known) else 1
+  lapply_with_progress(seq_len(nrow(points)), function(i) {
+    point <- points[i, , drop = FALSE]
+    truth <- true_populations(model, point, call)
+    simulated <- Map(function(session, plan) {
+      population <- place_animals(model, plan, truth, call)
+      captures <- simulate_captures(model, plan, population, point, call)
+      list(size = length(population$cell),
+           session = simulated_session(model, session, plan, population, captures, known_share))
+    }, model$data$sessions, plans)
+    survey <- model$data
+    survey$sessions <- lapply(simulated, `[[`, "session")
+    survey$simulation <- list(parameters = point[1, ], abundance = vapply(simulated, `[[`, 0L, "size"))
+    keep(survey)
+  }, "Simulating")
+}
+
+# What a session needs whatever the parameters. Its `sets` cover every key of each stratum in turn.
+simulation_plan <- function(number, model, call) {
+  slots <- session_slots(model, number)
+  strata <- which(model$strata$session == number)
+  animals <- lapply(strata, stratum_animals, model = model)
+  sizes <- slots$kinds * 2 * length(model$classes) * vapply(animals, `[[`, 0, "cohorts")
+  frame <- new_frame(stack_columns(Map(function(stratum, own, size) {
+    key_values(model, stratum, slots, own, seq_len(size))
+  }, strata, animals, sizes)), sum(sizes))
+  list(
+    slots = slots, strata = strata, animals = animals, sets_before = cumsum(sizes) - sizes,
+    sources = slot_sources(slots), tables = model$parts$strata[[strata[1]]],
+    nodes = detector_nodes(model$data$sessions[[number]], model$search_spacing),
+    effort = model$data$sessions[[number]]$effort,
+    sets = if (sum(sizes) > 0) {
+      lapply(detection_parameters(model), parameter_rows, model = model, frame = frame, call = call)
+    }
+  )
+}
+
+# By stratum: each cell's density up to a factor, the `expected` size, the class `shares`, and in a
+# conditional model the number that each animal seen `stands_for`.
+true_populations <- function(model, point, call) {
+  parts <- model$parts
+  surface <- linear_predictor(parts$surface, point)
+  weights <- lapply(parts$strata, function(tables) exp(drop(tables$surface %*% surface)))
+  areas <- vapply(parts$strata, `[[`, 0, "log_cell_area")
+  truth <- list(
+    weights = weights, shares = class_shares(model, point),
+    expected = exp(linear_predictor(parts$density, point)[, 1] + areas) * vapply(weights, sum, 0)
+  )
+  if (model$conditional) {
+    described <- call_core(
+      cpp_scr_describe(scr_specification(model), choose_backend("cpu"), point, NULL), call = call
+    )
+    truth$expected <- described$expected[1, ]
+    truth$stands_for <- split(1 / described$animal_chances[1, ],
+                              factor(animal_strata(model), seq_along(weights)))
+  }
+  if (!isTRUE(sum(truth$expected) < 1e7)) {
+    abort_input(c(
+      "These coefficients give {signif(sum(truth$expected), 2)} animals, and the limit is 10 million.",
+      i = "They are on the link scale: D is the log of animals per hectare."
+    ), call = call)
+  }
+  truth
+}
+
+place_animals <- function(model, plan, truth, call) {
+  stack_columns(Map(function(stratum, animals, position) {
+    size <- stats::rpois(1, truth$expected[stratum])
+    pick <- function(weights) sample.int(length(weights), size, TRUE, weights)
+    list(
+      position = rep(position, size), cell = pick(truth$weights[[stratum]]),
+      class = pick(truth$shares[1, , stratum]),
+      cohort = if (animals$cohorts == 1) rep(1L, size) else
+        animals$cohort[pick(truth$stands_for[[stratum]])]
+    )
+  }, plan$strata, plan$animals, seq_along(plan$strata)))
+}
+
+simulated_session <- function(model, session, plan, population, captures, known_share) {
+  seen <- sort(unique(captures$animal))
+  population <- pick_rows(population, seen)
+  captures$animal <- match(captures$animal, seen)
+  covariates <- c(
+    pick_rows(model$strata[model$groups], plan$strata[population$position]),
+    pick_rows(plan$animals[[1]]$values, population$cohort)
+  )
+  if (!is.null(model$hcov)) {
+    class <- replace(population$class, stats::runif(length(seen)) > known_share, NA)
+    covariates[[model$hcov]] <- factor(model$classes, model$classes)[class]
+  }
+  session$animals <- new_frame(c(list(animal = as.character(seq_along(seen))), covariates))
+  session$occasions_inferred <- FALSE
+  session$captures <- if (is.null(session$vertices)) {
+    new_scr_captures(captures$animal, captures$occasion, captures$detector)
+  } else {
+    finds <- c(
+      captures[c("animal", "occasion", "detector")],
+      list(count = rep(1L, length(captures$node)), lost = logical(length(captures$node))),
+      pick_rows(plan$nodes[c("x", "y")], captures$node)
+    )
+    new_frame(pick_rows(finds, do.call(order, unname(finds))))
+  }
+  session
+}

@@ -1,0 +1,25 @@
+# Writes the simulated survey in inst/extdata. It uses no code of the package.
+set.seed(2026)
+detectors <- expand.grid(x = 0:7 * 1000, y = 0:7 * 1000)
+detectors$id <- paste0(LETTERS[detectors$y / 1000 + 1], detectors$x / 1000 + 1)
+animals <- round(0.01 * 13000^2 / 1e4)
+centres <- matrix(stats::runif(2 * animals, -3000, 10000), ncol = 2)
+squared <- outer(centres[, 1], detectors$x, "-")^2 + outer(centres[, 2], detectors$y, "-")^2
+chance <- -expm1(-0.2 * exp(-squared / (2 * 600^2)))
+found <- which(array(stats::runif(6 * length(chance)) < c(chance), c(dim(chance), 6)), TRUE)
+found <- found[order(found[, 1], found[, 3], found[, 2]), ]
+
+about <- c(
+  "# Simulated data: 169 animals within 3,000 m of the grid's square, which is 0.01 per hectare.",
+  "# Proximity detectors, 6 occasions, half-normal hazard with lambda0 0.2 and sigma 600 m."
+)
+writeLines(
+  c(about, "# detector x y effort", paste(detectors$id, detectors$x, detectors$y, "111111")),
+  "inst/extdata/simulated_detectors.txt"
+)
+ids <- sprintf("%03d", match(found[, 1], unique(found[, 1])))
+writeLines(
+  c(about, "# session animal occasion detector",
+    paste("simulated", ids, found[, 3], detectors$id[found[, 2]])),
+  "inst/extdata/simulated_captures.txt"
+)
