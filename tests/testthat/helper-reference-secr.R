@@ -79,6 +79,7 @@ secr_can_judge <- function(case) {
   empty_group <- vapply(sessions, function(session) {
     any(table(reference_groups(case, session$animals)) == 0)
   }, NA)
+  individual <- c("h2", "h3", names(sessions[[1]]$animals))
   mapped <- any(all.vars(reference_formula(case, "D")) %in% c("slope", "soil", "x", "y"))
   !any(
     # An animal that was never caught gets the parameters of one that was.
@@ -86,7 +87,7 @@ secr_can_judge <- function(case) {
     # The value for several sessions is not the sum of secr's own values for each.
     length(sessions) > 1 && ("wind" %in% used || (mapped && !is.null(case$groups))),
     # It stops, or returns -1e10.
-    any(empty_group) && (!is.null(c(case$hcov, case$groups)) || "h3" %in% used),
+    any(empty_group) && (!is.null(c(case$hcov, case$groups)) || any(individual %in% used)),
     "D" %in% names(case$fixed), length(sessions) > 1 && "tcov" %in% used,
     # It ignores an offset.
     "offset" %in% unlist(lapply(case$formulas, all.names))
