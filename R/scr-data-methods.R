@@ -187,12 +187,9 @@ sessions_to_draw <- function(sessions, labels, call = rlang::caller_env()) {
 }
 
 # One panel leaves the graphical parameters alone, so that the caller can add to it.
-in_panels <- function(size, draw) {
+in_panels <- function(size, draw, layout = rev(grDevices::n2mfrow(size))) {
   if (size > 1) {
-    old <- graphics::par(
-      mfrow = rev(grDevices::n2mfrow(size)), mar = c(3, 3, 2, 0.5), mgp = c(1.8, 0.6, 0),
-      cex.main = 1
-    )
+    old <- graphics::par(mfrow = layout, mar = c(3, 3, 2, 0.5), mgp = c(1.8, 0.6, 0), cex.main = 1)
     on.exit(graphics::par(old))
   }
   lapply(seq_len(size), draw)

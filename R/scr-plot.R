@@ -137,7 +137,7 @@ draw_parameters <- function(table, about, ...) {
     own <- table[table$parameter == parameters[i], ]
     unit <- switch(parameters[i], D = per_label(about$per), sigma = , w = "metres", "")
     draw_intervals(own, row_labels(covariate_columns(own)), parameters[i], unit, ...)
-  })
+  }, grDevices::n2mfrow(length(parameters)))
 }
 
 draw_traces <- function(fit) {
@@ -147,7 +147,7 @@ draw_traces <- function(fit) {
   in_panels(length(names), function(i) {
     graphics::matplot(matrix(fit$draws[, , names[i]], nrow(fit$draws)), type = "l", lty = 1,
                       col = colours, main = names[i], xlab = "draw", ylab = "")
-  })
+  }, grDevices::n2mfrow(length(names)))
 }
 
 draw_maps <- function(table, about, labels, column, ...) {

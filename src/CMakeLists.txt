@@ -1,4 +1,7 @@
-# Builds the core and its tests without R. DEVELOPING.md has the commands.
+# Builds the core, its tests and its benchmark without R. From the top of the checkout:
+#
+#   cmake -S src -B build/core -DGANNET_CUDA=yes && cmake --build build/core
+#   ctest --test-dir build/core && build/core/tests/gannet_bench_scr L
 cmake_minimum_required(VERSION 3.20)
 project(gannet LANGUAGES CXX)
 

@@ -14,10 +14,6 @@ using scr::ShapeKind;
 
 double sum_of(const Vector& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
 
-double log_sum_of(const Vector& logs) {
-  return std::accumulate(logs.begin(), logs.end(), -kInfinity, log_add);
-}
-
 double phi(double x) { return x <= 0 ? 0 : x + std::log(-std::expm1(-x) / x); }
 
 // From the logarithm of a chance to that of its hazard.
@@ -30,6 +26,10 @@ void add_exponentials(Vector& sum, double weight, const Vector& logs) {
 }
 
 }  // namespace
+
+double log_sum_of(const Vector& logs) {
+  return std::accumulate(logs.begin(), logs.end(), -kInfinity, log_add);
+}
 
 double log_falloff(ShapeKind kind, double sigma, double shape, double distance) {
   const double r = distance / sigma;

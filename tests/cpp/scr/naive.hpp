@@ -7,6 +7,9 @@
 
 namespace gannet::test {
 
+// The logarithm of a sum, from those of its terms.
+double log_sum_of(const Vector& logs);
+
 // log f(distance). The cumulative gamma is written out for a shape of 2.5 only.
 double log_falloff(scr::ShapeKind kind, double sigma, double shape, double distance);
 

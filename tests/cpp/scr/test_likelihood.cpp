@@ -120,16 +120,15 @@ TEST_CASE_TEMPLATE("likelihood: points far from the truth", Path, Cpu, Thrust) {
     Design design;
     design.detector = detector;
     const scr::Model model = simulate(design);
-    // At a sigma of 10 m, the chance of every recapture underflows.
-    for (const auto& [coefficient, value] :
-         std::vector<std::pair<Coefficient, double>>{{kSigma, std::log(10.0)},
-                                                     {kSigma, std::log(1e5)},
-                                                     {kIntercept, -40},
-                                                     {kIntercept, 5},
-                                                     {kCovariate, 2}}) {
+    const auto check_at = [&](Coefficient coefficient, double value) {
       CAPTURE(value);
       check_against_naive<Path>(model, with(plausible_point(design), coefficient, value));
-    }
+    };
+    check_at(kSigma, std::log(10.0));  // the chance of every recapture underflows
+    check_at(kSigma, std::log(1e5));
+    check_at(kIntercept, -40);
+    check_at(kIntercept, 5);
+    check_at(kCovariate, 2);
   }
 }
 

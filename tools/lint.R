@@ -1,0 +1,21 @@
+# Lints the files named on the command line, by the rules of .lintr.
+
+# Tests also see testthat and their helpers.
+attach_test_helpers <- function() {
+  library(testthat)
+  helpers <- attach(NULL, name = "gannet test helpers")
+  loaded <- new.env(parent = asNamespace("gannet"))
+  testthat::source_test_helpers("tests/testthat", loaded)
+  list2env(as.list(loaded), helpers)
+}
+
+count_lints <- function(files) {
+  sum(vapply(files, function(file) length(print(lintr::lint(file))), integer(1)))
+}
+
+files <- commandArgs(TRUE)
+is_test <- startsWith(files, "tests/")
+found <- count_lints(files[!is_test])
+invisible(attach_test_helpers())
+found <- found + count_lints(files[is_test])
+quit(status = as.integer(found > 0))
