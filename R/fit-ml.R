@@ -19,7 +19,8 @@ fit_ml <- function(run) {
   directions <- model$scale %*% parts$vectors
   root <- t(t(directions[, fixed, drop = FALSE]) / sqrt(parts$values[fixed]))
   loose <- directions[, !fixed, drop = FALSE]
-  penalty <- spread_precisions(match(model$spreads, spread_names(model), nomatch = 0L), mode$log_sds)
+  spread <- match(model$spreads, spread_names(model), nomatch = 0L)
+  penalty <- spread_precisions(spread, mode$log_sds)
   shrinkage <- sum(penalty * estimate^2) / 2
   list(
     coefficients = estimate, covariance_root = root, loose_directions = loose,
@@ -42,7 +43,7 @@ ml_problems <- function(fit) {
   rivals <- rival_gaps(fit)
   problems <- list(
     convergence = if (outcome != "converged") c(
-      sprintf("The optimiser did not converge: it %s, and the log-likelihood could rise by about %s.",
+      sprintf("The optimiser did not converge: it %s with about %s of log-likelihood to gain.",
               if (outcome == "stalled") "stalled" else "ran out of iterations",
               signif(fit$optimiser$remaining_gain, 2)),
       "Do not use these estimates. Simplify the model, give `start`, or draw from the posterior."

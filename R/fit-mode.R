@@ -36,7 +36,8 @@ climb <- function(run, target, starts) {
 # The highest maximum, with the `values` of all that converged.
 highest_maximum <- function(run, target) {
   starts <- starting_points(run$model, run$start, run$seed)
-  scaled <- function(points) t(solve(target$scaling$scale, t(points) - target$scaling$centre, tol = 0))
+  scaling <- target$scaling
+  scaled <- function(points) t(solve(scaling$scale, t(points) - scaling$centre, tol = 0))
   converged <- function(maxima) vapply(maxima, `[[`, "", "outcome") == "converged"
   maxima <- climb(run, target, scaled(starts$first))
   if (!any(converged(maxima))) {
@@ -86,7 +87,7 @@ log_sd_limits <- function(priors, size) {
   if (is.null(priors)) {
     return(matrix(log(c(1e-3, 30)), 2, size))
   }
-  vapply(priors, function(prior) log(pmax(prior_quantile(prior, c(1e-4, 1 - 1e-4)), 1e-8)), numeric(2))
+  log(pmax(vapply(priors, prior_quantile, numeric(2), c(1e-4, 1 - 1e-4)), 1e-8))
 }
 
 spread_precisions <- function(spread, log_sds) {

@@ -91,7 +91,8 @@ coefficient_draws <- function(fit) {
 }
 
 with_diagnostics <- function(fit) {
-  variables <- grep("^(beta\\[|sd\\[|N_expected$|N_realised$)", dimnames(fit$draws)[[3]], value = TRUE)
+  variables <- dimnames(fit$draws)[[3]]
+  variables <- variables[grepl("^(beta\\[|sd\\[|N_expected$|N_realised$)", variables)]
   measure <- function(f) {
     # posterior warns when it caps an effective size, which only says that the draws are very good.
     unname(vapply(variables, function(name) {

@@ -140,6 +140,7 @@ cell_sides <- function(meshes) {
 check_settings_agree <- function(model, call) {
   detector <- model$data$detector
   grouped <- length(model$groups) > 0
+  learns <- learned_response(model, call) != "none"
   clashes <- c(
     "`groups` needs the full likelihood. Remove it, and use its covariates in the formulas." =
       model$conditional & grouped,
@@ -150,7 +151,7 @@ check_settings_agree <- function(model, call) {
     "`groups` names a covariate with no values. Give it as a factor with its levels." =
       nrow(model$strata) == 0,
     "Capped detectors allow no `conditional`, `groups` or learned response. Remove it." =
-      detector == "capped" & (model$conditional | grouped | learned_response(model, call) != "none"),
+      detector == "capped" & (model$conditional | grouped | learns),
     "Searches use straight lines. Remove `distance`." =
       detector %in% search_detectors & !is.null(model$arguments$distance),
     "`fixed` can hold pmix only for two classes. Remove it, or use h2." =
@@ -221,7 +222,8 @@ check_animals_connected <- function(model, stratum, call) {
 warn_far_animals <- function(data, meshes) {
   moves <- stack_columns(Map(animal_moves, data$sessions, meshes, names(data$sessions)))
   # Leaving out the few widest animals keeps one mistake from hiding another.
-  wide <- utils::head(order(-moves$squares / pmax(moves$repeats, 1)), sum(moves$repeats > 0) %/% 20 + 1)
+  widest_first <- order(-moves$squares / pmax(moves$repeats, 1))
+  wide <- utils::head(widest_first, sum(moves$repeats > 0) %/% 20 + 1)
   typical <- sqrt(sum(moves$squares[-wide]) / (2 * max(sum(moves$repeats[-wide]), 1)))
   known <- sum(moves$repeats[-wide]) >= 10 && typical > 0
   scale <- pmax(typical, moves$side, moves$gap / 2)

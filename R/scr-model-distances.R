@@ -83,7 +83,8 @@ path_graph <- function(detectors, mesh, label, call) {
     )
     to <- at(across, up)
     from <- which(open & !is.na(to))
-    list(from = from, to = to[from], length = rep(mesh$spacing * sqrt(across^2 + up^2), length(from)))
+    step <- mesh$spacing * sqrt(across^2 + up^2)
+    list(from = from, to = to[from], length = rep(step, length(from)))
   }, c(1, 0, 1, -1, 2, 1, -1, -2), c(0, 1, 1, 1, 1, 2, 2, 1)))
   list(sites = nrow(detectors), covariates = matrix(0, nrow(cells), 0), edges = edges,
        departures = first_steps(detectors, cells, edges))

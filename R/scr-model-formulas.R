@@ -115,7 +115,7 @@ resolve_variables <- function(model, parameter, call) {
   }
   for (name in intersect(names, names(catalogue)[duplicated(names(catalogue))])) {
     warn_input(plain_bullets(
-      sprintf("In `%s`, %s has more than one meaning, and the first that `?scr_model` lists is used.",
+      sprintf("In `%s`, %s has several meanings, and the first that `?scr_model` lists is used.",
               formula_text(parameter, formula), quoted(name)),
       i = "Rename the covariate, so that there is no doubt."
     ))

@@ -85,8 +85,8 @@ learned_states <- function(response, captures, all_captures, slots, last) {
     states$at_capture <- seen[cbind(pair, captures$occasion)]
     own <- pick_rows(captures[c("animal", "detector")], first_rows(pair)[row(seen)[seen]])
     own$occasion <- col(seen)[seen]
-    applies <- own$occasion <= last[own$animal] & slots$weight[cbind(own$detector, own$occasion)] > 0
-    states$own <- pick_rows(own, which(applies))
+    in_use <- slots$weight[cbind(own$detector, own$occasion)] > 0
+    states$own <- pick_rows(own, which(in_use & own$occasion <= last[own$animal]))
   }
   states
 }

@@ -29,7 +29,8 @@ scr_priors <- function(model, rows, meshes, call) {
       defaults[[name]] <- if (name == parameter) {
         intercept_prior(name, intercepts[[name]], width)
       } else {
-        slope_prior(name, parameter, if (!parameter %in% names) intercepts[[parameter]], width, model)
+        absent <- if (!parameter %in% names) intercepts[[parameter]]
+        slope_prior(name, parameter, absent, width, model)
       }
     }
   }

@@ -62,10 +62,14 @@ scr_guesses <- function(model, meshes) {
   sums <- rowSums(vapply(model$data$sessions, session_moments, numeric(4), model, spread))
   sigma <- spread * shape[["sigma"]]
   area <- shape[["area"]] * spread^2
-  rate <- if (sums[["near"]] > 0) (sums[["pairs"]] + 1) / sums[["near"]] * 2 * pi * spread^2 / area else
-    0.1
-  density <- if (sums[["detections"]] > 0) 1e4 * sums[["detections"]] / (rate * area * sums[["effort"]])
-  density <- density %||% (100 / mean(mesh_areas(meshes)))
+  rate <- 0.1
+  if (sums[["near"]] > 0) {
+    rate <- (sums[["pairs"]] + 1) / sums[["near"]] * 2 * pi / shape[["area"]]
+  }
+  density <- 100 / mean(mesh_areas(meshes))
+  if (sums[["detections"]] > 0) {
+    density <- 1e4 * sums[["detections"]] / (rate * area * sums[["effort"]])
+  }
   searched <- switch(core_detection(model)$search, polygon = area, transect = sqrt(area), 1)
   list(
     D = if (!model$conditional) log(density / max(nlevels(model$strata$g), 1)),
@@ -80,6 +84,11 @@ mesh_areas <- function(meshes) {
 
 # Starts to try `first`, and others to `retry` with if none of those converges. Each is a row.
 starting_points <- function(model, start, seed) {
+  # With equal resistance many paths tie, so the likelihood has a kink there.
+  resistance <- model$designs$resistance$names
+  if (all(start[resistance] == 0)) {
+    start[resistance] <- 0.1 * rowSums(model$scale[resistance, resistance, drop = FALSE])
+  }
   moved <- function(changes) {
     known <- intersect(names(changes), names(start))
     replace(start, known, start[known] + changes[known])
@@ -89,8 +98,9 @@ starting_points <- function(model, start, seed) {
   })
   # With classes alike the gradient vanishes, so a mixture starts with them apart in several ways.
   parted <- grep(sprintf("[.:]%s", model$mixture %||% "$^"), names(start), value = TRUE)
-  known <- tabulate(unlist(lapply(model$parts$strata, `[[`, "known_classes")), length(model$classes))
-  tries <- if (length(parted) == 0) 0 else if (all(known >= 5)) 2 else 8
+  known <- unlist(lapply(model$parts$strata, `[[`, "known_classes"))
+  well_known <- all(tabulate(known, length(model$classes)) >= 5)
+  tries <- if (length(parted) == 0) 0 else if (well_known) 2 else 8
   others <- with_seed(seed, lapply(seq_len(tries), function(i) {
     sizes <- ifelse(grepl("^(g0|lambda0|pmix)", parted), 1.2, 0.5)
     start + drop(model$scale[, parted, drop = FALSE] %*% stats::rnorm(length(parted), 0, sizes / 2))

@@ -124,7 +124,7 @@ scr_model <- function(data, mesh, detectfn = "HN", formulas = list(), priors = l
   call <- rlang::current_env()
   rlang::check_required(data)
   if (missing(mesh)) {
-    abort_input(c("{.arg mesh} is absent, and has no default.", i = "Make one with {.fn scr_mesh}."))
+    abort_input(c("{.arg mesh} is absent, with no default.", i = "Make one with {.fn scr_mesh}."))
   }
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"))
   if (missing(detectfn) && data$detector %in% search_detectors) {
@@ -145,7 +145,8 @@ portable_formulas <- function(formulas, call) {
 }
 
 parse_priors <- function(priors, call) {
-  lapply(as_formula_list(priors, "priors", "sigma ~ dlnorm(log(700), 0.5)", call), parse_prior, call)
+  formulas <- as_formula_list(priors, "priors", "sigma ~ dlnorm(log(700), 0.5)", call)
+  lapply(formulas, parse_prior, call)
 }
 
 # The model keeps its `arguments`, so that it can be built again on other data.
@@ -171,8 +172,8 @@ new_scr_model <- function(data, mesh, arguments, call) {
   structure(model, class = c("gannet_scr_model", "gannet_model"))
 }
 
-# What the optimiser and samplers need to know of the coefficients: their `start`, the `spreads` that
-# some share, and the `scale` of a unit step.
+# What the optimiser and samplers need to know of the coefficients: their `start`, the `spreads`
+# that some share, and the `scale` of a unit step.
 coefficient_layout <- function(model, rows, guesses, call) {
   names <- unlist(lapply(model$designs, `[[`, "names"), use.names = FALSE)
   if (length(names) == 0 || anyDuplicated(names)) {

@@ -1,5 +1,5 @@
-# The flat specification that the core evaluates. A model keeps it as `parts`: each stratum's tables,
-# and the design rows of each run of linear predictors (see src/core/scr/model.hpp).
+# The flat specification that the core evaluates. A model keeps it as `parts`: each stratum's
+# tables, and the design rows of each run of linear predictors (see src/core/scr/model.hpp).
 
 # Adds the model's `parts` and `designs`. Returns it with the `rows` that each design was built on.
 compile_scr_model <- function(model, meshes, call) {
@@ -114,7 +114,8 @@ detection_parts <- function(model, call) {
     stratum <- stratum_tables(model, model$data$sessions[[number]], own, animals, nodes[[number]])
     used <- unique(unlist(lapply(stratum[tables], `[[`, "set"), use.names = FALSE))
     # The design also covers learned states that these data lack, so that it can simulate them.
-    keys <- unique(c(used, if (responds) used + own$kinds * (1 - (used - 1) %/% own$kinds %% 2 * 2)))
+    learned <- (used - 1) %/% own$kinds %% 2
+    keys <- unique(c(used, if (responds) used + own$kinds * (1 - 2 * learned)))
     list(stratum = stratum, keys = keys, values = key_values(model, i, own, animals, keys),
          places = list(stratum = rep(i, length(keys)), used = seq_along(keys) <= length(used),
                        site = own$detector[(keys - 1) %% own$kinds + 1]))
