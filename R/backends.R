@@ -99,7 +99,8 @@ check_memory <- function(bytes, what, remedy, call) {
     abort_plain(
       sprintf("%s needs about %s MB of memory, and the limit is %s MB.", what,
               with_commas(bytes / 2^20), with_commas(limit / 2^20)),
-      i = remedy, i = "If the machine has more, raise the option `gannet.memory_limit`.", call = call
+      i = remedy, i = "If the machine has more, raise the option `gannet.memory_limit`.",
+      call = call
     )
   }
 }

@@ -16,8 +16,8 @@
 #' | predictive: ... | The statistic is within the central 99% of those of simulated surveys. |
 #'
 #' The buffer is tested with even density, straight lines and no habitat limit, so ignore that check
-#' where the mesh ends at a coast or fence. For shapes other than the half-normal, sigma here is half
-#' the distance at which detection falls to exp(-2) of its peak.
+#' where the mesh ends at a coast or fence. For shapes other than the half-normal, sigma here is
+#' half the distance at which detection falls to exp(-2) of its peak.
 #'
 #' The predictive checks simulate from the posterior, or from the maximum-likelihood estimate. They
 #' use the data twice, so they flag a poor model less often than 1% would suggest. Simulated surveys
@@ -28,8 +28,8 @@
 #' @param replicates The number of surveys to simulate. 0 leaves out the predictive checks.
 #' @param seed The seed for them. By default the fit's own.
 #' @param x The result of `check_fit()`.
-#' @return A data frame of class `gannet_check`, with each `check`, whether it `passed`, its `value`,
-#'   a `proposed` buffer or spacing in metres, the `finding` and the `advice`.
+#' @return A data frame of class `gannet_check`, with each `check`, whether it `passed`, its
+#'   `value`, a `proposed` buffer or spacing in metres, the `finding` and the `advice`.
 #' @examples
 #' survey <- read_scr(
 #'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
@@ -75,7 +75,8 @@ ml_checks <- function(fit) {
   verdict <- ml_verdict(fit)
   c(
     list(problem_row("convergence", problems, fit$optimiser$remaining_gain, verdict[1]),
-         problem_row("identifiability", problems, length(fit$unfixed), "The data fix every coefficient.")),
+         problem_row("identifiability", problems, length(fit$unfixed),
+                     "The data fix every coefficient.")),
     if (length(fit$optimiser$maxima) > 1) {
       list(problem_row("maxima", problems, rival_gaps(fit)[1], verdict[length(verdict)]))
     }
@@ -89,7 +90,8 @@ posterior_checks <- function(fit) {
   prior_led <- prior_led_coefficients(fit)
   c(list(
     problem_row("R-hat", problems, worst$rhat, sprintf("The largest is %.3f.", worst$rhat)),
-    problem_row("effective size", problems, worst$size, sprintf("The least is %s.", with_commas(worst$size))),
+    problem_row("effective size", problems, worst$size,
+                sprintf("The least is %s.", with_commas(worst$size))),
     problem_row("sampler", problems, fit$sampler$divergences %||% fit$sampler$largest_weight,
                 sampling_verdict(fit)[1]),
     check_row(

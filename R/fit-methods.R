@@ -84,9 +84,12 @@ fit_heading <- function(fit) {
 }
 
 verdict <- function(fit) {
-  lines <- if (fit$method == "posterior") sampling_verdict(fit) else c(
-    sprintf("Log-likelihood %.3f; AIC %.2f.", fit$log_likelihood, stats::AIC(fit)), ml_verdict(fit)
-  )
+  lines <- if (fit$method == "posterior") {
+    sampling_verdict(fit)
+  } else {
+    c(sprintf("Log-likelihood %.3f; AIC %.2f.", fit$log_likelihood, stats::AIC(fit)),
+      ml_verdict(fit))
+  }
   strwrap(c(lines, vapply(fit_problems(fit), function(p) paste("!", p[1], p[2]), "")), exdent = 2)
 }
 
@@ -111,8 +114,9 @@ coefficient_table <- function(fit, level) {
   if (fit$method == "posterior") {
     variables <- c(sprintf("beta[%s]", names), sds)
     diagnostics <- fit$diagnostics[match(variables, fit$diagnostics$variable), ]
+    estimates <- lapply(summarise_rows(t(flat_draws(fit, variables)), level), unname)
     return(new_frame(c(
-      list(term = c(names, sds)), lapply(summarise_rows(t(flat_draws(fit, variables)), level), unname),
+      list(term = c(names, sds)), estimates,
       list(rhat = diagnostics$rhat, ess_bulk = round(diagnostics$ess_bulk))
     )))
   }

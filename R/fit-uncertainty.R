@@ -39,7 +39,7 @@ summarise_points <- function(fit, values, scale, level, variance = 0, floor = 0)
   estimate <- natural_value(centre, scale)
   list(
     estimate = estimate,
-    se = switch(scale, log = estimate * sqrt(expm1(se^2)), logit = estimate * (1 - estimate) * se, se),
+    se = switch(scale, log = estimate * sqrt(expm1(se^2)), logit = estimate * (1 - estimate) * se),
     lower = natural_value(centre - z * se, scale), upper = natural_value(centre + z * se, scale)
   )
 }

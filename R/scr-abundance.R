@@ -44,12 +44,27 @@ abundance <- function(fit, ...) {
 #' @rdname abundance
 #' @export
 abundance.gannet_scr_fit <- function(fit, region = NULL, level = 0.95, ...) {
-  check_dots_unused(..., .aliases = c(mesh = "region", alpha = "level"))
+  check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)
-  call <- rlang::current_env()
+  abundance_table(fit, region, level, rlang::current_env())[abundance_columns]
+}
+
+#' @rdname abundance
+#' @export
+abundance.gannet_model_set <- function(fit, region = NULL, level = 0.95, ...) {
+  check_dots_unused(..., .aliases = abundance_aliases)
+  check_level(level)
+  average_abundance(fit, region, level, rlang::current_env())[abundance_columns]
+}
+
+abundance_aliases <- c(mesh = "region", mask = "region", newdata = "region", alpha = "level")
+abundance_columns <- c("session", "type", "estimate", "se", "lower", "upper")
+
+# For maximum likelihood it also has each interval's `floor`, the animals certainly there.
+abundance_table <- function(fit, region, level, call) {
   labels <- names(fit$model$data$sessions)
-  estimates <- if (fit$method == "posterior" && is.null(region)) {
-    lapply(c(expected = "N_expected", realised = "N_realised"), function(name) {
+  if (fit$method == "posterior" && is.null(region)) {
+    estimates <- lapply(c("N_expected", "N_realised"), function(name) {
       variables <- if (length(labels) == 1) name else sprintf("%s_by_session[%s]", name, labels)
       summarise_rows(t(flat_draws(fit, variables)), level)
     })
@@ -57,15 +72,26 @@ abundance.gannet_scr_fit <- function(fit, region = NULL, level = 0.95, ...) {
     points <- fit_points(fit, 1000)
     parts <- if (is.null(region)) mesh_population(fit, points, call) else
       region_population(fit, points, region, call)
-    if (fit$method == "ml") ml_abundance(fit, parts, level) else
+    estimates <- if (fit$method == "ml") ml_abundance(fit, parts, level) else
       with_seed(fit$seed, drawn_abundance(fit, parts, level))
   }
+  estimates <- lapply(estimates, without_uncertainty, is_underived(fit$model))
   table <- c(
     list(session = factor(rep(labels, 2), labels),
          type = rep(c("expected", "realised"), each = length(labels))),
     lapply(stack_columns(estimates), unname)
   )
   new_frame(pick_rows(table, order(table$session)))
+}
+
+# The sessions of a conditional fit that saw nothing. Their zero is no evidence of absence.
+is_underived <- function(model) {
+  model$conditional & vapply(model$data$sessions, function(s) nrow(s$animals) == 0, NA)
+}
+
+without_uncertainty <- function(estimates, rows) {
+  estimates$se[rows] <- estimates$upper[rows] <- NA
+  estimates
 }
 
 # Matrices with a row for each point: by stratum the `expected` number and those `unseen`, and by
@@ -124,7 +150,7 @@ animal_units <- function(model) {
 
 # Mixes the core's totals, which are by stratum, cohort and class, over each unit's classes.
 seen_shares <- function(model, points, seen, units) {
-  shares <- class_shares(model, points)
+  shares <- mixture_shares(model, points)
   totals <- lengths(lapply(model$parts$strata, `[[`, "totals"))
   before <- (cumsum(totals) - totals)[units$stratum] + (units$cohort - 1) * length(model$classes)
   Reduce(`+`, lapply(seq_along(model$classes), function(class) {
@@ -132,79 +158,6 @@ seen_shares <- function(model, points, seen, units) {
     share[, units$known > 0] <- rep(units$known[units$known > 0] == class, each = nrow(points))
     share * seen[, before + class, drop = FALSE]
   }))
-}
-
-region_meshes <- function(model, region, call) {
-  check_object(region, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
-  if (!is.null(model$arguments$distance) || model$data$detector == "capped") {
-    abort_input(c(
-      "With {.arg distance} or capped detectors, detection is known only on the fitted mesh.",
-      i = "Give {.arg region} as polygons, or fit the model on a mesh that covers it."
-    ), call = call)
-  }
-  prediction_meshes(model, region, "region", call)
-}
-
-# Unlike a mesh to fit on, this one may lie anywhere.
-prediction_meshes <- function(model, mesh, arg, call) {
-  crs <- model$data$crs
-  if (!is.null(mesh$crs) && !is.null(crs) && !same_crs(mesh$crs, crs)) {
-    abort_plain(
-      sprintf("`%s` has the coordinate system %s, and the survey %s.", arg, crs_label(mesh$crs),
-              crs_label(crs)),
-      i = "Project its cells to the survey's `crs` before `as_scr_mesh()`.", call = call
-    )
-  }
-  labels <- names(model$data$sessions)
-  stats::setNames(by_session(mesh$sessions, labels, arg, call), labels)
-}
-
-# Which cells have their centre in a cell of `other`.
-cells_within_mesh <- function(mesh, other) {
-  side <- 100 * sqrt(other$cell_area)
-  if (is.na(other$spacing)) {
-    return(nearest_cells(mesh$cells, other$cells)$distance <= side / sqrt(2))
-  }
-  square <- function(cells) {
-    complex(real = floor((cells$x - other$cells$x[1]) / side + 0.5),
-            imaginary = floor((cells$y - other$cells$y[1]) / side + 0.5))
-  }
-  square(mesh$cells) %in% square(other$cells)
-}
-
-polygon_zones <- function(model, meshes, region, call) {
-  regions <- by_session(region, names(meshes), "region", call)
-  polygons <- lapply(regions, habitat_polygons, model$data, call, "region")
-  zones <- Map(function(mesh, shapes) {
-    lattice <- lapply(mesh$cells[c("x", "y")], function(v) sort(unique(v)))
-    if (prod(lengths(lattice)) > most_candidate_cells) {
-      abort_input(c("Polygons need a mesh whose cells are in rows and columns.",
-                    i = "Give {.arg region} as a mesh."), call = call)
-    }
-    cell <- match(mesh$cells$x, lattice$x) + length(lattice$x) * (match(mesh$cells$y, lattice$y) - 1)
-    cells_in_polygons(lattice, shapes)[cell]
-  }, meshes, polygons)
-  covered <- unlist(Map(function(zone, mesh, shapes) {
-    1e4 * sum(zone) * mesh$cell_area / polygons_area(shapes)
-  }, zones, meshes, polygons))
-  if (any(covered < 0.9)) {
-    warn_input(plain_bullets(
-      sprintf("The fitted mesh covers only %.0f%% of `region` in session %s.", 100 * min(covered),
-              quoted(names(meshes)[which.min(covered)])),
-      i = "Only its cells are counted. If the rest is habitat, give `region` as a mesh that has it."
-    ))
-  }
-  zones
-}
-
-polygons_area <- function(polygons) {
-  sum(vapply(polygons, function(rings) {
-    areas <- vapply(rings, function(ring) {
-      edges <- shape_edges(list(x = ring[, 1], y = ring[, 2]), TRUE)
-      abs(sum(edges$dy * (edges$x - edges$x[1] + edges$dx / 2)))
-    }, 0)
-    areas[1] - sum(areas[-1])
-  }, 0))
 }
 
 ml_abundance <- function(fit, parts, level) {
@@ -225,8 +178,9 @@ ml_abundance <- function(fit, parts, level) {
   if (model$conditional) {
     chance <- chance + by_animal(parts$never_seen^2)[, 1]
   }
-  certain <- by_animal(parts$inside > 0.999)[, 1]
-  list(summary, summarise_points(fit, realised, "count", level, chance, pmin(certain, seen[, 1])))
+  floor <- pmin(by_animal(parts$inside > 0.999)[, 1], seen[, 1])
+  list(c(summary, list(floor = numeric(size))),
+       c(summarise_points(fit, realised, "count", level, chance, floor), list(floor = floor)))
 }
 
 drawn_abundance <- function(fit, parts, level) {

@@ -37,7 +37,7 @@ column_sums_by <- function(x, group, size) {
 }
 
 # An array of points by classes by strata.
-class_shares <- function(model, points) {
+mixture_shares <- function(model, points) {
   odds <- exp(t(linear_predictor(model$parts$mixture, points)))
   odds <- array(odds, c(nrow(points), length(model$classes), nrow(model$strata)))
   sweep(odds, c(1, 3), colSums(aperm(odds, c(2, 1, 3))), "/")
@@ -68,7 +68,7 @@ with_scr_draws <- function(fit) {
     factors <- count_factors(fit, nrow(draws))
     expected <- by_session(draws[, which(derived)[strata], drop = FALSE] * factors)
     unseen <- by_session(draws[, which(derived)[-strata], drop = FALSE] * factors)
-    realised <- matrix(stats::rpois(length(unseen), unseen) + rep(seen, each = nrow(draws)), nrow(draws))
+    realised <- sweep(matrix(stats::rpois(length(unseen), unseen), nrow(draws)), 2, seen, "+")
   })
   colnames(expected) <- sprintf("N_expected_by_session[%s]", labels)
   colnames(realised) <- sprintf("N_realised_by_session[%s]", labels)
@@ -89,7 +89,7 @@ constant_draws <- function(model, points) {
     natural_value(linear_predictor(rows, points)[1, ], scr_links[[parameter]])
   })
   shares <- if (length(model$variables$pmix) == 1) {
-    matrix(class_shares(model, points)[, , 1], nrow(points),
+    matrix(mixture_shares(model, points)[, , 1], nrow(points),
            dimnames = list(NULL, sprintf("pmix[%s]", model$classes)))
   }
   do.call(cbind, c(draws, list(shares)))

@@ -40,7 +40,7 @@ print.gannet_scr_model <- function(x, ...) {
 
 model_lines <- function(model) {
   distance <- model$arguments$distance
-  cells <- sum(lengths(lapply(model$parts$strata, `[[`, "cell_x"))[first_rows(model$strata$session)])
+  cells <- sum(vapply(model_meshes(model), function(mesh) nrow(mesh$cells), 0L))
   details <- c(
     paste(model$detectfn, "detection"),
     if (model$conditional) "conditional likelihood" else "full likelihood",
@@ -69,10 +69,12 @@ prior_lines <- function(model, most = 20) {
   lines <- vapply(model$priors, function(prior) {
     unit <- switch(prior$name, D = "animals per hectare", sigma = , w = "metres", NULL)
     notes <- c(unit, "link scale"[prior$link == "identity"], "default"[prior$is_default])
-    paste0("  ", format_prior(prior), sprintf("  # %s", paste(notes, collapse = "; "))[length(notes) > 0])
+    comment <- if (length(notes) > 0) paste("  #", paste(notes, collapse = "; "))
+    paste0("  ", format_prior(prior), comment)
   }, "")
+  hidden <- length(lines) - most
   c("Priors:", utils::head(lines, most),
-    sprintf("  and %d more, which summary() of the model shows", length(lines) - most)[length(lines) > most])
+    if (hidden > 0) sprintf("  and %d more, which summary() of the model shows", hidden))
 }
 
 #' @rdname summary.gannet_scr_model

@@ -29,10 +29,13 @@
 plot.gannet_prediction <- function(x, ..., column = "estimate", sessions = NULL) {
   about <- attr(x, "prediction")
   check_choice(column, c("estimate", "se", "lower", "upper"))
-  needed <- switch(about$type %||% "", detection = c("distance", "estimate", "lower", "upper"),
-                   parameters = c("parameter", "estimate", "lower", "upper"),
-                   density = c("session", "x", "y", column), centres = c("session", "x", "sd_x", "y", "sd_y"),
-                   c("session", "x", "y", "chance"))
+  needed <- switch(about$type %||% "",
+    detection = c("distance", "estimate", "lower", "upper"),
+    parameters = c("parameter", "estimate", "lower", "upper"),
+    density = c("session", "x", "y", column),
+    centres = c("session", "x", "sd_x", "y", "sd_y"),
+    c("session", "x", "y", "chance")
+  )
   if (is.null(about) || nrow(x) == 0 || !all(needed %in% names(x))) {
     abort_input(c("{.arg x} has no rows, or has lost a column that the plot needs.",
                   i = "Draw it as {.fn predict} returned it, or subset only its rows."))
@@ -53,8 +56,8 @@ plot.gannet_prediction <- function(x, ..., column = "estimate", sessions = NULL)
 #' @export
 plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
   check_is_fit(x)
-  check_choice(type, c("detection", "density", "parameters", "centres", "centre_map", "coefficients",
-                       "trace"))
+  check_choice(type, c("detection", "density", "parameters", "centres", "centre_map",
+                       "coefficients", "trace"))
   if (type == "trace") {
     check_dots_unused(...)
     check_is_posterior(x, rlang::current_env())
@@ -79,7 +82,8 @@ row_labels <- function(frame) {
     return(character(nrow(frame)))
   }
   parts <- Map(function(name, values) {
-    ifelse(is.na(values), NA, paste(name, "=", if (is.double(values)) signif(values, 3) else values))
+    shown <- if (is.double(values)) signif(values, 3) else values
+    ifelse(is.na(values), NA, paste(name, "=", shown))
   }, names(frame), frame)
   apply(do.call(cbind, parts), 1, function(row) paste(row[!is.na(row)], collapse = ", "))
 }
@@ -99,7 +103,7 @@ draw_detection <- function(table, about, ...) {
   open_plot(list(
     x = range(table$distance), y = c(0, max(table$estimate, table$upper, na.rm = TRUE)),
     xlab = "Distance from activity centre (m)",
-    ylab = if (about$searched) "Relative rate of finds" else "Chance of detection, per unit of effort"
+    ylab = if (about$searched) "Relative rate of finds" else "Chance of detection at unit effort"
   ), ...)
   few <- length(curves) <= 8
   for (i in seq_along(curves)) {
@@ -120,7 +124,8 @@ draw_intervals <- function(table, labels, heading, axis, ...) {
   rows <- rev(seq_len(nrow(table)))
   size <- min(1, 25 / nrow(table))
   margins <- graphics::par("mai")
-  margins[2] <- 0.3 + min(max(graphics::strwidth(labels, "inches", cex = size)), graphics::par("fin")[1] / 2)
+  widest <- max(graphics::strwidth(labels, "inches", cex = size))
+  margins[2] <- 0.3 + min(widest, graphics::par("fin")[1] / 2)
   old <- graphics::par(mai = margins)
   on.exit(graphics::par(old))
   ends <- unlist(table[c("estimate", "lower", "upper")])
@@ -171,8 +176,10 @@ draw_maps <- function(table, about, labels, column, ...) {
     if (is.null(scale)) {
       draw_centres(own)
     } else {
-      draw_cells(list(cells = own, spacing = about$spacing[[labels[i]]]), scale$colour(own[[column]]))
-      graphics::legend("right", legend = scale$labels, fill = scale$key, bty = "n", cex = 0.8, border = NA)
+      mesh <- list(cells = own, spacing = about$spacing[[labels[i]]])
+      draw_cells(mesh, scale$colour(own[[column]]))
+      graphics::legend("right", legend = scale$labels, fill = scale$key, bty = "n", cex = 0.8,
+                       border = NA)
     }
     draw_detectors(session, col = if (is.null(scale)) "grey15" else "#FF6B57")
   })

@@ -1,7 +1,7 @@
 # Detections as a Poisson process of visits, of which each type of detector records some.
 
-# A source is one detector's slots of one kind. Its slots lie end to end on a line of weight, so that
-# a point on that line picks an occasion.
+# A source is one detector's slots of one kind. Its slots lie end to end on a line of weight, so
+# that a point on that line picks an occasion.
 slot_sources <- function(slots) {
   active <- which(slots$weight > 0)
   detector <- row(slots$weight)[active]
@@ -118,7 +118,8 @@ recorded_visits <- function(model, plan, visits) {
     capped = first_by(visits$detector),
     single = single_catches(pair_key(visits$animal, visits$occasion),
                             pair_key(visits$detector, visits$occasion)),
-    if (model$data$detector %in% trap_detectors) first_by(visits$animal) else seq_along(visits$animal)
+    multi = , polygonX = , transectX = first_by(visits$animal),
+    seq_along(visits$animal)
   )
 }
 

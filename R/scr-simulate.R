@@ -48,7 +48,8 @@ simulate.gannet_scr_model <- function(object, nsim = 1, seed = NULL, parameters,
                   i = "Give one row, or one for each survey."))
   }
   seed <- checked_seed(seed)
-  with_seed(seed, simulate_surveys(object, points[rep_len(seq_len(nrow(points)), nsim), , drop = FALSE], call))
+  points <- points[rep_len(seq_len(nrow(points)), nsim), , drop = FALSE]
+  with_seed(seed, simulate_surveys(object, points, call))
 }
 
 #' @rdname simulate.gannet_scr_model
@@ -83,7 +84,8 @@ simulate_surveys <- function(model, points, call, keep = identity) {
     }, model$data$sessions, plans)
     survey <- model$data
     survey$sessions <- lapply(simulated, `[[`, "session")
-    survey$simulation <- list(parameters = point[1, ], abundance = vapply(simulated, `[[`, 0L, "size"))
+    survey$simulation <- list(parameters = point[1, ],
+                              abundance = vapply(simulated, `[[`, 0L, "size"))
     keep(survey)
   }, "Simulating")
 }
@@ -116,7 +118,7 @@ true_populations <- function(model, point, call) {
   weights <- lapply(parts$strata, function(tables) exp(drop(tables$surface %*% surface)))
   areas <- vapply(parts$strata, `[[`, 0, "log_cell_area")
   truth <- list(
-    weights = weights, shares = class_shares(model, point),
+    weights = weights, shares = mixture_shares(model, point),
     expected = exp(linear_predictor(parts$density, point)[, 1] + areas) * vapply(weights, sum, 0)
   )
   if (model$conditional) {
@@ -129,7 +131,7 @@ true_populations <- function(model, point, call) {
   }
   if (!isTRUE(sum(truth$expected) < 1e7)) {
     abort_input(c(
-      "These coefficients give {signif(sum(truth$expected), 2)} animals, and the limit is 10 million.",
+      "These coefficients give {signif(sum(truth$expected), 2)} animals, which is over 10 million.",
       i = "They are on the link scale: D is the log of animals per hectare."
     ), call = call)
   }

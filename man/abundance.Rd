@@ -3,11 +3,14 @@
 \name{abundance}
 \alias{abundance}
 \alias{abundance.gannet_scr_fit}
+\alias{abundance.gannet_model_set}
 \title{Estimate abundance}
 \usage{
 abundance(fit, ...)
 
 \method{abundance}{gannet_scr_fit}(fit, region = NULL, level = 0.95, ...)
+
+\method{abundance}{gannet_model_set}(fit, region = NULL, level = 0.95, ...)
 }
 \arguments{
 \item{fit}{A fit, from \link[=fit.gannet_model]{fit()}, or a \code{\link[=model_set]{model_set()}}.}

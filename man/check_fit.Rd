@@ -24,8 +24,8 @@ check_fit(fit, ...)
 \item{x}{The result of \code{check_fit()}.}
 }
 \value{
-A data frame of class \code{gannet_check}, with each \code{check}, whether it \code{passed}, its \code{value},
-a \code{proposed} buffer or spacing in metres, the \code{finding} and the \code{advice}.
+A data frame of class \code{gannet_check}, with each \code{check}, whether it \code{passed}, its
+\code{value}, a \code{proposed} buffer or spacing in metres, the \code{finding} and the \code{advice}.
 }
 \description{
 Tests whether a fit can be trusted, and says what to do where it cannot.
@@ -47,8 +47,8 @@ Tests whether a fit can be trusted, and says what to do where it cannot.
 
 
 The buffer is tested with even density, straight lines and no habitat limit, so ignore that check
-where the mesh ends at a coast or fence. For shapes other than the half-normal, sigma here is half
-the distance at which detection falls to exp(-2) of its peak.
+where the mesh ends at a coast or fence. For shapes other than the half-normal, sigma here is
+half the distance at which detection falls to exp(-2) of its peak.
 
 The predictive checks simulate from the posterior, or from the maximum-likelihood estimate. They
 use the data twice, so they flag a poor model less often than 1\% would suggest. Simulated surveys

@@ -28,8 +28,8 @@
 
 \item{distances}{For \code{"detection"}, the distances in metres. By default 101 from zero.}
 
-\item{format}{For \code{"density"} and \code{"centres"}, a \code{"data.frame"} or \code{"sf"} points. Density may also
-be a \code{"terra"} raster, or a list of them by session.}
+\item{format}{For \code{"density"} and \code{"centres"}, a \code{"data.frame"} or \code{"sf"} points. Density may
+also be a \code{"terra"} raster, or a list of them by session.}
 }
 \value{
 By default a data frame, which has a \link[=plot.gannet_prediction]{plot()} method. Its columns
@@ -50,8 +50,8 @@ What a fit says about the map, the detectors and the animals, with intervals.
 }
 
 
-Covariates are a data frame with the variables of the formulas. By default there is a row for each
-combination of factor levels, with other covariates at their means. \code{x} and \code{y} there are
+Covariates are a data frame with the variables of the formulas. By default there is a row for
+each combination of factor levels, with other covariates at their means. \code{x} and \code{y} there are
 standardised, as in formulas. For a search, \code{"detection"} is the rate of finds relative to its
 peak.
 

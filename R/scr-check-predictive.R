@@ -1,0 +1,79 @@
+# A survey's statistics against those of surveys simulated from its fit.
+
+# What an unusually high value of each statistic suggests, and what a low one does.
+predictive_advice <- list(
+  "animals seen" = rep("Check the priors, and any fixed parameter.", 2),
+  "recaptures per animal" = rep("Check the priors, and try a learned response such as `bk`.", 2),
+  "share seen once" = c("Animals may differ, or pass through. Try `h2`, `hcov` or `b`.",
+                        "Animals may be drawn back to detectors. Try `b` or `bk`."),
+  "dispersion between animals" = c("Animals differ in detection. Try `h2`, `hcov` or `bk`.",
+                                   "Animals are more alike than modelled. Try another `detectfn`."),
+  "dispersion between detectors" = c(
+    "Detectors or places differ. Try a covariate of detectors or of density.",
+    "Detectors may fill up. Check the type of `detector`."
+  ),
+  "dispersion between occasions" = c(
+    "Detection varies in time. Try `t`, `T` or an occasion covariate.",
+    "Detectors may fill up. Check the type of `detector`."
+  ),
+  "spread of recaptures" = rep("Try another `detectfn`, or sigma by class.", 2),
+  "longest move" = c("Check that animal's identity, or try a longer tail such as \"HEX\".",
+                     "Try a `detectfn` with a shorter tail.")
+)
+
+# Pearson's statistic for counts that should follow effort, and its degrees of freedom.
+dispersion_sums <- function(counts, effort) {
+  expected <- (sum(counts) * effort / sum(effort))[effort > 0]
+  if (sum(counts) == 0) c(0, 0) else
+    c(sum((counts[effort > 0] - expected)^2 / expected), length(expected) - 1)
+}
+
+survey_statistics <- function(survey) {
+  parts <- lapply(survey$sessions, function(session) {
+    captures <- session$captures
+    total <- function(group, size) group_sums(captures$count, group, size)
+    xy <- capture_places(session)
+    counts <- total(captures$animal, nrow(session$animals))
+    centre <- rowsum(xy * captures$count, captures$animal) / counts
+    effort <- session$effort
+    list(
+      counts = counts, weights = captures$count,
+      squared = unname(rowSums((xy - centre[captures$animal, , drop = FALSE])^2)),
+      detectors = dispersion_sums(total(captures$detector, nrow(effort)), rowSums(effort)),
+      occasions = dispersion_sums(total(captures$occasion, ncol(effort)), colSums(effort))
+    )
+  })
+  pooled <- stack_columns(parts)
+  ratio <- function(sums) sum(sums[c(TRUE, FALSE)]) / sum(sums[c(FALSE, TRUE)])
+  counts <- pooled$counts
+  stats::setNames(c(
+    length(counts), mean(counts) - 1, mean(counts == 1), stats::var(counts) / mean(counts),
+    ratio(pooled$detectors), ratio(pooled$occasions),
+    sqrt(sum(pooled$weights * pooled$squared) / (2 * sum(counts - 1))), sqrt(max(pooled$squared, 0))
+  ), names(predictive_advice))
+}
+
+predictive_statistics <- function(fit, replicates, call) {
+  observed <- survey_statistics(fit$model$data)
+  simulated <- do.call(rbind, simulate_surveys(fit$model, replicate_points(fit, replicates), call,
+                                               survey_statistics))
+  usable <- is.finite(observed) & colSums(is.finite(simulated)) > 0
+  list(observed = observed[usable], simulated = simulated[, usable, drop = FALSE])
+}
+
+predictive_checks <- function(predictive) {
+  lapply(names(predictive$observed), function(name) {
+    simulated <- predictive$simulated[, name]
+    simulated <- simulated[is.finite(simulated)]
+    observed <- predictive$observed[[name]]
+    as_extreme <- c(sum(simulated >= observed), sum(simulated <= observed))
+    tails <- (1 + as_extreme) / (1 + length(simulated))
+    usual <- signif(stats::quantile(simulated, c(0.025, 0.975), names = FALSE), 3)
+    check_row(
+      paste("predictive:", name), min(tails) > 0.005, tails[1],
+      sprintf("Observed %s, and 95%% of simulations give %s to %s.", signif(observed, 3), usual[1],
+              usual[2]),
+      predictive_advice[[name]][which.min(tails)]
+    )
+  })
+}

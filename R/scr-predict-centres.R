@@ -1,0 +1,32 @@
+# Where each animal that was seen has its activity centre.
+
+centre_chances <- function(fit, call) {
+  model <- fit$model
+  points <- if (fit$method == "ml") rbind(fit$coefficients) else fit_points(fit, 200)
+  specification <- scr_specification(model, fit$method)
+  threads <- choose_backend("cpu", call = call)$threads
+  found <- call_core(cpp_scr_centres(specification, threads, points, report), "Locating centres",
+                     call)
+  animal <- animal_rows(model)[found[, 1]]
+  rows <- order(animal, found[, 2])
+  stratum <- animal_strata(model)[found[rows, 1]]
+  sizes <- lengths(lapply(model$parts$strata, `[[`, "cell_x"))
+  cell <- (cumsum(sizes) - sizes)[stratum] + found[rows, 2]
+  pooled <- function(name) unlist(lapply(model$parts$strata, `[[`, name))[cell]
+  animals <- as.data.frame(model$data, what = "animals")[c("session", "animal")]
+  new_frame(c(pick_rows(animals, animal[rows]),
+              list(x = pooled("cell_x"), y = pooled("cell_y"), chance = found[rows, 3])))
+}
+
+centre_table <- function(map) {
+  animal <- row_ids(map[c("session", "animal")])
+  mean <- function(x) group_sums(x * map$chance, animal, max(animal, 0))
+  centre <- lapply(map[c("x", "y")], function(x) mean(x) / mean(1))
+  spread <- function(axis) sqrt(mean((map[[axis]] - centre[[axis]][animal])^2))
+  likeliest <- order(animal, -map$chance)[first_rows(animal)]
+  new_frame(c(
+    pick_rows(map[c("session", "animal")], first_rows(animal)), centre,
+    list(sd_x = spread("x"), sd_y = spread("y")),
+    list(mode_x = map$x[likeliest], mode_y = map$y[likeliest])
+  ))
+}

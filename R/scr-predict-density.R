@@ -1,0 +1,66 @@
+# Density in each cell of a mesh.
+
+# What a conditional fit adds to log relative density, by stratum and point, and the relative
+# `variance` that the count adds.
+derived_levels <- function(fit, points, call) {
+  model <- fit$model
+  population <- mesh_population(fit, points, call)
+  expected <- population$expected
+  if (fit$method == "posterior") {
+    expected <- expected * with_seed(fit$seed, count_factors(fit, nrow(points)))
+  }
+  meshes <- model_meshes(model)
+  relative <- relative_totals(density_rows(model, meshes), points, meshes[model$strata$session])
+  squares <- group_sums(population$stands_for[1, ]^2, animal_strata(model), nrow(model$strata))
+  list(log_level = log(t(expected) / relative), variance = squares / pmax(expected[1, ], 1e-300)^2)
+}
+
+# Density summed over each stratum's mesh: strata by points.
+relative_totals <- function(density, points, meshes) {
+  do.call(rbind, Map(function(rows, mesh) {
+    sums <- lapply(row_chunks(length(rows), nrow(points)), function(chunk) {
+      colSums(exp(linear_predictor(take_design_rows(density$rows, rows[chunk]), points)))
+    })
+    Reduce(`+`, sums) / length(rows) * nrow(mesh$cells) * mesh$cell_area
+  }, split(seq_along(density$stratum), density$stratum), meshes))
+}
+
+# Density at each of `rows` of the design. Its columns are the strata to add together.
+summarise_density <- function(fit, points, density, rows, levels, level) {
+  strata <- density$stratum[rows[1, ]]
+  values <- Reduce(`+`, lapply(seq_len(ncol(rows)), function(j) {
+    own <- linear_predictor(take_design_rows(density$rows, rows[, j]), points)
+    exp(if (is.null(levels)) own else sweep(own, 2, levels$log_level[strata[j], ], "+"))
+  }))
+  if (is.null(levels)) summarise_points(fit, log(values), "log", level) else
+    summarise_points(fit, values, "count", level, values[, 1]^2 * levels$variance[strata])
+}
+
+density_map <- function(fit, newdata, level, hectares, call) {
+  model <- fit$model
+  meshes <- density_meshes(model, newdata, call)
+  points <- fit_points(fit, 1000)
+  density <- density_rows(model, meshes, call)
+  levels <- if (model$conditional) derived_levels(fit, points, call)
+  by_stratum <- split(seq_along(density$stratum), density$stratum)
+  bind_sessions(Map(function(mesh, session) {
+    rows <- do.call(cbind, by_stratum[model$strata$session == session])
+    own <- take_design_rows(density$rows, rows[, 1])
+    ids <- row_ids(c(matrix_columns(own$matrix), list(own$offset)))
+    rows <- rows[first_rows(ids), , drop = FALSE]
+    chunks <- row_chunks(nrow(rows), nrow(points))
+    estimates <- stack_columns(lapply_with_progress(chunks, function(i) {
+      summarise_density(fit, points, density, rows[i, , drop = FALSE], levels, level)
+    }, "Mapping density"))
+    c(mesh$cells[c("x", "y")],
+      pick_rows(in_units(estimates, hectares), rep_len(ids, nrow(mesh$cells))))
+  }, meshes, seq_along(meshes)))
+}
+
+density_meshes <- function(model, newdata, call) {
+  if (is.null(newdata)) {
+    return(model_meshes(model))
+  }
+  check_object(newdata, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
+  prediction_meshes(model, newdata, "newdata", call)
+}

@@ -1,0 +1,57 @@
+# Detection by distance, and how far it reaches.
+
+# A matrix of intercept, sigma and shape, for each row of `frame` at each point in turn.
+detection_predictors <- function(model, frame, points, call = NULL) {
+  columns <- lapply(detection_parameters(model), function(parameter) {
+    c(linear_predictor(parameter_rows(model, parameter, frame, call), points))
+  })
+  do.call(cbind, c(columns, 0)[1:3])
+}
+
+detection_table <- function(fit, newdata, distances, level, call) {
+  model <- fit$model
+  frame <- checked_newdata(newdata, model$typical_detection, call)
+  points <- fit_points(fit, 1000)
+  predictors <- detection_predictors(model, frame, points, call)
+  detection <- core_detection(model)
+  searched <- detection$search != "none"
+  if (searched) {
+    detection$search <- "none"
+    predictors[, 1] <- 0
+  }
+  distances <- distances %||% seq(0, signif(max(detection_ranges(fit, 0.002)), 2), length.out = 101)
+  if (!is.numeric(distances) || !isTRUE(all(is.finite(distances)) && min(distances, Inf) >= 0)) {
+    abort_input("{.arg distances} must be metres, with none missing or negative.", call = call)
+  }
+  estimates <- lapply(seq_len(nrow(frame)), function(i) {
+    sets <- rep(seq_len(nrow(points)), each = length(distances))
+    own <- predictors[seq(i, nrow(predictors), by = nrow(frame)), , drop = FALSE]
+    hazards <- call_core(cpp_scr_hazards(detection, own, sets, rep(distances, nrow(points))))
+    chances <- if (searched) hazards else -expm1(-hazards)
+    logits <- stats::qlogis(pmin(pmax(chances, 1e-300), 1 - 1e-15))
+    summarise_points(fit, matrix(logits, length(distances)), "logit", level)
+  })
+  new_frame(c(
+    pick_rows(frame, rep(seq_len(nrow(frame)), each = length(distances))),
+    list(distance = rep(distances, nrow(frame))), stack_columns(estimates)
+  ))
+}
+
+# For each parameter set, the distance at which the fitted shape has fallen to `share` of its peak.
+detection_ranges <- function(fit, share) {
+  model <- fit$model
+  point <- rbind(stats::coef(fit))
+  shapes <- vapply(model$parts$sets[2:3], function(rows) c(linear_predictor(rows, point)),
+                   model$parts$sets[[1]]$offset)
+  shapes <- unique(cbind(0, matrix(shapes, ncol = 2)))
+  detection <- list(shape = core_detection(model)$shape, is_probability = FALSE, search = "none")
+  low <- if (detection$shape == "annular normal") exp(shapes[, 3]) else exp(shapes[, 2]) / 1000
+  high <- pmin(call_core(cpp_scr_reaches(detection, shapes, share)), 1e6 * exp(shapes[, 2]))
+  for (step in 1:30) {
+    middle <- sqrt(low * high)
+    beyond <- call_core(cpp_scr_hazards(detection, shapes, seq_along(middle), middle)) < share
+    high[beyond] <- middle[beyond]
+    low[!beyond] <- middle[!beyond]
+  }
+  high
+}

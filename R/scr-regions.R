@@ -1,0 +1,75 @@
+# Which cells of the fitted mesh lie in a region, and the other meshes that a fit may predict on.
+
+region_meshes <- function(model, region, call) {
+  check_object(region, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
+  if (!is.null(model$arguments$distance) || model$data$detector == "capped") {
+    abort_input(c(
+      "With {.arg distance} or capped detectors, detection is known only on the fitted mesh.",
+      i = "Give {.arg region} as polygons, or fit the model on a mesh that covers it."
+    ), call = call)
+  }
+  prediction_meshes(model, region, "region", call)
+}
+
+# Unlike a mesh to fit on, this one may lie anywhere.
+prediction_meshes <- function(model, mesh, arg, call) {
+  crs <- model$data$crs
+  if (!is.null(mesh$crs) && !is.null(crs) && !same_crs(mesh$crs, crs)) {
+    abort_plain(
+      sprintf("`%s` has the coordinate system %s, and the survey %s.", arg, crs_label(mesh$crs),
+              crs_label(crs)),
+      i = "Project its cells to the survey's `crs` before `as_scr_mesh()`.", call = call
+    )
+  }
+  labels <- names(model$data$sessions)
+  stats::setNames(by_session(mesh$sessions, labels, arg, call), labels)
+}
+
+# Which cells have their centre in a cell of `other`.
+cells_within_mesh <- function(mesh, other) {
+  side <- 100 * sqrt(other$cell_area)
+  if (is.na(other$spacing)) {
+    return(nearest_cells(mesh$cells, other$cells)$distance <= side / sqrt(2))
+  }
+  square <- function(cells) {
+    complex(real = floor((cells$x - other$cells$x[1]) / side + 0.5),
+            imaginary = floor((cells$y - other$cells$y[1]) / side + 0.5))
+  }
+  square(mesh$cells) %in% square(other$cells)
+}
+
+polygon_zones <- function(model, meshes, region, call) {
+  regions <- by_session(region, names(meshes), "region", call)
+  polygons <- lapply(regions, habitat_polygons, model$data, call, "region")
+  zones <- Map(function(mesh, shapes) {
+    lattice <- lapply(mesh$cells[c("x", "y")], function(v) sort(unique(v)))
+    if (prod(lengths(lattice)) > most_candidate_cells) {
+      abort_input(c("Polygons need a mesh whose cells are in rows and columns.",
+                    i = "Give {.arg region} as a mesh."), call = call)
+    }
+    column <- match(mesh$cells$x, lattice$x)
+    row <- match(mesh$cells$y, lattice$y)
+    cells_in_polygons(lattice, shapes)[column + length(lattice$x) * (row - 1)]
+  }, meshes, polygons)
+  covered <- unlist(Map(function(zone, mesh, shapes) {
+    1e4 * sum(zone) * mesh$cell_area / polygons_area(shapes)
+  }, zones, meshes, polygons))
+  if (any(covered < 0.9)) {
+    warn_input(plain_bullets(
+      sprintf("The fitted mesh covers only %.0f%% of `region` in session %s.", 100 * min(covered),
+              quoted(names(meshes)[which.min(covered)])),
+      i = "Only its cells are counted. If the rest is habitat, give `region` as a mesh that has it."
+    ))
+  }
+  zones
+}
+
+polygons_area <- function(polygons) {
+  sum(vapply(polygons, function(rings) {
+    areas <- vapply(rings, function(ring) {
+      edges <- shape_edges(list(x = ring[, 1], y = ring[, 2]), TRUE)
+      abs(sum(edges$dy * (edges$x - edges$x[1] + edges$dx / 2)))
+    }, 0)
+    areas[1] - sum(areas[-1])
+  }, 0))
+}
