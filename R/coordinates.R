@@ -143,7 +143,14 @@ with_numeric_coordinates <- function(table) {
 
 check_header_units <- function(table, units) {
   header <- table$headers[["x"]]
-  stated <- sub("^.*[ _.(\\[](k?m)[)\\]]?$", "\\1", tolower(header), perl = TRUE)
+  stated <- sub("^.*[ _.(\\[]([ck]?m|ft|feet)[)\\]]?$", "\\1", tolower(header), perl = TRUE)
+  if (stated %in% c("cm", "ft", "feet")) {
+    abort_plain(
+      sprintf("Column %s of %s is in %s.", quoted(header), table$source, stated),
+      i = "Convert the coordinates to metres, or give a `crs` that has this unit.",
+      call = table$call
+    )
+  }
   if (stated %in% c("m", "km") && stated != units) {
     abort_plain(
       sprintf("Column %s of %s says %s, but `units` is \"%s\".", quoted(header), table$source,

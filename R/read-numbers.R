@@ -93,7 +93,7 @@ typed_covariates <- function(table) {
     return(table$covariates)
   }
   Map(function(text, name) {
-    text[text %in% missing_text] <- NA
+    text[text %in% c(missing_text, "?")] <- NA
     is_number <- fits_mark(text, ".") | fits_mark(text, ",")
     words <- which(!is.na(text) & !is_number)
     if (length(words) == 0) {

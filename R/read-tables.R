@@ -153,11 +153,13 @@ label_column <- function(table, role) {
   labels
 }
 
-# Labels that differ only in case, spacing or a final stop are nearly always one label mistyped.
+# Labels that differ only in case, spacing or a final stop are nearly always one label mistyped,
+# and 007, 7 and 7.0 one label that passed through a spreadsheet.
 # Returns the first row of each later spelling, with a description.
 respelt_labels <- function(labels) {
   distinct <- unique(labels[!is.na(labels)])
   keys <- tolower(gsub("\\s+|[.]$", "", distinct, perl = TRUE))
+  keys <- sub("^'?0*([0-9]+)([.]0+)?$", "\\1", keys, perl = TRUE)
   later <- which(duplicated(keys))
   list(
     rows = match(distinct[later], labels),

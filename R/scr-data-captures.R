@@ -29,6 +29,8 @@ capture_records <- function(table, frame, settings) {
   table <- with_capture_places(table, frame, settings)
   covariates <- typed_covariates(table)
   warn_respelt_levels(table, covariates)
+  warn_unidentified(table)
+  warn_several_species(table, covariates)
   table$covariates <- lapply(covariates, as_covariate)
   table
 }
@@ -114,7 +116,7 @@ session_animals <- function(records, settings) {
   }
   respelt <- respelt_labels(animal)
   warn_rows(
-    records, respelt$rows, "Some animal ids differ only in case, spacing or a final stop.",
+    records, respelt$rows, "Some animal ids differ only in case, spacing, zeros or a final stop.",
     respelt$details, "They count as different animals. If they are one, spell it one way."
   )
   sort_labels(animal)

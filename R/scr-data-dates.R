@@ -27,7 +27,7 @@ with_days <- function(table, roles, order) {
   for (rival in names(readings)[-1]) {
     bad <- which(readings[[rival]] != days)
     refuse_rows(
-      stacked, bad, "The dates are ambiguous, because the order of day and month is not known.",
+      stacked, bad, "The dates are ambiguous, because the order of their parts is not known.",
       sprintf("%s could be %s or %s", quoted(text[bad]), format_day(days[bad]),
               format_day(readings[[rival]][bad])),
       sprintf("Give `date_order = \"%s\"` or `date_order = \"%s\"`, or write dates as 2024-01-31.",

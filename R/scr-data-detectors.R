@@ -30,7 +30,11 @@ detector_layout <- function(table, settings) {
       table, again, "Each detector may be listed only once.",
       sprintf("%s is also in %s %d", quoted(id[again]), table$unit,
               table$rows[match(id[again], id)]),
-      "Remove the repeat, give it an id of its own, or tell the two apart by a session column."
+      if ("occasion" %in% header_key(names(table$covariates))) {
+        "Give each detector one row, with its effort in columns effort1, effort2 and so on."
+      } else {
+        "Remove the repeat, give it an id of its own, or tell the two apart by a session column."
+      }
     )
   }
   if (settings$dated) {
@@ -42,29 +46,13 @@ detector_layout <- function(table, settings) {
   layout$effort <- detector_effort(table, id, first)
   layout$usage_names <- names(table[["usage"]])
   layout$source <- table$source
-  if (is.null(layout$effort %||% settings$effort) && !settings$dated) {
-    warn_unread_effort(table, covariates)
+  if (settings$dated) {
+    warn_unread_stoppages(table, covariates)
+  } else if (is.null(layout$effort %||% settings$effort)) {
+    warn_unread_effort(table, covariates, settings)
   }
+  warn_several_zones(table, covariates)
   layout
-}
-
-# Effort under a name that is not known would otherwise be taken as 1 without a word.
-warn_unread_effort <- function(table, covariates) {
-  names <- names(covariates)
-  numbered <- grepl("^[xv]?[0-9]+$", header_key(names)) & !isTRUE(table$positional)
-  likely <- c(
-    if (has_columns(table, "start", "end")) table$headers[c("start", "end")],
-    if (sum(numbered) > 2) names[numbered],
-    names[grepl("effort|usage|trap.?(night|day)|operat", tolower(names))]
-  )
-  if (length(likely) > 0) {
-    warn_input(plain_bullets(
-      sprintf("Effort is taken as 1 throughout, although %s has %s.", table$source,
-              listed(quoted(unique(likely)))),
-      i = "If these give effort, name them effort1, effort2 and so on, or list them in `columns`.",
-      i = "Deployment dates are used only with captures that have a date and no occasion."
-    ))
-  }
 }
 
 check_geometry <- function(table, detector) {

@@ -78,8 +78,9 @@ check_session_labels <- function(records, session, with_detectors) {
   if (is.null(with_detectors)) {
     respelt <- respelt_labels(session)
     return(refuse_rows(
-      records, respelt$rows, "Some session labels differ only in case, spacing or a final stop.",
-      respelt$details, "Spell each session one way, and give different sessions distinct labels."
+      records, respelt$rows,
+      "Some session labels differ only in case, spacing, zeros or a final stop.", respelt$details,
+      "Spell each session one way, and give different sessions distinct labels."
     ))
   }
   bad <- which(!session %in% with_detectors & !duplicated(session))

@@ -9,10 +9,20 @@ density_text_table <- function(text, lines, comment, present, kind, origin, sett
   above <- which(comment & lines < rows$lines[1])
   names <- commented_header(sub("#+", "", text[above]), separator, kind, settings$columns)
   if (separator == "\t" && length(names) != ncol(rows$cells)) {
-    # Tabs may be doubled to line up the columns.
-    rows <- take_columns(rows, colSums(rows$cells != "") > 0)
+    rows <- without_padding(rows, kind)
   }
   density_table(rows, names, kind, origin, settings)
+}
+
+# Tabs may be doubled to line up the columns. But where only the effort has an empty column, it is
+# an occasion left blank, and closing it up would move the later ones forward.
+without_padding <- function(rows, kind) {
+  kept <- colSums(rows$cells != "") > 0
+  effort <- which(kept & cumsum(startsWith(rows$cells[1, ], "/")) == 0)[-(1:3)]
+  if (kind == "detectors" && length(effort) > 1 && all(kept[1:3])) {
+    kept[seq_len(max(effort))] <- TRUE
+  }
+  take_columns(rows, kept)
 }
 
 take_columns <- function(rows, kept) {

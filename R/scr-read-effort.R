@@ -39,6 +39,7 @@ with_usage_text <- function(table, settings) {
   if (settings$effort_style == "binary" || (length(found) == 1 && all(grepl("^[0-9 ]+$", text)))) {
     check_effort_numbering(table, if (length(chosen) == 0) names(table$covariates)[found])
     table$usage_text <- do.call(paste, unname(table$covariates[found]))
+    table$usage_header <- names(table$covariates)[found]
     table$covariates[found] <- NULL
   }
   table
@@ -102,6 +103,7 @@ with_usage_columns <- function(table, style) {
   )
   cells <- matrix(unlist(fields), nrow = usual)
   table$usage <- lapply(seq_len(usual), function(i) cells[i, ])
-  names(table$usage) <- paste0("effort", seq_len(usual))
+  names(table$usage) <- if (length(table$usage_header) == usual) table$usage_header else
+    paste0("effort", seq_len(usual))
   table
 }

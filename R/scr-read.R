@@ -20,7 +20,7 @@
 #' Fields may be separated by commas, semicolons, tabs, bars or blanks, and may be quoted. Titles
 #' above the header, empty rows, a byte order mark and any line end are accepted. Ids stay text, so
 #' `007` is not `7`. Numbers may have a decimal comma and thousands separators. An empty cell, `NA`,
-#' `n/a` and a spreadsheet's error values are missing.
+#' `n/a` and a spreadsheet's error values are missing, as is `?` in a covariate.
 #'
 #' @inheritSection scr_data Columns
 #' @inheritSection scr_data Sessions

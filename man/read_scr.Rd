@@ -116,7 +116,7 @@ that names the columns, or else are \code{V1}, \code{V2} and so on.
 Fields may be separated by commas, semicolons, tabs, bars or blanks, and may be quoted. Titles
 above the header, empty rows, a byte order mark and any line end are accepted. Ids stay text, so
 \code{007} is not \code{7}. Numbers may have a decimal comma and thousands separators. An empty cell, \code{NA},
-\code{n/a} and a spreadsheet's error values are missing.
+\code{n/a} and a spreadsheet's error values are missing, as is \verb{?} in a covariate.
 }
 
 \section{Columns}{

@@ -136,3 +136,29 @@ test_that("a workbook's sheets are found by their headers", {
   expect_refused(read_scr(book, book, "count", sheets = c(captures = "Foto")), "\"Photos\"")
   expect_refused(read_scr(bytes_file(readBin(book, "raw", 99)), traps, "count"), "Excel workbook")
 })
+
+test_that("a blank occasion between tabs does not move the later ones forward", {
+  effort <- function(...) {
+    read_scr(text_file("1 a 1 A"), text_file(...), "count")$sessions[[1]]$effort
+  }
+  expect_refused(effort("A\t0\t0\t1\t\t2", "B\t500\t0\t3\t\t4"), "effort2.*line 1")
+  expected <- rbind(c(1, 2), c(3, 4))
+  expect_identical(effort("A\t\t0\t\t0\t\t1\t\t2", "B\t\t500\t\t0\t\t3\t\t4"), expected)
+  expect_identical(effort("A\t0\t0\t\t100", "B\t500\t0\t\t011"), rbind(c(1, 0, 0), c(0, 1, 1)))
+})
+
+test_that("a question mark in a covariate is a missing value", {
+  captures <- text_file("animal,occasion,trap,sex", "a,1,A,m", "b,1,A,?", "c,1,A,f")
+  survey <- read_scr(captures, text_file("A 0 0", "B 500 0"), "count")
+  expect_identical(survey$sessions[[1]]$animals$sex, factor(c("m", NA, "f")))
+})
+
+test_that("units and layouts that cannot be used are named", {
+  read <- function(...) read_scr(text_file("1 a 2 A"), text_file(...), "count")
+  expect_refused(read("trap,X (ft),Y (ft)", "A,0,0", "B,900,0"), "\"X \\(ft\\)\".*is in ft")
+  expect_refused(read("trap,x,y,Nights", "A,0,0,48", "B,900,0,24"), "\"Nights\" was read as")
+  expect_refused(
+    read("trap,x,y,occasion,effort", "A,0,0,1,2", "A,0,0,2,2", "B,900,0,1,2"),
+    "line 3.*one row, with its effort in columns"
+  )
+})

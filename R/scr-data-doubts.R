@@ -1,0 +1,94 @@
+# Warnings for input that can be read, but probably does not mean what it is read as.
+
+# Effort under a name that is not known would otherwise be taken as 1 without a word.
+warn_unread_effort <- function(table, covariates, settings) {
+  declared <- rapply(list(settings$varying_covariates), identity, "character", how = "unlist")
+  names <- setdiff(names(covariates), declared)
+  likely <- c(
+    if (has_columns(table, "start", "end")) table$headers[c("start", "end")],
+    if (!isTRUE(table$positional)) names[names_occasions(names)],
+    names[grepl("effort|usage|trap.?(night|day)|operat", tolower(names))]
+  )
+  if (length(likely) > 0) {
+    warn_input(plain_bullets(
+      sprintf("Effort is taken as 1 throughout, although %s has %s.", table$source,
+              listed(quoted(unique(likely)))),
+      i = "If these give effort, name them effort1, effort2 and so on, or list them in `columns`.",
+      i = if (has_columns(table, "start", "end")) {
+        "Deployment dates are used only with captures that have a date and no occasion."
+      }
+    ))
+  }
+}
+
+# Whether each header is one of a run of dates or numbered periods, such as 01-Mar or week3.
+names_occasions <- function(names) {
+  keys <- header_key(names)
+  month <- sprintf("(%s)", paste(tolower(c(month.abb, month.name)), collapse = "|"))
+  date <- sprintf("^x?([0-9]{6,8}|[0-9]{1,2}%1$s[0-9]*|%1$s[0-9]{1,2})$", month)
+  period <- "^(week|wk|visit|check|survey|period|interval|round)[0-9]+$"
+  clear <- grepl(date, keys) | grepl(period, keys)
+  # Bare numbers and letters also name covariates, so it takes more of them.
+  bare <- grepl("^[xvdostw]?[0-9]+$", keys)
+  (clear & sum(clear) > 1) | (bare & sum(bare) > 2)
+}
+
+# Camera tables often list breakdowns, or the days really worked, beside the start and end.
+warn_unread_stoppages <- function(table, covariates) {
+  keys <- header_key(names(covariates))
+  likely <- grepl("problem|malfunction|inactive|downtime|effort", keys) |
+    keys %in% setdiff(effort_synonyms, c("days", "nights"))
+  likely <- likely & !vapply(covariates, function(values) all(is.na(values)), NA)
+  if (any(likely)) {
+    warn_input(plain_bullets(
+      sprintf("Effort is every day from start to end, although %s has %s.", table$source,
+              listed(quoted(names(covariates)[likely]))),
+      i = "Where a detector stopped, give it one row for each period in which it ran.",
+      i = "If the dates are already right, rename or remove the column."
+    ))
+  }
+}
+
+# For columns that should hold one value throughout. `problem` has a %s for the column's name.
+warn_several_values <- function(table, covariates, keys, problem, remedy) {
+  for (name in names(covariates)[header_key(names(covariates)) %in% keys]) {
+    values <- covariates[[name]]
+    firsts <- which(!is.na(values) & !duplicated(values))
+    warn_rows(
+      table, firsts[-1], sprintf(problem, quoted(name)),
+      sprintf("%s, but first %s", quoted(values[firsts[-1]]), quoted(values[firsts[1]])), remedy
+    )
+  }
+}
+
+warn_several_species <- function(table, covariates) {
+  warn_several_values(
+    table, covariates, c("species", "scientificname", "commonname"),
+    "Column %s has several species, and all are kept as one population.",
+    "Keep the rows of one species. To model them together, rename the column."
+  )
+}
+
+# Zones matter only to eastings and northings.
+warn_several_zones <- function(table, covariates) {
+  if (!is.null(table$crs) || header_key(table$headers[["x"]]) %in% column_synonyms$x[[3]]) {
+    return(invisible())
+  }
+  warn_several_values(
+    table, covariates, "utmzone", "Column %s has several zones, but all places share one plane.",
+    "Convert eastings and northings to one zone. If that is done, remove the column."
+  )
+}
+
+# Photographs that nobody could identify would otherwise become one far-ranging animal.
+warn_unidentified <- function(table) {
+  animal <- table$columns$animal
+  firsts <- which(!duplicated(animal) & !table$columns$placeholder)
+  words <- "^(unk|unknown|unid|unidentified|unidentifiable|unmarked|untagged|no ?id|[?]+|-+)$"
+  bad <- firsts[grepl(words, tolower(animal[firsts]))]
+  warn_rows(
+    table, bad, "Some ids seem to mean that the animal was not identified.",
+    sprintf("%s is counted as one animal", quoted(animal[bad])),
+    "Remove these rows, since every detection must be of a known animal."
+  )
+}
