@@ -1,5 +1,7 @@
 # Calling compiled code: its errors, its progress, and random numbers that leave R's own alone.
 
+utils::globalVariables("report")
+
 # `code` may use `report`, a function of the work done and the total that draws a progress bar.
 call_core <- function(code, label = NULL, call = NULL) {
   bar <- progress_bar(label)

@@ -9,38 +9,53 @@ fit_posterior <- function(run, sampling) {
     ))
   }
   mode <- find_mode(run, with_priors = TRUE)
+  run$specification$tolerance <- model$arguments$tolerance %||% 1e-4
   space <- sampling_space(run, mode)
-  schedule <- function(warmup) {
-    c(sampling[c("chains", "draws", "thin")], warmup = sampling$warmup %||% warmup, seed = run$seed)
-  }
-  label <- if (run$progress) "Sampling"
-  result <- NULL
-  if (sampling$sampler != "nuts") {
-    automatic <- sampling$sampler == "auto"
-    # Few chains must still propose enough to judge the fit by.
-    settings <- schedule(max(150, ceiling(600 / sampling$chains)))
-    result <- call_core(
-      cpp_sample_independence(space$target, space$whitening, settings, 0.4 * automatic, report),
-      label, run$call
-    )
-    result$name <- "independence"
-    if (automatic && (nrow(result$draws) == 0 || result$largest_weight > 20)) {
-      result <- NULL
-    }
-  }
-  if (is.null(result)) {
-    settings <- schedule(300)
-    result <- call_core(
-      cpp_sample_nuts(space$target, space$whitening, settings, sampling$target_acceptance, report),
-      label, run$call
-    )
-    result$name <- "nuts"
-  }
+  result <- if (sampling$sampler != "nuts") sample_independence(run, space, sampling)
+  result <- result %||% sample_nuts(run, space, sampling)
   list(
-    draws = named_draws(result$draws, model, sampling),
-    sampler = c(result[names(result) != "draws"], settings[c("warmup", "thin")]),
+    draws = named_draws(result$draws, model, sampling), sampler = result[names(result) != "draws"],
     optimiser = list(outcome = mode$outcome, maxima = mode$values)
   )
+}
+
+core_schedule <- function(run, sampling, warmup) {
+  c(sampling[c("chains", "draws", "thin")], warmup = sampling$warmup %||% warmup, seed = run$seed)
+}
+
+# NULL if the choice of sampler was left open and this one did poorly.
+sample_independence <- function(run, space, sampling) {
+  automatic <- sampling$sampler == "auto"
+  # Few chains must still propose enough to judge the fit by.
+  schedule <- core_schedule(run, sampling, max(150, ceiling(600 / sampling$chains)))
+  result <- call_core(
+    cpp_sample_independence(space$target, space$whitening, schedule, 0.4 * automatic, report),
+    if (run$progress) "Sampling", run$call
+  )
+  if (automatic && mixed_poorly(result, sampling$chains, length(space$whitening$centre))) {
+    return(NULL)
+  }
+  c(result, name = "independence", schedule[c("warmup", "thin")])
+}
+
+mixed_poorly <- function(result, chains, size) {
+  total <- nrow(result$draws)
+  if (total == 0 || result$largest_weight > 20) {
+    return(TRUE)
+  }
+  # A short run's effective size is too noisy to judge by.
+  total >= 400 && any(vapply(seq_len(size), function(j) {
+    suppressWarnings(posterior::ess_basic(matrix(result$draws[, j], ncol = chains)))
+  }, 0) < 0.12 * total, na.rm = TRUE)
+}
+
+sample_nuts <- function(run, space, sampling) {
+  schedule <- core_schedule(run, sampling, 300)
+  result <- call_core(
+    cpp_sample_nuts(space$target, space$whitening, schedule, sampling$target_acceptance, report),
+    if (run$progress) "Sampling", run$call
+  )
+  c(result, name = "nuts", schedule[c("warmup", "thin")])
 }
 
 # The posterior, and the map to it from coordinates in which it is near a standard normal.

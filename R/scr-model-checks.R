@@ -2,7 +2,7 @@
 
 checked_settings <- function(data, meshes, arguments, call) {
   check_flag(arguments$conditional, "conditional", call)
-  check_between(arguments$tolerance, 0, 1, "tolerance", call)
+  check_between(arguments$tolerance %||% 0, 0, 1, "tolerance", call)
   check_animal_covariates(arguments, data, call)
   if (is.character(arguments$distance)) {
     check_choice(arguments$distance, "least-cost", "distance", call)

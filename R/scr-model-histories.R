@@ -11,7 +11,7 @@ stratum_tables <- function(model, session, slots, animals, nodes) {
   last <- rep(ncol(slots$weight), size)
   last[captures$animal[captures$lost]] <- captures$occasion[captures$lost]
   states <- learned_states(learned_response(model), captures, session$captures, slots, last)
-  histories <- class_histories(animals, length(model$classes))
+  histories <- histories_by_class(animals, length(model$classes))
   caught <- if (model$data$detector %in% trap_detectors) seq_along(captures$animal) else integer()
   trapped <- pick_rows(captures, caught)
 
@@ -47,7 +47,7 @@ stratum_tables <- function(model, session, slots, animals, nodes) {
 }
 
 # An animal has a history for each class that it may be in.
-class_histories <- function(animals, classes) {
+histories_by_class <- function(animals, classes) {
   allowed <- ifelse(animals$known > 0, 1L, classes)
   animal <- rep(seq_along(allowed), allowed)
   class <- sequence(allowed, pmax(animals$known, 1L))

@@ -104,7 +104,8 @@ model_aliases <- c(
 #'   integrated. By default 0.4 of the spread of recaptures. [check_fit()] tests it.
 #' @param tolerance The most that the log-likelihood may change by skipping detectors far from a
 #'   cell. The reach that keeps this bound is found at each evaluation, and no detection is ever
-#'   skipped. 0 turns skipping off.
+#'   skipped. 0 turns skipping off. By default it is 1e-8, and 1e-4 while drawing from the
+#'   posterior, which changes no probability by more than 0.02% of itself.
 #' @return A model, of class `gannet_scr_model`. It is a plain list that can be saved. See
 #'   [summary.gannet_scr_model()] for its methods.
 #' @examples
@@ -119,7 +120,7 @@ model_aliases <- c(
 #' @export
 scr_model <- function(data, mesh, detectfn = "HN", formulas = list(), priors = list(), hcov = NULL,
                       ..., conditional = FALSE, fixed = list(), groups = NULL, binomial_size = NULL,
-                      distance = NULL, search_spacing = NULL, tolerance = 1e-8) {
+                      distance = NULL, search_spacing = NULL, tolerance = NULL) {
   check_dots_unused(..., .aliases = model_aliases)
   call <- rlang::current_env()
   rlang::check_required(data)

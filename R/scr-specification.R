@@ -229,6 +229,6 @@ scr_specification <- function(model, method = "ml", parts = model$parts,
     surface_count = length(parts$surface$offset), count_model = counts,
     classes = length(model$classes), constant = constant, coefficient_count = length(model$start),
     offsets = unlist(offsets, use.names = FALSE), design = design,
-    capped_sites = parts$capped_sites, tolerance = model$arguments$tolerance
+    capped_sites = parts$capped_sites, tolerance = model$arguments$tolerance %||% 1e-8
   ))
 }

@@ -73,7 +73,8 @@ converged, and \code{\link[=check_fit]{check_fit()}} looks further.
 Both samplers are exact. Independence Metropolis proposes from a heavy-tailed fit to the mode,
 which its warm-up refines. It needs one evaluation a draw, and is the quicker whenever the
 posterior is near normal. \code{"auto"} tries it first, and changes to the no-U-turn sampler (NUTS) if
-its proposals are under 40\% efficient or one has over 20 times the mean weight.
+its proposals are under 40\% efficient, if one has over 20 times the mean weight, or if an
+effective size is under 12\% of the draws.
 
 With \code{method = "ml"}, the SD of a penalised smooth or random effect maximises a Laplace
 approximation to the marginal likelihood, and intervals take it as known. The posterior allows

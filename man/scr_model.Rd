@@ -18,7 +18,7 @@ scr_model(
   binomial_size = NULL,
   distance = NULL,
   search_spacing = NULL,
-  tolerance = 1e-08
+  tolerance = NULL
 )
 }
 \arguments{
@@ -56,7 +56,8 @@ integrated. By default 0.4 of the spread of recaptures. \code{\link[=check_fit]{
 
 \item{tolerance}{The most that the log-likelihood may change by skipping detectors far from a
 cell. The reach that keeps this bound is found at each evaluation, and no detection is ever
-skipped. 0 turns skipping off.}
+skipped. 0 turns skipping off. By default it is 1e-8, and 1e-4 while drawing from the
+posterior, which changes no probability by more than 0.02\% of itself.}
 }
 \value{
 A model, of class \code{gannet_scr_model}. It is a plain list that can be saved. See

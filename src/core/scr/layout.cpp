@@ -303,6 +303,7 @@ Owned<double> least_of_each(const Owned<double>& values, Index run) {
 Layout lay_out(const Survey& survey, double history_error) {
   validate(survey);
   Layout layout;
+  layout.tabled_distances = survey.tabled_distances;
   for (const Stratum& stratum : survey.strata) RegionBuilder(layout, stratum).build(history_error);
   for (Index spare = 0; spare < kBlockTiles; ++spare) append_box(layout.arrays.blocks, {});
   add_surface(layout, survey);

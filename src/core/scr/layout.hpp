@@ -27,6 +27,7 @@ struct Layout {
   std::vector<Index> table_starts{0};      // by stratum, where its tabled distances start
   Vector history_loads, total_loads;       // how far each moves when every field moves by 1
   double largest_field_weight = 0;         // the most effort in any one field
+  bool tabled_distances = false;
 };
 
 // Skipping tiles lowers a history's sum by at most the fraction `history_error`.

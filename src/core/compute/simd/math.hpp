@@ -14,65 +14,70 @@ constexpr unsigned kMantissaBits = 52;
 constexpr double kExponentBias = 1023;
 
 // exp(x) = power (1 + r q), with power a power of two and |r| at most log(2) / 2.
-template <int N>
+template <int... R>
 struct ExpParts {
-  Pack<N> power, r, q;
+  Pack<R...> power, r, q;
 };
 
-template <int N>
-GANNET_FORMULA ExpParts<N> exp_parts(const Pack<N>& unclamped) {
+template <int... R>
+GANNET_FORMULA ExpParts<R...> exp_parts(const Pack<R...>& unclamped) {
   // The limits make the biased exponent 0 and 2047, which are the bits of zero and infinity.
-  const Pack<N> x = at_most(at_least(unclamped, -709.0), 710.0);
+  const Pack<R...> x = at_most(at_least(unclamped, -709.0), 710.0);
   // Adding this rounds to a whole number, and leaves the biased exponent in the low bits.
   constexpr double kRounder = 0x1.8p52 + kExponentBias;
-  const Pack<N> rounded = x * 1.4426950408889634 + kRounder;
-  const Pack<N> exponent = rounded - kRounder;
-  ExpParts<N> parts;
-  GANNET_FOR_REGISTERS (r) {
-    parts.power.registers[r] = from_bits(bits_of(rounded.registers[r]) << kMantissaBits);
-  }
-  parts.r = (x - exponent * kLog2High) - exponent * kLog2Low;
-  // Beyond its first term, the Chebyshev interpolant on |r| <= log(2) / 2.
-  parts.q = polynomial(parts.r, 1.0, 0.5000000000000001, 0.16666666666666669, 0.04166666666662416,
-                       0.008333333333330063, 0.0013888888917199863, 0.00019841269863042963,
-                       2.4801521317484083e-05, 2.7557268476553695e-06, 2.7620078203806394e-07,
-                       2.5100377619606372e-08);
-  return parts;
+  const Pack<R...> rounded = x * 1.4426950408889634 + kRounder;
+  const Pack<R...> exponent = rounded - kRounder;
+  const Pack<R...> r = (x - exponent * kLog2High) - exponent * kLog2Low;
+  // Beyond its first term, q is the Chebyshev interpolant on |r| <= log(2) / 2.
+  return {{{from_bits(bits_of(rounded.registers[R]) << kMantissaBits)...}},
+          r,
+          polynomial(r, 1.0, 0.5000000000000001, 0.16666666666666669, 0.04166666666662416,
+                     0.008333333333330063, 0.0013888888917199863, 0.00019841269863042963,
+                     2.4801521317484083e-05, 2.7557268476553695e-06, 2.7620078203806394e-07,
+                     2.5100377619606372e-08)};
 }
 
 // Results under 1.6e-308 become zero, which also avoids slow subnormal arithmetic, and those over
 // 1.3e308 infinity.
-template <int N>
-GANNET_FORMULA Pack<N> exp(const Pack<N>& x) {
-  const ExpParts<N> parts = exp_parts(x);
+template <int... R>
+GANNET_FORMULA Pack<R...> exp(const Pack<R...>& x) {
+  const ExpParts<R...> parts = exp_parts(x);
   return parts.power * (parts.r * parts.q + 1.0);
 }
 
-template <int N>
-GANNET_FORMULA Pack<N> expm1(const Pack<N>& x) {
-  const ExpParts<N> parts = exp_parts(x);
-  const Pack<N> excess = parts.r * parts.q;
+template <int... R>
+GANNET_FORMULA Pack<R...> expm1(const Pack<R...>& x) {
+  const ExpParts<R...> parts = exp_parts(x);
+  const Pack<R...> excess = parts.r * parts.q;
   return where_below(x, 700.0, parts.power * excess + (parts.power - 1.0),
                      parts.power * (excess + 1.0));
 }
 
-template <int N>
-GANNET_FORMULA Pack<N> log(const Pack<N>& x) {
-  using V = Pack<N>;
+// A positive normal x is mantissa * 2^exponent, with the mantissa in [sqrt(1/2), sqrt(2)).
+constexpr std::uint64_t kBitsOfOne = 0x3ff0000000000000;
+
+GANNET_FORMULA NativeBits biased_exponent(Native x) {
+  constexpr std::uint64_t kRootHalf = 0x3fe6a09e667f3bcd;
+  return (bits_of(x) + (kBitsOfOne - kRootHalf)) >> kMantissaBits;
+}
+
+GANNET_FORMULA Native exponent_of(Native x) {
+  constexpr std::uint64_t kTwoToThe52 = 0x4330000000000000;
+  return from_bits(biased_exponent(x) | kTwoToThe52) - (0x1p52 + kExponentBias);
+}
+
+GANNET_FORMULA Native mantissa_of(Native x) {
+  return from_bits(bits_of(x) - (biased_exponent(x) << kMantissaBits) + kBitsOfOne);
+}
+
+template <int... R>
+GANNET_FORMULA Pack<R...> log(const Pack<R...>& x) {
+  using V = Pack<R...>;
   using Limits = std::numeric_limits<double>;
   constexpr double kSmallestNormal = Limits::min();
   const V normal = where_below(x, kSmallestNormal, x * 0x1p54, x);
-  V exponent;
-  V mantissa;  // in [sqrt(1/2), sqrt(2))
-  GANNET_FOR_REGISTERS (r) {
-    constexpr std::uint64_t kOne = 0x3ff0000000000000;
-    constexpr std::uint64_t kRootHalf = 0x3fe6a09e667f3bcd;
-    constexpr std::uint64_t kTwoToThe52 = 0x4330000000000000;
-    const NativeBits bits = bits_of(normal.registers[r]);
-    const NativeBits biased = (bits + (kOne - kRootHalf)) >> kMantissaBits;
-    exponent.registers[r] = from_bits(biased | kTwoToThe52) - (0x1p52 + kExponentBias);
-    mantissa.registers[r] = from_bits(bits - (biased << kMantissaBits) + kOne);
-  }
+  V exponent{{exponent_of(normal.registers[R])...}};
+  const V mantissa{{mantissa_of(normal.registers[R])...}};
   exponent = where_below(x, kSmallestNormal, exponent - 54.0, exponent);
   // log(1 + f) = 2 atanh(s) with s = f / (2 + f), arranged so that f itself is not rounded.
   const V f = mantissa - 1.0;
@@ -87,9 +92,9 @@ GANNET_FORMULA Pack<N> log(const Pack<N>& x) {
 }
 
 // For finite x above -1.
-template <int N>
-GANNET_FORMULA Pack<N> log1p(const Pack<N>& x) {
-  const Pack<N> sum = x + 1.0;
+template <int... R>
+GANNET_FORMULA Pack<R...> log1p(const Pack<R...>& x) {
+  const Pack<R...> sum = x + 1.0;
   return log(sum) + (x - (sum - 1.0)) / sum;
 }
 

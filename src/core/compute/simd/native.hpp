@@ -12,6 +12,15 @@ GANNET_FORMULA NativeBits bits_of(Native x) { return reinterpret_cast<NativeBits
 GANNET_FORMULA Native from_bits(NativeBits bits) { return reinterpret_cast<Native>(bits); }
 GANNET_FORMULA Native native_splat(double value) { return value - Native{}; }
 
+using Unaligned = double __attribute__((vector_size(GANNET_VECTOR_BYTES), aligned(8)));
+
+GANNET_FORMULA Native native_load(const double* data) {
+  return *reinterpret_cast<const Unaligned*>(data);
+}
+GANNET_FORMULA void native_store(double* data, Native x) {
+  *reinterpret_cast<Unaligned*>(data) = x;
+}
+
 // native_max() and native_min() return `b` where either argument is NaN.
 // native_lanes_below() has a bit for each lane in which a < b.
 #if defined(GANNET_AVX512)

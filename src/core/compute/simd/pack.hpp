@@ -2,65 +2,63 @@
 
 #include "compute/simd/native.hpp"
 
-#define GANNET_FOR_REGISTERS(r) _Pragma("GCC unroll 8") for (int r = 0; r < N; ++r)
-
 namespace gannet::GANNET_TARGET {
 
-// N registers of doubles, worked in step. The long dependency chains of exp and log leave the
-// arithmetic units idle unless several are interleaved.
-template <int N>
+// Registers R = 0, 1, ... of doubles, worked in step. The long dependency chains of exp and log
+// leave the arithmetic units idle unless several are interleaved. Operations expand R and do not
+// loop, because GCC keeps an array in memory if it has a variable index.
+template <int... R>
 struct Pack {
-  static constexpr Index kLanes = N * kNativeLanes;
-  Native registers[N];  // NOLINT(modernize-avoid-c-arrays): std::array has another target
+  static constexpr Index kLanes = Index{sizeof...(R)} * kNativeLanes;
+  Native
+      registers[sizeof...(R)];  // NOLINT(modernize-avoid-c-arrays): std::array has another target
+
+  static GANNET_FORMULA Pack filled(Native value) { return {{(static_cast<void>(R), value)...}}; }
+  static GANNET_FORMULA Pack from(const double* data) {
+    return {{native_load(data + R * kNativeLanes)...}};
+  }
 };
 
-using Narrow = Pack<1>;
-using Wide = Pack<4>;
+using Narrow = Pack<0>;
+using Wide = Pack<0, 1, 2, 3>;
+#if GANNET_VECTOR_BYTES == 64
+using EightLanes = Narrow;
+#elif GANNET_VECTOR_BYTES == 32
+using EightLanes = Pack<0, 1>;
+#else
+using EightLanes = Pack<0, 1, 2, 3>;
+#endif
 
 template <typename V>
 GANNET_FORMULA V splat(double value) {
-  constexpr int N = V::kLanes / kNativeLanes;
-  V out;
-  GANNET_FOR_REGISTERS (r) out.registers[r] = native_splat(value);
-  return out;
+  return V::filled(native_splat(value));
 }
 
 template <typename V, typename T>
 GANNET_FORMULA V load(const HostView<T>& view, Index first) {
-  constexpr int N = V::kLanes / kNativeLanes;
   assert(first + V::kLanes <= view.size());
-  const double* data = &view[first];
-  V out;
-  GANNET_FOR_REGISTERS (r) {
-    Native value;
-    __builtin_memcpy(&value, data + r * kNativeLanes, sizeof(Native));
-    out.registers[r] = value;
-  }
-  return out;
+  return V::from(&view[first]);
 }
 
-template <int N>
-GANNET_FORMULA void store(const HostView<double>& view, Index first, const Pack<N>& x) {
-  using Unaligned = double __attribute__((vector_size(GANNET_VECTOR_BYTES), aligned(8)));
-  assert(first + Pack<N>::kLanes <= view.size());
-  auto* data = reinterpret_cast<Unaligned*>(&view[first]);
-  GANNET_FOR_REGISTERS (r) data[r] = x.registers[r];
+template <int... R>
+GANNET_FORMULA void store(const HostView<double>& view, Index first, const Pack<R...>& x) {
+  assert(first + Pack<R...>::kLanes <= view.size());
+  double* data = &view[first];
+  (native_store(data + R * kNativeLanes, x.registers[R]), ...);
 }
 
-#define GANNET_PACK_OPERATOR(op)                                                  \
-  template <int N>                                                                \
-  GANNET_FORMULA Pack<N> operator op(const Pack<N>& a, const Pack<N>& b) {        \
-    Pack<N> out;                                                                  \
-    GANNET_FOR_REGISTERS (r) out.registers[r] = a.registers[r] op b.registers[r]; \
-    return out;                                                                   \
-  }                                                                               \
-  template <int N>                                                                \
-  GANNET_FORMULA Pack<N> operator op(const Pack<N>& a, double b) {                \
-    return a op splat<Pack<N>>(b);                                                \
-  }                                                                               \
-  template <int N>                                                                \
-  GANNET_FORMULA Pack<N> operator op(double a, const Pack<N>& b) {                \
-    return splat<Pack<N>>(a) op b;                                                \
+#define GANNET_PACK_OPERATOR(op)                                                    \
+  template <int... R>                                                               \
+  GANNET_FORMULA Pack<R...> operator op(const Pack<R...>& a, const Pack<R...>& b) { \
+    return {{(a.registers[R] op b.registers[R])...}};                               \
+  }                                                                                 \
+  template <int... R>                                                               \
+  GANNET_FORMULA Pack<R...> operator op(const Pack<R...>& a, double b) {            \
+    return {{(a.registers[R] op b)...}};                                            \
+  }                                                                                 \
+  template <int... R>                                                               \
+  GANNET_FORMULA Pack<R...> operator op(double a, const Pack<R...>& b) {            \
+    return {{(a op b.registers[R])...}};                                            \
   }
 
 GANNET_PACK_OPERATOR(+)
@@ -69,69 +67,55 @@ GANNET_PACK_OPERATOR(*)
 GANNET_PACK_OPERATOR(/)
 #undef GANNET_PACK_OPERATOR
 
-template <int N>
-GANNET_FORMULA Pack<N> operator-(const Pack<N>& x) {
-  Pack<N> out;
-  GANNET_FOR_REGISTERS (r) out.registers[r] = -x.registers[r];
-  return out;
+template <int... R>
+GANNET_FORMULA Pack<R...> operator-(const Pack<R...>& x) {
+  return {{-x.registers[R]...}};
 }
 
 // at_least() and at_most() pass on a NaN in `x`.
-template <int N>
-GANNET_FORMULA Pack<N> at_least(const Pack<N>& x, const Pack<N>& floor) {
-  Pack<N> out;
-  GANNET_FOR_REGISTERS (r) out.registers[r] = native_max(floor.registers[r], x.registers[r]);
-  return out;
+template <int... R>
+GANNET_FORMULA Pack<R...> at_least(const Pack<R...>& x, const Pack<R...>& floor) {
+  return {{native_max(floor.registers[R], x.registers[R])...}};
 }
 
-template <int N>
-GANNET_FORMULA Pack<N> at_least(const Pack<N>& x, double floor) {
-  return at_least(x, splat<Pack<N>>(floor));
+template <int... R>
+GANNET_FORMULA Pack<R...> at_least(const Pack<R...>& x, double floor) {
+  return {{native_max(native_splat(floor), x.registers[R])...}};
 }
 
-template <int N>
-GANNET_FORMULA Pack<N> at_most(const Pack<N>& x, double ceiling) {
-  Pack<N> out;
-  GANNET_FOR_REGISTERS (r) out.registers[r] = native_min(native_splat(ceiling), x.registers[r]);
-  return out;
+template <int... R>
+GANNET_FORMULA Pack<R...> at_most(const Pack<R...>& x, double ceiling) {
+  return {{native_min(native_splat(ceiling), x.registers[R])...}};
 }
 
-template <int N>
-GANNET_FORMULA Pack<N> magnitude(const Pack<N>& x) {
-  Pack<N> out;
-  GANNET_FOR_REGISTERS (r) out.registers[r] = from_bits(bits_of(x.registers[r]) & (~0ULL >> 1U));
-  return out;
+template <int... R>
+GANNET_FORMULA Pack<R...> magnitude(const Pack<R...>& x) {
+  return {{from_bits(bits_of(x.registers[R]) & (~0ULL >> 1U))...}};
 }
 
-template <int N>
-GANNET_FORMULA Pack<N> sqrt(const Pack<N>& x) {
-  Pack<N> out;
-  GANNET_FOR_REGISTERS (r) out.registers[r] = native_sqrt(x.registers[r]);
-  return out;
+template <int... R>
+GANNET_FORMULA Pack<R...> sqrt(const Pack<R...>& x) {
+  return {{native_sqrt(x.registers[R])...}};
 }
 
 // Lane by lane, x < limit ? below : otherwise.
-template <int N>
-GANNET_FORMULA Pack<N> where_below(const Pack<N>& x, double limit, const Pack<N>& below,
-                                   const Pack<N>& otherwise) {
-  Pack<N> out;
-  GANNET_FOR_REGISTERS (r) {
-    out.registers[r] =
-        x.registers[r] < native_splat(limit) ? below.registers[r] : otherwise.registers[r];
-  }
-  return out;
+template <int... R>
+GANNET_FORMULA Pack<R...> where_below(const Pack<R...>& x, double limit, const Pack<R...>& below,
+                                      const Pack<R...>& otherwise) {
+  return {
+      {(x.registers[R] < native_splat(limit) ? below.registers[R] : otherwise.registers[R])...}};
 }
 
-template <int N>
-GANNET_FORMULA Native largest_register(const Pack<N>& x) {
+template <int... R>
+GANNET_FORMULA Native largest_register(const Pack<R...>& x) {
   Native top = x.registers[0];
-  GANNET_FOR_REGISTERS (r) top = r == 0 ? top : native_max(top, x.registers[r]);
+  ((top = R == 0 ? top : native_max(top, x.registers[R])), ...);
   return top;
 }
 
 // For choosing between two routes to one result. A NaN may send it either way.
-template <int N>
-GANNET_FORMULA bool all_below(const Pack<N>& x, double limit) {
+template <int... R>
+GANNET_FORMULA bool all_below(const Pack<R...>& x, double limit) {
   constexpr unsigned kEveryLane = (1U << kNativeLanes) - 1;
   return native_lanes_below(largest_register(x), native_splat(limit)) == kEveryLane;
 }
@@ -141,13 +125,13 @@ GANNET_FORMULA unsigned lanes_above(const Narrow& x, double limit) {
   return native_lanes_below(native_splat(limit), x.registers[0]);
 }
 
-template <int N>
-GANNET_FORMULA double first_lane(const Pack<N>& x) {
+template <int... R>
+GANNET_FORMULA double first_lane(const Pack<R...>& x) {
   return x.registers[0][0];
 }
 
-template <int N>
-GANNET_FORMULA double largest_lane(const Pack<N>& x) {
+template <int... R>
+GANNET_FORMULA double largest_lane(const Pack<R...>& x) {
   const Native top = largest_register(x);
   double largest = top[0];
   _Pragma("GCC unroll 8") for (Index lane = 1; lane < kNativeLanes; ++lane) {
@@ -156,11 +140,9 @@ GANNET_FORMULA double largest_lane(const Pack<N>& x) {
   return largest;
 }
 
-template <int N>
-GANNET_FORMULA double sum_lanes(const Pack<N>& x) {
-  Native total = x.registers[0];
-  GANNET_FOR_REGISTERS (r) total = r == 0 ? total : total + x.registers[r];
-  return native_sum(total);
+template <int... R>
+GANNET_FORMULA double sum_lanes(const Pack<R...>& x) {
+  return native_sum((... + x.registers[R]));
 }
 
 }  // namespace gannet::GANNET_TARGET

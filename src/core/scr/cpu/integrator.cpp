@@ -44,6 +44,7 @@ CpuIntegrator::CpuIntegrator(const Layout& layout, ShapeKind shape, const Backen
       threads_(usable_threads(backend.threads)),
       capacity_(batch_capacity(layout, backend)),
       blocks_(size_of(layout.arrays.block_region)),
+      grid_(layout, shape, threads_),
       seen_starts_{0},
       bounds_by_thread_(threads_, AlignedVector<double>(layout.frame.block_log_masses.size)),
       sets_by_thread_(threads_, AlignedVector<SetGradient>(layout.frame.sets.size)) {
@@ -75,6 +76,10 @@ void CpuIntegrator::reserve(Index members) {
   block_slopes_.resize(blocks_ * members, {{}, Vector(layout_.frame.surface.size)});
 }
 
+const GridTask* CpuIntegrator::grid_for(Index member) const {
+  return on_grid_[member] ? grid_.task_of(thread_number()) : nullptr;
+}
+
 HostView<double> CpuIntegrator::seen_in(Index member, Index block) {
   return {seen_.data() + member * seen_starts_.back() + seen_starts_[block],
           seen_starts_[block + 1] - seen_starts_[block]};
@@ -98,15 +103,18 @@ Integrals CpuIntegrator::collect_integrals(Index member) {
 std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& batch) {
   const Index members = size_of(batch);
   reserve(members);
+  on_grid_.clear();
   for (Index member = 0; member < members; ++member) {
     const FrameArrays<HostView>& frame = scenes_[member].frame;
     copy_into(frame.sets, batch[member].sets);
     copy_into(frame.surface, batch[member].surface);
     frame.squared_reach[0] = largest_squared_reach(batch[member]);
+    on_grid_.push_back(grid_.pays_for(batch[member].sets));
   }
   parallel_for(members * blocks_, threads_, 1, [&](Index item) {
     const Index member = item / blocks_;
-    kernels_.expose(scenes_[member], item % blocks_, seen_in(member, item % blocks_));
+    kernels_.expose(scenes_[member], grid_for(member), item % blocks_,
+                    seen_in(member, item % blocks_));
   });
   const Index histories = layout_.frame.log_sums.size;
   parallel_for(members * histories, threads_, kHistoriesAtOnce, [&](Index item) {
@@ -121,7 +129,8 @@ std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& b
 void CpuIntegrator::differentiate_block(Index member, Index block) {
   AlignedVector<SetGradient>& sets = sets_by_thread_[thread_number()];
   BlockSlopes& slopes = block_slopes_[member * blocks_ + block];
-  kernels_.differentiate(scenes_[member], block, view_of(sets), view_of(slopes.surface));
+  kernels_.differentiate(scenes_[member], grid_for(member), block, view_of(sets),
+                         view_of(slopes.surface));
   slopes.sets.clear();
   for (Index set = 0; set < size_of(sets); ++set) {
     if (!is_zero(sets[set])) slopes.sets.emplace_back(set, std::exchange(sets[set], {}));

@@ -38,6 +38,7 @@ class CpuIntegrator final : public Integrator {
   };
 
   void reserve(Index members);
+  const GridTask* grid_for(Index member) const;
   HostView<double> seen_in(Index member, Index block);
   Integrals collect_integrals(Index member);
   void differentiate_block(Index member, Index block);
@@ -47,6 +48,8 @@ class CpuIntegrator final : public Integrator {
   int threads_;
   Index capacity_;
   Index blocks_;
+  Grid grid_;
+  std::vector<bool> on_grid_;  // by member
 
   DistanceArrays<Owned> distances_;
   FrameArrays<AlignedVector> frames_;

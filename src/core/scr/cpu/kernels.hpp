@@ -2,7 +2,7 @@
 // The CPU kernels of one shape, as compiled for one instruction set. Only plain records cross.
 
 #include "compute/instruction_set.hpp"
-#include "scr/records.hpp"
+#include "scr/cpu/grid.hpp"
 
 namespace gannet::scr {
 
@@ -10,14 +10,15 @@ using HostScene = Scene<HostView>;
 
 struct CpuKernels {
   // Fills the block's weights, masses and fields, and sets its share of each total of its region.
-  void (*expose)(const HostScene& scene, Index block, HostView<double> seen);
+  // Here and below, a null `grid` means to work pair by pair.
+  void (*expose)(const HostScene& scene, const GridTask* grid, Index block, HostView<double> seen);
 
   // Sets the history's log sum and masks. `scratch` has room for a bound on each block.
   void (*integrate)(const HostScene& scene, Index history, HostView<double> scratch);
 
   // Adds the block's share of the derivatives by each set, and sets that by each covariate.
-  void (*differentiate)(const HostScene& scene, Index block, HostView<SetGradient> sets,
-                        HostView<double> surface);
+  void (*differentiate)(const HostScene& scene, const GridTask* grid, Index block,
+                        HostView<SetGradient> sets, HostView<double> surface);
 
   // Sets the share of the history's sum that is in each cell of the tile.
   void (*locate)(const HostScene& scene, Index history, Index tile, HostView<double> shares);

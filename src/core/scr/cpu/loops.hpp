@@ -1,6 +1,7 @@
 #pragma once
 // The CPU's loops over tiles. Include between simd/begin.hpp and simd/end.hpp.
 
+#include "scr/cpu/grid_loops.hpp"
 #include "scr/formulas/history.hpp"
 
 namespace gannet::scr::GANNET_TARGET {
@@ -106,10 +107,15 @@ inline void sum_totals(const HostScene& scene, const Region& region, Index block
 }
 
 template <typename Shape>
-void expose_block(const HostScene& scene, Index block, HostView<double> seen) {
+void expose_block(const HostScene& scene, const GridTask* grid, Index block,
+                  HostView<double> seen) {
   const Region& region = scene.layout.regions[scene.layout.block_region[block]];
   weigh_block(scene, region, block);
-  for_near_pairs(scene, block, AddSource<Shape>{});
+  if (grid != nullptr) {
+    add_grid_fields(scene, *grid, block);
+  } else {
+    for_near_pairs(scene, block, AddSource<Shape>{});
+  }
   sum_totals(scene, region, block, seen);
 }
 
@@ -218,8 +224,8 @@ inline void differentiate_surface(const HostScene& scene, Index block, HostView<
 }
 
 template <typename Shape>
-void differentiate_block(const HostScene& scene, Index block, HostView<SetGradient> sets,
-                         HostView<double> surface) {
+void differentiate_block(const HostScene& scene, const GridTask* grid, Index block,
+                         HostView<SetGradient> sets, HostView<double> surface) {
   const Region& region = scene.layout.regions[scene.layout.block_region[block]];
   start_block_adjoints(scene, region, block);
   for (Index h = region.histories.begin; h < region.histories.end; ++h) {
@@ -229,7 +235,11 @@ void differentiate_block(const HostScene& scene, Index block, HostView<SetGradie
       differentiate_tile<Shape>(scene, h, block * kBlockTiles + take_tile(mask), SetSink{sets});
     }
   }
-  for_near_pairs(scene, block, AddSourceSlopes<Shape>{sets});
+  if (grid != nullptr) {
+    add_grid_slopes(scene, *grid, block, sets);
+  } else {
+    for_near_pairs(scene, block, AddSourceSlopes<Shape>{sets});
+  }
   differentiate_surface(scene, block, surface);
 }
 

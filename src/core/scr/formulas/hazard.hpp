@@ -26,9 +26,9 @@ GANNET_FORMULA void convert(Hazard<V>& hazard, double factor) {
 
 template <typename Shape, typename V>
 GANNET_FORMULA Hazard<V> hazard_of(const DetectionSet& set, const V& squared) {
-  const Falloff<V> falloff = Shape::at(set, squared);
-  const V one = splat<V>(1);
-  Hazard<V> hazard{falloff, falloff.value * set.intercept, one, one, one};
+  // Built in place: GCC keeps a record that is copied whole in memory, with its unused members.
+  Hazard<V> hazard{Shape::at(set, squared), splat<V>(0), splat<V>(1), splat<V>(1), splat<V>(1)};
+  hazard.value = hazard.falloff.value * set.intercept;
   GANNET_ROLLED for (Index step = 0; step < set.conversions; ++step) {
     convert(hazard, step == 0 ? set.first_factor : set.second_factor);
   }

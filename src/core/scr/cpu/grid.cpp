@@ -1,0 +1,183 @@
+#include "scr/cpu/grid.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+namespace gannet::scr {
+namespace {
+
+// Rough counts of arithmetic operations, for one number. They only choose between exact routes.
+constexpr double kExpWork = 24;
+constexpr double kUpdateWork = 3;
+constexpr double kGatherWork = 10;
+
+Vector distinct(Vector values) {
+  std::sort(values.begin(), values.end());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return values;
+}
+
+Index position_in(const Vector& ascending, double value) {
+  return std::lower_bound(ascending.begin(), ascending.end(), value) - ascending.begin();
+}
+
+Range add_coordinates(GridArrays<Owned>& grid, const Vector& values) {
+  const Index first = size_of(grid.coordinates);
+  grid.coordinates.insert(grid.coordinates.end(), values.begin(), values.end());
+  grid.coordinates.resize(first + divide_up(size_of(values), kStripStep) * kStripStep,
+                          values.back());
+  return {first, size_of(grid.coordinates)};
+}
+
+void add_block(GridArrays<Owned>& grid, const LayoutArrays<Owned>& layout, Index block) {
+  const auto x = layout.cell_x.begin() + block * kBlockCells;
+  const auto y = layout.cell_y.begin() + block * kBlockCells;
+  const Vector xs = distinct({x, x + kBlockCells});
+  const Vector ys = distinct({y, y + kBlockCells});
+  grid.blocks.push_back({add_coordinates(grid, xs), add_coordinates(grid, ys), size_of(ys)});
+  for (Index i = 0; i < kBlockCells; ++i) {
+    grid.places.push_back(position_in(ys, y[i]) * grid.blocks.back().xs.size() +
+                          position_in(xs, x[i]));
+  }
+}
+
+struct Link {
+  Index field, set;
+  double y, x, weight;
+  bool operator<(const Link& other) const {
+    return std::tie(field, set, y, x, weight) <
+           std::tie(other.field, other.set, other.y, other.x, other.weight);
+  }
+};
+
+std::vector<Link> sorted_links(const LayoutArrays<Owned>& layout, const Region& region) {
+  std::vector<Link> links;
+  for (Index g = region.groups.begin; g < region.groups.end; ++g) {
+    for (Index s = layout.groups[g].sources.begin; s < layout.groups[g].sources.end; ++s) {
+      const Source& source = layout.sources[s];
+      for (Index i = source.links.begin; i < source.links.end; ++i) {
+        links.push_back({layout.links[i].field, source.set, source.site.y, source.site.x,
+                         layout.links[i].weight});
+      }
+    }
+  }
+  std::sort(links.begin(), links.end());
+  return links;
+}
+
+void add_layer(GridArrays<Owned>& grid, const std::vector<Link>& links, Range run) {
+  Vector xs;
+  for (Index i = run.begin; i < run.end; ++i) xs.push_back(links[i].x);
+  xs = distinct(xs);
+  const Index first_row = size_of(grid.rows);
+  for (Index i = run.begin; i < run.end; ++i) {
+    const Link& link = links[i];
+    if (i == run.begin || link.y != links[i - 1].y) {
+      grid.rows.push_back({link.y, {size_of(grid.entries), 0}});
+    }
+    grid.entries.push_back({link.x, link.weight, position_in(xs, link.x)});
+    grid.rows.back().entries.end = size_of(grid.entries);
+  }
+  grid.layers.push_back(
+      {links[run.begin].field, links[run.begin].set, size_of(xs), {first_row, size_of(grid.rows)}});
+}
+
+void add_layers(GridArrays<Owned>& grid, const std::vector<Link>& links) {
+  const Index first_layer = size_of(grid.layers);
+  for (Range run; run.end < size_of(links); run.begin = run.end) {
+    const Link& first = links[run.begin];
+    while (run.end < size_of(links) && links[run.end].field == first.field &&
+           links[run.end].set == first.set) {
+      ++run.end;
+    }
+    add_layer(grid, links, run);
+  }
+  grid.region_layers.push_back({first_layer, size_of(grid.layers)});
+}
+
+struct Work {
+  double by_pairs = 0, by_grids = 0;
+};
+
+// As if every source reached every block. Pairs would skip about half of a reached block's tiles.
+void add_work(Work& work, const GridArrays<Owned>& grid, const LayoutArrays<Owned>& layout,
+              Index number) {
+  const Region& region = layout.regions[number];
+  double rows = 0;
+  double columns = 0;
+  double entries = 0;
+  double sources = 0;
+  for (Index i = grid.region_layers[number].begin; i < grid.region_layers[number].end; ++i) {
+    const GridLayer& layer = grid.layers[i];
+    rows += static_cast<double>(layer.rows.size());
+    columns += static_cast<double>(layer.columns);
+    entries += static_cast<double>(grid.rows[layer.rows.end - 1].entries.end -
+                                   grid.rows[layer.rows.begin].entries.begin);
+  }
+  for (Index g = region.groups.begin; g < region.groups.end; ++g) {
+    sources += static_cast<double>(layout.groups[g].sources.size());
+  }
+  for (Index block = region.blocks.begin; block < region.blocks.end; ++block) {
+    const auto width = static_cast<double>(grid.blocks[block].xs.size());
+    const auto height = static_cast<double>(grid.blocks[block].ys.size());
+    work.by_pairs += kBlockCells * (sources * kExpWork + entries * kUpdateWork) / 2;
+    work.by_grids += (columns * width + rows * height) * kExpWork +
+                     (rows * height + entries) * width * kUpdateWork +
+                     static_cast<double>(region.field_count) * kBlockCells * kGatherWork;
+  }
+}
+
+// Strips have room for a slope beside each value.
+GridScratch<Owned> scratch_for(const GridArrays<Owned>& grid) {
+  Index width = 0;
+  Index height = 0;
+  Index columns = 0;
+  for (const GridBlock& block : grid.blocks) {
+    width = std::max(width, block.xs.size());
+    height = std::max(height, block.ys.size());
+  }
+  for (const GridLayer& layer : grid.layers) columns = std::max(columns, layer.columns);
+  return {Owned<double>(width * height), Owned<double>(2 * width * columns),
+          Owned<double>(2 * height), Owned<double>(2 * width), Owned<Index>(columns)};
+}
+
+GridTask task_with(const GridArrays<Owned>& a, GridScratch<Owned>& s) {
+  return {{view_of(a.coordinates), view_of(a.blocks), view_of(a.places), view_of(a.region_layers),
+           view_of(a.layers), view_of(a.rows), view_of(a.entries)},
+          {view_of(s.grid), view_of(s.column_strips), view_of(s.row_strip), view_of(s.row_sum),
+           view_of(s.column_ready)}};
+}
+
+}  // namespace
+
+Grid::Grid(const Layout& layout, ShapeKind shape, int threads) {
+  if (shape != ShapeKind::kHalfNormal || layout.tabled_distances) return;
+  for (Index block = 0; block < size_of(layout.arrays.block_region); ++block) {
+    add_block(arrays_, layout.arrays, block);
+  }
+  Work work;
+  for (Index region = 0; region < size_of(layout.arrays.regions); ++region) {
+    add_layers(arrays_, sorted_links(layout.arrays, layout.arrays.regions[region]));
+    add_work(work, arrays_, layout.arrays, region);
+  }
+  if (work.by_pairs <= work.by_grids) {
+    arrays_ = {};
+    return;
+  }
+  gain_ = work.by_pairs / work.by_grids;
+  scratch_.assign(threads, scratch_for(arrays_));
+  for (GridScratch<Owned>& scratch : scratch_) tasks_.push_back(task_with(arrays_, scratch));
+}
+
+bool Grid::pays_for(const std::vector<DetectionSet>& sets) const {
+  return gain_ > 1 && std::all_of(sets.begin(), sets.end(), [&](const DetectionSet& set) {
+           if (set.conversions != 1) return set.conversions == 0;
+           // Later terms of the series reach less far, and by pairs a conversion has its own cost.
+           constexpr double kWorkOfTerm = 0.3;
+           const double depth = set.squared_reach * set.inverse_sigma * set.inverse_sigma / 2;
+           return kWorkOfTerm * (1 - depth / set.log_intercept) < gain_;
+         });
+}
+
+}  // namespace gannet::scr
