@@ -1,0 +1,52 @@
+test_that("a faulty prior is quoted, with how to write one", {
+  refused <- function(prior, pattern) expect_refused(shipped_model(priors = list(prior)), pattern)
+  refused(sigma ~ dfoo(1), "one known distribution")
+  refused(sigma ~ dnorm(1, 1) * dnorm(1, 1), "one known distribution")
+  refused(sigma ~ 1 / dexp(1), "one known distribution")
+  refused(sigma ~ dlnorm(6, -1), "positive `sdlog`")
+  refused(sigma ~ dgamma(rate = 2), "must give dgamma its shape and rate")
+  refused(sigma ~ dnorm(absent, 1), "one finite number for `absent`")
+  refused(sigma ~ dunif(2, 1), "`min` below `max`")
+  refused(sigma ~ 0 * dexp(1), "not zero")
+  refused(D ~ dnorm(-5, 1), "outside the range.*beta\\[D\\]")
+  refused(sigmo ~ dexp(1), "model lacks.*sigma")
+  expect_refused(shipped_model(priors = list(D ~ dexp(1), beta[D] ~ dnorm(0, 1))), "two priors")
+})
+
+test_that("default priors follow the design and ignore the detections", {
+  priors_of <- function(captures, units) {
+    survey <- suppressMessages(
+      scr_data(captures, small_detectors(), "proximity", occasions = 3, units = units)
+    )
+    size <- c(m = 1, km = 1000)[[units]]
+    scr_model(survey, scr_mesh(survey, buffer = 300 * size, spacing = 50 * size))$priors
+  }
+  usual <- priors_of(small_captures(), "m")
+  expect_identical(priors_of(small_captures()[-1, ], "m"), usual)
+  wide <- priors_of(small_captures(), "km")
+  expect_equal(wide$sigma$parameters - usual$sigma$parameters, c(log(1000), 0))
+  expect_equal(wide$D$parameters - usual$D$parameters, c(-log(1e6), 0))
+})
+
+# With detection fixed, the likelihood is D^n exp(-a D), so the posterior is one integral.
+test_that("each way of writing a prior gives the posterior that quadrature does", {
+  fixed <- list(lambda0 = 0.2, sigma = 60)
+  cases <- list(
+    list(D ~ dgamma(3, scale = 0.2), function(d) dgamma(d, 3, scale = 0.2)),
+    list(D ~ 0.1 + 0.5 * dbeta(2, 3), function(d) dbeta((d - 0.1) / 0.5, 2, 3)),
+    list(D ~ 2 - dexp(4) / 2, function(d) dexp((2 - d) * 2, 4)),
+    list(D ~ dnorm(0.1, 0.3), function(d) dnorm(d, 0.1, 0.3)),
+    list(beta[D] ~ dt(4) - 1, function(d) dt(log(d) + 1, 4) / d)
+  )
+  grid <- seq(0.001, 8, by = 0.002)
+  for (case in cases) {
+    model <- small_model(detectfn = "HHN", fixed = fixed, priors = case[1])
+    weight <- proportions(exp(evaluate(model, cbind(D = log(grid)))) * case[[2]](grid))
+    draws <- posterior::extract_variable_matrix(
+      posterior::as_draws(on_one_thread(model, seed = 1)), "D"
+    )
+    # Four Monte Carlo standard errors.
+    expect_within(mean(draws), sum(weight * grid), 4 * posterior::mcse_mean(draws),
+                  deparse1(case[[1]]))
+  }
+})
