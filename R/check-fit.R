@@ -25,7 +25,8 @@
 #'
 #' @param fit A fit, from [fit()][fit.gannet_model].
 #' @param ... Must be empty.
-#' @param replicates The number of surveys to simulate. 0 leaves out the predictive checks.
+#' @param replicates The number of surveys to simulate, at least 100. With fewer than 200, a
+#'   statistic fails only if it is beyond them all. 0 leaves out the predictive checks.
 #' @param seed The seed for them. By default the fit's own.
 #' @param x The result of `check_fit()`.
 #' @return A data frame of class `gannet_check`, with each `check`, whether it `passed`, its
@@ -50,6 +51,10 @@ check_fit.gannet_scr_fit <- function(fit, ..., replicates = 200, seed = fit$seed
   check_dots_unused(..., .aliases = c(nsim = "replicates"))
   call <- rlang::current_env()
   check_whole(replicates, 0, 1e6)
+  if (replicates %in% 1:99) {
+    abort_input(c("{.arg replicates} is {replicates}, which is too few to judge a fit by.",
+                  i = "Give at least 100, or 0 to leave out the predictive checks."))
+  }
   seed <- checked_seed(seed)
   predictive <- if (replicates > 0) with_seed(seed, predictive_statistics(fit, replicates, call))
   rows <- c(if (fit$method == "ml") ml_checks(fit) else posterior_checks(fit),

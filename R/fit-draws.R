@@ -12,7 +12,8 @@
 #' | `N_expected`, `N_realised` | Abundance on the mesh, summed over sessions. See [abundance()]. |
 #' | `N_expected_by_session[a]`, `N_realised_by_session[a]` | The same, in each of several. |
 #'
-#' `D` is in animals per hectare. A conditional fit to one session has its derived density there.
+#' `D` is in animals per hectare, and with `groups` is that of each group. A conditional fit to one
+#' session has its derived density there.
 #'
 #' @param x A posterior, from [fit()][fit.gannet_model].
 #' @param ... Must be empty.

@@ -44,6 +44,7 @@ summary.gannet_fit <- function(object, ..., level = 0.95, per = "ha") {
     heading = fit_heading(object), coefficients = coefficient_table(object, level),
     parameters = reported_parameters(object, level, per, rlang::current_env()),
     abundance = abundance(object, level = level), level = level, per = per,
+    caption = parameters_caption(per, has_groups(object$model)),
     priors = if (object$method == "posterior") prior_lines(object$model), verdict = verdict(object)
   ), class = "gannet_summary")
 }
@@ -52,7 +53,7 @@ summary.gannet_fit <- function(object, ..., level = 0.95, per = "ha") {
 print.gannet_summary <- function(x, ...) {
   writeLines(c(x$heading, if (!is.null(x$priors)) c("", x$priors)))
   print_estimates("Coefficients, on the link scale", x$coefficients)
-  print_estimates(parameters_caption(x$per), x$parameters, 60)
+  print_estimates(x$caption, x$parameters, 60)
   print_estimates("Abundance on the mesh", x$abundance)
   writeLines(c("", sprintf("Intervals are %s%%.", 100 * x$level), x$verdict))
   invisible(x)
@@ -67,7 +68,7 @@ print.gannet_fit <- function(x, ..., per = "ha") {
   if (!all(names(x$model$start) %in% parameters$parameter)) {
     print_estimates("Coefficients, on the link scale", coefficient_table(x, 0.95)[1:5], 15)
   }
-  print_estimates(parameters_caption(per), parameters, 15)
+  print_estimates(parameters_caption(per, has_groups(x$model)), parameters, 15)
   defaults <- vapply(x$model$priors, `[[`, NA, "is_default")
   writeLines(c(
     "", "Intervals are 95%.", verdict(x),
@@ -156,6 +157,10 @@ confint.gannet_fit <- function(object, parm, level = 0.95, ...) {
   check_level(level)
   names <- names(object$model$start)
   parm <- if (missing(parm)) names else if (is.numeric(parm)) names[parm] else parm
+  if (anyNA(parm)) {
+    abort_input(c("{.arg parm} must be positions from 1 to {length(names)}, or names.",
+                  i = "{.fn coef} shows them."))
+  }
   for (name in parm) {
     check_choice(name, names, "parm")
   }
@@ -240,6 +245,12 @@ glance.gannet_fit <- function(x, ...) {
   }
   new_frame(c(list(method = x$method, nobs = stats::nobs(x)), own,
               list(backend = x$backend, seconds = x$seconds)))
+}
+
+#' @export
+update.gannet_fit <- function(object, ...) {
+  abort_input(c("A fit cannot be updated, but its model can.",
+                i = "Write {.code fit(update(fit$model, ...))}."))
 }
 
 small_sample_aic <- function(fit) {

@@ -20,8 +20,9 @@ thinned_rows <- function(size, most) {
 }
 
 # `values` has a row for each quantity and a column for each point. `scale` says how maximum
-# likelihood makes an interval: for "log" and "logit" the values are on that link, and for "count"
-# they are amounts whose excess over `floor` is lognormal, with `variance` of their own.
+# likelihood makes an interval: for "log" and "logit" the values are on that link, for "count" they
+# are amounts whose excess over `floor` is lognormal, with `variance` of their own, and for "curve"
+# they are chances of detection.
 summarise_points <- function(fit, values, scale, level, variance = 0, floor = 0) {
   if (fit$method == "posterior") {
     return(summarise_rows(natural_value(values, scale), level))
@@ -29,12 +30,8 @@ summarise_points <- function(fit, values, scale, level, variance = 0, floor = 0)
   centre <- values[, 1]
   se <- sqrt(delta_variance(fit, values) + variance)
   z <- stats::qnorm((1 + level) / 2)
-  if (scale == "count") {
-    excess <- centre - floor
-    ratio <- exp(z * sqrt(log1p((se / pmax(excess, 1e-300))^2)))
-    ratio[excess <= 0 & !is.na(se)] <- 1
-    return(list(estimate = centre, se = se, lower = floor + excess / ratio,
-                upper = floor + excess * ratio))
+  if (scale %in% c("count", "curve")) {
+    return(c(list(estimate = centre, se = se), natural_limits(centre, se, z, scale, floor)))
   }
   estimate <- natural_value(centre, scale)
   list(
@@ -42,6 +39,20 @@ summarise_points <- function(fit, values, scale, level, variance = 0, floor = 0)
     se = switch(scale, log = estimate * sqrt(expm1(se^2)), logit = estimate * (1 - estimate) * se),
     lower = natural_value(centre - z * se, scale), upper = natural_value(centre + z * se, scale)
   )
+}
+
+# Limits from an estimate and a standard error that are both on the natural scale.
+natural_limits <- function(estimate, se, z, scale, floor = 0) {
+  excess <- estimate - floor
+  limit <- switch(scale,
+    logit = function(z) stats::plogis(stats::qlogis(excess) + z * se / (excess * (1 - excess))),
+    # In a curve's tail log(-log(chance)) is linear in log(sigma). On the logit scale the upper
+    # limit would turn and rise with distance.
+    curve = function(z) excess^exp(z * se / (excess * log(excess))),
+    function(z) floor + excess * exp(z * sqrt(log1p((se / excess)^2)))
+  )
+  exact <- !is.na(se) & (se == 0 | excess <= 0 | (scale %in% c("logit", "curve") & excess >= 1))
+  lapply(list(lower = -z, upper = z), function(side) ifelse(exact, estimate, limit(side)))
 }
 
 # NA for a quantity that moves along a direction which the data leave loose.

@@ -1,81 +1,86 @@
 # Averaging the abundances and predictions of a model set by its weights.
 
+estimate_columns <- c("estimate", "se", "lower", "upper")
+
 average_abundance <- function(set, region, level, call) {
-  check_one_mesh(set, call)
+  check_alike(set, TRUE, call)
   tables <- lapply(set, abundance_table, region, level, call)
   floor <- do.call(pmin, unname(lapply(tables, `[[`, "floor")))
-  average_tables(tables, model_weights(set, call)$weight, level, FALSE, floor)
+  average_tables(tables, model_weights(set, call)$weight, level, "count", floor)
 }
 
-check_one_mesh <- function(set, call) {
-  cells <- lapply(set, function(fit) {
-    lapply(model_meshes(fit$model), function(mesh) mesh$cells[c("x", "y")])
-  })
-  for (label in names(set)[!vapply(cells, function(x) isTRUE(all.equal(x, cells[[1]])), NA)]) {
-    abort_plain(
-      sprintf("%s and %s have different meshes, so cannot be averaged.", quoted(names(set)[1]),
-              quoted(label)),
-      i = "Fit them on one mesh.", call = call
-    )
+# Tables are averaged row by row, so their rows must be the same.
+check_alike <- function(set, needs_one_mesh, call) {
+  require_same <- function(feature, difference, remedy) {
+    values <- lapply(set, function(fit) feature(fit$model))
+    differs <- !vapply(values, function(x) isTRUE(all.equal(x, values[[1]], tolerance = 1e-12)), NA)
+    for (label in names(set)[differs]) {
+      abort_plain(sprintf("%s and %s have %s, so cannot be averaged.", quoted(names(set)[1]),
+                          quoted(label), difference), i = remedy, call = call)
+    }
+  }
+  require_same(function(model) list(names(model$data$sessions), model$strata),
+               "their sessions or groups in different orders", "Build them on one survey.")
+  if (needs_one_mesh) {
+    require_same(function(model) {
+      lapply(model_meshes(model), function(mesh) c(mesh$cells[c("x", "y")], mesh["cell_area"]))
+    }, "different meshes", "Fit them on one mesh.")
   }
 }
 
 #' @rdname model_set
 #' @export
 predict.gannet_model_set <- function(object, type = "density", newdata = NULL, ..., level = 0.95,
-                                     distances = NULL, format = "data.frame") {
+                                     per = "ha", distances = NULL, format = "data.frame") {
+  check_dots_unused(..., .aliases = prediction_aliases)
   call <- rlang::current_env()
   check_choice(type, c("density", "detection", "parameters"))
   check_prediction(type, newdata, distances, format, call)
+  check_level(level)
+  hectares <- hectares_per(per, call)
+  check_alike(object, type == "density", call)
   weights <- model_weights(object, call)$weight
-  if (type == "density") {
-    check_one_mesh(object, call)
-  } else {
-    newdata <- newdata %||% shared_covariates(object, type)
-  }
-  if (type == "detection") {
-    reach <- detection_ranges(object[[which.max(weights)]], 0.002)
-    distances <- distances %||% seq(0, signif(max(reach), 2), length.out = 101)
-  }
-  tables <- lapply(object, stats::predict, type, newdata, ..., level = level, distances = distances)
-  per <- attr(tables[[1]], "prediction")$per
-  tables <- lapply(tables, as.data.frame)
-  if (type != "density") {
-    tables <- aligned_tables(tables, object, type, newdata, distances, call)
-  }
-  chances <- type == "detection" | (tables[[1]][["parameter"]] %||% "") %in% c("g0", "pmix")
-  as_prediction(average_tables(tables, weights, level, chances), object[[1]]$model, type, newdata,
-                per, format, call)
+  table <- switch(type,
+    density = average_tables(lapply(object, density_map, newdata, level, hectares, call), weights,
+                             level, "log"),
+    detection = average_detection(object, weights, newdata, distances, level, call),
+    parameters = average_parameters(object, weights, newdata, level, hectares, call)
+  )
+  as_prediction(table, object[[1]]$model, type, newdata, per, format, call)
 }
 
-# Every combination of the rows at which the fits report, which each of them can predict for.
-shared_covariates <- function(set, type) {
-  frames <- unlist(lapply(unname(set), function(fit) {
-    unused <- c("resistance", "D"[type != "parameters"])
-    designs <- fit$model$designs[setdiff(names(fit$model$designs), unused)]
-    lapply(designs, `[[`, "typical")
-  }), recursive = FALSE)
-  Reduce(function(a, b) {
-    # Means differ slightly between models, so only factors are joined on.
-    known <- intersect(names(a), names(b))
-    if (all(names(b) %in% known)) a else if (ncol(a) == 0) b else
-      unique(merge(a, b[setdiff(names(b), known[vapply(b[known], is.numeric, NA)])], sort = FALSE))
-  }, frames)
+average_detection <- function(set, weights, newdata, distances, level, call) {
+  typical <- shared_covariates(set, c("g0", "lambda0", "sigma", "z", "w"))
+  frame <- checked_newdata(newdata, typical, call)
+  distances <- distances %||% default_distances(set[[which.max(weights)]])
+  tables <- lapply(set, detection_table, frame, distances, level, call)
+  new_frame(c(
+    pick_rows(frame, rep(seq_len(nrow(frame)), each = length(distances))),
+    average_tables(tables, weights, level, "curve")[c("distance", estimate_columns)]
+  ))
 }
 
-# Gives all fits the same rows. A parameter is averaged only if it means the same in each.
-aligned_tables <- function(tables, set, type, newdata, distances, call) {
-  estimates <- c("estimate", "se", "lower", "upper")
-  if (type == "detection") {
-    where <- c(pick_rows(newdata, rep(seq_len(nrow(newdata)), each = length(distances))),
-               list(distance = rep(distances, nrow(newdata))))
-    return(lapply(tables, function(table) new_frame(c(where, table[estimates]))))
+average_parameters <- function(set, weights, newdata, level, hectares, call) {
+  shared <- shared_parameters(set, call)
+  stack_parameters(lapply(stats::setNames(nm = shared), function(parameter) {
+    frame <- checked_newdata(newdata, shared_covariates(set, parameter), call)
+    tables <- lapply(set, parameter_estimates, parameter, frame, level, hectares, call)
+    list(frame = frame, estimates = average_tables(tables, weights, level, scr_links[[parameter]]))
+  }))
+}
+
+# A parameter is averaged only if it means the same in each model.
+shared_parameters <- function(set, call) {
+  models <- lapply(set, `[[`, "model")
+  shared <- Reduce(intersect, lapply(models, reported_names))
+  meanings <- lapply(models, function(model) {
+    list(model$detectfn, model$arguments$distance, model$binomial_size)
+  })
+  if (length(unique(meanings)) > 1) {
+    shared <- intersect(shared, "D")
   }
-  functions <- unique(vapply(set, function(fit) fit$model$detectfn, ""))
-  shared <- Reduce(intersect, lapply(tables, `[[`, "parameter"))
-  shared <- if (length(functions) > 1) intersect(shared, "D") else shared
-  if (set[[1]]$model$conditional) {
-    shared <- setdiff(shared, "D")
+  if (length(unique(lapply(models, `[[`, "classes"))) > 1) {
+    shared <- setdiff(shared, "pmix")
   }
   if (length(shared) == 0) {
     abort_input(c(
@@ -83,26 +88,43 @@ aligned_tables <- function(tables, set, type, newdata, distances, call) {
       i = "Average {.code type = \"density\"} or {.code type = \"detection\"}."
     ), call = call)
   }
-  where <- c(list(parameter = rep(shared, each = nrow(newdata))),
-             pick_rows(newdata, rep(seq_len(nrow(newdata)), length(shared))))
-  lapply(tables, function(table) new_frame(c(where, table[table$parameter %in% shared, estimates])))
+  shared
 }
 
-average_tables <- function(tables, weights, level, chances, floor = 0) {
+# Every combination of the rows at which the fits report these parameters. Variables that describe
+# one thing, such as `session` and `Session`, or `t` and `T`, stay in step.
+shared_covariates <- function(set, parameters) {
+  models <- lapply(unname(set), `[[`, "model")
+  strata <- unlist(lapply(models, function(model) {
+    kinds <- unlist(unname(model$variables[intersect(parameters, names(model$variables))]))
+    stratum_values(model, variables_of_kind(kinds, "stratum"))
+  }), recursive = FALSE)
+  frame <- distinct_rows(strata[!duplicated(names(strata))], nrow(models[[1]]$strata))
+  for (model in models) {
+    for (design in model$designs[intersect(parameters, names(model$designs))]) {
+      own <- design$typical
+      added <- distinct_rows(own[setdiff(names(own), names(frame))], nrow(own))
+      frame <- new_frame(c(pick_rows(frame, rep(seq_len(nrow(frame)), each = nrow(added))),
+                           lapply(added, rep, nrow(frame))), nrow(frame) * nrow(added))
+    }
+  }
+  if (all(c("t", "T") %in% names(frame))) {
+    frame[["T"]] <- as.integer(frame[["t"]]) - 1
+  }
+  frame
+}
+
+distinct_rows <- function(columns, size) {
+  rows <- first_rows(row_ids(columns, size))
+  new_frame(pick_rows(columns, rows), length(rows))
+}
+
+average_tables <- function(tables, weights, level, scale, floor = 0) {
   column <- function(name) do.call(cbind, lapply(tables, `[[`, name))
   estimate <- drop(column("estimate") %*% weights)
   se <- sqrt(drop((column("se")^2 + (column("estimate") - estimate)^2) %*% weights))
-  z <- stats::qnorm((1 + level) / 2)
-  limit <- function(side) {
-    excess <- pmax(estimate - floor, 1e-300)
-    bounded <- pmin(pmax(estimate, 1e-300), 1 - 1e-15)
-    ifelse(
-      rep_len(chances, length(se)),
-      stats::plogis(stats::qlogis(bounded) + side * z * se / (bounded * (1 - bounded))),
-      floor + excess * exp(side * z * sqrt(log1p((se / excess)^2)))
-    )
-  }
-  table <- tables[[1]]
-  table[c("estimate", "se", "lower", "upper")] <- list(estimate, se, limit(-1), limit(1))
-  table
+  # Weights may add up to a rounding error over 1.
+  estimate <- if (scale %in% c("logit", "curve")) pmin(estimate, 1) else estimate
+  limits <- natural_limits(estimate, se, stats::qnorm((1 + level) / 2), scale, floor)
+  replace(tables[[1]], estimate_columns, c(list(estimate, se), limits))
 }

@@ -10,11 +10,12 @@
 #' `hcov` to one without a class effect, give both the same `hcov`.
 #'
 #' Averages are weighted means on the natural scale. Their standard errors include the differences
-#' between the models (Burnham and Anderson's revised formula), and intervals are made on the log
-#' scale, or the logit scale for chances. Averaging density or abundance needs one mesh.
+#' between the models (Burnham and Anderson's revised formula), and intervals are made on the scale
+#' that a single fit uses. Averaging density or abundance needs one mesh. Of the
+#' parameters, only `D` is averaged over models whose `detectfn` or `distance` differ.
 #'
 #' @param ... For `model_set()`, fits or models, or one list of them. Their names label the table.
-#'   For `predict()`, passed to the method for a single fit. Otherwise it must be empty.
+#'   Otherwise it must be empty.
 #' @param criterion `"AIC"`, or `"AICc"`, whose sample size is the number of animals seen.
 #' @param object,x A model set.
 #' @param type `"density"`, `"detection"` or `"parameters"`.
@@ -68,12 +69,13 @@ likelihood_basis <- function(model) {
     captures <- session$captures
     ids <- list(session$animals$animal[captures$animal],
                 session$detectors$detector[captures$detector])
-    rows <- order(ids[[1]], captures$occasion, ids[[2]], method = "radix")
+    finds <- as.list(captures)[intersect(c("x", "y"), names(captures))]
+    rows <- do.call(order, c(ids, list(captures$occasion), unname(finds), method = "radix"))
     effort <- session$effort[order(session$detectors$detector, method = "radix"), ]
     classes <- lapply(session$animals[c(model$hcov, sort(model$groups))], function(values) {
       as.character(values)[captures$animal]
     })
-    detections <- pick_rows(c(ids, captures[c("occasion", "count", "lost")]), rows)
+    detections <- pick_rows(c(ids, captures[c("occasion", "count", "lost")], finds), rows)
     list(data = c(detections, list(c(effort))),
          classes = unname(pick_rows(classes, rows)))
   })

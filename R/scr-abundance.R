@@ -7,18 +7,20 @@
 #' known of the two, and is usually what a count of a population means. In a region, each animal
 #' seen counts by the chance that its centre is inside.
 #'
-#' Maximum likelihood gives the estimates and lognormal intervals of secr's `region.N()`. The
-#' variance of realised abundance is that of the estimate of animals unseen plus their Poisson
-#' variance. It is near secr's for one session, and also holds where sessions share a density. For a
-#' conditional fit abundance is derived, as the sum over animals of one over the chance of being
-#' seen. Its uncertainty includes that of the number seen, which is taken to be Poisson. Groups are
-#' added together. A region's posterior uses at most 1,000 of the draws.
+#' Maximum likelihood gives the estimates of secr's `region.N()`, and its lognormal interval for
+#' expected abundance. The variance of realised abundance is that of the estimate of animals unseen
+#' plus their Poisson variance. It is near secr's for the whole mesh of one session, and also holds
+#' in a region and where sessions share a density. For a conditional fit abundance is derived, as
+#' the sum over animals of one over the chance of being seen. Its uncertainty includes that of the
+#' number seen, which is taken to be Poisson. A session that saw no animal then has an estimate of
+#' 0, with no standard error or upper limit. Groups are added together. A region's posterior uses at
+#' most 1,000 of the draws.
 #'
 #' @param fit A fit, from [fit()][fit.gannet_model], or a [model_set()].
 #' @param ... Must be empty.
 #' @param region By default the fitted mesh. Polygons, in any form that `habitat` takes in
-#'   [scr_mesh()], select the cells of that mesh whose centres they hold. Another mesh, which may
-#'   reach further, must have the covariates that density depends on.
+#'   [scr_mesh()], count each cell of that mesh by the share of it that they cover, to a sixteenth.
+#'   Another mesh, which may reach further, must have the covariates that density depends on.
 #' @param level The coverage of intervals.
 #' @return A data frame with the `session`, the `type` (`"expected"` or `"realised"`), and the
 #'   `estimate`, `se`, `lower` and `upper`.
@@ -104,11 +106,30 @@ mesh_population <- function(fit, points, call) {
        never_seen = 1 / described$animal_chances - 1)
 }
 
-zone_sums <- function(model, parts, zones, size, points, call, label = "Summing over the region") {
+zone_sums <- function(model, parts, zones, size, points, call) {
   specification <- scr_specification(model, parts = parts, counts = "poisson")
   zones <- lapply(zones[model$strata$session], function(zone) list(zone = as.numeric(zone)))
   threads <- choose_backend("cpu", call = call)$threads
-  call_core(cpp_scr_zones(specification, threads, zones, size, points, report), label, call)
+  call_core(cpp_scr_zones(specification, threads, zones, size, points, report),
+            "Summing over the region", call)
+}
+
+# The sums over a region that has these `shares` of each session's cells. Cells with one share make
+# a zone.
+region_sums <- function(model, parts, shares, points, call) {
+  weights <- union(1, setdiff(unlist(shares), 0))
+  zones <- lapply(shares, match, weights, nomatch = 0)
+  width <- length(weights) * sum(lengths(lapply(parts$strata, `[[`, "exposures")))
+  pieces <- lapply(row_chunks(nrow(points), width), function(rows) {
+    sums <- zone_sums(model, parts, zones, length(weights), points[rows, , drop = FALSE], call)
+    zoned <- c("masses", "seen", "animals")
+    c(sums["expected"], lapply(sums[zoned], function(x) {
+      matrix(matrix(x, ncol = length(weights)) %*% weights, nrow(x))
+    }))
+  })
+  lapply(stats::setNames(nm = names(pieces[[1]])), function(name) {
+    do.call(rbind, lapply(pieces, `[[`, name))
+  })
 }
 
 region_population <- function(fit, points, region, call) {
@@ -118,17 +139,17 @@ region_population <- function(fit, points, region, call) {
     region <- as_scr_mesh(region)
   }
   others <- if (inherits(region, "gannet_scr_mesh")) region_meshes(model, region, call)
-  zones <- if (is.null(others)) polygon_zones(model, meshes, region, call) else
-    Map(cells_within_mesh, meshes, others)
-  own <- sums <- zone_sums(model, model$parts, zones, 1, points, call)
+  shares <- if (is.null(others)) shares_within_polygons(model, meshes, region, call) else
+    Map(shares_within_mesh, meshes, others)
+  own <- sums <- region_sums(model, model$parts, shares, points, call)
   if (!is.null(others)) {
     parts <- without_animals(with_cells(model, others, density_rows(model, others, call)))
     everywhere <- lapply(others, function(mesh) rep(1, nrow(mesh$cells)))
-    sums <- zone_sums(model, parts, everywhere, 1, points, call)
+    sums <- region_sums(model, parts, everywhere, points, call)
   }
   # Shares become numbers of animals, or in a conditional fit fractions of the fitted population.
   size <- if (model$conditional) sums$expected / own$expected else sums$expected
-  units <- if (model$conditional) animal_units(model) else stratum_units(model)
+  units <- population_units(model)
   weights <- if (model$conditional) mesh_population(fit, points, call)$stands_for else 1
   weights <- weights * size[, units$stratum, drop = FALSE]
   expected <- weights * sums$masses[, units$stratum, drop = FALSE]
@@ -138,12 +159,13 @@ region_population <- function(fit, points, region, call) {
        stands_for = expected, never_seen = unseen)
 }
 
-stratum_units <- function(model) {
-  strata <- seq_len(nrow(model$strata))
-  list(stratum = strata, cohort = rep(1, length(strata)), known = rep(0, length(strata)))
-}
-
-animal_units <- function(model) {
+# The parts of the population whose chance of being seen is known: each stratum, or in a conditional
+# fit those that each animal stands for.
+population_units <- function(model) {
+  if (!model$conditional) {
+    strata <- seq_len(nrow(model$strata))
+    return(list(stratum = strata, cohort = rep(1, length(strata)), known = 0 * strata))
+  }
   pooled <- function(name) unlist(lapply(model$parts$strata, `[[`, name))
   list(stratum = animal_strata(model), cohort = pooled("cohorts"), known = pooled("known_classes"))
 }
@@ -168,9 +190,15 @@ ml_abundance <- function(fit, parts, level) {
   by_animal <- function(x) t(column_sums_by(x, session[animal_strata(model)], size))
   expected <- by_stratum(parts$expected)
   seen <- by_animal(parts$inside)
-  # A full likelihood's covariance already holds the variance of the count.
-  counting <- if (model$conditional) by_animal(parts$stands_for^2)[, 1] else 0
-  summary <- summarise_points(fit, expected, "count", level, counting)
+  summary <- if (model$conditional) {
+    # A full likelihood's covariance already holds this variance of the count.
+    summarise_points(fit, expected, "count", level, by_animal(parts$stands_for^2)[, 1])
+  } else if (length(model$variables$D) == 0 && all(expected > 0)) {
+    # As in secr, the interval is then that of D times the area.
+    summarise_points(fit, log(expected), "log", level)
+  } else {
+    summarise_points(fit, expected, "count", level)
+  }
   realised <- seen + by_stratum(parts$unseen)
   # secr's variance, SE(expected)^2 - expected, holds for a whole population with its own density.
   # The direct form agrees with it there, and also holds in a region and where sessions share one.

@@ -83,10 +83,13 @@ seen_by_distance <- function(fit, radii, sigma, call) {
   })
   parts$capped_sites <- pick_rows(parts$capped_sites, 0)
   model$designs$resistance <- NULL
-  sums <- zone_sums(model, parts, lapply(meshes, `[[`, "ring"), length(radii),
-                    rbind(stats::coef(fit)), call)
-  areas <- rep(sums$expected[1, ], lengths(lapply(parts$strata, `[[`, "totals")))
-  colSums(areas * matrix(sums$seen, length(areas)))
+  point <- rbind(stats::coef(fit))
+  sums <- zone_sums(model, parts, lapply(meshes, `[[`, "ring"), length(radii), point, call)
+  # Each ring takes the place of a point, so that classes are mixed by their shares.
+  units <- population_units(model)
+  seen <- seen_shares(model, point[rep(1, length(radii)), , drop = FALSE],
+                      t(matrix(sums$seen, ncol = length(radii))), units)
+  drop(seen %*% sums$expected[1, units$stratum])
 }
 
 # A test cheap enough to follow every fit.

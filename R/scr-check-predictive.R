@@ -70,7 +70,7 @@ predictive_checks <- function(predictive) {
     tails <- (1 + as_extreme) / (1 + length(simulated))
     usual <- signif(stats::quantile(simulated, c(0.025, 0.975), names = FALSE), 3)
     check_row(
-      paste("predictive:", name), min(tails) > 0.005, tails[1],
+      paste("predictive:", name), min(tails) > 0.005 && min(as_extreme) > 0, tails[1],
       sprintf("Observed %s, and 95%% of simulations give %s to %s.", signif(observed, 3), usual[1],
               usual[2]),
       predictive_advice[[name]][which.min(tails)]

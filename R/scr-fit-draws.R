@@ -95,6 +95,10 @@ constant_draws <- function(model, points) {
   do.call(cbind, c(draws, list(shares)))
 }
 
+has_groups <- function(model) {
+  length(model$groups) > 0
+}
+
 model_meshes <- function(model) {
   labels <- names(model$data$sessions)
   stats::setNames(by_session(model$mesh$sessions, labels, "mesh", NULL), labels)

@@ -4,7 +4,8 @@
 #' posterior's chains.
 #'
 #' Maps show the detectors as crosses. An activity centre has an ellipse of one SD along each axis.
-#' The map of `"centre_map"` adds up the animals in its rows, so subset it to see one.
+#' The map of `"centre_map"` adds up the animals in its rows, so subset it to see one. A parameter
+#' that is predicted at more than five values of a numeric covariate is drawn as a curve.
 #'
 #' @param x A fit, or a prediction from [predict()][predict.gannet_scr_fit].
 #' @param type `"coefficients"`, `"trace"` for a posterior's first 12 coefficients, or any type that
@@ -40,6 +41,7 @@ plot.gannet_prediction <- function(x, ..., column = "estimate", sessions = NULL)
     abort_input(c("{.arg x} has no rows, or has lost a column that the plot needs.",
                   i = "Draw it as {.fn predict} returned it, or subset only its rows."))
   }
+  check_map_arguments(about$type, sessions, if (!missing(column)) column)
   table <- as.data.frame(x)
   if (about$type == "detection") {
     draw_detection(table, about, ...)
@@ -58,6 +60,7 @@ plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
   check_is_fit(x)
   check_choice(type, c("detection", "density", "parameters", "centres", "centre_map",
                        "coefficients", "trace"))
+  check_map_arguments(type, sessions)
   if (type == "trace") {
     check_dots_unused(...)
     check_is_posterior(x, rlang::current_env())
@@ -70,6 +73,16 @@ plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
     plot(stats::predict(x, type, ...), sessions = sessions)
   }
   invisible(x)
+}
+
+check_map_arguments <- function(type, sessions, column = NULL, call = rlang::caller_env()) {
+  if (!is.null(sessions) && !type %in% c("density", "centres", "centre_map")) {
+    abort_input(c("{.arg sessions} is used only by maps.",
+                  i = "Remove it. To draw some rows of a prediction, subset it."), call = call)
+  }
+  if (!is.null(column) && type != "density") {
+    abort_input(c("{.arg column} is used only by a map of density.", i = "Remove it."), call = call)
+  }
 }
 
 line_colours <- function(size) {
@@ -96,37 +109,46 @@ open_plot <- function(defaults, ...) {
   do.call(graphics::plot.default, utils::modifyList(c(defaults, type = "n"), list(...)))
 }
 
-draw_detection <- function(table, about, ...) {
-  labels <- row_labels(covariate_columns(table))
-  curves <- split(table, factor(labels, unique(labels)))
+# Estimates against the column `along`, with a line for each combination of the other covariates.
+draw_curves <- function(table, along, defaults, ...) {
+  others <- covariate_columns(table)
+  others <- others[names(others) != along]
+  curves <- split(table, row_ids(others, nrow(table)))
+  labels <- unname(row_labels(others)[first_rows(row_ids(others, nrow(table)))])
   colours <- line_colours(length(curves))
-  open_plot(list(
-    x = range(table$distance), y = c(0, max(table$estimate, table$upper, na.rm = TRUE)),
+  heights <- c(0, max(table$estimate, table$upper, na.rm = TRUE))
+  open_plot(c(list(x = range(table[[along]]), y = heights), defaults), ...)
+  few <- length(curves) <= 8
+  for (i in seq_along(curves)) {
+    curve <- curves[[i]][order(curves[[i]][[along]]), ]
+    x <- curve[[along]]
+    if (few) {
+      graphics::polygon(c(x, rev(x)), c(curve$lower, rev(curve$upper)),
+                        col = grDevices::adjustcolor(colours[i], 0.2), border = NA)
+    }
+    graphics::lines(x, curve$estimate, col = colours[i], lwd = 1 + few)
+  }
+  if (length(curves) > 1) {
+    graphics::legend("topright", labels, col = colours, lwd = 2, bty = "n",
+                     cex = if (few) 1 else 0.6, ncol = ceiling(length(curves) / 20))
+  }
+}
+
+draw_detection <- function(table, about, ...) {
+  draw_curves(table, "distance", list(
     xlab = "Distance from activity centre (m)",
     ylab = if (about$searched) "Relative rate of finds" else "Chance of detection at unit effort"
   ), ...)
-  few <- length(curves) <= 8
-  for (i in seq_along(curves)) {
-    curve <- curves[[i]][order(curves[[i]]$distance), ]
-    if (few) {
-      graphics::polygon(c(curve$distance, rev(curve$distance)), c(curve$lower, rev(curve$upper)),
-                        col = grDevices::adjustcolor(colours[i], 0.2), border = NA)
-    }
-    graphics::lines(curve$distance, curve$estimate, col = colours[i], lwd = 1 + few)
-  }
-  if (length(curves) > 1) {
-    graphics::legend("topright", names(curves), col = colours, lwd = 2, bty = "n",
-                     cex = if (few) 1 else 0.6, ncol = ceiling(length(curves) / 20))
-  }
 }
 
 draw_intervals <- function(table, labels, heading, axis, ...) {
   rows <- rev(seq_len(nrow(table)))
   size <- min(1, 25 / nrow(table))
-  margins <- graphics::par("mai")
+  margins <- graphics::par("mar")
   widest <- max(graphics::strwidth(labels, "inches", cex = size))
-  margins[2] <- 0.3 + min(widest, graphics::par("fin")[1] / 2)
-  old <- graphics::par(mai = margins)
+  line <- graphics::par("cin")[2] * graphics::par("cex") * graphics::par("mex")
+  margins[2] <- 1.5 + min(widest, graphics::par("fin")[1] / 2) / line
+  old <- graphics::par(mar = margins)
   on.exit(graphics::par(old))
   ends <- unlist(table[c("estimate", "lower", "upper")])
   open_plot(list(x = range(ends, finite = TRUE), y = c(0.5, nrow(table) + 0.5), main = heading,
@@ -136,12 +158,25 @@ draw_intervals <- function(table, labels, heading, axis, ...) {
   graphics::points(table$estimate, rows, pch = 16, col = line_colours(1))
 }
 
+# The numeric covariate, if any, along which every combination of the others has a run of values.
+gradient_column <- function(frame) {
+  Find(function(name) {
+    runs <- row_ids(frame[names(frame) != name], nrow(frame))
+    is.numeric(frame[[name]]) && !anyNA(frame[[name]]) && min(tabulate(runs)) > 5
+  }, names(frame))
+}
+
 draw_parameters <- function(table, about, ...) {
   parameters <- unique(table$parameter)
   in_panels(length(parameters), function(i) {
-    own <- table[table$parameter == parameters[i], ]
+    own <- unique(table[table$parameter == parameters[i], ])
     unit <- switch(parameters[i], D = per_label(about$per), sigma = , w = "metres", "")
-    draw_intervals(own, row_labels(covariate_columns(own)), parameters[i], unit, ...)
+    along <- gradient_column(covariate_columns(own))
+    if (is.null(along)) {
+      draw_intervals(own, row_labels(covariate_columns(own)), parameters[i], unit, ...)
+    } else {
+      draw_curves(own, along, list(main = parameters[i], xlab = along, ylab = unit), ...)
+    }
   }, grDevices::n2mfrow(length(parameters)))
 }
 
@@ -162,7 +197,7 @@ draw_maps <- function(table, about, labels, column, ...) {
     table <- cbind(table[first_rows(cell), c("session", "x", "y")], estimate = chance)
     column <- "estimate"
   }
-  scale <- if (about$type != "centres") colour_scale(table[[column]])
+  scale <- if (about$type != "centres") map_scale(table[[column]])
   heading <- switch(about$type, centres = "Activity centres", centre_map = "Centres in each cell",
                     paste0(if (column == "estimate") "Density" else paste("Density:", column),
                            " (", sub("^animals ", "", per_label(about$per)), ")"))
@@ -170,8 +205,12 @@ draw_maps <- function(table, about, labels, column, ...) {
     own <- table[table$session == labels[i], ]
     session <- about$sessions[[labels[i]]]
     places <- session$vertices %||% session$detectors
-    across <- range(own$x, places$x)
-    open_map(across + c(0, 0.25 * diff(across) * !is.null(scale)), range(own$y, places$y),
+    extent <- function(axis) {
+      margin <- own[[paste0("sd_", axis)]] %||% 0
+      range(own[[axis]] - margin, own[[axis]] + margin, places[[axis]])
+    }
+    across <- extent("x")
+    open_map(across + c(0, 0.25 * diff(across) * !is.null(scale)), extent("y"),
              if (length(about$sessions) > 1) paste0(labels[i], ": ", heading) else heading, ...)
     if (is.null(scale)) {
       draw_centres(own)
@@ -183,6 +222,15 @@ draw_maps <- function(table, about, labels, column, ...) {
     }
     draw_detectors(session, col = if (is.null(scale)) "grey15" else "#FF6B57")
   })
+}
+
+# An even map's key gives its one value.
+map_scale <- function(values) {
+  if (!isTRUE(diff(range(values)) <= 1e-9 * max(values))) {
+    return(colour_scale(values))
+  }
+  key <- grDevices::hcl.colors(3, "viridis")[2]
+  list(labels = format(signif(values[1], 3)), key = key, colour = function(v) rep(key, length(v)))
 }
 
 draw_centres <- function(centres) {

@@ -45,13 +45,17 @@ density_map <- function(fit, newdata, level, hectares, call) {
   by_stratum <- split(seq_along(density$stratum), density$stratum)
   bind_sessions(Map(function(mesh, session) {
     rows <- do.call(cbind, by_stratum[model$strata$session == session])
-    own <- take_design_rows(density$rows, rows[, 1])
-    ids <- row_ids(c(matrix_columns(own$matrix), list(own$offset)))
+    # Cells that are alike in every group are summarised once.
+    ids <- row_ids(lapply(matrix_columns(rows), function(i) {
+      own <- take_design_rows(density$rows, i)
+      row_ids(c(matrix_columns(own$matrix), list(own$offset)))
+    }))
     rows <- rows[first_rows(ids), , drop = FALSE]
     chunks <- row_chunks(nrow(rows), nrow(points))
     estimates <- stack_columns(lapply_with_progress(chunks, function(i) {
       summarise_density(fit, points, density, rows[i, , drop = FALSE], levels, level)
     }, "Mapping density"))
+    estimates <- without_uncertainty(estimates, is_underived(model)[session])
     c(mesh$cells[c("x", "y")],
       pick_rows(in_units(estimates, hectares), rep_len(ids, nrow(mesh$cells))))
   }, meshes, seq_along(meshes)))
@@ -60,6 +64,13 @@ density_map <- function(fit, newdata, level, hectares, call) {
 density_meshes <- function(model, newdata, call) {
   if (is.null(newdata)) {
     return(model_meshes(model))
+  }
+  if (is.data.frame(newdata) && !inherits(newdata, "mask")) {
+    abort_input(c(
+      "For a map of density, {.arg newdata} must be a mesh and not a data frame.",
+      i = "Make it one with {.fn as_scr_mesh}.",
+      i = "For density at values of its covariates, give {.code type = \"parameters\"}."
+    ), call = call)
   }
   check_object(newdata, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
   prediction_meshes(model, newdata, "newdata", call)

@@ -19,22 +19,32 @@ detection_table <- function(fit, newdata, distances, level, call) {
     detection$search <- "none"
     predictors[, 1] <- 0
   }
-  distances <- distances %||% seq(0, signif(max(detection_ranges(fit, 0.002)), 2), length.out = 101)
-  if (!is.numeric(distances) || !isTRUE(all(is.finite(distances)) && min(distances, Inf) >= 0)) {
-    abort_input("{.arg distances} must be metres, with none missing or negative.", call = call)
-  }
+  distances <- distances %||% default_distances(fit)
   estimates <- lapply(seq_len(nrow(frame)), function(i) {
     sets <- rep(seq_len(nrow(points)), each = length(distances))
     own <- predictors[seq(i, nrow(predictors), by = nrow(frame)), , drop = FALSE]
     hazards <- call_core(cpp_scr_hazards(detection, own, sets, rep(distances, nrow(points))))
     chances <- if (searched) hazards else -expm1(-hazards)
-    logits <- stats::qlogis(pmin(pmax(chances, 1e-300), 1 - 1e-15))
-    summarise_points(fit, matrix(logits, length(distances)), "logit", level)
+    summarise_points(fit, matrix(pmin(chances, 1), length(distances)), "curve", level)
   })
   new_frame(c(
     pick_rows(frame, rep(seq_len(nrow(frame)), each = length(distances))),
     list(distance = rep(distances, nrow(frame))), stack_columns(estimates)
   ))
+}
+
+default_distances <- function(fit) {
+  # A heavy tail would otherwise squeeze the body of the curve into the first few points.
+  reach <- min(max(detection_ranges(fit, 0.002)), 8 * max(fitted_sigmas(fit)))
+  seq(0, signif(reach, 2), length.out = 101)
+}
+
+check_distances <- function(distances, call) {
+  usable <- is.numeric(distances) && all(is.finite(distances) & distances >= 0)
+  if (!usable || length(distances) == 0) {
+    abort_input(c("{.arg distances} must be numbers, with none missing or negative.",
+                  i = "Give metres from the activity centre, such as {.code 0:500}."), call = call)
+  }
 }
 
 # For each parameter set, the distance at which the fitted shape has fallen to `share` of its peak.

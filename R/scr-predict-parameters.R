@@ -5,53 +5,85 @@ checked_newdata <- function(newdata, typical, call) {
   if (is.null(newdata)) {
     return(typical)
   }
-  absent <- setdiff(names(typical), names(newdata))
-  if (!is.data.frame(newdata) || nrow(newdata) == 0 || length(absent) > 0) {
-    abort_plain(
-      if (is.data.frame(newdata) && length(absent) > 0) {
-        sprintf("`newdata` lacks %s.", listed(absent))
-      } else {
-        "`newdata` must be a data frame with at least one row."
-      },
-      i = sprintf("Give it a column for each variable in the formulas: %s.",
-                  listed(names(typical))),
-      call = call
-    )
-  }
+  check_newdata_has(newdata, names(typical), call)
   new_frame(lapply(stats::setNames(nm = names(typical)), function(name) {
-    values <- newdata[[name]]
-    known <- levels(typical[[name]])
-    values <- if (is.null(known)) values else factor(as_labels(values), known)
+    like <- typical[[name]]
+    values <- as_type_of(newdata[[name]], like)
     bad <- which(is_unusable(values))
     if (length(bad) > 0) {
+      wanted <- if (is.factor(like)) paste("one of", listed(quoted(levels(like)))) else
+        if (is.logical(like)) "TRUE or FALSE" else "a finite number"
       abort_plain(
-        sprintf("In row %s of `newdata`, %s is missing or unknown.", listed(bad), name),
-        i = if (is.null(known)) "Fill it in." else sprintf("Use one of %s.", listed(quoted(known))),
-        call = call
+        sprintf("In row %s of `newdata`, %s is missing or not usable.", listed(bad), name),
+        i = sprintf("Give %s.", wanted), call = call
       )
     }
     values
   }), nrow(newdata))
 }
 
+check_newdata_has <- function(newdata, names, call) {
+  absent <- setdiff(names, names(newdata))
+  problem <- if (!is.data.frame(newdata) || nrow(newdata) == 0) {
+    "`newdata` must be a data frame with at least one row."
+  } else if (length(absent) > 0) {
+    sprintf("`newdata` lacks %s.", listed(absent))
+  }
+  if (!is.null(problem)) {
+    remedy <- if (length(names) == 0) "Leave it out, since these formulas have no variables." else
+      sprintf("Give it a column for each variable in the formulas: %s.", listed(names, 20))
+    abort_plain(problem, i = remedy, call = call)
+  }
+}
+
+# NA where a value cannot be of that type. secr's users write a learned response as 0 or 1.
+as_type_of <- function(values, like) {
+  if (is.factor(like)) {
+    factor(as_labels(values), levels(like))
+  } else if (is.logical(like)) {
+    c(FALSE, TRUE, FALSE, TRUE)[match(as_labels(values), c("FALSE", "TRUE", "0", "1"))]
+  } else if (is.numeric(values) || !is.numeric(like)) {
+    values
+  } else {
+    rep(NA_real_, length(values))
+  }
+}
+
 reported_parameters <- function(fit, level, per, call) {
   parameter_table(fit, NULL, level, hectares_per(per, call), call)
 }
 
+# The parameters that formulas give on their natural scale.
+reported_names <- function(model) {
+  setdiff(names(model$designs), c("resistance", "D"[model$conditional]))
+}
+
 parameter_table <- function(fit, newdata, level, hectares, call) {
   model <- fit$model
-  points <- fit_points(fit)
-  parameters <- setdiff(names(model$designs), c("resistance", "D"[model$conditional]))
-  tables <- lapply(stats::setNames(nm = parameters), function(parameter) {
-    frame <- checked_newdata(newdata, model$designs[[parameter]]$typical, call)
-    values <- if (parameter == "pmix") mixture_logits(model, frame, points, call) else
-      linear_predictor(parameter_rows(model, parameter, frame, call), points)
-    estimates <- summarise_points(fit, values, scr_links[[parameter]], level)
-    list(frame = frame, estimates = in_units(estimates, if (parameter == "D") hectares else 1))
-  })
-  if (model$conditional) {
-    tables <- c(list(D = derived_density(fit, level, hectares)), tables)
+  designs <- model$designs[reported_names(model)]
+  if (!is.null(newdata)) {
+    check_newdata_has(newdata, unique(unlist(lapply(designs, `[[`, "variables"))), call)
   }
+  tables <- Map(function(parameter, design) {
+    frame <- checked_newdata(newdata, design$typical, call)
+    estimates <- parameter_estimates(fit, parameter, frame, level, hectares, call)
+    list(frame = frame, estimates = estimates)
+  }, names(designs), designs)
+  derived <- if (model$conditional) list(D = derived_density(fit, level, hectares))
+  stack_parameters(c(derived, tables))
+}
+
+parameter_estimates <- function(fit, parameter, frame, level, hectares, call) {
+  model <- fit$model
+  points <- fit_points(fit)
+  values <- if (parameter == "pmix") mixture_logits(model, frame, points, call) else
+    linear_predictor(parameter_rows(model, parameter, frame, call), points)
+  estimates <- summarise_points(fit, values, scr_links[[parameter]], level)
+  in_units(estimates, if (parameter == "D") hectares else 1)
+}
+
+# One table from each parameter's `frame` and `estimates`. A variable that it does not use is NA.
+stack_parameters <- function(tables) {
   sizes <- vapply(tables, function(table) nrow(table$frame), 0L)
   variables <- unlist(lapply(unname(tables), function(table) as.list(table$frame)), FALSE)
   variables <- variables[!duplicated(names(variables))]

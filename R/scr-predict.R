@@ -12,12 +12,15 @@
 #'
 #' Covariates are a data frame with the variables of the formulas. By default there is a row for
 #' each combination of factor levels, with other covariates at their means. `x` and `y` there are
-#' standardised, as in formulas. For a search, `"detection"` is the rate of finds relative to its
-#' peak.
+#' standardised, as in formulas. A covariate of detection is averaged over its distinct values. For
+#' a search, `"detection"` is the rate of finds relative to its peak. Maximum likelihood makes the
+#' curve's intervals on the scale log(-log(chance)).
 #'
-#' Density adds groups together. For a conditional fit it is derived, as in [abundance()]. A
-#' posterior's maps use at most 1,000 of its draws, and its centres 200. Centres from maximum
-#' likelihood take the coefficients as known.
+#' A map of density adds groups together, whereas the parameter `D` is that of one group. Both
+#' include all classes of a mixture. For a conditional fit density is derived, as in [abundance()],
+#' and `D` is its mean in each session whatever `newdata` holds. A posterior's maps and detection
+#' curves use at most 1,000 of its draws, and its centres 200. Centres from maximum likelihood take
+#' the coefficients as known. Coordinates are in metres.
 #'
 #' @param object A fit, from [fit()][fit.gannet_model].
 #' @param type What to predict. See the table.
@@ -25,8 +28,8 @@
 #' @param ... Must be empty.
 #' @inheritParams summary.gannet_fit
 #' @param distances For `"detection"`, the distances in metres. By default 101 from zero.
-#' @param format For `"density"` and `"centres"`, a `"data.frame"` or `"sf"` points. Density may
-#'   also be a `"terra"` raster, or a list of them by session.
+#' @param format For `"density"`, `"centres"` and `"centre_map"`, a `"data.frame"` or `"sf"` points.
+#'   Density may also be a `"terra"` raster, or a list of them by session.
 #' @return By default a data frame, which has a [plot()][plot.gannet_prediction] method. Its columns
 #'   say where, and then give the `estimate`, `se`, `lower` and `upper`. For `"centres"` they are
 #'   `x`, `y`, `sd_x`, `sd_y`, `mode_x` and `mode_y`, and for `"centre_map"` the `chance`.
@@ -45,7 +48,7 @@
 #' @export
 predict.gannet_scr_fit <- function(object, type = "density", newdata = NULL, ..., level = 0.95,
                                    per = "ha", distances = NULL, format = "data.frame") {
-  check_dots_unused(..., .aliases = c(mesh = "newdata", mask = "newdata", alpha = "level"))
+  check_dots_unused(..., .aliases = prediction_aliases)
   call <- rlang::current_env()
   check_is_fit(object)
   check_prediction(type, newdata, distances, format, call)
@@ -61,6 +64,8 @@ predict.gannet_scr_fit <- function(object, type = "density", newdata = NULL, ...
   as_prediction(table, object$model, type, newdata, per, format, call)
 }
 
+prediction_aliases <- c(mesh = "newdata", mask = "newdata", alpha = "level")
+
 check_prediction <- function(type, newdata, distances, format, call) {
   check_choice(type, c("density", "detection", "parameters", "centres", "centre_map"), call = call)
   check_choice(format, c("data.frame", "sf"[type %in% c("density", "centres", "centre_map")],
@@ -70,6 +75,9 @@ check_prediction <- function(type, newdata, distances, format, call) {
   for (arg in unused) {
     abort_input(c("Argument {.arg {arg}} is not used for {.val {type}}.", i = "Remove it."),
                 call = call)
+  }
+  if (!is.null(distances)) {
+    check_distances(distances, call)
   }
 }
 
@@ -90,8 +98,9 @@ per_label <- function(per) {
   paste("animals per", trimws(sub("([0-9]) *([a-z])", "\\1 \\2", per)))
 }
 
-parameters_caption <- function(per) {
-  sprintf("Parameters (D in %s, distances in metres)", per_label(per))
+parameters_caption <- function(per, grouped) {
+  sprintf("Parameters (D in %s%s, distances in metres)", per_label(per),
+          if (grouped) " of each group" else "")
 }
 
 in_units <- function(estimates, hectares) {

@@ -25,43 +25,54 @@ prediction_meshes <- function(model, mesh, arg, call) {
   stats::setNames(by_session(mesh$sessions, labels, arg, call), labels)
 }
 
-# Which cells have their centre in a cell of `other`.
-cells_within_mesh <- function(mesh, other) {
-  side <- 100 * sqrt(other$cell_area)
-  if (is.na(other$spacing)) {
-    return(nearest_cells(mesh$cells, other$cells)$distance <= side / sqrt(2))
-  }
-  square <- function(cells) {
-    complex(real = floor((cells$x - other$cells$x[1]) / side + 0.5),
-            imaginary = floor((cells$y - other$cells$y[1]) / side + 0.5))
-  }
-  square(mesh$cells) %in% square(other$cells)
+# The share of each cell that a region covers, judged at 16 points in distinct rows and columns.
+# `holds` says which cells have their centre in the region, once shifted by its arguments.
+covered_shares <- function(mesh, holds) {
+  side <- 100 * sqrt(mesh$cell_area)
+  shift <- function(step) side * ((step %% 16 + 0.5) / 16 - 0.5)
+  Reduce(function(total, i) total + holds(shift(i), shift(5 * i + 2)), 0:15, 0) / 16
 }
 
-polygon_zones <- function(model, meshes, region, call) {
+# The share of each cell that lies in cells of `other`.
+shares_within_mesh <- function(mesh, other) {
+  side <- 100 * sqrt(other$cell_area)
+  if (is.na(other$spacing)) {
+    return(as.numeric(nearest_cells(mesh$cells, other$cells)$distance <= side / sqrt(2)))
+  }
+  square <- function(x, y) {
+    floor((x - other$cells$x[1]) / side + 0.5) + 2^26 * floor((y - other$cells$y[1]) / side + 0.5)
+  }
+  squares <- square(other$cells$x, other$cells$y)
+  covered_shares(mesh, function(dx, dy) square(mesh$cells$x + dx, mesh$cells$y + dy) %in% squares)
+}
+
+shares_within_polygons <- function(model, meshes, region, call) {
   regions <- by_session(region, names(meshes), "region", call)
   polygons <- lapply(regions, habitat_polygons, model$data, call, "region")
-  zones <- Map(function(mesh, shapes) {
+  shares <- Map(function(mesh, shapes) {
     lattice <- lapply(mesh$cells[c("x", "y")], function(v) sort(unique(v)))
     if (prod(lengths(lattice)) > most_candidate_cells) {
       abort_input(c("Polygons need a mesh whose cells are in rows and columns.",
                     i = "Give {.arg region} as a mesh."), call = call)
     }
     column <- match(mesh$cells$x, lattice$x)
-    row <- match(mesh$cells$y, lattice$y)
-    cells_in_polygons(lattice, shapes)[column + length(lattice$x) * (row - 1)]
+    cell <- column + length(lattice$x) * (match(mesh$cells$y, lattice$y) - 1)
+    covered_shares(mesh, function(dx, dy) {
+      cells_in_polygons(list(x = lattice$x + dx, y = lattice$y + dy), shapes)[cell]
+    })
   }, meshes, polygons)
-  covered <- unlist(Map(function(zone, mesh, shapes) {
-    1e4 * sum(zone) * mesh$cell_area / polygons_area(shapes)
-  }, zones, meshes, polygons))
-  if (any(covered < 0.9)) {
+  covered <- unlist(Map(function(share, mesh, shapes) {
+    1e4 * sum(share) * mesh$cell_area / polygons_area(shapes)
+  }, shares, meshes, polygons))
+  if (!isTRUE(all(covered >= 0.95))) {
+    covered[is.na(covered)] <- 0
     warn_input(plain_bullets(
-      sprintf("The fitted mesh covers only %.0f%% of `region` in session %s.", 100 * min(covered),
-              quoted(names(meshes)[which.min(covered)])),
-      i = "Only its cells are counted. If the rest is habitat, give `region` as a mesh that has it."
+      sprintf("The fitted mesh covers only %d%% of `region` in session %s.",
+              floor(100 * min(covered)), quoted(names(meshes)[which.min(covered)])),
+      i = "Only that part is counted. If the rest is habitat, give `region` as a mesh that has it."
     ))
   }
-  zones
+  shares
 }
 
 polygons_area <- function(polygons) {

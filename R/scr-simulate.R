@@ -40,6 +40,7 @@ simulate.gannet_scr_model <- function(object, nsim = 1, seed = NULL, parameters,
   check_object(object, "gannet_scr_model", "scr_model")
   check_whole(nsim, 1, 1e6)
   points <- as_points(if (!missing(parameters)) parameters, object, call)
+  check_link_scale(object, points, call)
   if (missing(nsim)) {
     nsim <- nrow(points)
   }
@@ -61,6 +62,19 @@ simulate.gannet_scr_fit <- function(object, nsim = 1, seed = NULL, ...) {
   call <- rlang::current_env()
   seed <- checked_seed(seed)
   with_seed(seed, simulate_surveys(object$model, replicate_points(object, nsim), call))
+}
+
+# A sigma wider than a continent was almost surely given in metres.
+check_link_scale <- function(model, points, call) {
+  largest <- max(vapply(seq_len(nrow(points)), function(i) {
+    max(linear_predictor(model$parts$sets[[2]], points[i, , drop = FALSE]))
+  }, 0))
+  if (largest > log(1e7)) {
+    abort_input(c(
+      "{.arg parameters} gives a sigma of exp({signif(largest, 3)}) metres.",
+      i = "Give coefficients on the link scale: the log of D, lambda0 and sigma, the logit of g0."
+    ), call = call)
+  }
 }
 
 replicate_points <- function(fit, size) {

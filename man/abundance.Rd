@@ -18,8 +18,8 @@ abundance(fit, ...)
 \item{...}{Must be empty.}
 
 \item{region}{By default the fitted mesh. Polygons, in any form that \code{habitat} takes in
-\code{\link[=scr_mesh]{scr_mesh()}}, select the cells of that mesh whose centres they hold. Another mesh, which may
-reach further, must have the covariates that density depends on.}
+\code{\link[=scr_mesh]{scr_mesh()}}, count each cell of that mesh by the share of it that they cover, to a sixteenth.
+Another mesh, which may reach further, must have the covariates that density depends on.}
 
 \item{level}{The coverage of intervals.}
 }
@@ -36,12 +36,14 @@ really there: the animals seen, and those estimated never to have been seen. It 
 known of the two, and is usually what a count of a population means. In a region, each animal
 seen counts by the chance that its centre is inside.
 
-Maximum likelihood gives the estimates and lognormal intervals of secr's \code{region.N()}. The
-variance of realised abundance is that of the estimate of animals unseen plus their Poisson
-variance. It is near secr's for one session, and also holds where sessions share a density. For a
-conditional fit abundance is derived, as the sum over animals of one over the chance of being
-seen. Its uncertainty includes that of the number seen, which is taken to be Poisson. Groups are
-added together. A region's posterior uses at most 1,000 of the draws.
+Maximum likelihood gives the estimates of secr's \code{region.N()}, and its lognormal interval for
+expected abundance. The variance of realised abundance is that of the estimate of animals unseen
+plus their Poisson variance. It is near secr's for the whole mesh of one session, and also holds
+in a region and where sessions share a density. For a conditional fit abundance is derived, as
+the sum over animals of one over the chance of being seen. Its uncertainty includes that of the
+number seen, which is taken to be Poisson. A session that saw no animal then has an estimate of
+0, with no standard error or upper limit. Groups are added together. A region's posterior uses at
+most 1,000 of the draws.
 }
 \examples{
 survey <- read_scr(

@@ -33,7 +33,8 @@ like. \code{posterior::as_draws_df()}, \code{posterior::summarise_draws()} and t
 }
 
 
-\code{D} is in animals per hectare. A conditional fit to one session has its derived density there.
+\code{D} is in animals per hectare, and with \code{groups} is that of each group. A conditional fit to one
+session has its derived density there.
 }
 \examples{
 survey <- read_scr(

@@ -17,7 +17,8 @@ check_fit(fit, ...)
 
 \item{...}{Must be empty.}
 
-\item{replicates}{The number of surveys to simulate. 0 leaves out the predictive checks.}
+\item{replicates}{The number of surveys to simulate, at least 100. With fewer than 200, a
+statistic fails only if it is beyond them all. 0 leaves out the predictive checks.}
 
 \item{seed}{The seed for them. By default the fit's own.}
 

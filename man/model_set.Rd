@@ -14,6 +14,7 @@
   newdata = NULL,
   ...,
   level = 0.95,
+  per = "ha",
   distances = NULL,
   format = "data.frame"
 )
@@ -34,12 +35,14 @@ model_set(..., criterion = "AIC")
 \item{newdata}{Where to predict. See the table.}
 
 \item{...}{For \code{model_set()}, fits or models, or one list of them. Their names label the table.
-For \code{predict()}, passed to the method for a single fit. Otherwise it must be empty.}
+Otherwise it must be empty.}
+
+\item{per}{The area that density refers to: \code{"ha"}, \code{"km2"}, or a multiple such as \code{"100km2"}.}
 
 \item{distances}{For \code{"detection"}, the distances in metres. By default 101 from zero.}
 
-\item{format}{For \code{"density"} and \code{"centres"}, a \code{"data.frame"} or \code{"sf"} points. Density may
-also be a \code{"terra"} raster, or a list of them by session.}
+\item{format}{For \code{"density"}, \code{"centres"} and \code{"centre_map"}, a \code{"data.frame"} or \code{"sf"} points.
+Density may also be a \code{"terra"} raster, or a list of them by session.}
 
 \item{criterion}{\code{"AIC"}, or \code{"AICc"}, whose sample size is the number of animals seen.}
 
@@ -63,8 +66,9 @@ likelihood, and the same \code{hcov} and \code{groups}. Anything else is refused
 \code{hcov} to one without a class effect, give both the same \code{hcov}.
 
 Averages are weighted means on the natural scale. Their standard errors include the differences
-between the models (Burnham and Anderson's revised formula), and intervals are made on the log
-scale, or the logit scale for chances. Averaging density or abundance needs one mesh.
+between the models (Burnham and Anderson's revised formula), and intervals are made on the scale
+that a single fit uses. Averaging density or abundance needs one mesh. Of the
+parameters, only \code{D} is averaged over models whose \code{detectfn} or \code{distance} differ.
 }
 \examples{
 survey <- read_scr(

@@ -32,7 +32,8 @@ posterior's chains.
 }
 \details{
 Maps show the detectors as crosses. An activity centre has an ellipse of one SD along each axis.
-The map of \code{"centre_map"} adds up the animals in its rows, so subset it to see one.
+The map of \code{"centre_map"} adds up the animals in its rows, so subset it to see one. A parameter
+that is predicted at more than five values of a numeric covariate is drawn as a curve.
 }
 \examples{
 survey <- read_scr(

@@ -28,8 +28,8 @@
 
 \item{distances}{For \code{"detection"}, the distances in metres. By default 101 from zero.}
 
-\item{format}{For \code{"density"} and \code{"centres"}, a \code{"data.frame"} or \code{"sf"} points. Density may
-also be a \code{"terra"} raster, or a list of them by session.}
+\item{format}{For \code{"density"}, \code{"centres"} and \code{"centre_map"}, a \code{"data.frame"} or \code{"sf"} points.
+Density may also be a \code{"terra"} raster, or a list of them by session.}
 }
 \value{
 By default a data frame, which has a \link[=plot.gannet_prediction]{plot()} method. Its columns
@@ -52,12 +52,15 @@ What a fit says about the map, the detectors and the animals, with intervals.
 
 Covariates are a data frame with the variables of the formulas. By default there is a row for
 each combination of factor levels, with other covariates at their means. \code{x} and \code{y} there are
-standardised, as in formulas. For a search, \code{"detection"} is the rate of finds relative to its
-peak.
+standardised, as in formulas. A covariate of detection is averaged over its distinct values. For
+a search, \code{"detection"} is the rate of finds relative to its peak. Maximum likelihood makes the
+curve's intervals on the scale log(-log(chance)).
 
-Density adds groups together. For a conditional fit it is derived, as in \code{\link[=abundance]{abundance()}}. A
-posterior's maps use at most 1,000 of its draws, and its centres 200. Centres from maximum
-likelihood take the coefficients as known.
+A map of density adds groups together, whereas the parameter \code{D} is that of one group. Both
+include all classes of a mixture. For a conditional fit density is derived, as in \code{\link[=abundance]{abundance()}},
+and \code{D} is its mean in each session whatever \code{newdata} holds. A posterior's maps and detection
+curves use at most 1,000 of its draws, and its centres 200. Centres from maximum likelihood take
+the coefficients as known. Coordinates are in metres.
 }
 \examples{
 survey <- read_scr(
