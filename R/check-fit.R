@@ -16,8 +16,13 @@
 #' | predictive: ... | The statistic is within the central 99% of those of simulated surveys. |
 #'
 #' The buffer is tested with even density, straight lines and no habitat limit, so ignore that check
-#' where the mesh ends at a coast or fence. For shapes other than the half-normal, sigma here is
-#' half the distance at which detection falls to exp(-2) of its peak.
+#' where the mesh ends at a coast or fence. A mesh from [as_scr_mesh()] is credited with its widest
+#' margin round the detectors. For shapes other than the half-normal, sigma here is half the
+#' distance at which detection falls to exp(-2) of its peak.
+#'
+#' Dispersion is variance over mean, allowing for the effort of detectors and occasions. The spread
+#' of recaptures is the pooled SD of each animal's detections along one axis, and the farthest is
+#' the most that any lies from its animal's mean place. Both are in metres.
 #'
 #' The predictive checks simulate from the posterior, or from the maximum-likelihood estimate. They
 #' use the data twice, so they flag a poor model less often than 1% would suggest. Simulated surveys

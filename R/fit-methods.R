@@ -53,7 +53,7 @@ summary.gannet_fit <- function(object, ..., level = 0.95, per = "ha") {
 print.gannet_summary <- function(x, ...) {
   writeLines(c(x$heading, if (!is.null(x$priors)) c("", x$priors)))
   print_estimates("Coefficients, on the link scale", x$coefficients)
-  print_estimates(x$caption, x$parameters, 60)
+  print_estimates(x$caption, x$parameters, 40)
   print_estimates("Abundance on the mesh", x$abundance)
   writeLines(c("", sprintf("Intervals are %s%%.", 100 * x$level), x$verdict))
   invisible(x)
@@ -66,9 +66,12 @@ print.gannet_fit <- function(x, ..., per = "ha") {
   parameters <- reported_parameters(x, 0.95, per, rlang::current_env())
   writeLines(fit_heading(x))
   if (!all(names(x$model$start) %in% parameters$parameter)) {
-    print_estimates("Coefficients, on the link scale", coefficient_table(x, 0.95)[1:5], 15)
+    # A random effect or penalised smooth is shown by its SD alone.
+    table <- coefficient_table(x, 0.95)[1:5]
+    table <- table[!table$term %in% names(x$model$start)[!is.na(x$model$spreads)], ]
+    print_estimates("Coefficients, on the link scale", table, 10, sub("[.].*", "", table$term))
   }
-  print_estimates(parameters_caption(per, has_groups(x$model)), parameters, 15)
+  print_estimates(parameters_caption(per, has_groups(x$model)), parameters, 8)
   defaults <- vapply(x$model$priors, `[[`, NA, "is_default")
   writeLines(c(
     "", "Intervals are 95%.", verdict(x),
@@ -94,18 +97,22 @@ verdict <- function(fit) {
   strwrap(c(lines, vapply(fit_problems(fit), function(p) paste("!", p[1], p[2]), "")), exdent = 2)
 }
 
-print_estimates <- function(caption, table, most = Inf) {
+# At most `most` rows of each parameter, so that one with many rows does not hide the others.
+print_estimates <- function(caption, table, most = Inf, parameter = table[["parameter"]]) {
+  rows <- seq_len(nrow(table))
+  kept <- rows[stats::ave(rows, parameter %||% rows, FUN = seq_along) <= most]
   shown <- lapply(table, function(column) {
     text <- if (is.double(column)) formatC(column, digits = 4, format = "fg") else column
     trimws(as.character(text))
   })
-  for (name in setdiff(names(table), c("estimate", "se", "lower", "upper"))) {
+  for (name in setdiff(names(table), estimate_columns)) {
     shown[[name]][is.na(table[[name]])] <- ""
   }
   writeLines(c("", paste0(caption, ":")))
-  print(utils::head(new_frame(shown), min(most, nrow(table))), row.names = FALSE)
-  if (nrow(table) > most) {
-    writeLines(sprintf("and %d more, which tidy() and predict() give", nrow(table) - most))
+  print(new_frame(pick_rows(shown, kept)), row.names = FALSE)
+  if (length(kept) < length(rows)) {
+    writeLines(sprintf("and %d more of %s, which tidy() and predict() give", length(rows[-kept]),
+                       listed(unique(parameter[-kept]))))
   }
 }
 

@@ -1,6 +1,8 @@
 # One route from coefficients to any quantity with its interval. A quantity is computed at each of
 # fit_points(), and summarise_points() turns those values into an estimate.
 
+estimate_columns <- c("estimate", "se", "lower", "upper")
+
 # The step of the delta method's differences, in standard errors.
 delta_step <- 1e-3
 

@@ -1,7 +1,5 @@
 # Averaging the abundances and predictions of a model set by its weights.
 
-estimate_columns <- c("estimate", "se", "lower", "upper")
-
 average_abundance <- function(set, region, level, call) {
   check_alike(set, TRUE, call)
   tables <- lapply(set, abundance_table, region, level, call)

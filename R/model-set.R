@@ -158,6 +158,11 @@ AIC.gannet_model_set <- function(object, ..., k) {
 }
 
 #' @export
+`[.gannet_model_set` <- function(x, i) {
+  model_set(unclass(x)[i], criterion = attr(x, "criterion"))
+}
+
+#' @export
 print.gannet_model_set <- function(x, ...) {
   table <- summary(x)
   numbers <- c("df", "logLik", "AIC", "AICc", "delta", "weight")

@@ -17,7 +17,7 @@ predictive_advice <- list(
     "Detectors may fill up. Check the type of `detector`."
   ),
   "spread of recaptures" = rep("Try another `detectfn`, or sigma by class.", 2),
-  "longest move" = c("Check that animal's identity, or try a longer tail such as \"HEX\".",
+  "farthest recapture" = c("Check that animal's identity, or try a longer tail such as \"HEX\".",
                      "Try a `detectfn` with a shorter tail.")
 )
 

@@ -29,7 +29,7 @@
 #' @export
 plot.gannet_prediction <- function(x, ..., column = "estimate", sessions = NULL) {
   about <- attr(x, "prediction")
-  check_choice(column, c("estimate", "se", "lower", "upper"))
+  check_choice(column, estimate_columns)
   needed <- switch(about$type %||% "",
     detection = c("distance", "estimate", "lower", "upper"),
     parameters = c("parameter", "estimate", "lower", "upper"),

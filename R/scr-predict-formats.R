@@ -30,7 +30,7 @@ density_raster <- function(table, mesh, crs, call) {
   }
   column <- round((table$x - min(table$x)) / side)
   row <- round((max(table$y) - table$y) / side)
-  layers <- c("estimate", "se", "lower", "upper")
+  layers <- estimate_columns
   values <- matrix(NA_real_, (max(column) + 1) * (max(row) + 1), length(layers))
   values[1 + column + (max(column) + 1) * row, ] <- as.matrix(table[layers])
   terra::rast(

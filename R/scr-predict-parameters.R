@@ -113,7 +113,7 @@ derived_density <- function(fit, level, hectares) {
   table <- table[table$type == "expected", ]
   list(
     frame = if (nrow(table) > 1) table["session"] else new_frame(list(), 1),
-    estimates = in_units(table[c("estimate", "se", "lower", "upper")],
+    estimates = in_units(table[estimate_columns],
                          hectares / unname(mesh_areas(model_meshes(fit$model))))
   )
 }

@@ -48,7 +48,7 @@ shares_within_mesh <- function(mesh, other) {
 
 shares_within_polygons <- function(model, meshes, region, call) {
   regions <- by_session(region, names(meshes), "region", call)
-  polygons <- lapply(regions, habitat_polygons, model$data, call, "region")
+  polygons <- lapply(regions, region_polygons, model$data, call)
   shares <- Map(function(mesh, shapes) {
     lattice <- lapply(mesh$cells[c("x", "y")], function(v) sort(unique(v)))
     if (prod(lengths(lattice)) > most_candidate_cells) {
@@ -73,6 +73,17 @@ shares_within_polygons <- function(model, meshes, region, call) {
     ))
   }
   shares
+}
+
+region_polygons <- function(region, data, call) {
+  if (!inherits(region, c("data.frame", "matrix", "sfc", "sfg", "SpatVector", "Spatial"))) {
+    abort_input(c(
+      "{.arg region} must be polygons or a mesh, not {describe_value(region)}.",
+      i = "Give sf or terra polygons, or a data frame of vertices.",
+      i = "For a raster, set the cells outside the region to NA, and give it to {.fn as_scr_mesh}."
+    ), call = call)
+  }
+  habitat_polygons(region, data, call, "region")
 }
 
 polygons_area <- function(polygons) {

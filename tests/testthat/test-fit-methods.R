@@ -75,6 +75,14 @@ test_that("print() and summary() show the estimates with their units, and a verd
   expect_match(printed(summary(posterior)), "Priors: D ~ dlnorm.* rhat")
 })
 
+test_that("a parameter with many rows does not hide the others", {
+  estimate <- quick_fit(update(study("random")$model, formulas = list(
+    D ~ (1 | session), lambda0 ~ t + b
+  )))
+  expect_match(printed(estimate), "sd\\[D.session\\] .* sigma .* and 2 more of lambda0,")
+  expect_false(grepl("D.sessiona", printed(estimate)))
+})
+
 test_that("a saved fit gives the same results", {
   results <- function(x) {
     list(printed(summary(x)), predict(x), predict(x, "centres"), simulate(x, seed = 1))

@@ -9,6 +9,7 @@ test_that("a set ranks its fits, and fits any models among them", {
     weight = proportions(exp((values[1] - values) / 2))
   ), tolerance = 1e-6) # the two fits may use different backends
   expect_identical(AIC(set), tidy(set))
+  expect_identical(summary(set["plain"])$weight, 1)
   expect_match(printed(set), "2 models, ranked by AIC .* sloped: D ~ slope, lambda0 ~ b")
   small <- summary(model_set(list(a = plain, b = study("sloped")$fit), criterion = "AICc"))
   expect_equal(small$delta[2], glance(plain)$AICc - glance(study("sloped")$fit)$AICc)

@@ -119,6 +119,27 @@ test_that("a polygon that cuts cells is counted by its own area, less its holes"
                exp(coef(estimate)[["D"]]) * sf::st_area(ring) / 1e4, tolerance = 0.015)
 })
 
+test_that("a region is read in the survey's units, or projected to its coordinate system", {
+  own <- study("plain")
+  count <- function(detectors, region, ...) {
+    survey <- suppressMessages(scr_data(as.data.frame(own$case$data)[1:4], detectors, "proximity",
+                                        ...))
+    abundance(quick_fit(scr_model(survey, scr_mesh(survey, 125, 25), "HHN")), region)[3:6]
+  }
+  moved <- function(table, unit) {
+    replace(table, c("x", "y"), list((table$x + 5e5) / unit, (table$y + 4e6) / unit))
+  }
+  detectors <- own$case$data$sessions$a$detectors[1:3]
+  expected <- abundance(own$fit, box)[3:6]
+  # Each optimiser stops within 0.001 SE of the maximum.
+  expect_equal(count(moved(detectors, 1000), moved(box, 1000), units = "km"), expected,
+               tolerance = 1e-3)
+  skip_if_not_installed("sf")
+  ring <- sf::st_sfc(sf::st_polygon(list(as.matrix(moved(box, 1)[c(1:4, 1), ]))), crs = 32630)
+  expect_equal(count(moved(detectors, 1), sf::st_transform(ring, 4326), crs = 32630), expected,
+               tolerance = 1e-3)
+})
+
 test_that("a posterior's abundance is drawn from the model at each draw", {
   own <- study("hcov", "posterior")
   draws <- as.data.frame(posterior::as_draws_df(own$fit))
@@ -172,7 +193,7 @@ test_that("a region that cannot be counted says why", {
   expect_cautioned(abundance(estimate, region = box * 4), "covers only 2.% of `region`")
   expect_refused(abundance(estimate, scr_mesh(estimate$model$data, 200, 50)), "no covariate .slope")
   expect_refused(abundance(estimate, region = box[1:2, ]), "`region` needs at least three")
-  expect_refused(abundance(estimate, region = "reserve"), "`region`")
+  expect_refused(abundance(estimate, region = "reserve"), "`region` must be polygons or a mesh")
   expect_refused(abundance(estimate, mask = box), "Did you mean `region`")
   expect_refused(abundance(estimate, level = 95), "`level` must be")
   expect_refused(abundance(estimate$model), "Make one with `fit")
