@@ -53,6 +53,7 @@ inline Rcpp::NumericMatrix to_r(const Matrix& x) {
 
 inline std::vector<Vector> rows_of(const Rcpp::NumericMatrix& x) {
   std::vector<Vector> rows;
+  rows.reserve(x.nrow());
   for (int i = 0; i < x.nrow(); ++i) rows.emplace_back(x.row(i).begin(), x.row(i).end());
   return rows;
 }

@@ -23,8 +23,8 @@ infer::Link to_link(const std::string& name) {
 
 std::vector<infer::Prior> to_priors(const Rcpp::List& list) {
   std::vector<infer::Prior> priors;
-  for (R_xlen_t i = 0; i < list.size(); ++i) {
-    const Rcpp::List prior = list[i];
+  for (SEXP item : list) {
+    const Rcpp::List prior(item);
     const auto parameters = get<Vector>(prior, "parameters");
     require(parameters.size() == 2, "a prior's parameters");
     priors.push_back({{get<std::string>(prior, "distribution"), parameters[0], parameters[1],

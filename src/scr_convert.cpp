@@ -91,7 +91,7 @@ scr::DetectionFunction to_detection_function(const Rcpp::List& specification) {
 scr::Model to_scr_model(const Rcpp::List& specification) {
   scr::Model model;
   const auto strata = get<Rcpp::List>(specification, "strata");
-  for (R_xlen_t s = 0; s < strata.size(); ++s) add_stratum(model, strata[s]);
+  for (SEXP stratum : strata) add_stratum(model, stratum);
   model.survey.set_count = get_count(specification, "set_count");
   model.survey.surface_count = get_count(specification, "surface_count");
   model.survey.tabled_distances = !model.distances.empty() || !model.paths.empty();

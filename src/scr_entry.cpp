@@ -66,7 +66,7 @@ Rcpp::List cpp_scr_zones(const Rcpp::List& specification, int threads, const Rcp
   RMonitor monitor(report);
   require(zone_count > 0 && points.nrow() > 0, "zones");
   std::vector<std::vector<Index>> numbers;
-  for (R_xlen_t s = 0; s < zones.size(); ++s) numbers.push_back(get_indices(zones[s], "zone"));
+  for (SEXP stratum : zones) numbers.push_back(get_indices(stratum, "zone"));
   const std::vector<scr::ZoneSums> sums = scr::zone_sums(
       to_scr_model(specification), numbers, zone_count, rows_of(points), threads, monitor);
   const auto stacked = [&](Matrix scr::ZoneSums::*part) {

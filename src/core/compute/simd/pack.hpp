@@ -10,8 +10,8 @@ namespace gannet::GANNET_TARGET {
 template <int... R>
 struct Pack {
   static constexpr Index kLanes = Index{sizeof...(R)} * kNativeLanes;
-  Native
-      registers[sizeof...(R)];  // NOLINT(modernize-avoid-c-arrays): std::array has another target
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): std::array has another target
+  Native registers[sizeof...(R)];
 
   static GANNET_FORMULA Pack filled(Native value) { return {{(static_cast<void>(R), value)...}}; }
   static GANNET_FORMULA Pack from(const double* data) {

@@ -25,7 +25,7 @@ GANNET_FORMULA unsigned tiles_in_reach(const HostScene& scene, const Source& sou
   const double reach = scene.frame.sets[source.set].squared_reach;
   unsigned beyond = 0;
   for (Index t = 0; t < kBlockTiles; t += Narrow::kLanes) {
-    const Narrow squared =
+    const auto squared =
         least_squared_distance<Narrow, Level::kTile>(scene, source.site, tiles.begin + t);
     beyond |= lanes_above(squared, reach) << t;
   }

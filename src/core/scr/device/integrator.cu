@@ -113,7 +113,7 @@ class DeviceIntegrator final : public Integrator {
     history_sums_ = {members * sizes_.log_sums.size, kLanes};
     hazard_slopes_ = {members * hazards_, kLanes};
     surface_slopes_ = {members * sizes_.surface.size, kMeshLanes};
-    set_slopes_ = DeviceBuffer<SetGradient>(members * sizes_.sets.size);
+    set_slopes_ = DeviceBuffer<SetGradient>{members * sizes_.sets.size};
     reserved_ = members;
   }
 
