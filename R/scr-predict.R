@@ -26,6 +26,7 @@
 #' @param type What to predict. See the table.
 #' @param newdata Where to predict. See the table.
 #' @param ... Must be empty.
+#' @param level The coverage of intervals.
 #' @inheritParams summary.gannet_fit
 #' @param distances For `"detection"`, the distances in metres. By default 101 from zero.
 #' @param format For `"density"`, `"centres"` and `"centre_map"`, a `"data.frame"` or `"sf"` points.

@@ -37,6 +37,8 @@ model_set(..., criterion = "AIC")
 \item{...}{For \code{model_set()}, fits or models, or one list of them. Their names label the table.
 Otherwise it must be empty.}
 
+\item{level}{The coverage of intervals.}
+
 \item{per}{The area that density refers to: \code{"ha"}, \code{"km2"}, or a multiple such as \code{"100km2"}.}
 
 \item{distances}{For \code{"detection"}, the distances in metres. By default 101 from zero.}

@@ -24,6 +24,8 @@
 
 \item{...}{Must be empty.}
 
+\item{level}{The coverage of intervals.}
+
 \item{per}{The area that density refers to: \code{"ha"}, \code{"km2"}, or a multiple such as \code{"100km2"}.}
 
 \item{distances}{For \code{"detection"}, the distances in metres. By default 101 from zero.}

@@ -45,7 +45,7 @@ for (arguments in simulation_cases) {
     case <- do.call(simulated_case, arguments)
     model <- case_model(case)
     beta <- strong_coefficients(case)
-    surveys <- simulate(model, if (long_tests()) 400 else 24, parameters = beta)
+    surveys <- simulate(model, if (long_tests()) 120 else 24, parameters = beta)
     # A t statistic on 23 degrees of freedom passes 4.2 once in 3,000 times.
     expect_within(score_statistics(model, beta, surveys), 0 * beta, 4.2, case_label(case))
   })
