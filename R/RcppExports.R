@@ -37,6 +37,10 @@ cpp_scr_zones <- function(specification, threads, zones, zone_count, points, rep
     .Call(`_gannet_cpp_scr_zones`, specification, threads, zones, zone_count, points, report)
 }
 
+cpp_scr_presence <- function(specification, threads, points, report) {
+    .Call(`_gannet_cpp_scr_presence`, specification, threads, points, report)
+}
+
 cpp_scr_hazards <- function(detection, predictors, sets, distances) {
     .Call(`_gannet_cpp_scr_hazards`, detection, predictors, sets, distances)
 }

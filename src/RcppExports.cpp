@@ -125,6 +125,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_scr_presence
+Rcpp::List cpp_scr_presence(const Rcpp::List& specification, int threads, const Rcpp::NumericMatrix& points, SEXP report);
+RcppExport SEXP _gannet_cpp_scr_presence(SEXP specificationSEXP, SEXP threadsSEXP, SEXP pointsSEXP, SEXP reportSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type specification(specificationSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type report(reportSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_scr_presence(specification, threads, points, report));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_scr_hazards
 std::vector<double> cpp_scr_hazards(const Rcpp::List& detection, const Rcpp::NumericMatrix& predictors, const std::vector<int>& sets, std::vector<double> distances);
 RcppExport SEXP _gannet_cpp_scr_hazards(SEXP detectionSEXP, SEXP predictorsSEXP, SEXP setsSEXP, SEXP distancesSEXP) {
@@ -173,6 +186,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gannet_cpp_scr_describe", (DL_FUNC) &_gannet_cpp_scr_describe, 4},
     {"_gannet_cpp_scr_centres", (DL_FUNC) &_gannet_cpp_scr_centres, 4},
     {"_gannet_cpp_scr_zones", (DL_FUNC) &_gannet_cpp_scr_zones, 6},
+    {"_gannet_cpp_scr_presence", (DL_FUNC) &_gannet_cpp_scr_presence, 4},
     {"_gannet_cpp_scr_hazards", (DL_FUNC) &_gannet_cpp_scr_hazards, 4},
     {"_gannet_cpp_scr_reaches", (DL_FUNC) &_gannet_cpp_scr_reaches, 3},
     {"_gannet_cpp_least_costs", (DL_FUNC) &_gannet_cpp_least_costs, 3},

@@ -71,6 +71,20 @@ void add_stratum(scr::Model& model, const Rcpp::List& stratum) {
   }
 }
 
+scr::OpenDesign to_open_design(const Rcpp::List& open) {
+  const auto records = get<Rcpp::List>(open, "records");
+  const auto movement = get<Rcpp::List>(open, "movement");
+  return {get_choice<scr::Recruitment>(open, "recruitment", {"none", "b", "f", "lambda"}),
+          get<Vector>(open, "intervals"),
+          zip<scr::Record>(get_indices(records, "animal"), get_indices(records, "class"),
+                           get_indices(records, "primary")),
+          get_indices(open, "removed"),
+          {get_choice<scr::MovementKind>(movement, "kind",
+                                         {"static", "BVN", "BVE", "BVT", "diffusion"}),
+           get<double>(movement, "radius"), get<Vector>(movement, "habitat"),
+           get<Vector>(movement, "durations"), get_indices(movement, "moves")}};
+}
+
 }  // namespace
 
 scr::PathGraph to_path_graph(const Rcpp::List& graph) {
@@ -109,6 +123,9 @@ scr::Model to_scr_model(const Rcpp::List& specification) {
   const auto capped = get<Rcpp::List>(specification, "capped_sites");
   model.capped_sites =
       zip<scr::CappedSite>(get_indices(capped, "stratum"), get_indices(capped, "site"));
+  if (specification.containsElementNamed("open")) {
+    model.open = to_open_design(get<Rcpp::List>(specification, "open"));
+  }
   model.tolerance = get<double>(specification, "tolerance");
   return model;
 }

@@ -2,6 +2,7 @@
 #include "scr/centres.hpp"
 #include "scr/cpu/kernels.hpp"
 #include "scr/likelihood.hpp"
+#include "scr/open/surfaces.hpp"
 #include "scr_convert.h"
 
 using namespace gannet;          // NOLINT(google-build-using-namespace)
@@ -36,8 +37,11 @@ Rcpp::List cpp_scr_describe(const Rcpp::List& specification, const Rcpp::List& b
     values.push_back(assembly.animal_values);
     chances.push_back(assembly.animal_chances);
   }
-  const Index strata = size_of(likelihood.model().populations);
-  return Rcpp::List::create(Rcpp::Named("expected") = bind_rows(expected, strata),
+  const scr::Model& model = likelihood.model();
+  Index strata = size_of(model.populations);
+  if (model.open && model.open->recruitment == scr::Recruitment::kNone) strata = 0;
+  const Index by_primary = model.open ? 2 * model.open->primaries() * strata : 0;
+  return Rcpp::List::create(Rcpp::Named("expected") = bind_rows(expected, strata + by_primary),
                             Rcpp::Named("unseen") = bind_rows(unseen, strata),
                             Rcpp::Named("animal_values") = bind_rows(values, animals),
                             Rcpp::Named("animal_chances") = bind_rows(chances, animals));
@@ -48,8 +52,10 @@ Rcpp::List cpp_scr_describe(const Rcpp::List& specification, const Rcpp::List& b
 Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, int threads,
                                     const Rcpp::NumericMatrix& points, SEXP report) {
   RMonitor monitor(report);
+  const auto locate =
+      specification.containsElementNamed("open") ? scr::last_centres : scr::activity_centres;
   const std::vector<scr::CentreChance> chances =
-      scr::activity_centres(to_scr_model(specification), rows_of(points), threads, monitor);
+      locate(to_scr_model(specification), rows_of(points), threads, monitor);
   Matrix out(size_of(chances), 3);
   for (Index i = 0; i < out.rows(); ++i) {
     out(i, 0) = static_cast<double>(chances[i].animal + 1);
@@ -84,6 +90,18 @@ Rcpp::List cpp_scr_zones(const Rcpp::List& specification, int threads, const Rcp
                             Rcpp::Named("masses") = stacked(&scr::ZoneSums::masses),
                             Rcpp::Named("seen") = stacked(&scr::ZoneSums::seen),
                             Rcpp::Named("animals") = stacked(&scr::ZoneSums::animals));
+}
+
+// A matrix of cells by primaries, with cohorts side by side, for each point.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_scr_presence(const Rcpp::List& specification, int threads,
+                            const Rcpp::NumericMatrix& points, SEXP report) {
+  RMonitor monitor(report);
+  const std::vector<Matrix> maps =
+      scr::presence_maps(to_scr_model(specification), rows_of(points), threads, monitor);
+  Rcpp::List out(size_of(maps));
+  for (Index i = 0; i < size_of(maps); ++i) out[i] = to_r(maps[i]);
+  return out;
 }
 
 namespace {

@@ -6,7 +6,9 @@ CORE = core/compute/instruction_set core/compute/matrix core/compute/random core
   core/infer/trajectory \
   core/scr/assembly core/scr/centres core/scr/competition core/scr/detection core/scr/integrator \
   core/scr/layout core/scr/least_cost core/scr/likelihood core/scr/model core/scr/survey \
-  core/scr/tiling core/scr/cpu/grid core/scr/cpu/integrator
+  core/scr/mover core/scr/tiling core/scr/cpu/grid core/scr/cpu/integrator core/scr/cpu/lanes \
+  core/scr/open/demography core/scr/open/movement core/scr/open/population \
+  core/scr/open/program_writer core/scr/open/recursion core/scr/open/surfaces
 CPU_KERNELS = core/scr/cpu/kernels_avx512 core/scr/cpu/kernels_avx2 core/scr/cpu/kernels_baseline
 WITH_DEVICE = core/compute/device/status core/scr/device/integrator
 WITHOUT_DEVICE = core/compute/device/absent core/scr/device/absent

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <map>
-#include <stdexcept>
 #include <utility>
 
 #include "compute/require.hpp"
@@ -30,12 +29,6 @@ std::vector<OwnedHistory> owned_histories(const Model& model, const Layout& layo
     }
   }
   return histories;
-}
-
-Assembly described(Likelihood& likelihood, const Vector& point) {
-  std::optional<Assembly> assembly = likelihood.describe(point);
-  if (!assembly) throw std::domain_error("The likelihood is zero at these coefficients.");
-  return std::move(*assembly);
 }
 
 // The zone of each cell in the layout's order.

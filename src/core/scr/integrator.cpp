@@ -4,6 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "scr/cpu/integrator.hpp"
 
@@ -23,6 +24,11 @@ std::unique_ptr<Integrator> make_integrator(const Layout& layout, ShapeKind shap
   const DeviceStatus status = device_status();
   if (!status.usable) throw std::runtime_error("gannet cannot use a GPU: " + status.detail + ".");
   return make_device_integrator(layout, shape, backend);
+}
+
+Slopes make_slopes(const Layout& layout, std::vector<SetGradient> sets, const Vector& columns) {
+  const auto split = columns.begin() + layout.frame.surface.size;
+  return {std::move(sets), {columns.begin(), split}, {split, columns.end()}, {}};
 }
 
 double largest_squared_reach(const Parameters& parameters) {

@@ -11,6 +11,8 @@ namespace gannet::scr {
 struct Parameters {
   std::vector<DetectionSet> sets;
   Vector surface;
+  Vector constants;  // of the program
+  std::vector<Move> moves;
 };
 
 // Sums over the cells of each stratum, with the cells' weights.
@@ -27,7 +29,8 @@ struct Seeds {
 
 struct Slopes {
   std::vector<SetGradient> sets;
-  Vector surface;
+  Vector surface, constants;
+  std::vector<MoveSlopes> moves;
 };
 
 // Integrates over the mesh for a batch of parameters, and differentiates in reverse mode.
@@ -57,6 +60,8 @@ std::unique_ptr<Integrator> make_integrator(const Layout& layout, ShapeKind shap
 // For the backends.
 std::unique_ptr<Integrator> make_device_integrator(const Layout& layout, ShapeKind shape,
                                                    const Backend& backend);
+// `columns` holds the slopes of the surface, and then those of the constants.
+Slopes make_slopes(const Layout& layout, std::vector<SetGradient> sets, const Vector& columns);
 double largest_squared_reach(const Parameters& parameters);
 Vector stratum_masses(const Layout& layout, HostView<const double> block_log_masses);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "compute/require.hpp"
 #include "compute/special.hpp"
@@ -309,6 +310,35 @@ Layout lay_out(const Survey& survey, double history_error) {
   add_surface(layout, survey);
   size_frame(layout, survey);
   return layout;
+}
+
+void attach(Layout& layout, Program program) {
+  LayoutArrays<Owned>& arrays = layout.arrays;
+  Region& region = arrays.regions[0];
+  region.field_count = program.field_count;
+  region.first_constant = program.first_constant;
+  region.totals = {0, size_of(program.totals)};
+  arrays.totals.clear();
+  for (const Index field : program.totals) {
+    arrays.totals.push_back({0, {size_of(arrays.parts), size_of(arrays.parts) + 1}, true});
+    arrays.parts.push_back({field, 1});
+  }
+  arrays.instructions.assign(program.instructions.begin(), program.instructions.end());
+  for (Index h = 0; h < size_of(program.history_fields); ++h) {
+    arrays.histories[h].field = program.history_fields[h];
+  }
+  FrameArrays<Extent>& frame = layout.frame;
+  frame.constants.size = program.constant_count;
+  frame.fields.size = frame.field_adjoints.size = program.field_count * frame.log_weights.size;
+  frame.total_seeds.size = size_of(arrays.totals);
+  layout.stages = std::move(program.stages);
+  layout.pattern = std::move(program.pattern);
+  if (layout.pattern.starts.empty()) return;
+  layout.pattern.places.resize(layout.pattern.starts.size() - 1);
+  for (Index cell = 0; cell < size_of(layout.cell_origins); ++cell) {
+    const Index origin = layout.cell_origins[cell];
+    if (origin >= 0) layout.pattern.places[origin] = field_place(region, cell);
+  }
 }
 
 Index frame_bytes(const Layout& layout) {

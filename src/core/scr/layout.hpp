@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "compute/aligned.hpp"
-#include "scr/records.hpp"
+#include "scr/program.hpp"
 #include "scr/survey.hpp"
 
 namespace gannet::scr {
@@ -27,11 +27,19 @@ struct Layout {
   std::vector<Index> table_starts{0};      // by stratum, where its tabled distances start
   Vector history_loads, total_loads;       // how far each moves when every field moves by 1
   double largest_field_weight = 0;         // the most effort in any one field
+  double other_leverage = 0;               // how far the log-likelihood moves by other routes
   bool tabled_distances = false;
+
+  std::vector<Stage> stages;
+  MovePattern<Owned> pattern;
+  bool has_moves() const { return !pattern.places.empty(); }
 };
 
 // Skipping tiles lowers a history's sum by at most the fraction `history_error`.
 Layout lay_out(const Survey& survey, double history_error);
+
+// Gives a layout of one stratum a program, whose totals replace its own.
+void attach(Layout& layout, Program program);
 
 Index frame_bytes(const Layout& layout);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <stdexcept>
 #include <utility>
 
 #include "compute/require.hpp"
@@ -25,15 +26,20 @@ double animal_count(const Model& model) {
 }
 
 // Half of the tolerance goes to the tiles that histories skip, and half to the fields.
-Layout checked_layout(const Model& model) {
-  validate(model);
+Layout closed_layout(const Model& model) {
   return lay_out(model.survey, model.tolerance / 2 / (animal_count(model) + 1));
+}
+
+std::unique_ptr<OpenPopulation> checked_open(const Model& model, const Backend& backend) {
+  validate(model);
+  return model.open ? std::make_unique<OpenPopulation>(model, *model.open, backend) : nullptr;
 }
 
 // What skipping_leverage() stays under if one animal in 50 is seen.
 double usual_leverage(const Model& model, const Layout& layout) {
-  return (animal_count(model) + 1) *
-         (largest_magnitude(layout.history_loads) + 50 * largest_magnitude(layout.total_loads) + 1);
+  return layout.other_leverage +
+         (animal_count(model) + 1) * (largest_magnitude(layout.history_loads) +
+                                      50 * largest_magnitude(layout.total_loads) + 1);
 }
 
 }  // namespace
@@ -42,7 +48,8 @@ Likelihood::Likelihood(Model model, const Backend& backend, Monitor& monitor)
     : model_(std::move(model)),
       backend_(backend),
       monitor_(monitor),
-      layout_(checked_layout(model_)),
+      open_(checked_open(model_, backend)),
+      layout_(open_ ? open_->take_layout() : closed_layout(model_)),
       runs_(predictor_runs(model_)),
       integrator_(make_integrator(layout_, model_.function.shape, backend)),
       usual_leverage_(usual_leverage(model_, layout_)) {
@@ -83,15 +90,11 @@ SetPredictors Likelihood::set_predictors(const Vector& predictors, Index set) co
 }
 
 // An impossible member keeps its place in the batch, with harmless values.
-Likelihood::Batch Likelihood::prepare(const std::vector<Vector>& points) const {
+Likelihood::Batch Likelihood::prepare(const std::vector<Vector>& points, Need need) const {
   const DetectionSet harmless = make_set({}, {}).value_or(DetectionSet{});
   Batch batch;
   for (const Vector& point : points) {
-    require(size_of(point) == dimension(), "number of coefficients");
-    Vector& predictors = batch.predictors.emplace_back(model_.offsets);
-    for (const DesignEntry& entry : model_.design) {
-      predictors[entry.predictor] += entry.value * point[entry.coefficient];
-    }
+    Vector& predictors = batch.predictors.emplace_back(linear_predictors(model_, point));
     bool possible = all_finite(predictors);
     if (!possible) predictors = model_.offsets;
     Parameters& parameters = batch.parameters.emplace_back();
@@ -103,6 +106,9 @@ Likelihood::Batch Likelihood::prepare(const std::vector<Vector>& points) const {
       possible = possible && set && set->intercept * layout_.largest_field_weight < kLargestHazard;
       parameters.sets.push_back(possible ? set.value_or(harmless) : harmless);
     }
+    if (open_ && !open_->set_inputs(predictors, need == Need::kGradient, parameters)) {
+      possible = false;
+    }
     batch.possible.push_back(possible);
   }
   return batch;
@@ -110,7 +116,7 @@ Likelihood::Batch Likelihood::prepare(const std::vector<Vector>& points) const {
 
 // How far the value can move when every field is too low by 1, to first order.
 double Likelihood::skipping_leverage(const Assembly& assembly, const Integrals& integrals) const {
-  double leverage = dot(assembly.seeds.log_sums, layout_.history_loads);
+  double leverage = layout_.other_leverage + dot(assembly.seeds.log_sums, layout_.history_loads);
   for (Index t = 0; t < size_of(layout_.total_loads); ++t) {
     leverage += std::abs(assembly.seeds.seen[t]) * layout_.total_loads[t] *
                 integrals.masses[layout_.arrays.totals[t].region];
@@ -136,7 +142,8 @@ void Likelihood::integrate(Batch& batch, Need need) {
     bool within_tolerance = true;
     for (Index member = 0; member < members; ++member) {
       const Assembly& assembly = batch.assemblies.emplace_back(
-          assemble(model_, layout_, batch.predictors[member], integrals[member]));
+          open_ ? open_->assemble(batch.predictors[member], integrals[member])
+                : assemble(model_, layout_, batch.predictors[member], integrals[member]));
       double& error = field_errors[member];
       const double allowed = model_.tolerance / 2 / skipping_leverage(assembly, integrals[member]);
       if (!batch.possible[member] || error == 0 || error <= allowed) continue;
@@ -189,6 +196,7 @@ std::vector<Vector> Likelihood::gradients(const Batch& batch) {
       by_predictor[runs_.sigma.begin + set] = by_set.sigma;
       by_predictor[runs_.shape.begin + set] = by_set.shape;
     }
+    if (open_) open_->pull_back(batch.predictors[member], slopes[member], by_predictor);
     for (const DesignEntry& entry : model_.design) {
       out[member][entry.coefficient] += entry.value * by_predictor[entry.predictor];
     }
@@ -203,7 +211,7 @@ std::vector<Evaluation> Likelihood::evaluate(const std::vector<Vector>& points, 
   for (Index first = 0; first < size_of(points); first += capacity) {
     monitor_.poll();
     const Index members = std::min(capacity, size_of(points) - first);
-    Batch batch = prepare({points.begin() + first, points.begin() + first + members});
+    Batch batch = prepare({points.begin() + first, points.begin() + first + members}, need);
     integrate(batch, need);
     std::vector<Vector> slopes =
         need == Need::kGradient ? gradients(batch) : std::vector<Vector>(members);
@@ -220,10 +228,16 @@ std::vector<Evaluation> Likelihood::evaluate(const std::vector<Vector>& points, 
 
 std::optional<Assembly> Likelihood::describe(const Vector& point) {
   monitor_.poll();
-  Batch batch = prepare({point});
+  Batch batch = prepare({point}, Need::kValue);
   integrate(batch, Need::kValue);
   if (!batch.possible[0]) return std::nullopt;
   return std::move(batch.assemblies[0]);
+}
+
+Assembly described(Likelihood& likelihood, const Vector& point) {
+  std::optional<Assembly> assembly = likelihood.describe(point);
+  if (!assembly) throw std::domain_error("The likelihood is zero at these coefficients.");
+  return std::move(*assembly);
 }
 
 }  // namespace gannet::scr

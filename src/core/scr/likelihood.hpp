@@ -8,11 +8,12 @@
 #include "infer/log_density.hpp"
 #include "scr/assembly.hpp"
 #include "scr/competition.hpp"
+#include "scr/open/population.hpp"
 
 namespace gannet::scr {
 
-// The log-likelihood of a closed population in its coefficients. Its derived values are each
-// stratum's expected abundance, and then each stratum's expected number unseen.
+// A model's log-likelihood in its coefficients. Its derived values are an Assembly's expected
+// abundances, and then its expected numbers unseen.
 //
 // Far pairs are skipped within the model's tolerance. The bound is checked after each evaluation,
 // which is repeated with a longer reach if it was missed.
@@ -29,6 +30,7 @@ class Likelihood final : public infer::LogDensity {
 
   const Model& model() const { return model_; }
   const Layout& layout() const { return layout_; }
+  const OpenPopulation* open() const { return open_.get(); }
 
   // Holds the point that was last described.
   const Integrator& integrator() const { return *integrator_; }
@@ -41,7 +43,7 @@ class Likelihood final : public infer::LogDensity {
     std::vector<Assembly> assemblies;
   };
 
-  Batch prepare(const std::vector<Vector>& points) const;
+  Batch prepare(const std::vector<Vector>& points, infer::Need need) const;
   SetPredictors set_predictors(const Vector& predictors, Index set) const;
   void set_distances(const std::vector<Matrix>& distances, const std::vector<Matrix>& slopes);
   void find_paths(const Vector& predictors, infer::Need need);
@@ -53,6 +55,7 @@ class Likelihood final : public infer::LogDensity {
   Model model_;
   Backend backend_;
   Monitor& monitor_;
+  std::unique_ptr<OpenPopulation> open_;
   Layout layout_;
   PredictorRuns runs_;
   std::unique_ptr<Integrator> integrator_;
@@ -63,5 +66,8 @@ class Likelihood final : public infer::LogDensity {
   std::vector<Matrix> path_distances_;
   std::vector<std::vector<Matrix>> path_slopes_;
 };
+
+// As Likelihood::describe(), but throws std::domain_error at an impossible point.
+Assembly described(Likelihood& likelihood, const Vector& point);
 
 }  // namespace gannet::scr

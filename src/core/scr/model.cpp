@@ -1,6 +1,9 @@
 #include "scr/model.hpp"
 
+#include <algorithm>
+
 #include "compute/require.hpp"
+#include "scr/program.hpp"
 
 namespace gannet::scr {
 namespace {
@@ -15,6 +18,49 @@ void validate_population(const Population& population, const Stratum& stratum, I
     histories += animal.known_class < 0 ? classes : 1;
   }
   require(histories == size_of(stratum.exposures), "number of histories");
+}
+
+void validate_movement(const MovementDesign& movement, Index cells, Index intervals) {
+  if (movement.kind == MovementKind::kStatic) return require(movement.durations.empty(), "moves");
+  require(movement.radius >= 0 && all_finite(movement.habitat) && all_finite(movement.durations) &&
+              (movement.habitat.empty() || size_of(movement.habitat) == cells) &&
+              size_of(movement.moves) == intervals,
+          "movement");
+  for (const Index move : movement.moves) {
+    require(in_range(move, size_of(movement.durations)) && movement.durations[move] > 0, "moves");
+  }
+}
+
+void validate_open(const Model& model, const OpenDesign& design) {
+  validate(model.survey);
+  const Stratum& stratum = model.survey.strata[0];
+  const std::vector<Animal>& animals = model.populations[0].animals;
+  const Index cohorts = size_of(stratum.totals) / design.primaries() / model.classes;
+  require(model.survey.strata.size() == 1 && stratum.sum_hazards.empty() &&
+              model.capped_sites.empty() && !design.intervals.empty() && cohorts > 0 &&
+              cohorts * design.primaries() * model.classes == size_of(stratum.totals) &&
+              design.records.size() == stratum.exposures.size(),
+          "primaries");
+  require(model.count_model == CountModel::kConditional ||
+              (model.count_model == CountModel::kPoisson && cohorts == 1 &&
+               design.recruitment != Recruitment::kNone),
+          "the model for the count");
+  for (const double length : design.intervals) require(length > 0 && length < 1e100, "intervals");
+  std::vector<bool> has_record(animals.size());
+  for (const Record& record : design.records) {
+    require(in_range(record.animal, size_of(animals)) &&
+                in_range(record.animal_class, model.classes) &&
+                in_range(record.primary, design.primaries()),
+            "records");
+    const Index known = animals[record.animal].known_class;
+    if (known < 0 || known == record.animal_class) has_record[record.animal] = true;
+  }
+  for (Index i = 0; i < size_of(animals); ++i) {
+    require(has_record[i] && in_range(animals[i].cohort, cohorts), "an animal");
+  }
+  for (const Index animal : design.removed) require(in_range(animal, size_of(animals)), "losses");
+  validate_movement(design.movement, size_of(stratum.cell_x),
+                    cohorts * model.classes * size_of(design.intervals));
 }
 
 void validate_distances(const Model& model) {
@@ -40,23 +86,40 @@ PredictorRuns predictor_runs(const Model& model) {
   const auto take = [&](Index count) { return Range{next, next += count}; };
   const Index strata = size_of(model.survey.strata);
   const Index sets = model.survey.set_count;
+  const Index primaries = model.open ? model.open->primaries() : 0;
+  const Index intervals =
+      model.open ? size_of(model.survey.strata[0].totals) / primaries * (primaries - 1) : 0;
   return {take(strata),
           take(model.survey.surface_count),
           take(sets),
           take(sets),
           take(sets),
           take(strata * model.classes),
-          take(model.paths.empty() ? 0 : model.paths[0].covariates.columns())};
+          take(model.paths.empty() ? 0 : model.paths[0].covariates.columns()),
+          take(intervals),
+          take(intervals),
+          take(primaries),
+          take(model.open ? kMoveParameters * size_of(model.open->movement.durations) : 0)};
+}
+
+Vector linear_predictors(const Model& model, const Vector& coefficients) {
+  require(size_of(coefficients) == model.coefficient_count, "number of coefficients");
+  Vector predictors = model.offsets;
+  for (const DesignEntry& entry : model.design) {
+    predictors[entry.predictor] += entry.value * coefficients[entry.coefficient];
+  }
+  return predictors;
 }
 
 void validate(const Model& model) {
   const Index strata = size_of(model.survey.strata);
   require(size_of(model.populations) == strata && model.classes > 0, "number of sessions");
-  for (Index s = 0; s < strata; ++s) {
+  if (model.open) validate_open(model, *model.open);
+  for (Index s = 0; s < strata && !model.open; ++s) {
     validate_population(model.populations[s], model.survey.strata[s], model.classes);
   }
   validate_distances(model);
-  require(size_of(model.offsets) == predictor_runs(model).resistance.end &&
+  require(size_of(model.offsets) == predictor_runs(model).movement.end &&
               all_finite(model.offsets) && std::isfinite(model.constant),
           "fixed values");
   for (const DesignEntry& entry : model.design) {

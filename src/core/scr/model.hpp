@@ -1,10 +1,12 @@
 #pragma once
-// A closed-population model, flattened: no formulas, only numbers.
+// A capture-recapture model, flattened: no formulas, only numbers.
 
+#include <optional>
 #include <vector>
 
 #include "scr/detection.hpp"
 #include "scr/least_cost.hpp"
+#include "scr/open/design.hpp"
 #include "scr/survey.hpp"
 
 namespace gannet::scr {
@@ -35,6 +37,9 @@ struct PredictorRuns {
   Range intercept, sigma, shape;  // by set
   Range mixture;                  // by stratum and, within it, by class
   Range resistance;
+  Range survival, recruitment;  // by variant and, within it, by interval
+  Range marks;                  // by primary; see open/recursion.hpp
+  Range movement;               // two for each move
 };
 
 struct DesignEntry {
@@ -65,10 +70,13 @@ struct Model {
   std::vector<Matrix> distances;
   std::vector<PathGraph> paths;
 
+  std::optional<OpenDesign> open;
+
   double tolerance = 1e-8;  // the most that skipping far pairs may change the log-likelihood
 };
 
 PredictorRuns predictor_runs(const Model& model);
+Vector linear_predictors(const Model& model, const Vector& coefficients);
 
 // Throws std::invalid_argument unless the parts agree. lay_out() checks the survey itself.
 void validate(const Model& model);

@@ -100,11 +100,49 @@ struct History {
   Range detections;
   Range sums;        // the exposure, then the captures
   Index first_mask;  // added to a block's number, gives the pair's place among the tile masks
+  Index field = -1;  // where a program reads it, if one does
 };
 
+// The chance of being seen under a sum of fields, with the cells' weights; or if plain, that sum.
 struct Total {
   Index region;
   Range parts;
+  bool is_plain = false;
+};
+
+enum class Operation : std::uint8_t {
+  kConstant,   // number `first`
+  kWeight,     // the cell's
+  kLogWeight,  // its logarithm
+  kScale,      // first * factor
+  kProduct,    // first * second
+  kMissed,     // exp(-first)
+  kSeen,       // 1 - exp(-first)
+  kCost        // -log(first)
+};
+
+// Sets the field `target` to the operation's result, plus the field `addend` if there is one.
+struct Instruction {
+  Operation operation;
+  Index first = -1, second = -1, addend = -1;
+  double factor = 1;
+  Index target = -1;
+};
+
+// Fields are moved side by side, this many at a time, so that any mesh fills the vectors.
+constexpr Index kMoveLanes = 16;
+
+// The entries of a sparse matrix by row, with cells in their given order. If (a, b) is one, so is
+// (b, a). `places` says where each cell's first field is.
+template <template <typename> class Array>
+struct MovePattern {
+  Array<Index> starts, columns, places;
+};
+
+// In slots of lanes, target = scale * matrix * factor + addend_scale * addend.
+struct LaneProduct {
+  Index target, factor, addend;
+  double scale, addend_scale;
 };
 
 // A stratum's share of the arrays. Its last tile and block are padded with cells of no weight.
@@ -113,7 +151,14 @@ struct Region {
   Index field_count;
   Index first_field;     // added to tile * field_count * kTileCells, gives the tile's fields
   double log_allowance;  // the share of a history's sum that each skipped tile may hold
+  Index first_constant;  // the field of a program's first constant
 };
+
+// Where a cell's first field is. A tile's fields lie together, kTileCells apart.
+GANNET_HOST_DEVICE inline Index field_place(const Region& region, Index cell) {
+  const Index lane = cell & (kTileCells - 1);
+  return region.first_field + (cell - lane) * region.field_count + lane;
+}
 
 // Bounding boxes. The arrays end with a spare vector's worth, which kernels may read and ignore.
 template <template <typename> class Array>
@@ -137,6 +182,7 @@ struct LayoutArrays {
   Array<Detection> detections;
   Array<History> histories;
   Array<Total> totals;
+  Array<Instruction> instructions;
 };
 
 // Squared distances from each site to each cell, with their least values by tile and by block, and
@@ -150,7 +196,7 @@ struct DistanceArrays {
 template <template <typename> class Array>
 struct FrameArrays {
   Array<DetectionSet> sets;
-  Array<double> surface;
+  Array<double> surface, constants;
   Array<double> squared_reach;  // one value: the largest of any set
   Array<double> log_weights, tile_log_masses, block_log_masses, fields;
   Array<double> log_sums;
@@ -160,10 +206,19 @@ struct FrameArrays {
 
   // The frame of another member of the batch.
   GANNET_HOST_DEVICE FrameArrays shifted(Index n) const {
-    return {sets.shifted(n),          surface.shifted(n),         squared_reach.shifted(n),
-            log_weights.shifted(n),   tile_log_masses.shifted(n), block_log_masses.shifted(n),
-            fields.shifted(n),        log_sums.shifted(n),        masks.shifted(n),
-            history_seeds.shifted(n), total_seeds.shifted(n),     weight_adjoints.shifted(n),
+    return {sets.shifted(n),
+            surface.shifted(n),
+            constants.shifted(n),
+            squared_reach.shifted(n),
+            log_weights.shifted(n),
+            tile_log_masses.shifted(n),
+            block_log_masses.shifted(n),
+            fields.shifted(n),
+            log_sums.shifted(n),
+            masks.shifted(n),
+            history_seeds.shifted(n),
+            total_seeds.shifted(n),
+            weight_adjoints.shifted(n),
             field_adjoints.shifted(n)};
   }
 };
@@ -205,7 +260,8 @@ LayoutArrays<To> convert_layout(From& a, const Convert& convert) {
           convert(a.sums),
           convert(a.detections),
           convert(a.histories),
-          convert(a.totals)};
+          convert(a.totals),
+          convert(a.instructions)};
 }
 
 template <template <typename> class To, typename From, typename Convert>
@@ -215,10 +271,19 @@ DistanceArrays<To> convert_distances(From& a, const Convert& convert) {
 
 template <template <typename> class To, typename From, typename Convert>
 FrameArrays<To> convert_frame(From& a, const Convert& convert) {
-  return {convert(a.sets),          convert(a.surface),         convert(a.squared_reach),
-          convert(a.log_weights),   convert(a.tile_log_masses), convert(a.block_log_masses),
-          convert(a.fields),        convert(a.log_sums),        convert(a.masks),
-          convert(a.history_seeds), convert(a.total_seeds),     convert(a.weight_adjoints),
+  return {convert(a.sets),
+          convert(a.surface),
+          convert(a.constants),
+          convert(a.squared_reach),
+          convert(a.log_weights),
+          convert(a.tile_log_masses),
+          convert(a.block_log_masses),
+          convert(a.fields),
+          convert(a.log_sums),
+          convert(a.masks),
+          convert(a.history_seeds),
+          convert(a.total_seeds),
+          convert(a.weight_adjoints),
           convert(a.field_adjoints)};
 }
 

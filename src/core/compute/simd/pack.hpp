@@ -23,10 +23,13 @@ using Narrow = Pack<0>;
 using Wide = Pack<0, 1, 2, 3>;
 #if GANNET_VECTOR_BYTES == 64
 using EightLanes = Narrow;
+using SixteenLanes = Pack<0, 1>;
 #elif GANNET_VECTOR_BYTES == 32
 using EightLanes = Pack<0, 1>;
+using SixteenLanes = Wide;
 #else
-using EightLanes = Pack<0, 1, 2, 3>;
+using EightLanes = Wide;
+using SixteenLanes = Pack<0, 1, 2, 3, 4, 5, 6, 7>;
 #endif
 
 template <typename V>

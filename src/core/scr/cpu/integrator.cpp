@@ -21,6 +21,7 @@ CpuKernels kernels_for([[maybe_unused]] InstructionSet set, ShapeKind shape) {
 Index batch_capacity(const Layout& layout, const Backend& backend) {
   constexpr Index kCacheBytesPerThread = Index{1} << 20;
   constexpr Index kMostMembers = 64;
+  if (layout.has_moves()) return 1;
   const Index bytes = std::min(backend.batch_bytes, kCacheBytesPerThread * backend.threads);
   return std::clamp<Index>(bytes / frame_bytes(layout), 1, kMostMembers);
 }
@@ -51,6 +52,9 @@ CpuIntegrator::CpuIntegrator(const Layout& layout, ShapeKind shape, const Backen
   for (const Index region : layout.arrays.block_region) {
     seen_starts_.push_back(seen_starts_.back() + layout.arrays.regions[region].totals.size());
   }
+  for (int i = 0; i < threads_ && layout.has_moves(); ++i) {
+    lanes_by_thread_.emplace_back(layout, kernels_);
+  }
 }
 
 void CpuIntegrator::set_distances(DistanceArrays<Owned> distances) {
@@ -73,7 +77,8 @@ void CpuIntegrator::reserve(Index members) {
   scenes_.clear();
   for (Index member = 0; member < members; ++member) scenes_.push_back(first.shifted(member));
   seen_.resize(seen_starts_.back() * members);
-  block_slopes_.resize(blocks_ * members, {{}, Vector(layout_.frame.surface.size)});
+  block_slopes_.resize(blocks_ * members,
+                       {{}, Vector(layout_.frame.surface.size + layout_.frame.constants.size)});
 }
 
 const GridTask* CpuIntegrator::grid_for(Index member) const {
@@ -100,6 +105,66 @@ Integrals CpuIntegrator::collect_integrals(Index member) {
   return out;
 }
 
+Range CpuIntegrator::tiles_in(Index block) const {
+  const Range tiles = layout_.arrays.regions[layout_.arrays.block_region[block]].tiles;
+  return {block * kBlockTiles, std::min((block + 1) * kBlockTiles, tiles.end)};
+}
+
+// Without moves no cell waits for another, so a block runs its whole program while in the cache.
+void CpuIntegrator::expose_block(Index member, Index block) {
+  kernels_.expose(scenes_[member], grid_for(member), block);
+  if (layout_.has_moves()) return;
+  for (const Stage& stage : layout_.stages) {
+    for (Index tile = tiles_in(block).begin; tile < tiles_in(block).end; ++tile) {
+      kernels_.execute(scenes_[member], stage.instructions, tile);
+    }
+  }
+  kernels_.sum_totals(scenes_[member], block, seen_in(member, block));
+}
+
+// Calls work(lanes, rows) for each chunk of the group's rows.
+template <typename Work>
+void CpuIntegrator::for_chunks(const MoveGroup& group, const Work& work) {
+  const Index rows = size_of(group.sources);
+  parallel_for(divide_up(rows, kMoveLanes), threads_, 1, [&](Index chunk) {
+    CpuLanes& lanes = lanes_by_thread_[thread_number()];
+    lanes.use(scenes_[0], moves_[group.move]);
+    work(lanes, Range{chunk * kMoveLanes, std::min((chunk + 1) * kMoveLanes, rows)});
+  });
+}
+
+void CpuIntegrator::run_stages() {
+  for (const Stage& stage : layout_.stages) {
+    parallel_for(layout_.arrays.regions[0].tiles.end, threads_, 1,
+                 [&](Index tile) { kernels_.execute(scenes_[0], stage.instructions, tile); });
+    for (const MoveGroup& group : stage.moves) {
+      for_chunks(group, [&](Lanes& lanes, Range rows) {
+        move_fields(lanes, moves_[group.move], group, rows);
+      });
+    }
+  }
+  parallel_for(blocks_, threads_, 1,
+               [&](Index block) { kernels_.sum_totals(scenes_[0], block, seen_in(0, block)); });
+}
+
+std::vector<MoveSlopes> CpuIntegrator::reverse_stages() {
+  parallel_for(blocks_, threads_, 1,
+               [&](Index block) { kernels_.start_adjoints(scenes_[0], block); });
+  std::vector<MoveSlopes> slopes(moves_.size());
+  for (auto stage = layout_.stages.rbegin(); stage != layout_.stages.rend(); ++stage) {
+    for (const MoveGroup& group : stage->moves) {
+      std::vector<MoveSlopes> chunks(divide_up(size_of(group.sources), kMoveLanes));
+      for_chunks(group, [&](Lanes& lanes, Range rows) {
+        chunks[rows.begin / kMoveLanes] = move_adjoints(lanes, moves_[group.move], group, rows);
+      });
+      for (const MoveSlopes& chunk : chunks) add_move_slopes(slopes[group.move], chunk);
+    }
+    parallel_for(layout_.arrays.regions[0].tiles.end, threads_, 1,
+                 [&](Index tile) { kernels_.reverse(scenes_[0], stage->instructions, tile); });
+  }
+  return slopes;
+}
+
 std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& batch) {
   const Index members = size_of(batch);
   reserve(members);
@@ -108,19 +173,19 @@ std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& b
     const FrameArrays<HostView>& frame = scenes_[member].frame;
     copy_into(frame.sets, batch[member].sets);
     copy_into(frame.surface, batch[member].surface);
+    copy_into(frame.constants, batch[member].constants);
     frame.squared_reach[0] = largest_squared_reach(batch[member]);
     on_grid_.push_back(grid_.pays_for(batch[member].sets));
   }
-  parallel_for(members * blocks_, threads_, 1, [&](Index item) {
-    const Index member = item / blocks_;
-    kernels_.expose(scenes_[member], grid_for(member), item % blocks_,
-                    seen_in(member, item % blocks_));
-  });
+  moves_ = batch[0].moves;
+  parallel_for(members * blocks_, threads_, 1,
+               [&](Index item) { expose_block(item / blocks_, item % blocks_); });
   const Index histories = layout_.frame.log_sums.size;
   parallel_for(members * histories, threads_, kHistoriesAtOnce, [&](Index item) {
     kernels_.integrate(scenes_[item / histories], item % histories,
                        view_of(bounds_by_thread_[thread_number()]));
   });
+  if (layout_.has_moves()) run_stages();
   std::vector<Integrals> out;
   for (Index member = 0; member < members; ++member) out.push_back(collect_integrals(member));
   return out;
@@ -129,8 +194,16 @@ std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& b
 void CpuIntegrator::differentiate_block(Index member, Index block) {
   AlignedVector<SetGradient>& sets = sets_by_thread_[thread_number()];
   BlockSlopes& slopes = block_slopes_[member * blocks_ + block];
-  kernels_.differentiate(scenes_[member], grid_for(member), block, view_of(sets),
-                         view_of(slopes.surface));
+  const HostScene& scene = scenes_[member];
+  if (!layout_.has_moves()) kernels_.start_adjoints(scene, block);
+  kernels_.differentiate_histories(scene, block, view_of(sets));
+  if (!layout_.has_moves() && !layout_.stages.empty()) {
+    for (Index tile = tiles_in(block).begin; tile < tiles_in(block).end; ++tile) {
+      kernels_.reverse(scene, layout_.stages[0].instructions, tile);
+    }
+  }
+  kernels_.differentiate_fields(scene, grid_for(member), block, view_of(sets),
+                                view_of(slopes.columns));
   slopes.sets.clear();
   for (Index set = 0; set < size_of(sets); ++set) {
     if (!is_zero(sets[set])) slopes.sets.emplace_back(set, std::exchange(sets[set], {}));
@@ -143,16 +216,34 @@ std::vector<Slopes> CpuIntegrator::differentiate(const std::vector<Seeds>& batch
     copy_into(scenes_[member].frame.history_seeds, batch[member].log_sums);
     copy_into(scenes_[member].frame.total_seeds, batch[member].seen);
   }
+  std::vector<MoveSlopes> moves;
+  if (layout_.has_moves()) moves = reverse_stages();
   parallel_for(members * blocks_, threads_, 1,
                [&](Index item) { differentiate_block(item / blocks_, item % blocks_); });
-  std::vector<Slopes> out(members, {std::vector<SetGradient>(layout_.frame.sets.size),
-                                    Vector(layout_.frame.surface.size)});
-  for (Index item = 0; item < members * blocks_; ++item) {
-    Slopes& slopes = out[item / blocks_];
-    for (const auto& [set, gradient] : block_slopes_[item].sets) slopes.sets[set] += gradient;
-    slopes.surface = add_scaled(std::move(slopes.surface), 1, block_slopes_[item].surface);
+  std::vector<Slopes> out;
+  for (Index member = 0; member < members; ++member) {
+    std::vector<SetGradient> sets(layout_.frame.sets.size);
+    Vector columns(block_slopes_[0].columns.size());
+    for (Index item = member * blocks_; item < (member + 1) * blocks_; ++item) {
+      for (const auto& [set, gradient] : block_slopes_[item].sets) sets[set] += gradient;
+      columns = add_scaled(std::move(columns), 1, block_slopes_[item].columns);
+    }
+    out.push_back(make_slopes(layout_, std::move(sets), columns));
   }
+  out[0].moves = std::move(moves);
   return out;
+}
+
+Vector CpuIntegrator::field(Index number) const {
+  Vector values;
+  for (Index cell = 0; cell < layout_.arrays.regions[0].tiles.end * kTileCells; ++cell) {
+    const Index origin = layout_.cell_origins[cell];
+    if (origin < 0) continue;
+    values.resize(std::max(size_of(values), origin + 1));
+    values[origin] =
+        frames_.fields[field_place(layout_.arrays.regions[0], cell) + number * kTileCells];
+  }
+  return values;
 }
 
 std::vector<std::pair<Index, Vector>> CpuIntegrator::locate(Index history) const {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compute/aligned.hpp"
-#include "scr/cpu/kernels.hpp"
+#include "scr/cpu/lanes.hpp"
 #include "scr/integrator.hpp"
 
 namespace gannet::scr {
@@ -31,16 +31,25 @@ class CpuIntegrator final : public Integrator {
     kernels_.see(scenes_[0], total, tile, seen);
   }
 
+  // For that member, one of the first stratum's fields, by cell as given.
+  Vector field(Index number) const;
+
  private:
   struct BlockSlopes {
     std::vector<std::pair<Index, SetGradient>> sets;  // only those that the block touched
-    Vector surface;
+    Vector columns;
   };
 
   void reserve(Index members);
   const GridTask* grid_for(Index member) const;
   HostView<double> seen_in(Index member, Index block);
   Integrals collect_integrals(Index member);
+  void expose_block(Index member, Index block);
+  Range tiles_in(Index block) const;
+  template <typename Work>
+  void for_chunks(const MoveGroup& group, const Work& work);
+  void run_stages();
+  std::vector<MoveSlopes> reverse_stages();
   void differentiate_block(Index member, Index block);
 
   const Layout& layout_;
@@ -54,6 +63,9 @@ class CpuIntegrator final : public Integrator {
   DistanceArrays<Owned> distances_;
   FrameArrays<AlignedVector> frames_;
   std::vector<HostScene> scenes_;  // by member
+
+  std::vector<Move> moves_;  // with any, a batch has one member
+  std::vector<CpuLanes> lanes_by_thread_;
 
   std::vector<Index> seen_starts_;  // by block
   Vector seen_;

@@ -8,17 +8,28 @@ namespace gannet::scr {
 
 using HostScene = Scene<HostView>;
 
+// A null `grid` means to work pair by pair.
 struct CpuKernels {
-  // Fills the block's weights, masses and fields, and sets its share of each total of its region.
-  // Here and below, a null `grid` means to work pair by pair.
-  void (*expose)(const HostScene& scene, const GridTask* grid, Index block, HostView<double> seen);
+  // Fills the block's weights, masses and fields.
+  void (*expose)(const HostScene& scene, const GridTask* grid, Index block);
 
-  // Sets the history's log sum and masks. `scratch` has room for a bound on each block.
+  // Sets the block's share of each total of its region.
+  void (*sum_totals)(const HostScene& scene, Index block, HostView<double> seen);
+
+  // Sets the history's log sum, masks and any field. `scratch` has room for a bound on each block.
   void (*integrate)(const HostScene& scene, Index history, HostView<double> scratch);
 
-  // Adds the block's share of the derivatives by each set, and sets that by each covariate.
-  void (*differentiate)(const HostScene& scene, const GridTask* grid, Index block,
-                        HostView<SetGradient> sets, HostView<double> surface);
+  // The reverse pass over a block. The last two add its share of the derivatives by each set, and
+  // the last also sets that by each covariate and constant.
+  void (*start_adjoints)(const HostScene& scene, Index block);
+  void (*differentiate_histories)(const HostScene& scene, Index block, HostView<SetGradient> sets);
+  void (*differentiate_fields)(const HostScene& scene, const GridTask* grid, Index block,
+                               HostView<SetGradient> sets, HostView<double> columns);
+
+  void (*execute)(const HostScene& scene, Range instructions, Index tile);
+  void (*reverse)(const HostScene& scene, Range instructions, Index tile);
+  void (*multiply)(const MovePattern<HostScene::ReadView>& pattern, HostView<const double> values,
+                   const LaneProduct& product, HostView<double> slots);
 
   // Sets the share of the history's sum that is in each cell of the tile.
   void (*locate)(const HostScene& scene, Index history, Index tile, HostView<double> shares);

@@ -2,6 +2,7 @@
 // The CPU's loops over tiles. Include between simd/begin.hpp and simd/end.hpp.
 
 #include "scr/cpu/grid_loops.hpp"
+#include "scr/cpu/program_loops.hpp"
 #include "scr/formulas/history.hpp"
 
 namespace gannet::scr::GANNET_TARGET {
@@ -93,22 +94,21 @@ inline void weigh_block(const HostScene& scene, const Region& region, Index bloc
   scene.frame.block_log_masses[block] = std::log(block_mass);
 }
 
-inline void sum_totals(const HostScene& scene, const Region& region, Index block,
-                       HostView<double> seen) {
+inline void sum_totals(const HostScene& scene, Index block, HostView<double> seen) {
+  const Region& region = scene.layout.regions[scene.layout.block_region[block]];
   const Range tiles = tiles_of(region, block);
   for (Index t = 0; t < seen.size(); ++t) seen[t] = 0;
   for (Index cell = tiles.begin * kTileCells; cell < tiles.end * kTileCells; cell += Wide::kLanes) {
     const Wide weight = exp(load<Wide>(scene.frame.log_weights, cell));
     for (Index t = 0; t < seen.size(); ++t) {
       const Total& total = scene.layout.totals[region.totals.begin + t];
-      seen[t] += sum_lanes(weight * chance_seen<Wide>(scene, total, field_place(region, cell)));
+      seen[t] += sum_lanes(share_of_total(scene, total, weight, field_place(region, cell)));
     }
   }
 }
 
 template <typename Shape>
-void expose_block(const HostScene& scene, const GridTask* grid, Index block,
-                  HostView<double> seen) {
+void expose_block(const HostScene& scene, const GridTask* grid, Index block) {
   const Region& region = scene.layout.regions[scene.layout.block_region[block]];
   weigh_block(scene, region, block);
   if (grid != nullptr) {
@@ -116,7 +116,6 @@ void expose_block(const HostScene& scene, const GridTask* grid, Index block,
   } else {
     for_near_pairs(scene, block, AddSource<Shape>{});
   }
-  sum_totals(scene, region, block, seen);
 }
 
 // A sum of exponentials, held as exp(shift) * sum(lanes) so that it neither overflows nor vanishes.
@@ -164,6 +163,15 @@ GANNET_FORMULA double log_of(const RunningSum& sum) {
   return sum.shift + std::log(sum_lanes(sum.lanes));
 }
 
+template <typename Shape>
+GANNET_LARGE_FORMULA void tabulate(const HostScene& scene, Index h) {
+  const Region& region = scene.layout.regions[0];
+  for (Index cell = 0; cell < region.tiles.end * kTileCells; cell += Wide::kLanes) {
+    tabulate_history<Shape, Wide>(scene, h, cell);
+  }
+  for (Index block = 0; block < region.blocks.end; ++block) mark_all_tiles(scene, h, block);
+}
+
 // Sums the most promising tile first. That sets a floor, and tiles bounded below it are skipped.
 template <typename Shape>
 void integrate_history(const HostScene& scene, Index h, HostView<double> block_bounds) {
@@ -193,6 +201,7 @@ void integrate_history(const HostScene& scene, Index h, HostView<double> block_b
     while (mask != 0) add_tile<Shape>(scene, history, tiles.begin + take_tile(mask), floor, sum);
   }
   scene.frame.log_sums[h] = log_of(sum);
+  if (history.field >= 0) tabulate<Shape>(scene, h);
 }
 
 template <typename Shape>
@@ -206,28 +215,28 @@ GANNET_LARGE_FORMULA void differentiate_tile(const HostScene& scene, Index h, In
   }
 }
 
-inline void start_block_adjoints(const HostScene& scene, const Region& region, Index block) {
+inline void start_block_adjoints(const HostScene& scene, Index block) {
+  const Region& region = scene.layout.regions[scene.layout.block_region[block]];
   for (Index cell = block * kBlockCells; cell < (block + 1) * kBlockCells; cell += Wide::kLanes) {
     start_adjoints<Wide>(scene, region, cell);
   }
 }
 
-inline void differentiate_surface(const HostScene& scene, Index block, HostView<double> surface) {
-  for (Index column = 0; column < surface.size(); ++column) {
+inline void differentiate_columns(const HostScene& scene, Index block, HostView<double> columns) {
+  const Range tiles = tiles_of(scene.layout.regions[scene.layout.block_region[block]], block);
+  for (Index column = 0; column < columns.size(); ++column) {
     Wide sum = splat<Wide>(0);
-    for (Index cell = block * kBlockCells; cell < (block + 1) * kBlockCells; cell += Wide::kLanes) {
-      sum = sum + load<Wide>(scene.frame.weight_adjoints, cell) *
-                      surface_column<Wide>(scene, column, cell);
+    for (Index cell = tiles.begin * kTileCells; cell < tiles.end * kTileCells;
+         cell += Wide::kLanes) {
+      sum = sum + column_slope<Wide>(scene, column, cell);
     }
-    surface[column] = sum_lanes(sum);
+    columns[column] = sum_lanes(sum);
   }
 }
 
 template <typename Shape>
-void differentiate_block(const HostScene& scene, const GridTask* grid, Index block,
-                         HostView<SetGradient> sets, HostView<double> surface) {
+void differentiate_histories(const HostScene& scene, Index block, HostView<SetGradient> sets) {
   const Region& region = scene.layout.regions[scene.layout.block_region[block]];
-  start_block_adjoints(scene, region, block);
   for (Index h = region.histories.begin; h < region.histories.end; ++h) {
     unsigned mask = scene.frame.masks[scene.layout.histories[h].first_mask + block];
     if (mask == 0 || scene.frame.history_seeds[h] == 0) continue;
@@ -235,12 +244,17 @@ void differentiate_block(const HostScene& scene, const GridTask* grid, Index blo
       differentiate_tile<Shape>(scene, h, block * kBlockTiles + take_tile(mask), SetSink{sets});
     }
   }
+}
+
+template <typename Shape>
+void differentiate_fields(const HostScene& scene, const GridTask* grid, Index block,
+                          HostView<SetGradient> sets, HostView<double> columns) {
   if (grid != nullptr) {
     add_grid_slopes(scene, *grid, block, sets);
   } else {
     for_near_pairs(scene, block, AddSourceSlopes<Shape>{sets});
   }
-  differentiate_surface(scene, block, surface);
+  differentiate_columns(scene, block, columns);
 }
 
 template <typename Shape>
@@ -271,8 +285,14 @@ template <typename Shape>
 struct MakeKernels {
   static CpuKernels make() {
     return {expose_block<Shape>,
+            sum_totals,
             integrate_history<Shape>,
-            differentiate_block<Shape>,
+            start_block_adjoints,
+            differentiate_histories<Shape>,
+            differentiate_fields<Shape>,
+            execute_tile,
+            reverse_tile,
+            multiply_lanes,
             locate_history<Shape>,
             see_tile,
             one_hazard<Shape>};

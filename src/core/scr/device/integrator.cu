@@ -1,10 +1,11 @@
 #include <algorithm>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "compute/device/reduce.cuh"
-#include "scr/device/kernels.cuh"
+#include "scr/device/lanes.cuh"
 #include "scr/integrator.hpp"
 
 namespace gannet::scr {
@@ -36,10 +37,12 @@ std::vector<Index> hazard_sets(const Layout& layout) {
 // Bounds the memory of a batch, and the work of a launch.
 Index batch_capacity(const Layout& layout, Index hazards, Index batch_bytes) {
   constexpr Index kMostMembers = 256;
+  if (layout.has_moves()) return 1;
   const Index lane_bytes =
       hazards * Index{sizeof(SetGradient)} + layout.frame.log_sums.size * Index{sizeof(LogSum)};
   const Index mesh_lane_bytes =
-      (layout.frame.total_seeds.size + layout.frame.surface.size) * Index{sizeof(double)};
+      (layout.frame.total_seeds.size + layout.frame.surface.size + layout.frame.constants.size) *
+      Index{sizeof(double)};
   const Index bytes = frame_bytes(layout) + lane_bytes * kLanes + mesh_lane_bytes * kMeshLanes;
   return std::clamp<Index>(batch_bytes / bytes, 1, kMostMembers);
 }
@@ -64,6 +67,7 @@ class DeviceIntegrator final : public Integrator {
                      [&](Index a, Index b) { return sets[a] < sets[b]; });
     set_starts_ = DeviceBuffer<Index>(starts);
     set_entries_ = DeviceBuffer<Index>(entries);
+    if (layout.has_moves()) lanes_.emplace(layout, backend.batch_bytes);
   }
 
   Index capacity() const override { return capacity_; }
@@ -79,6 +83,9 @@ class DeviceIntegrator final : public Integrator {
       std::transform(batch.begin(), batch.end(), reaches.begin(), largest_squared_reach);
       frames_.sets.upload(joined(batch, &Parameters::sets));
       frames_.surface.upload(joined(batch, &Parameters::surface));
+      frames_.constants.upload(joined(batch, &Parameters::constants));
+      moves_ = batch[0].moves;
+      if (lanes_) lanes_->upload(moves_);
       frames_.squared_reach.upload(reaches);
       launch_forward(size_of(batch));
       return collect_integrals(size_of(batch));
@@ -89,8 +96,11 @@ class DeviceIntegrator final : public Integrator {
     return guarded([&] {
       frames_.history_seeds.upload(joined(batch, &Seeds::log_sums));
       frames_.total_seeds.upload(joined(batch, &Seeds::seen));
+      move_slopes_.assign(moves_.size(), {});
       launch_backward(size_of(batch));
-      return collect_slopes(size_of(batch));
+      std::vector<Slopes> slopes = collect_slopes(size_of(batch));
+      slopes[0].moves = move_slopes_;
+      return slopes;
     });
   }
 
@@ -112,7 +122,7 @@ class DeviceIntegrator final : public Integrator {
     seen_ = {members * sizes_.total_seeds.size, kMeshLanes};
     history_sums_ = {members * sizes_.log_sums.size, kLanes};
     hazard_slopes_ = {members * hazards_, kLanes};
-    surface_slopes_ = {members * sizes_.surface.size, kMeshLanes};
+    column_slopes_ = {members * columns(), kMeshLanes};
     set_slopes_ = DeviceBuffer<SetGradient>{members * sizes_.sets.size};
     reserved_ = members;
   }
@@ -125,17 +135,58 @@ class DeviceIntegrator final : public Integrator {
         convert_frame<DeviceView>(frames_, [&](auto& buffer) { return buffer.view(reserved_); })};
   }
 
+  Index columns() const { return sizes_.surface.size + sizes_.constants.size; }
+
+  // Calls work(lanes, rows) for each run of the group's rows that the lanes can hold.
+  template <typename Work>
+  void for_rows(const MoveGroup& group, const Work& work) {
+    if (!lanes_) return;
+    lanes_->use(scene(), group.move);
+    const Index count = size_of(group.sources);
+    for (Index first = 0; first < count; first += lanes_->capacity()) {
+      work(*lanes_, Range{first, std::min(first + lanes_->capacity(), count)});
+    }
+  }
+
+  void run_stages(Index members) {
+    for (const Stage& stage : layout_.stages) {
+      launch(members * sizes_.log_weights.size, ExecuteCell{scene(), stage.instructions});
+      for (const MoveGroup& group : stage.moves) {
+        for_rows(group, [&](Lanes& lanes, Range rows) {
+          move_fields(lanes, moves_[group.move], group, rows);
+        });
+      }
+    }
+  }
+
+  void reverse_stages(Index members) {
+    for (auto stage = layout_.stages.rbegin(); stage != layout_.stages.rend(); ++stage) {
+      for (const MoveGroup& group : stage->moves) {
+        for_rows(group, [&](Lanes& lanes, Range rows) {
+          add_move_slopes(move_slopes_[group.move],
+                          move_adjoints(lanes, moves_[group.move], group, rows));
+        });
+      }
+      launch(members * sizes_.log_weights.size, ReverseCell{scene(), stage->instructions});
+    }
+  }
+
   void launch_forward(Index members) {
     const DeviceScene batch = scene();
     launch(members * sizes_.log_weights.size, ExposeCell<Shape>{batch});
     launch(members * sizes_.tile_log_masses.size, WeighTile{batch});
     launch(members * sizes_.block_log_masses.size, WeighBlock{batch});
-    launch(members * sizes_.total_seeds.size * kMeshLanes, SumSeen{batch, seen_.lanes()});
+    if (!lanes_) run_stages(members);
     const Index sums = members * sizes_.log_sums.size;
     launch(sums * kLanes, SumBestTile<Shape>{batch, history_sums_.lanes()});
     launch(sums * kLanes, MarkTiles<Shape>{batch, history_sums_.finish(sums).read_view()});
     launch(sums * kLanes, SumHistory<Shape>{batch, history_sums_.lanes()});
     launch(sums, TakeLogarithms{history_sums_.finish(sums).read_view(), frames_.log_sums.view()});
+    if (lanes_) {
+      launch(sums * sizes_.log_weights.size, TabulateHistory<Shape>{batch});
+      run_stages(members);
+    }
+    launch(members * sizes_.total_seeds.size * kMeshLanes, SumSeen{batch, seen_.lanes()});
   }
 
   std::vector<Integrals> collect_integrals(Index members) {
@@ -154,13 +205,15 @@ class DeviceIntegrator final : public Integrator {
 
   void launch_backward(Index members) {
     const DeviceScene batch = scene();
+    launch(members * sizes_.log_weights.size, StartAdjoints{batch});
+    if (lanes_) reverse_stages(members);
     launch(members * sizes_.log_weights.size, GatherAdjoints<Shape>{batch});
+    if (!lanes_) reverse_stages(members);
     launch(members * sizes_.log_sums.size * kLanes,
            DifferentiateHistory<Shape>{batch, hazard_slopes_.lanes()});
     launch(members * size_of(layout_.arrays.sources) * kLanes,
            DifferentiateSource<Shape>{batch, hazard_slopes_.lanes()});
-    launch(members * sizes_.surface.size * kMeshLanes,
-           DifferentiateSurface{batch, surface_slopes_.lanes()});
+    launch(members * columns() * kMeshLanes, DifferentiateColumn{batch, column_slopes_.lanes()});
     launch(members * sizes_.sets.size,
            SumLists<SetGradient>{hazard_slopes_.finish(members * hazards_).read_view(),
                                  set_slopes_.view(), set_starts_.read_view(),
@@ -168,12 +221,12 @@ class DeviceIntegrator final : public Integrator {
   }
 
   std::vector<Slopes> collect_slopes(Index members) {
-    const Index columns = sizes_.surface.size;
-    const Vector surface = surface_slopes_.finish(members * columns).download(members * columns);
+    const Vector all = column_slopes_.finish(members * columns()).download(members * columns());
     const std::vector<SetGradient> sets = set_slopes_.download(members * sizes_.sets.size);
     std::vector<Slopes> out;
     for (Index member = 0; member < members; ++member) {
-      out.push_back({part_of(sets, member, sizes_.sets.size), part_of(surface, member, columns)});
+      out.push_back(make_slopes(layout_, part_of(sets, member, sizes_.sets.size),
+                                part_of(all, member, columns())));
     }
     return out;
   }
@@ -187,10 +240,14 @@ class DeviceIntegrator final : public Integrator {
   FrameArrays<DeviceBuffer> frames_;
   DeviceBuffer<Index> set_starts_, set_entries_;
 
-  LaneSums<double> seen_, surface_slopes_;
+  LaneSums<double> seen_, column_slopes_;
   LaneSums<LogSum> history_sums_;
   LaneSums<SetGradient> hazard_slopes_;
   DeviceBuffer<SetGradient> set_slopes_;
+
+  std::optional<DeviceLanes> lanes_;  // with movement, when a batch has one member
+  std::vector<Move> moves_;
+  std::vector<MoveSlopes> move_slopes_;
 };
 
 template <typename Shape>

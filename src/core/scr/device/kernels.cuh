@@ -123,8 +123,8 @@ struct SumSeen {
     double sum = 0;
     for (Index cell = region.tiles.begin * kTileCells + item.lane;
          cell < region.tiles.end * kTileCells; cell += kMeshLanes) {
-      sum += exp(scene.frame.log_weights[cell]) *
-             chance_seen<double>(scene, total, field_place(region, cell));
+      sum += share_of_total(scene, total, exp(scene.frame.log_weights[cell]),
+                            field_place(region, cell));
     }
     lanes[number] = sum;
   }
@@ -210,6 +210,15 @@ struct TakeLogarithms {
   GANNET_DEVICE void operator()(Index i) const { logarithms[i] = sums[i].logarithm(); }
 };
 
+struct StartAdjoints {
+  DeviceScene batch;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.layout.cell_x.size());
+    start_adjoints<double>(batch.shifted(item.member), region_of_cell(batch, item.subject),
+                           item.subject);
+  }
+};
+
 template <typename Shape>
 struct GatherAdjoints {
   DeviceScene batch;
@@ -218,7 +227,6 @@ struct GatherAdjoints {
     const DeviceScene scene = batch.shifted(item.member);
     const Index cell = item.subject;
     const Region& region = region_of_cell(scene, cell);
-    start_adjoints<double>(scene, region, cell);
     for (Index h = region.histories.begin; h < region.histories.end; ++h) {
       const History& history = scene.layout.histories[h];
       if (!counts_in(scene, history, cell / kTileCells) || scene.frame.history_seeds[h] == 0) {
@@ -302,15 +310,16 @@ struct DifferentiateSource {
   }
 };
 
-struct DifferentiateSurface {
+struct DifferentiateColumn {
   DeviceScene batch;
   DeviceView<double> lanes;
   GANNET_DEVICE void operator()(Index number) const {
-    const Item item = split(number, batch.frame.surface.size(), kMeshLanes);
+    const Item item =
+        split(number, batch.frame.surface.size() + batch.frame.constants.size(), kMeshLanes);
     const DeviceScene scene = batch.shifted(item.member);
     double sum = 0;
     for (Index cell = item.lane; cell < scene.layout.cell_x.size(); cell += kMeshLanes) {
-      sum += scene.frame.weight_adjoints[cell] * surface_column<double>(scene, item.subject, cell);
+      sum += column_slope<double>(scene, item.subject, cell);
     }
     lanes[number] = sum;
   }

@@ -10,12 +10,6 @@ GANNET_FORMULA Range tiles_of(const Region& region, Index block) {
   return {block * kBlockTiles, end < region.tiles.end ? end : region.tiles.end};
 }
 
-// Where a cell's first field is. A tile's fields lie together, kTileCells apart.
-GANNET_FORMULA Index field_place(const Region& region, Index cell) {
-  const Index lane = cell & (kTileCells - 1);
-  return region.first_field + (cell - lane) * region.field_count + lane;
-}
-
 template <typename V, typename View>
 GANNET_FORMULA void add_to(const View& view, Index i, const V& amount) {
   store(view, i, load<V>(view, i) + amount);
@@ -84,6 +78,25 @@ GANNET_FORMULA V chance_seen(const Scene& scene, const Total& total, Index place
   return -expm1(-combine_fields<V>(scene.layout.parts, total.parts, scene.frame.fields, place));
 }
 
+template <typename V, typename Scene>
+GANNET_FORMULA V share_of_total(const Scene& scene, const Total& total, const V& weight,
+                                Index place) {
+  if (!total.is_plain) return weight * chance_seen<V>(scene, total, place);
+  return combine_fields<V>(scene.layout.parts, total.parts, scene.frame.fields, place);
+}
+
+// A cell's share in the derivative by a covariate, or by a constant for the columns after those.
+template <typename V, typename Scene>
+GANNET_FORMULA V column_slope(const Scene& scene, Index column, Index cell) {
+  const Index constant = column - scene.frame.surface.size();
+  if (constant < 0) {
+    return load<V>(scene.frame.weight_adjoints, cell) * surface_column<V>(scene, column, cell);
+  }
+  const Region& region = scene.layout.regions[0];
+  return load<V>(scene.frame.field_adjoints,
+                 field_place(region, cell) + (region.first_constant + constant) * kTileCells);
+}
+
 // Starts a cell's adjoints with the part that comes from the totals.
 template <typename V, typename Scene>
 GANNET_FORMULA void start_adjoints(const Scene& scene, const Region& region, Index cell) {
@@ -93,6 +106,11 @@ GANNET_FORMULA void start_adjoints(const Scene& scene, const Region& region, Ind
   clear_fields<V>(scene.frame.field_adjoints, region, cell);
   for (Index t = region.totals.begin; t < region.totals.end; ++t) {
     const Total total = scene.layout.totals[t];
+    if (total.is_plain) {
+      spread_to_fields(scene.layout.parts, total.parts, scene.frame.field_adjoints, place,
+                       splat<V>(scene.frame.total_seeds[t]));
+      continue;
+    }
     const V seen = chance_seen<V>(scene, total, place);
     const V seed = weight * scene.frame.total_seeds[t];
     weight_adjoint = weight_adjoint + seed * seen;

@@ -36,11 +36,12 @@ GANNET_FORMULA V log_detection(const Scene& scene, const Detection& detection, I
   return log_hazard(hazard, set) + saturation(hazard.value * detection.saturation);
 }
 
-// log(cell weight * probability of the history), as survey.hpp defines it.
+// log(cell weight * probability of the history), as survey.hpp defines it. A history that a program
+// reads leaves out the weight.
 template <typename Shape, typename V, typename Scene>
 GANNET_LARGE_FORMULA V log_history(const Scene& scene, const History& history, Index cell) {
   const Index place = field_place(scene.layout.regions[history.region], cell);
-  V total = load<V>(scene.frame.log_weights, cell) -
+  V total = (history.field < 0 ? load<V>(scene.frame.log_weights, cell) : splat<V>(0)) -
             hazard_sum<Shape, V>(scene, scene.layout.sums[history.sums.begin], cell, place);
   for (Index i = history.sums.begin + 1; i < history.sums.end; ++i) {
     const HazardSum& sum = scene.layout.sums[i];
@@ -58,6 +59,7 @@ template <typename Shape, typename V, Level kLevel, typename Scene>
 GANNET_FORMULA V log_history_bound(const Scene& scene, const History& history, Index i) {
   V bound = load<V>(
       kLevel == Level::kTile ? scene.frame.tile_log_masses : scene.frame.block_log_masses, i);
+  if (history.field >= 0) bound = splat<V>(7);  // above the log of a block's count of cells
   for (Index d = history.detections.begin; d < history.detections.end; ++d) {
     const Detection& detection = scene.layout.detections[d];
     const DetectionSet& set = scene.frame.sets[detection.set];
@@ -67,10 +69,35 @@ GANNET_FORMULA V log_history_bound(const Scene& scene, const History& history, I
   return bound;
 }
 
+// Sets a history's field to its probability, scaled to sum to about 1 over the cells.
+template <typename Shape, typename V, typename Scene>
+GANNET_FORMULA void tabulate_history(const Scene& scene, Index h, Index cell) {
+  const History& history = scene.layout.histories[h];
+  if (history.field < 0) return;
+  const V log_value = log_history<Shape, V>(scene, history, cell);
+  store(scene.frame.fields,
+        field_place(scene.layout.regions[history.region], cell) + history.field * kTileCells,
+        exp(log_value - scene.frame.log_sums[h]));
+}
+
+// After a move any tile may matter.
+template <typename Scene>
+GANNET_FORMULA void mark_all_tiles(const Scene& scene, Index h, Index block) {
+  const History& history = scene.layout.histories[h];
+  const Index tiles = tiles_of(scene.layout.regions[history.region], block).size();
+  scene.frame.masks[history.first_mask + block] = static_cast<TileMask>((1U << tiles) - 1);
+}
+
 // The derivative of the objective by log_history() in this cell.
 template <typename Shape, typename V, typename Scene>
 GANNET_FORMULA V history_adjoint(const Scene& scene, Index h, Index cell) {
-  const V log_value = log_history<Shape, V>(scene, scene.layout.histories[h], cell);
+  const History& history = scene.layout.histories[h];
+  if (history.field >= 0) {
+    const Index place =
+        field_place(scene.layout.regions[history.region], cell) + history.field * kTileCells;
+    return load<V>(scene.frame.fields, place) * load<V>(scene.frame.field_adjoints, place);
+  }
+  const V log_value = log_history<Shape, V>(scene, history, cell);
   return exp(log_value - scene.frame.log_sums[h]) * scene.frame.history_seeds[h];
 }
 
@@ -88,7 +115,7 @@ template <typename Shape, typename V, typename Scene>
 GANNET_FORMULA void add_shared_adjoints(const Scene& scene, const History& history, Index cell,
                                         const V& adjoint) {
   const Index place = field_place(scene.layout.regions[history.region], cell);
-  add_to(scene.frame.weight_adjoints, cell, adjoint);
+  if (history.field < 0) add_to(scene.frame.weight_adjoints, cell, adjoint);
   for (Index i = history.sums.begin; i < history.sums.end; ++i) {
     spread_to_fields(scene.layout.parts, scene.layout.sums[i].parts, scene.frame.field_adjoints,
                      place, sum_adjoint<Shape>(scene, history, i, cell, adjoint));

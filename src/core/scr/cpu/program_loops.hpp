@@ -1,0 +1,44 @@
+#pragma once
+// The CPU's loops for a program and its moves. Include as loops.hpp is.
+
+#include "scr/formulas/program.hpp"
+
+namespace gannet::scr::GANNET_TARGET {
+
+inline void execute_tile(const HostScene& scene, Range instructions, Index tile) {
+  const Index first = tile * kTileCells;
+  const Index place = field_place(scene.layout.regions[0], first);
+  for (Index i = instructions.begin; i < instructions.end; ++i) {
+    const Instruction instruction = scene.layout.instructions[i];
+    for (Index k = 0; k < kTileCells; k += Wide::kLanes) {
+      execute<Wide>(scene, instruction, first + k, place + k);
+    }
+  }
+}
+
+inline void reverse_tile(const HostScene& scene, Range instructions, Index tile) {
+  const Index first = tile * kTileCells;
+  const Index place = field_place(scene.layout.regions[0], first);
+  for (Index i = instructions.end - 1; i >= instructions.begin; --i) {
+    const Instruction instruction = scene.layout.instructions[i];
+    for (Index k = 0; k < kTileCells; k += Wide::kLanes) {
+      reverse<Wide>(scene, instruction, first + k, place + k);
+    }
+  }
+}
+
+inline void multiply_lanes(const MovePattern<HostScene::ReadView>& pattern,
+                           HostView<const double> values, const LaneProduct& product,
+                           HostView<double> slots) {
+  using V = SixteenLanes;
+  static_assert(V::kLanes == kMoveLanes);
+  const LaneProduct p = product;
+  const Index cells = pattern.places.size();
+  for (Index cell = 0; cell < cells; ++cell) {
+    const V sum = neighbour_sum<V>(pattern, values, slots, cell, p.factor * cells * V::kLanes);
+    store(slots, (p.target * cells + cell) * V::kLanes,
+          sum * p.scale + load<V>(slots, (p.addend * cells + cell) * V::kLanes) * p.addend_scale);
+  }
+}
+
+}  // namespace gannet::scr::GANNET_TARGET

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "compute/device/reduce.cuh"
+#include "scr/device/program_kernels.cuh"
+#include "scr/layout.hpp"
+#include "scr/mover.hpp"
+
+namespace gannet::scr::device {
+
+// As many fields at once as the largest group has, or as the memory for a batch allows.
+class DeviceLanes final : public Lanes {
+ public:
+  DeviceLanes(const Layout& layout, Index batch_bytes)
+      : pattern_{DeviceBuffer<Index>(layout.pattern.starts),
+                 DeviceBuffer<Index>(layout.pattern.columns),
+                 DeviceBuffer<Index>(layout.pattern.places)},
+        chunk_size_(size_of(layout.pattern.places) * kMoveLanes),
+        capacity_(rows_at_once(layout, batch_bytes)),
+        slots_(kSlots * capacity_ / kMoveLanes * chunk_size_),
+        fields_(capacity_),
+        sums_(kMeshLanes, kMeshLanes) {}
+
+  Index capacity() const { return capacity_; }
+
+  void upload(const std::vector<Move>& moves) {
+    moves_.resize(moves.size());
+    const auto copy = [&](const Move::Entries& from, Entries& to) {
+      for (const Direction direction : {kForward, kBackward}) {
+        if (from[direction].empty()) continue;
+        if (to[direction].read_view().size() == 0) {
+          to[direction] = DeviceBuffer<double>(size_of(from[direction]));
+        }
+        to[direction].upload(from[direction]);
+      }
+    };
+    for (Index i = 0; i < size_of(moves); ++i) {
+      copy(moves[i].steps, moves_[i][0]);
+      for (Index p = 0; p < kMoveParameters; ++p) copy(moves[i].slopes[p], moves_[i][p + 1]);
+    }
+  }
+
+  void use(const DeviceScene& scene, Index move) {
+    stores_ = {scene.frame.fields, scene.frame.field_adjoints};
+    move_ = move;
+  }
+
+  void gather(Index slot, Store store, HostView<const Index> fields) override {
+    size_ = divide_up(fields.size(), kMoveLanes) * chunk_size_;
+    exchange(slot, store, fields, true);
+  }
+
+  void scatter(Index slot, Store store, HostView<const Index> fields) override {
+    exchange(slot, store, fields, false);
+  }
+
+  void multiply(MoveEntries entries, const LaneProduct& product) override {
+    const DevicePattern pattern{pattern_.starts.read_view(), pattern_.columns.read_view(),
+                                pattern_.places.read_view()};
+    const DeviceBuffer<double>& values = moves_[move_][entries.parameter + 1][entries.direction];
+    launch(size_, MultiplyLanes{pattern, values.read_view(), slot_at(0), product});
+  }
+
+  double dot(Index first_slot, Index second_slot) override {
+    launch(kMeshLanes * kMeshLanes,
+           DotLanes{slot_at(first_slot), slot_at(second_slot), sums_.lanes(), size_});
+    double sum = 0;
+    for (const double part : sums_.finish(kMeshLanes).download(kMeshLanes)) sum += part;
+    return sum;
+  }
+
+ private:
+  using Entries = std::array<DeviceBuffer<double>, 2>;
+
+  Index rows_at_once(const Layout& layout, Index batch_bytes) const {
+    Index most = 1;
+    for (const Stage& stage : layout.stages) {
+      for (const MoveGroup& group : stage.moves) most = std::max(most, size_of(group.sources));
+    }
+    const Index affordable = batch_bytes / (kSlots * chunk_size_ * Index{sizeof(double)});
+    return std::clamp<Index>(affordable, 1, divide_up(most, kMoveLanes)) * kMoveLanes;
+  }
+
+  DeviceView<double> slot_at(Index slot) { return slots_.view(kSlots).shifted(slot); }
+
+  void exchange(Index slot, Store store, HostView<const Index> fields, bool gathers) {
+    fields_.upload(std::vector<Index>(&fields[0], &fields[0] + fields.size()));
+    const bool is_adjoint = store == Store::kAdjoints;
+    launch(size_,
+           ExchangeLanes{stores_[is_adjoint ? 1 : 0], slot_at(slot), pattern_.places.read_view(),
+                         fields_.read_view(), fields.size(), gathers, is_adjoint});
+  }
+
+  MovePattern<DeviceBuffer> pattern_;
+  Index chunk_size_, capacity_;
+  DeviceBuffer<double> slots_;
+  DeviceBuffer<Index> fields_;
+  LaneSums<double> sums_;
+  std::vector<std::array<Entries, 1 + kMoveParameters>> moves_;  // P, and then its slopes
+  std::array<DeviceView<double>, 2> stores_;
+  Index move_ = 0, size_ = 0;
+};
+
+}  // namespace gannet::scr::device

@@ -1,0 +1,73 @@
+#include "scr/mover.hpp"
+
+#include <utility>
+
+namespace gannet::scr {
+namespace {
+
+constexpr Index kInput = 0;
+
+// Slots change roles, because a product cannot overwrite what it reads.
+struct Slots {
+  Index result = 1, next = 2, tangent = 3, next_tangent = 4, spare = 5;
+};
+
+HostView<const Index> some_of(const std::vector<Index>& fields, Range rows) {
+  return {fields.data() + rows.begin, rows.size()};
+}
+
+// Horner's rule on the input. Unless `parameter` is -1, the tangent follows its effect on P.
+Slots sum_series(Lanes& lanes, const Move& move, Direction direction, Index parameter) {
+  Slots slots;
+  const Index last = size_of(move.weights) - 1;
+  for (Index k = last; k > 0; --k) {
+    const Index current = k == last ? kInput : slots.result;
+    const double scale = k == last ? move.weights[last] : 1;
+    if (parameter >= 0) {
+      const Index direct = k == last ? slots.tangent : slots.spare;
+      lanes.multiply({direction, parameter}, {direct, current, kInput, scale, 0});
+      if (k < last) {
+        lanes.multiply({direction}, {slots.next_tangent, slots.tangent, direct, 1, 1});
+        std::swap(slots.tangent, slots.next_tangent);
+      }
+    }
+    lanes.multiply({direction}, {slots.next, current, kInput, scale, move.weights[k - 1]});
+    std::swap(slots.result, slots.next);
+  }
+  return slots;
+}
+
+}  // namespace
+
+void move_fields(Lanes& lanes, const Move& move, const MoveGroup& group, Range rows) {
+  lanes.gather(kInput, Store::kFields, some_of(group.sources, rows));
+  const Slots slots = sum_series(lanes, move, group.direction, -1);
+  lanes.scatter(slots.result, Store::kFields, some_of(group.targets, rows));
+}
+
+MoveSlopes move_adjoints(Lanes& lanes, const Move& move, const MoveGroup& group, Range rows) {
+  const Direction reverse = group.direction == kForward ? kBackward : kForward;
+  lanes.gather(kInput, Store::kAdjoints, some_of(group.targets, rows));
+  MoveSlopes slopes{};
+  Slots slots;
+  const auto against_sources = [&](Index slot) {
+    lanes.gather(slots.spare, Store::kFields, some_of(group.sources, rows));
+    return lanes.dot(slot, slots.spare);
+  };
+  bool has_result = false;
+  for (Index parameter = 0; parameter < kMoveParameters; ++parameter) {
+    if (move.slopes[parameter][reverse].empty()) continue;
+    slots = sum_series(lanes, move, reverse, parameter);
+    slopes[parameter] = against_sources(slots.tangent);
+    has_result = true;
+  }
+  if (!has_result) slots = sum_series(lanes, move, reverse, -1);
+  if (move.speed != 0) {
+    lanes.multiply({reverse}, {slots.next, slots.result, slots.result, move.speed, -move.speed});
+    slopes[0] += against_sources(slots.next);
+  }
+  lanes.scatter(slots.result, Store::kAdjoints, some_of(group.sources, rows));
+  return slopes;
+}
+
+}  // namespace gannet::scr

@@ -1,0 +1,35 @@
+#pragma once
+// Applies a Move to many fields at once, and its derivatives, on either backend.
+
+#include "scr/program.hpp"
+
+namespace gannet::scr {
+
+enum class Store : std::uint8_t { kFields, kAdjoints };
+
+// Which entries a product takes: those of P, or those of its slope in a parameter.
+struct MoveEntries {
+  Direction direction;
+  Index parameter = -1;
+};
+
+// Some fields side by side, one in each lane, in a few numbered slots.
+class Lanes {
+ public:
+  static constexpr Index kSlots = 6;
+  virtual ~Lanes() = default;
+
+  virtual void gather(Index slot, Store store, HostView<const Index> fields) = 0;
+
+  // Sets fields, but adds to adjoints.
+  virtual void scatter(Index slot, Store store, HostView<const Index> fields) = 0;
+
+  virtual void multiply(MoveEntries entries, const LaneProduct& product) = 0;
+  virtual double dot(Index first_slot, Index second_slot) = 0;
+};
+
+// Both work on `rows` of the group, which must fit in the lanes.
+void move_fields(Lanes& lanes, const Move& move, const MoveGroup& group, Range rows);
+MoveSlopes move_adjoints(Lanes& lanes, const Move& move, const MoveGroup& group, Range rows);
+
+}  // namespace gannet::scr

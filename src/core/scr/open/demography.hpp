@@ -1,0 +1,34 @@
+#pragma once
+// One variant's survival and entry, from their linear predictors by interval.
+
+#include "scr/open/design.hpp"
+
+namespace gannet::scr {
+
+struct DemographySlopes {
+  Vector survival, recruitment;
+};
+
+class Demography {
+ public:
+  Demography(const OpenDesign& design, Vector survival, Vector recruitment);
+
+  double log_survival(Index interval) const { return log_survivals_[interval]; }
+
+  // By primary, the chances of being first present, and of being present.
+  const Vector& entries() const { return entries_; }
+  Vector presences() const;
+
+  // From derivatives by each log survival and each entry, to those by the predictors.
+  DemographySlopes pull_back(Vector by_log_survival, const Vector& by_entry) const;
+
+ private:
+  double log_growth(Index interval) const;
+
+  const OpenDesign& design_;
+  Vector survival_, recruitment_;
+  Vector log_survivals_, entries_;
+  Vector sizes_;  // with a rate of recruitment, presences by primary
+};
+
+}  // namespace gannet::scr
