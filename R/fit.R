@@ -18,7 +18,7 @@
 #'
 #' An interrupt (Escape, or Ctrl-C) stops a fit cleanly.
 #'
-#' @param object A model, from [scr_model()].
+#' @param object A model, from [scr_model()] or [scr_open_model()].
 #' @param method `"posterior"`, or `"ml"` for maximum likelihood.
 #' @param chains The number of chains.
 #' @param draws The number of draws kept from each chain.
@@ -80,8 +80,12 @@ fit.gannet_model <- function(object, method = "posterior", chains = 4, draws = 1
   result <- structure(c(list(
     format_version = format_version, model = object, method = method, backend = run$backend$name,
     hardware = run$backend[c("threads", "instruction_set", "emulated")], seed = run$seed
-  ), result), class = c("gannet_scr_fit", paste0("gannet_", method), "gannet_fit"))
-  result <- if (method == "ml") result else with_diagnostics(with_scr_draws(result))
+  ), result), class = c(sub("model$", "fit", setdiff(class(object), "gannet_model")),
+                       paste0("gannet_", method), "gannet_fit"))
+  if (method == "posterior") {
+    add_draws <- if (is_open(object)) with_open_draws else with_scr_draws
+    result <- with_diagnostics(add_draws(result))
+  }
   result$seconds <- proc.time()[["elapsed"]] - started
   warn_of_verdict(result)
   result
@@ -106,7 +110,7 @@ check_sampling <- function(sampling, method, given, model, call) {
   check_between(sampling$target_acceptance, 0.5, 0.999, "target_acceptance", call)
   iterations <- sampling$draws * sampling$thin + (sampling$warmup %||% 0)
   check_whole(iterations, 1, 1e9, "draws * thin + warmup", call)
-  width <- length(model$start) + 2 * nrow(model$strata) + 8
+  width <- length(model$start) + 5 * nrow(model$strata) + 8
   check_memory(40 * sampling$chains * (sampling$draws + (sampling$warmup %||% 0)) * width,
                "Keeping these draws", "Lower `draws`, and raise `thin` instead.", call)
 }

@@ -1,9 +1,9 @@
 #' Evaluate a model's log-likelihood
 #'
-#' For a spatial capture-recapture model this is secr's log-likelihood with
-#' `fastproximity = FALSE`, constant included, whichever backend computes it.
+#' For a closed population this is secr's log-likelihood with `fastproximity = FALSE`, and for a
+#' Jolly-Seber model openCR's, constant included, whichever backend computes it.
 #'
-#' @param model A model, from [scr_model()].
+#' @param model A model, from [scr_model()] or [scr_open_model()].
 #' @param parameters Coefficients on the link scale: a named vector, or a matrix or data frame with
 #'   a row for each evaluation. They are matched by name. `coef(model)` shows the names.
 #' @param backend `"cpu"`, `"cuda"`, or `"auto"` for a GPU if one is usable and otherwise the CPU.

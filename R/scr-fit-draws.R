@@ -18,6 +18,9 @@ animal_strata <- function(model) {
 
 # The row of each of the core's animals among those of the whole survey.
 animal_rows <- function(model) {
+  if (is_open(model)) {
+    return(seq_len(animals_seen(model)))
+  }
   sizes <- vapply(model$data$sessions, function(session) nrow(session$animals), 0L)
   unlist(lapply(seq_len(nrow(model$strata)), function(i) {
     sum(sizes[seq_len(model$strata$session[i] - 1)]) + stratum_animals(model, i)$rows
@@ -39,14 +42,14 @@ column_sums_by <- function(x, group, size) {
 # An array of points by classes by strata.
 mixture_shares <- function(model, points) {
   odds <- exp(t(linear_predictor(model$parts$mixture, points)))
-  odds <- array(odds, c(nrow(points), length(model$classes), nrow(model$strata)))
+  odds <- array(odds, c(nrow(points), length(model$classes), length(model$parts$strata)))
   sweep(odds, c(1, 3), colSums(aperm(odds, c(2, 1, 3))), "/")
 }
 
 # A conditional likelihood leaves out the count. Under a flat prior on log density, the number
 # expected to be seen is then a gamma variable. This is its ratio to its mean, by draw and stratum.
 count_factors <- function(fit, draws) {
-  strata <- nrow(fit$model$strata)
+  strata <- length(fit$model$parts$strata)
   if (!fit$model$conditional) {
     return(matrix(1, draws, strata))
   }
@@ -83,7 +86,7 @@ with_scr_draws <- function(fit) {
 }
 
 constant_draws <- function(model, points) {
-  constant <- names(model$variables)[lengths(model$variables) == 0]
+  constant <- setdiff(names(model$variables)[lengths(model$variables) == 0], "b")
   draws <- lapply(stats::setNames(nm = constant), function(parameter) {
     rows <- parameter_rows(model, parameter, new_frame(list(), 1))
     natural_value(linear_predictor(rows, points)[1, ], scr_links[[parameter]])

@@ -25,6 +25,8 @@
 #' @param fill What to do where a covariate is missing. `"none"` leaves it missing, with a warning,
 #'   and a model that uses it is refused. `"nearest"` copies the nearest cell that has a value.
 #'   `"drop"` removes the cell, which declares it not to be habitat.
+#' @param pooled Whether all sessions share one mesh round all their detectors, as
+#'   [scr_open_model()] needs.
 #' @return A mesh, of class `gannet_scr_mesh`. See [summary.gannet_scr_mesh()] for its methods.
 #' @examples
 #' survey <- read_scr(
@@ -37,12 +39,13 @@
 #' plot(mesh, data = survey)
 #' @export
 scr_mesh <- function(data, buffer, spacing, habitat = NULL, ..., shape = "buffer",
-                     covariates = NULL, fill = "none") {
+                     covariates = NULL, fill = "none", pooled = FALSE) {
   check_dots_unused(..., .aliases = c(poly = "habitat", type = "shape", nx = "spacing"))
   call <- rlang::current_env()
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"))
   check_choice(shape, c("buffer", "rectangle"))
   check_choice(fill, c("none", "nearest", "drop"))
+  check_flag(pooled)
   size <- mesh_size(data, if (!missing(buffer)) buffer, if (!missing(spacing)) spacing, call)
   labels <- names(data$sessions)
   habitats <- if (is_session_list(habitat)) lapply(habitat, habitat_polygons, data, call) else
@@ -54,6 +57,9 @@ scr_mesh <- function(data, buffer, spacing, habitat = NULL, ..., shape = "buffer
     },
     data$sessions, by_session(habitats, labels, "habitat", call)
   )
+  if (pooled) {
+    plans <- list(pooled_plan(plans, call))
+  }
   distinct <- which(!duplicated(plans))
   sessions <- lapply(distinct, function(i) {
     cells <- mesh_cells(plans[[i]], size, shape, data$detector, labels[i], call)
@@ -65,6 +71,19 @@ scr_mesh <- function(data, buffer, spacing, habitat = NULL, ..., shape = "buffer
     sessions <- stats::setNames(sessions[twin], labels)
   }
   with_mesh_covariates(new_mesh(sessions, data$crs), covariates, fill, data$units, call)
+}
+
+pooled_plan <- function(plans, call) {
+  if (length(unique(lapply(plans, `[[`, "polygons"))) > 1) {
+    abort_input(c("A pooled mesh needs one {.arg habitat} for all sessions.",
+                  i = "Give one polygon, or remove {.arg pooled}."), call = call)
+  }
+  places <- stack_columns(Map(function(plan, number) {
+    own <- plan$places
+    # Transects of different sessions must not be joined end to end.
+    if (is.null(own$detector)) own else replace(own, "detector", list(own$detector + 1e7 * number))
+  }, plans, seq_along(plans)))
+  list(places = places, polygons = plans[[1]]$polygons)
 }
 
 new_mesh <- function(sessions, crs) {

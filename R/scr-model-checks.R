@@ -145,7 +145,7 @@ check_settings_agree <- function(model, call) {
     "`groups` needs the full likelihood. Remove it, and use its covariates in the formulas." =
       model$conditional & grouped,
     "A conditional likelihood has no D. Remove it from `fixed`." =
-      model$conditional & !is.null(model$fixed$D),
+      model$conditional & !is.null(model$fixed[[density_name(model)]]),
     "A conditional likelihood needs animals, and the survey has none. Use the full likelihood." =
       model$conditional & animals_seen(model) == 0,
     "`groups` names a covariate with no values. Give it as a factor with its levels." =
@@ -165,10 +165,13 @@ check_settings_agree <- function(model, call) {
 }
 
 animals_seen <- function(model) {
+  if (is_open(model)) {
+    return(nrow(model$animals))
+  }
   sum(vapply(model$data$sessions, function(session) nrow(session$animals), 0L))
 }
 
-check_survey_informs <- function(model, meshes, call) {
+inform_approximate_detectors <- function(model) {
   if (model$data$detector %in% c("single", "capped")) {
     inform_plain(
       if (model$data$detector == "single") "Single-catch traps are fitted as multi-catch ones." else
@@ -176,6 +179,10 @@ check_survey_informs <- function(model, meshes, call) {
       i = "Detection is biased if many detectors are full. Density is usually little affected."
     )
   }
+}
+
+check_survey_informs <- function(model, meshes, call) {
+  inform_approximate_detectors(model)
   if (animals_seen(model) == 0) {
     return(invisible())
   }

@@ -14,7 +14,8 @@ detection_functions <- list(
 )
 
 scr_links <- c(D = "log", g0 = "logit", lambda0 = "log", sigma = "log", z = "log", w = "log",
-               pmix = "logit", resistance = "log")
+               pmix = "logit", resistance = "log", superD = "log", phi = "logit", b = "mlogit",
+               f = "log", lambda = "log", move.a = "log", move.b = "log", drift = "identity")
 
 learned_responses <- c("b", "B", "bk", "Bk", "k", "K")
 
@@ -28,12 +29,17 @@ as_parameter_names <- function(names, known, arg, model, call) {
     inform_plain(sprintf("With %s, the formula for g0 is used for lambda0.", model$detectfn))
     names[names == "g0"] <- "lambda0"
   }
+  if ("superD" %in% known && arg == "formulas") {
+    names[names == "D"] <- "superD"
+  }
   for (name in setdiff(names, known)) {
     abort_plain(
       sprintf("`%s` names %s, which this model lacks.", arg, quoted(name)),
       i = switch(name,
         resistance = "A resistance needs `distance = \"least-cost\"`, and a formula.",
         pmix = "A mixture needs `hcov`, or h2 or h3 in a detection formula.",
+        b = , f = , lambda = if (is_open(model)) "`recruitment` chooses one of b, f and lambda.",
+        move.a = , move.b = , drift = if (is_open(model)) "See `movement` and `drift`.",
         did_you_mean(name, known)
       ),
       i = sprintf("With %s its parameters are %s.", model$detectfn, listed(known)), call = call
@@ -52,11 +58,13 @@ scr_formulas <- function(model, call) {
   used <- unlist(lapply(given, function(formula) formula_variables(formula[[3]])))
   mixture <- c(intersect(c("h2", "h3"), used), "h2"[!is.null(model$hcov)])[1]
   known <- c(
-    "D", detection_parameters(model), "pmix"[!is.na(mixture)],
+    if (is_open(model)) open_parameters(model) else c("D", detection_parameters(model)),
+    "pmix"[!is.na(mixture)],
     "resistance"[identical(model$arguments$distance, "least-cost") && "resistance" %in% targets]
   )
   names(given) <- as_parameter_names(targets, known, "formulas", model, call)
-  as_parameter_names(names(model$fixed), setdiff(known, "resistance"), "fixed", model, call)
+  as_parameter_names(names(model$fixed), setdiff(known, c("resistance", "b", "drift")), "fixed",
+                     model, call)
   for (name in intersect(names(given), names(model$fixed))) {
     abort_plain(sprintf("%s is in both `formulas` and `fixed`.", name), i = "Keep one.",
                 call = call)
@@ -69,8 +77,8 @@ scr_formulas <- function(model, call) {
     formulas$pmix[[2]] <- if (identical(right, 1)) as.name(mixture) else
       if (mixture %in% all.vars(right)) right else call("+", as.name(mixture), right)
   }
-  if (model$conditional && length(all.vars(formulas$D)) == 0) {
-    formulas$D <- NULL
+  if (model$conditional && length(all.vars(formulas[[density_name(model)]])) == 0) {
+    formulas[[density_name(model)]] <- NULL
   }
   list(formulas = formulas, mixture = if (!is.na(mixture)) mixture)
 }
@@ -85,13 +93,21 @@ variable_catalogue <- function(model, parameter) {
   cells <- kinds("cell", names(model$mesh$sessions[[1]]$cells)[-(1:2)])
   places <- kinds("cell", c("x", "y", "x2", "y2", "xy"))
   animals <- kinds("animal", setdiff(covariates$Animal, model$groups))
+  classes <- kinds("class", model$mixture)
+  times <- c(kinds("occasion", c("t", "T")), kinds("response", learned_responses))
+  if (is_open(model)) {
+    times <- kinds("stratum", c("t", "T", "Time"))
+    if (parameter %in% c(interval_parameters(model), "pmix")) {
+      own <- c(reserved, times, if (model$conditional) animals, sessions)
+      return(c(classes, if (parameter != "pmix") own))
+    }
+  }
   switch(parameter,
     D = c(reserved, groups, places, sessions, cells),
-    resistance = c(places, cells),
-    pmix = c(reserved, kinds("class", model$mixture), sessions),
+    superD = , resistance = c(places, cells),
+    pmix = c(reserved, classes, sessions),
     c(
-      reserved, groups, kinds("occasion", c("t", "T")), kinds("response", learned_responses),
-      kinds("class", model$mixture), if (model$conditional) animals, sessions,
+      reserved, groups, times, classes, if (model$conditional) animals, sessions,
       kinds("occasion", covariates$Occasion), kinds("detector", covariates$Detector),
       kinds("slot", covariates[["Time-varying detector"]]),
       kinds("occasion", "tcov"[length(covariates$Occasion) > 0]),
@@ -125,8 +141,10 @@ resolve_variables <- function(model, parameter, call) {
 
 unknown_variable_hint <- function(model, parameter, name, known) {
   detection <- parameter %in% detection_parameters(model)
-  if (detection && identical(name, model$hcov)) {
+  if (identical(name, model$hcov) && !parameter %in% c("D", "superD")) {
     "The classes of `hcov` are called h2 in formulas."
+  } else if (is_open(model)) {
+    open_variable_hint(model, name, known)
   } else if (name %in% survey_covariate_names(model$data)$Animal) {
     paste0("It describes animals, and those never seen have no value. Use `groups`",
            if (detection) ", `hcov` or `conditional = TRUE`", ".")
@@ -138,6 +156,16 @@ unknown_variable_hint <- function(model, parameter, name, known) {
     "It describes mesh cells. For detection, give its value at each detector."
   } else {
     did_you_mean(name, known) %||% "Names are looked up in the survey and mesh alone."
+  }
+}
+
+open_variable_hint <- function(model, name, known) {
+  if (name %in% learned_responses) {
+    "An open model has no learned responses."
+  } else if (name %in% survey_covariate_names(model$data)$Animal) {
+    "It describes animals, and those never seen have no value. Use `hcov` or `conditional = TRUE`."
+  } else {
+    did_you_mean(name, known) %||% "`?scr_open_model` lists what each parameter may vary with."
   }
 }
 

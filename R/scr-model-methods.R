@@ -40,7 +40,8 @@ print.gannet_scr_model <- function(x, ...) {
 
 model_lines <- function(model) {
   distance <- model$arguments$distance
-  cells <- sum(vapply(model_meshes(model), function(mesh) nrow(mesh$cells), 0L))
+  meshes <- model_meshes(if (is_open(model)) as_one_stratum(model) else model)
+  cells <- sum(vapply(meshes, function(mesh) nrow(mesh$cells), 0L))
   details <- c(
     paste(model$detectfn, "detection"),
     if (model$conditional) "conditional likelihood" else "full likelihood",
@@ -50,12 +51,22 @@ model_lines <- function(model) {
     if (!is.null(distance)) paste(if (is.character(distance)) distance else "given", "distances")
   )
   c(
-    paste("Closed-population SCR:", paste(details, collapse = ", ")),
+    paste(if (is_open(model)) "Open-population SCR:" else "Closed-population SCR:",
+          paste(c(open_details(model), details), collapse = ", ")),
     sprintf("%s in %s, \"%s\" detectors, %s", counted(animals_seen(model), "animal"),
             counted(length(model$data$sessions), "session"), model$data$detector,
             counted(cells, "cell")),
+    if (is_open(model)) paste("Intervals:", listed(signif(model$open$intervals, 3), 12)),
     model_formulas_text(model)
   )
+}
+
+open_details <- function(model) {
+  if (is_open(model)) {
+    movement <- model$open$movement
+    c(if (model$open$recruitment == "none") "Cormack-Jolly-Seber" else "Jolly-Seber",
+      if (movement == "static") "fixed centres" else paste("movement by", movement))
+  }
 }
 
 model_formulas_text <- function(model) {
@@ -67,7 +78,8 @@ model_formulas_text <- function(model) {
 
 prior_lines <- function(model, most = 20) {
   lines <- vapply(model$priors, function(prior) {
-    unit <- switch(prior$name, D = "animals per hectare", sigma = , w = "metres", NULL)
+    unit <- switch(prior$name, D = , superD = "animals per hectare",
+                   sigma = , w = , move.a = "metres", NULL)
     notes <- c(unit, "link scale"[prior$link == "identity"], "default"[prior$is_default])
     comment <- if (length(notes) > 0) paste("  #", paste(notes, collapse = "; "))
     paste0("  ", format_prior(prior), comment)
@@ -102,8 +114,9 @@ update.gannet_scr_model <- function(object, ...) {
   arguments <- c(object[c("data", "mesh")], object$arguments)
   for (name in setdiff(rlang::names2(changes), names(arguments))) {
     abort_plain(
-      sprintf("%s is not an argument of `scr_model()`.",
-              if (nzchar(name)) sprintf("`%s`", name) else "An unnamed value"),
+      sprintf("%s is not an argument of `%s()`.",
+              if (nzchar(name)) sprintf("`%s`", name) else "An unnamed value",
+              sub("^gannet_", "", class(object)[1])),
       i = if (name %in% names(model_aliases)) sprintf("Did you mean `%s`?", model_aliases[[name]]),
       i = sprintf("Name one of %s.", listed(names(arguments), 20)), call = call
     )
@@ -115,5 +128,6 @@ update.gannet_scr_model <- function(object, ...) {
   if ("priors" %in% names(changes)) {
     arguments$priors <- parse_priors(changes$priors, call)
   }
-  new_scr_model(arguments$data, arguments$mesh, arguments[-(1:2)], call)
+  build <- if (is_open(object)) new_open_model else new_scr_model
+  build(arguments$data, arguments$mesh, arguments[-(1:2)], call)
 }

@@ -7,11 +7,12 @@ intercept_priors <- function(model, meshes) {
   length <- design_length(model, meshes)
   shape <- shape_guesses[[detection_functions[[model$detectfn]]$shape]]
   rounded <- function(centre, sd) c(log(signif(centre, 2)), sd)
-  list(
+  closed <- list(
     D = rounded(100 / mean(mesh_areas(meshes)), 3), g0 = c(0, pi / sqrt(3)),
     lambda0 = rounded(rate, if (is.null(model$search_spacing)) 2.5 else 4),
     sigma = rounded(length, 2), w = rounded(length / 2, 2), z = rounded(shape[["third"]], 1)
   )
+  if (is_open(model)) open_intercept_priors(model, closed) else closed
 }
 
 # Priors by coefficient, then by SD. A random effect's coefficients have none of their own.
@@ -27,7 +28,7 @@ scr_priors <- function(model, rows, meshes, call) {
     for (name in names) {
       width <- widths[[name]] / sqrt(length(names))
       defaults[[name]] <- if (name == parameter) {
-        intercept_prior(name, intercepts[[name]], width)
+        intercept_prior(name, intercepts[[name]], width, model)
       } else {
         absent <- if (!parameter %in% names) intercepts[[parameter]]
         slope_prior(name, parameter, absent, width, model)
@@ -36,19 +37,23 @@ scr_priors <- function(model, rows, meshes, call) {
   }
   spreads <- sprintf("sd[%s]", unique(stats::na.omit(model$spreads)))
   defaults[spreads] <- lapply(spreads, new_prior, "dexp", 1, "log")
-  natural <- c(scr_links[intersect(names(scr_links), names(defaults))],
+  natural <- c(scr_links[intersect(setdiff(names(scr_links), "b"), names(defaults))],
                stats::setNames(rep("log", length(spreads)), spreads))
   merge_priors(defaults, model$arguments$priors, natural, call)
 }
 
-intercept_prior <- function(name, usual, width) {
+intercept_prior <- function(name, usual, width, model) {
   sd <- signif(if (width < 1.5) usual[2] else max(usual[2], 2.5) * width, 2)
-  if (name != "g0") {
+  link <- scr_links[[name]]
+  if (link == "log") {
     new_prior(name, "dlnorm", c(usual[1], sd), "log")
-  } else if (width < 1.5) {
-    new_prior(name, "dbeta", c(1, 1), "logit")
+  } else if (link == "logit" && width < 1.5) {
+    # For survival, this makes the chance of lasting a typical interval uniform.
+    shape <- if (name == "phi") signif(mean_interval(model), 2) else 1
+    new_prior(name, "dbeta", c(shape, 1), "logit")
   } else {
-    new_prior("beta[g0]", "dnorm", c(0, sd))
+    new_prior(if (link == "logit") sprintf("beta[%s]", name) else name, "dnorm",
+              c(signif(usual[1], 2), sd))
   }
 }
 
@@ -58,7 +63,7 @@ slope_prior <- function(name, parameter, absent, width, model) {
     return(new_prior(name, "dlogis", c(0, 1)))
   }
   sd <- if (parameter == "resistance") 1 else 2.5
-  if (!is.null(absent) && !(parameter == "D" && model$conditional)) {
+  if (!is.null(absent) && !(parameter == density_name(model) && model$conditional)) {
     sd <- max(sd, absent[2]) + abs(absent[1])
   }
   new_prior(name, "dnorm", c(0, signif(sd * width, 2)))

@@ -41,10 +41,11 @@ stratum_values <- function(model, names, call = NULL) {
   session <- model$strata$session
   lapply(stats::setNames(nm = names), function(name) {
     values <- switch(name,
-      session = factor(labels, labels)[session],
-      Session = session - 1,
-      model$strata[[name]] %||% model$data$session_covariates[[name]][session]
-    )
+      session = , t = factor(labels, labels)[session],
+      Session = , T = session - 1,
+      Time = model$open$times[session],
+      model$strata[[name]]
+    ) %||% model$data$session_covariates[[name]][session]
     refuse_missing(name, sprintf("session %s", quoted(labels[session][is_unusable(values)])), NULL,
                    "Fill it in, or remove it from the formula.", call)
     values
@@ -77,6 +78,9 @@ class_labels <- function(model, call) {
 # A stratum's animals: their `rows` in the session, their `known` class or 0, their `cohort`, and
 # the covariate `values` of each cohort.
 stratum_animals <- function(model, stratum, call = NULL) {
+  if (is_open(model)) {
+    return(primary_animals(model, stratum))
+  }
   label <- names(model$data$sessions)[model$strata$session[stratum]]
   animals <- model$data$sessions[[label]]$animals
   names <- variables_of_kind(detection_variables(model), "animal")

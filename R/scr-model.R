@@ -193,7 +193,7 @@ coefficient_layout <- function(model, rows, guesses, call) {
     x <- rows[[parameter]]$matrix
     x <- x[, is.na(spreads[colnames(x)]), drop = FALSE]
     # These have no intercept, and a constant added to them changes nothing.
-    if (parameter == "resistance" || (parameter == "D" && model$conditional)) {
+    if (parameter == "resistance" || (parameter == density_name(model) && model$conditional)) {
       x <- sweep(x, 2, colMeans(x))
     }
     scaling <- design_scaling(x)

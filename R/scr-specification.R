@@ -51,15 +51,16 @@ parameter_rows <- function(model, parameter, frame, call = NULL) {
 cell_design <- function(model, parameter, meshes, call) {
   if (!is.null(model$formulas[[parameter]])) {
     cells <- cell_frame(model, parameter, meshes, call)
-    intercept <- parameter == "D" && !model$conditional
+    intercept <- parameter == density_name(model) && !model$conditional
     c(fitted_design(model, parameter, cells$frame, call, intercept), cells["stratum"])
   }
 }
 
 # Log density on any meshes: its design `rows`, and the `stratum` of each.
 density_rows <- function(model, meshes, call = NULL) {
-  cells <- cell_frame(model, "D", meshes, call)
-  list(rows = parameter_rows(model, "D", cells$frame, call), stratum = cells$stratum)
+  cells <- cell_frame(model, density_name(model), meshes, call)
+  list(rows = parameter_rows(model, density_name(model), cells$frame, call),
+       stratum = cells$stratum)
 }
 
 mixture_frame <- function(model, call = NULL) {
@@ -193,7 +194,9 @@ without_animals <- function(parts) {
 }
 
 count_model <- function(model, method) {
-  if (!model$conditional) {
+  if (is_open(model)) {
+    if (model$conditional) "conditional" else "poisson"
+  } else if (!model$conditional) {
     if (method == "ml" && !is.null(model$hcov)) "poisson as secr" else "poisson"
   } else {
     if (is.null(model$formulas$D)) "conditional" else "relative"
@@ -213,7 +216,7 @@ scr_specification <- function(model, method = "ml", parts = model$parts,
   runs <- c(parts[c("density", "surface")], parts$sets, parts["mixture"], list(list(
     matrix = structure(diag(1, length(resistance)), dimnames = list(NULL, resistance)),
     offset = numeric(length(resistance))
-  )))
+  )), parts$open_runs)
   offsets <- lapply(runs, `[[`, "offset")
   design <- stack_columns(Map(function(rows, before) {
     x <- rows$matrix
@@ -230,5 +233,5 @@ scr_specification <- function(model, method = "ml", parts = model$parts,
     classes = length(model$classes), constant = constant, coefficient_count = length(model$start),
     offsets = unlist(offsets, use.names = FALSE), design = design,
     capped_sites = parts$capped_sites, tolerance = model$arguments$tolerance %||% 1e-8
-  ))
+  ), if (is_open(model)) parts["open"])
 }

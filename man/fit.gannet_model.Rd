@@ -22,7 +22,7 @@
 )
 }
 \arguments{
-\item{object}{A model, from \code{\link[=scr_model]{scr_model()}}.}
+\item{object}{A model, from \code{\link[=scr_model]{scr_model()}} or \code{\link[=scr_open_model]{scr_open_model()}}.}
 
 \item{method}{\code{"posterior"}, or \code{"ml"} for maximum likelihood.}
 

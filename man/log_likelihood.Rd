@@ -17,7 +17,7 @@ log_likelihood(model, parameters, backend = "auto", threads, ...)
 )
 }
 \arguments{
-\item{model}{A model, from \code{\link[=scr_model]{scr_model()}}.}
+\item{model}{A model, from \code{\link[=scr_model]{scr_model()}} or \code{\link[=scr_open_model]{scr_open_model()}}.}
 
 \item{parameters}{Coefficients on the link scale: a named vector, or a matrix or data frame with
 a row for each evaluation. They are matched by name. \code{coef(model)} shows the names.}
@@ -37,8 +37,8 @@ impossible or are too extreme to compute with. The gradient is a named vector fo
 otherwise a matrix.
 }
 \description{
-For a spatial capture-recapture model this is secr's log-likelihood with
-\code{fastproximity = FALSE}, constant included, whichever backend computes it.
+For a closed population this is secr's log-likelihood with \code{fastproximity = FALSE}, and for a
+Jolly-Seber model openCR's, constant included, whichever backend computes it.
 }
 \examples{
 survey <- read_scr(

@@ -12,7 +12,8 @@ scr_mesh(
   ...,
   shape = "buffer",
   covariates = NULL,
-  fill = "none"
+  fill = "none",
+  pooled = FALSE
 )
 }
 \arguments{
@@ -38,6 +39,9 @@ list of these. Each layer or column becomes a covariate.}
 \item{fill}{What to do where a covariate is missing. \code{"none"} leaves it missing, with a warning,
 and a model that uses it is refused. \code{"nearest"} copies the nearest cell that has a value.
 \code{"drop"} removes the cell, which declares it not to be habitat.}
+
+\item{pooled}{Whether all sessions share one mesh round all their detectors, as
+\code{\link[=scr_open_model]{scr_open_model()}} needs.}
 }
 \value{
 A mesh, of class \code{gannet_scr_mesh}. See \code{\link[=summary.gannet_scr_mesh]{summary.gannet_scr_mesh()}} for its methods.

@@ -1,0 +1,211 @@
+#' Build an open-population spatial capture-recapture model
+#'
+#' Estimates survival, recruitment and density through time. The survey's sessions are the primary
+#' periods, within each of which the population is closed, and an animal keeps its id across them.
+#' Coefficients have the names, order, links and units that openCR gives them.
+#'
+#' @section Parameters:
+#' | Name | Link | Meaning |
+#' |---|---|---|
+#' | `lambda0` or `g0`, `sigma`, `z`, `w` | | Detection, as in [scr_model()] |
+#' | `phi` | logit | Apparent survival for one unit of time. Over an interval t it is phi^t |
+#' | `b` | log | The number that first appear in a session, over the number in the first |
+#' | `f` | log | Recruits for each animal and unit of time. Growth is (phi + f)^t |
+#' | `lambda` | log | Growth for each unit of time. Below `phi` it has no effect |
+#' | `superD` | log | Animals per hectare that are ever present: the superpopulation |
+#' | `move.a`, `move.b` | log | The scale of movement in metres, and the shape of `"BVT"` |
+#' | `drift` | identity | The pull of habitat |
+#'
+#' A model has one of `b`, `f` and `lambda`. `b` takes no account of the intervals' lengths.
+#'
+#' `type = "CJS"`, the Cormack-Jolly-Seber model, conditions on each animal's record in the first
+#' session in which it was seen. It has no recruitment or density. That first record locates the
+#' animal, which openCR leaves out, so the two likelihoods differ.
+#'
+#' @section Formulas:
+#' Formulas, smooths, random effects, classes and priors are as in [scr_model()], with these names.
+#'
+#' | Name | Meaning | May be used by |
+#' |---|---|---|
+#' | `session` or `t` | The session, as a factor | all but `superD` and `pmix` |
+#' | `Session` or `T` | The session, as 0, 1, 2, ... | the same |
+#' | `Time` | The time since the first session | the same |
+#' | session covariates | | the same |
+#' | `h2`, `h3` | The class in a mixture, or that of `hcov` | all but `superD` |
+#' | animal covariates | Only if `conditional` or `"CJS"` | all but `superD` and `pmix` |
+#' | occasion and detector covariates | | detection |
+#' | `x`, `y` and mesh covariates | | `superD`, `resistance` |
+#'
+#' An interval takes the values of the session at its start, and `b` those of the session at its
+#' end. `phi ~ s(Time, k = 4)` is a smooth in time. `D` may be written for `superD`. There are no
+#' learned responses. An animal's covariate may be known in only some sessions, but may not change.
+#'
+#' @section Movement:
+#' By default an animal's activity centre is fixed for life. Otherwise it moves between sessions,
+#' and no animal leaves the mesh, so the mesh must hold the whole population.
+#' * `"BVN"`, `"BVE"` and `"BVT"` are openCR's normal, exponential and t kernels, with
+#'   `sparsekernel = FALSE`. A kernel acts once in each interval, whatever its length, and may jump
+#'   over gaps in the mesh. Its cost grows with the square of `movement_radius`.
+#' * `"diffusion"` is a random walk between cells that share a side, so it goes round land or
+#'   whatever else the mesh leaves out. In open ground each coordinate has the variance
+#'   `move.a^2 * t` after time t. With `drift`, the walk tends up that covariate, towards a density
+#'   in proportion to `exp(drift * covariate)`. Unless `tolerance` is 0, the chance of each move is
+#'   computed to within `1e-11 * tolerance`.
+#'
+#' Recruits are placed by `superD`.
+#'
+#' @inheritParams scr_model
+#' @param data A survey with two or more sessions, of traps or of proximity or count detectors.
+#' @param mesh One mesh for all sessions. If detectors differ between them, make it with
+#'   `scr_mesh(pooled = TRUE)`.
+#' @param detectfn The detection function; see [scr_model()].
+#' @param formulas A list of formulas, such as `list(phi ~ Time, superD ~ depth)`.
+#' @param intervals The time from each session to the next, in the unit that rates should have. It
+#'   may be left out if the sessions are labelled by years, or by dates such as `2021-06-30` or
+#'   `2021-06`. The unit is then a year.
+#' @param recruitment `"b"`, `"f"` or `"lambda"`.
+#' @param type `"JS"` for Jolly-Seber, or `"CJS"`.
+#' @param conditional Whether a Jolly-Seber model conditions on the number of animals seen. That
+#'   allows covariates of the animals, and abundance is then derived.
+#' @param movement `"static"`, `"BVN"`, `"BVE"`, `"BVT"` or `"diffusion"`.
+#' @param movement_radius The longest move of a kernel, in metres. By default it is 30.5 cells, as
+#'   in openCR.
+#' @param drift The name of a mesh covariate that a diffusion drifts up.
+#' @param distance `NULL` for straight lines from centres to detectors, or `"least-cost"`.
+#' @return A model, of class `gannet_scr_open_model`. It is a plain list that can be saved.
+#' @examples
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(
+#'   path("simulated_open_captures.csv"), path("simulated_open_detectors.csv"), "proximity"
+#' )
+#' mesh <- scr_mesh(survey, buffer = 2500, spacing = 500)
+#' fit(scr_open_model(survey, mesh, recruitment = "f"), method = "ml")
+#' @export
+scr_open_model <- function(data, mesh, detectfn = "HHN", formulas = list(), intervals = NULL,
+                           recruitment = "b", priors = list(), ..., type = "JS",
+                           conditional = FALSE, hcov = NULL, fixed = list(), movement = "static",
+                           movement_radius = NULL, drift = NULL, binomial_size = NULL,
+                           distance = NULL, tolerance = NULL) {
+  check_dots_unused(..., .aliases = c(model_aliases, movementmodel = "movement",
+                                      kernelradius = "movement_radius"))
+  call <- rlang::current_env()
+  rlang::check_required(data)
+  rlang::check_required(mesh)
+  if (identical(type, "CJS") && !missing(recruitment)) {
+    abort_input(c("{.arg recruitment} is not used with {.code type = \"CJS\"}.", i = "Remove it."))
+  }
+  new_open_model(data, mesh, list(
+    detectfn = detectfn, formulas = portable_formulas(formulas, call), intervals = intervals,
+    recruitment = recruitment, priors = parse_priors(priors, call), type = type,
+    conditional = conditional, hcov = hcov, fixed = fixed, movement = movement,
+    movement_radius = movement_radius, drift = drift, binomial_size = binomial_size,
+    distance = distance, tolerance = tolerance
+  ), call)
+}
+
+# A stratum of the model is a session, but the core gets them joined as one.
+new_open_model <- function(data, mesh, arguments, call) {
+  check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"), call = call)
+  check_object(mesh, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
+  meshes <- mesh_for_sessions(mesh, data, call)
+  open <- checked_open_settings(data, meshes, arguments, call)
+  model <- c(
+    list(format_version = format_version, data = data, mesh = mesh, arguments = arguments,
+         open = open),
+    checked_settings(data, meshes, arguments, call)
+  )
+  model$conditional <- model$conditional || open$recruitment == "none"
+  model <- c(model, scr_formulas(model, call))
+  model$variables <- lapply(stats::setNames(nm = names(model$formulas)), resolve_variables,
+                            model = model, call = call)
+  model$animals <- pooled_animals(model, call)
+  model$classes <- class_labels(model, call)
+  model$strata <- scr_strata(model)
+  check_settings_agree(model, call)
+  compiled <- compile_open_model(model, meshes, call)
+  model <- compiled$model
+  model <- c(model, coefficient_layout(model, compiled$rows, open_guesses(model, meshes), call))
+  model$scale <- model$scale * open_units(model)
+  model$priors <- scr_priors(model, compiled$rows, meshes, call)
+  check_open_survey_informs(model, meshes, call)
+  structure(model, class = c("gannet_scr_open_model", "gannet_scr_model", "gannet_model"))
+}
+
+is_open <- function(model) {
+  !is.null(model$open)
+}
+
+density_name <- function(model) {
+  if (is_open(model)) "superD" else "D"
+}
+
+movement_parameters <- function(model) {
+  switch(model$open$movement,
+    static = character(), BVT = c("move.a", "move.b"),
+    c("move.a", "drift"[!is.null(model$open$habitat)])
+  )
+}
+
+interval_parameters <- function(model) {
+  c("phi", setdiff(model$open$recruitment, "none"), movement_parameters(model))
+}
+
+# In openCR's order.
+open_parameters <- function(model) {
+  detection <- detection_parameters(model)
+  recruitment <- setdiff(model$open$recruitment, "none")
+  c(detection[1], "phi", recruitment, "superD"[length(recruitment) > 0], detection[-1],
+    movement_parameters(model))
+}
+
+# One row for each animal, in the order of first appearance, with the covariates that the model
+# uses. Each is the value that is known in any session.
+pooled_animals <- function(model, call) {
+  ids <- unlist(lapply(model$data$sessions, function(s) s$animals$animal), use.names = FALSE)
+  animals <- list(animal = unique(ids))
+  for (name in union(model$hcov, variables_of_kind(unlist(unname(model$variables)), "animal"))) {
+    values <- animal_covariate(model, name)
+    known <- which(!is.na(values))
+    first <- values[known][match(animals$animal, ids[known])]
+    changed <- unique(ids[which(values != first[match(ids, animals$animal)])])
+    if (length(changed) > 0) {
+      abort_plain(
+        sprintf("Covariate %s changes between sessions for animal %s.", quoted(name),
+                listed(quoted(changed))),
+        i = "Correct it, or check that ids name the same animal in every session.", call = call
+      )
+    }
+    if (!identical(name, model$hcov)) {
+      refuse_missing(name, sprintf("animal %s", quoted(animals$animal[is_unusable(first)])), NULL,
+                     "Fill it in. A class that is only partly known can be `hcov`.", call)
+    }
+    animals[[name]] <- first
+  }
+  new_frame(animals)
+}
+
+# As stratum_animals(), for the whole study. Animals of one cohort share all their covariates.
+open_animals <- function(model) {
+  animals <- model$animals
+  names <- unique(variables_of_kind(unlist(unname(model$variables)), "animal"))
+  cohort <- row_ids(as.list(animals)[names], nrow(animals))
+  known <- if (is.null(model$hcov)) integer(nrow(animals)) else
+    match(as.character(animals[[model$hcov]]), model$classes, nomatch = 0L)
+  list(rows = seq_along(cohort), known = known, cohort = cohort, cohorts = max(cohort, 1),
+       values = pick_rows(as.list(animals)[names], first_rows(cohort)))
+}
+
+# The number in the whole study of each of a session's animals.
+study_numbers <- function(model, session) {
+  match(model$data$sessions[[session]]$animals$animal, model$animals$animal)
+}
+
+# Conditioning on a first record needs its chance in every class, known or not.
+primary_animals <- function(model, session) {
+  animals <- open_animals(model)
+  numbers <- study_numbers(model, session)
+  animals$rows <- seq_along(numbers)
+  animals$cohort <- animals$cohort[numbers]
+  animals$known <- animals$known[numbers] * (model$open$recruitment != "none")
+  animals
+}

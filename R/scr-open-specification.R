@@ -1,0 +1,159 @@
+# An open model's flat specification; src/core/scr/open/design.hpp defines its terms. Each session
+# is tabled as in a closed model, and the tables are then joined into one stratum.
+
+# As compile_scr_model().
+compile_open_model <- function(model, meshes, call) {
+  detection <- detection_parts(model, call)
+  whole <- as_one_stratum(model)
+  intervals <- interval_parameters(model)
+  built <- c(
+    detection$built,
+    lapply(stats::setNames(nm = intervals), interval_design, model = model, call = call),
+    list(superD = cell_design(whole, "superD", meshes[1], call), pmix = mixture_design(whole, call),
+         resistance = cell_design(whole, "resistance", meshes[1], call))
+  )
+  built <- built[names(model$formulas)]
+  model$designs <- whole$designs <- lapply(built, `[[`, "design")
+  model$typical_detection <- detection$typical
+  joined <- joined_tables(model, detection$strata)
+  whole$data$sessions[[1]]$detectors <- new_frame(list(x = joined$site_x, y = joined$site_y))
+  strata <- list(c(joined, session_distances(whole, meshes[1], call)[[1]]))
+  whole$parts <- c(detection[c("sets", "capped_sites")], list(
+    strata = if (is.null(built$resistance)) strata else
+      with_resistance(strata, built$resistance, call),
+    mixture = mixture_rows(whole, built$pmix)
+  ), open_parts(model, call))
+  model$parts <- with_cells(whole, meshes[1], built$superD %||% density_rows(whole, meshes[1]))
+  list(model = model, rows = lapply(built, `[[`, "rows"))
+}
+
+# The model as the closed model's code for cells and classes should see it.
+as_one_stratum <- function(model) {
+  model$strata <- new_frame(list(session = 1L))
+  model$data$sessions <- model$data$sessions[1]
+  model
+}
+
+# A parameter's variables, with a row for each cohort, class and interval. The last runs fastest.
+interval_frame <- function(model, parameter, call = NULL) {
+  kinds <- model$variables[[parameter]]
+  animals <- open_animals(model)
+  grid <- expand.grid(interval = seq_along(model$open$intervals), class = seq_along(model$classes),
+                      cohort = seq_len(animals$cohorts))
+  sessions <- seq_along(model$open$intervals) + (parameter == "b")
+  model$strata <- new_frame(list(session = sessions))
+  new_frame(c(
+    pick_rows(stratum_values(model, variables_of_kind(kinds, "stratum"), call), grid$interval),
+    pick_rows(animals$values[variables_of_kind(kinds, "animal")], grid$cohort),
+    lapply(stats::setNames(nm = variables_of_kind(kinds, "class")), function(name) {
+      factor(model$classes, model$classes)[grid$class]
+    })
+  ), nrow(grid))
+}
+
+interval_design <- function(model, parameter, call) {
+  if (!is.null(model$formulas[[parameter]])) {
+    fitted_design(model, parameter, interval_frame(model, parameter, call), call)
+  }
+}
+
+interval_rows <- function(model, parameter, call = NULL) {
+  frame <- interval_frame(model, parameter, call)
+  if (!is.null(model$designs[[parameter]])) {
+    # The frame has the levels of all sessions, and the design only those that have an interval.
+    frame[] <- lapply(frame, function(column) if (is.factor(column)) droplevels(column) else column)
+  }
+  parameter_rows(model, parameter, frame, call)
+}
+
+# The core's `open` design, and the `open_runs` of predictors that follow the closed model's.
+open_parts <- function(model, call) {
+  open <- model$open
+  survival <- interval_rows(model, "phi", call)
+  moves <- movement_parts(model, call)
+  lost <- unlist(lapply(seq_along(model$data$sessions), function(j) {
+    captures <- model$data$sessions[[j]]$captures
+    study_numbers(model, j)[captures$animal[captures$lost]]
+  }))
+  list(
+    open = list(recruitment = open$recruitment, intervals = open$intervals,
+                records = open_records(model), removed = as.numeric(lost), movement = moves$design),
+    open_runs = list(
+      survival = survival, recruitment = interval_rows(model, open$recruitment, call),
+      marks = constant_rows(length(open$times), 0), movement = moves$rows
+    )
+  )
+}
+
+# Intervals and variants with the same parameters share one move.
+movement_parts <- function(model, call) {
+  open <- model$open
+  design <- list(kind = open$movement, radius = open$radius, habitat = as.numeric(open$habitat),
+                 durations = numeric(), moves = numeric())
+  if (open$movement == "static") {
+    return(list(design = design, rows = constant_rows(0, 0)))
+  }
+  both <- lapply(c(movement_parameters(model), "none")[1:2], interval_rows, model = model,
+                 call = call)
+  x <- cbind(both[[1]]$matrix, both[[2]]$matrix)
+  offsets <- cbind(both[[1]]$offset, both[[2]]$offset)
+  durations <- rep_len(if (open$movement == "diffusion") open$intervals else 1, nrow(x))
+  design$moves <- row_ids(matrix_columns(cbind(x, offsets, durations)))
+  first <- first_rows(design$moves)
+  design$durations <- durations[first]
+  # Each move has a row for its first parameter and then one for its second.
+  x <- x[rep(first, each = 2), , drop = FALSE]
+  owner <- rep(1:2, c(ncol(both[[1]]$matrix), ncol(both[[2]]$matrix)))
+  x[rep_len(1:2, nrow(x))[row(x)] != owner[col(x)]] <- 0
+  list(design = design, rows = list(matrix = x, offset = c(t(offsets[first, , drop = FALSE]))))
+}
+
+open_records <- function(model) {
+  stack_columns(lapply(seq_along(model$data$sessions), function(j) {
+    histories <- histories_by_class(primary_animals(model, j), length(model$classes))
+    list(animal = study_numbers(model, j)[histories$animal], class = histories$class,
+         primary = rep(j, length(histories$class)))
+  }))
+}
+
+joined_tables <- function(model, strata) {
+  places <- stack_columns(lapply(strata, `[`, c("site_x", "site_y")))
+  site <- row_ids(places)
+  before <- function(sizes) cumsum(sizes) - sizes
+  sizes <- function(name) lengths(lapply(strata, `[[`, name))
+  counts <- function(name) vapply(strata, `[[`, 0, name)
+  shifted <- Map(function(tables, sites, fields, sums, histories) {
+    renumber <- function(table, ...) {
+      shifts <- c(...)
+      table[names(shifts)] <- Map(`+`, table[names(shifts)], shifts)
+      if (is.null(table$site)) table else replace(table, "site", list(site[sites + table$site]))
+    }
+    list(
+      field_hazards = renumber(tables$field_hazards, owner = fields),
+      sum_parts = renumber(tables$sum_parts, owner = sums, field = fields),
+      detections = renumber(tables$detections, owner = histories),
+      captures = renumber(tables$captures, owner = histories, sum = sums),
+      exposures = tables$exposures + sums, totals = tables$totals + sums
+    )
+  }, strata, before(sizes("site_x")), before(counts("field_count")), before(counts("sum_count")),
+  before(sizes("exposures")))
+  each <- function(name) lapply(shifted, `[[`, name)
+  animals <- open_animals(model)
+  c(
+    pick_rows(places, first_rows(site)),
+    lapply(stats::setNames(nm = c("field_hazards", "sum_parts", "detections", "captures")),
+           function(name) stack_columns(each(name))),
+    list(field_count = sum(counts("field_count")), sum_count = sum(counts("sum_count")),
+         sum_hazards = strata[[1]]$sum_hazards, exposures = as.numeric(unlist(each("exposures"))),
+         totals = c(do.call(rbind, each("totals"))), cohorts = animals$cohort,
+         known_classes = animals$known, animal_constants = open_constants(model, strata))
+  )
+}
+
+# openCR has no count of orderings. Without recruitment, a first record's constant cancels.
+open_constants <- function(model, strata) {
+  numbers <- unlist(lapply(seq_along(strata), study_numbers, model = model))
+  constants <- unlist(lapply(strata, `[[`, "animal_constants"))
+  counts <- model$open$recruitment != "none" | duplicated(numbers)
+  group_sums(constants * counts, numbers, nrow(model$animals))
+}
