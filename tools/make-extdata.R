@@ -1,4 +1,4 @@
-# Writes the simulated survey in inst/extdata. It uses no code of the package.
+# Writes the simulated surveys in inst/extdata. It uses no code of the package.
 set.seed(2026)
 detectors <- expand.grid(x = 0:7 * 1000, y = 0:7 * 1000)
 detectors$id <- paste0(LETTERS[detectors$y / 1000 + 1], detectors$x / 1000 + 1)
@@ -23,3 +23,33 @@ writeLines(
     paste("simulated", ids, found[, 3], detectors$id[found[, 2]])),
   "inst/extdata/simulated_captures.txt"
 )
+
+# An open population of 300 animals on the same ground, seen in five summers.
+years <- c(2018, 2019, 2020, 2022, 2023)
+centres <- matrix(stats::runif(600, -3000, 10000), ncol = 2)
+squared <- outer(centres[, 1], detectors$x, "-")^2 + outer(centres[, 2], detectors$y, "-")^2
+chance <- -expm1(-0.2 * exp(-squared / (2 * 600^2)))
+survival <- 0.8^diff(years)
+entry <- sample.int(5, 300, TRUE, c(1, 1 - survival))
+alive <- logical(300)
+records <- NULL
+for (j in 1:5) {
+  alive <- (alive & stats::runif(300) < c(1, survival)[j]) | entry == j
+  seen <- stats::runif(4 * length(chance)) < c(chance * alive)
+  found <- which(array(seen, c(dim(chance), 4)), TRUE)
+  found <- found[order(found[, 1], found[, 3], found[, 2]), ]
+  records <- rbind(records, data.frame(
+    session = years[j], animal = found[, 1], occasion = found[, 3],
+    detector = detectors$id[found[, 2]]
+  ))
+}
+records$animal <- sprintf("%03d", match(records$animal, unique(records$animal)))
+write_table <- function(table, name) {
+  writeLines(c(
+    "Simulated data: yearly survival 0.8; recruitment 0.2; lambda0 0.2; sigma 600 m",
+    paste(names(table), collapse = ","), do.call(paste, c(table, sep = ","))
+  ), sprintf("inst/extdata/simulated_open_%s.csv", name))
+}
+write_table(records, "captures")
+effort <- stats::setNames(rep(list(1), 4), paste0("effort", 1:4))
+write_table(data.frame(detector = detectors$id, detectors[c("x", "y")], effort), "detectors")

@@ -13,9 +13,9 @@ skip_unless_long_tests <- function() {
   testthat::skip_if_not(long_tests(), "GANNET_LONG_TESTS is not true")
 }
 
-case_model <- function(case, ...) {
+case_model <- function(case, ..., build = scr_model) {
   suppressMessages(withCallingHandlers(
-    do.call(function(...) scr_model(...), c(case, list(...))),
+    do.call(function(...) build(...), c(case, list(...))),
     # Tiny simulated surveys earn cautions that are not what these tests are about.
     gannet_warning_input = function(condition) invokeRestart("muffleWarning")
   ))
