@@ -41,7 +41,8 @@ stratum_values <- function(model, names, call = NULL) {
   session <- model$strata$session
   lapply(stats::setNames(nm = names), function(name) {
     values <- switch(name,
-      session = , t = factor(labels, labels)[session],
+      session = factor(labels, labels)[session],
+      t = factor(seq_along(labels))[session],
       Session = , T = session - 1,
       Time = model$open$times[session],
       model$strata[[name]]
@@ -218,6 +219,8 @@ typical_rows <- function(frame, kinds) {
       frame[[name]][] <- zapsmall(c(mean(frame[[name]]), max(abs(frame[[name]]))), 12)[1]
     }
   }
+  # At the centre of the mesh these are zero, whatever their means.
+  frame[intersect(variables_of_kind(kinds, "cell"), c("x2", "y2", "xy"))] <- 0
   rows <- first_rows(row_ids(frame, nrow(frame)))
   if (ncol(frame) > 0) {
     rows <- rows[do.call(order, unname(pick_rows(frame, rows)))]

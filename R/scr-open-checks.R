@@ -185,8 +185,8 @@ check_open_survey_informs <- function(model, meshes, call) {
 # Rates that are free in every interval need each session's numbers to be known.
 confounded_sessions <- function(model) {
   is_free <- function(parameter) {
-    any(paste0(parameter, ".", rep(c("session", "t"), each = nrow(model$strata)),
-               names(model$data$sessions)) %in% names(model$start)[is.na(model$spreads)])
+    terms <- c(paste0("session", names(model$data$sessions)), paste0("t", model$strata$session))
+    any(paste(parameter, terms, sep = ".") %in% names(model$start)[is.na(model$spreads)])
   }
   free <- Filter(is_free, intersect(interval_parameters(model), c("phi", "b", "f", "lambda")))
   sessions <- model$data$sessions

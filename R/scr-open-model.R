@@ -27,7 +27,7 @@
 #'
 #' | Name | Meaning | May be used by |
 #' |---|---|---|
-#' | `session` or `t` | The session, as a factor | all but `superD` and `pmix` |
+#' | `session` or `t` | A factor of its label, or of its number | all but `superD` and `pmix` |
 #' | `Session` or `T` | The session, as 0, 1, 2, ... | the same |
 #' | `Time` | The time since the first session | the same |
 #' | session covariates | | the same |
@@ -154,8 +154,8 @@ interval_parameters <- function(model) {
 open_parameters <- function(model) {
   detection <- detection_parameters(model)
   recruitment <- setdiff(model$open$recruitment, "none")
-  c(detection[1], "phi", recruitment, "superD"[length(recruitment) > 0], detection[-1],
-    movement_parameters(model))
+  c(detection[1], "phi", recruitment, "superD"[length(recruitment) > 0], detection[2],
+    movement_parameters(model), detection[-(1:2)])
 }
 
 # One row for each animal, in the order of first appearance, with the covariates that the model

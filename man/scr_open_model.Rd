@@ -105,7 +105,7 @@ animal, which openCR leaves out, so the two likelihoods differ.
 
 Formulas, smooths, random effects, classes and priors are as in \code{\link[=scr_model]{scr_model()}}, with these names.\tabular{lll}{
    Name \tab Meaning \tab May be used by \cr
-   \code{session} or \code{t} \tab The session, as a factor \tab all but \code{superD} and \code{pmix} \cr
+   \code{session} or \code{t} \tab A factor of its label, or of its number \tab all but \code{superD} and \code{pmix} \cr
    \code{Session} or \code{T} \tab The session, as 0, 1, 2, ... \tab the same \cr
    \code{Time} \tab The time since the first session \tab the same \cr
    session covariates \tab  \tab the same \cr

@@ -65,4 +65,5 @@ show_machine <- function(packages, threads) {
     paste0("Versions:  R ", getRversion(), ", ", paste(packages, versions, collapse = ", ")),
     paste("BLAS:     ", extSoftVersion()[["BLAS"]])
   ))
+  print(gannet::gannet_backends())
 }

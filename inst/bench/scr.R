@@ -1,6 +1,6 @@
 # Benchmarks of closed-population SCR beside secr.
 #
-#   Rscript inst/bench/scr.R [workloads] [--threads=N] [--backend=cpu|cuda] [--no-secr] [--smoke]
+#   Rscript inst/bench/scr.R [workloads] [--threads=N] [--backend=cpu|cuda] [--no-peer] [--smoke]
 #
 #   S, M        maximum-likelihood fits; for M also the posterior
 #   L           one likelihood, and gannet's fit
@@ -9,7 +9,7 @@
 #   wolverine   the posterior of real data on their full mesh; needs GANNET_DATA_DIR
 #   gpu         a batch of likelihoods of size L, GPU against CPU; runs only when named
 #
-# --no-secr leaves out secr's side, and --smoke runs only gannet's side of S. The exit status is 1
+# --no-peer leaves out secr's side, and --smoke runs only gannet's side of S. The exit status is 1
 # if the two sides disagree, and then no ratio is printed.
 
 load_file <- function(name) {
@@ -22,6 +22,7 @@ load_file <- function(name) {
 simulated <- load_file("scr-simulate.R")
 calls <- load_file("scr-calls.R")
 timing <- load_file("measure.R")
+report <- load_file("report.R")
 
 describe <- function(title, survey) {
   cat(sprintf(
@@ -39,45 +40,23 @@ time_secr <- function(label, prepare, ...) {
   timing$show_run(paste("secr,", label), timing$measure("secr", prepare, ...))
 }
 
-agree <- function(what, gap, bound) {
-  cat(sprintf("  Agreement, %s: %.2g (at most %g)\n", what, gap, bound))
-  if (!isTRUE(gap <= bound)) {
-    stop("The two sides disagree, so there is no ratio.", call. = FALSE)
-  }
-}
-
-# secr differentiates numerically, which leaves this much in its estimates and standard errors.
-agree_on_estimates <- function(ours, theirs) {
-  stopifnot(identical(names(ours$estimate), names(theirs$estimate)))
-  gap <- abs(ours$estimate - theirs$estimate) / theirs$se
-  agree("estimates, in standard errors", max(gap), 0.02)
-  agree("standard errors, relative", max(abs(ours$se / theirs$se - 1)), 0.01)
-}
-
 agree_on_likelihood <- function(ours, survey, settings, formulas = list()) {
   theirs <- calls$secr_likelihood(survey, settings, ours$estimate, formulas, exact = TRUE)()
-  agree("log-likelihood with fastproximity = FALSE", abs(ours$log_likelihood - theirs), 1e-6)
-}
-
-show_ratio <- function(what, ratio, at_least = NULL, at_most = NULL) {
-  target <- c(sprintf("at least %g", at_least), sprintf("at most %g", at_most))
-  met <- if (isTRUE(all(ratio >= at_least, ratio <= at_most))) "met" else "MISSED"
-  cat(sprintf("  => %s: %.4g%s\n", what, ratio,
-              if (length(target) > 0) sprintf(" (target %s: %s)", target, met) else ""))
+  report$agree("exact log-likelihood", abs(ours$log_likelihood - theirs), 1e-6)
 }
 
 # Returns secr's run.
 compare_fits <- function(survey, settings, formulas = list(), exact = TRUE, at_least = NULL) {
   ours <- time_gannet("maximum likelihood", calls$gannet_estimate, survey, settings, formulas)
-  if (!settings$secr) {
+  if (!settings$peer) {
     return(NULL)
   }
   if (exact) {
     agree_on_likelihood(ours$value, survey, settings, formulas)
   }
   theirs <- time_secr("maximum likelihood", calls$secr_estimate, survey, settings, formulas)
-  agree_on_estimates(ours$value, theirs$value)
-  show_ratio("secr's time over gannet's", theirs$seconds / ours$seconds, at_least)
+  report$agree_on_estimates(ours$value, theirs$value)
+  report$show_ratio("secr's time over gannet's", theirs$seconds / ours$seconds, at_least)
   theirs
 }
 
@@ -101,8 +80,8 @@ bench_medium <- function(settings) {
   size <- show_mixing(ours$value)
   if (size < 1000) {
     cat("  => The posterior has no ratio: its effective size is under 1,000 (MISSED)\n")
-  } else if (settings$secr) {
-    show_ratio("posterior's time over secr's estimate", ours$seconds / theirs$seconds, NULL, 0.25)
+  } else if (settings$peer) {
+    report$show_ratio("its time over secr's estimate", ours$seconds / theirs$seconds, NULL, 0.25)
   }
 }
 
@@ -115,15 +94,15 @@ bench_large <- function(settings) {
   truth <- true_coefficients("L")
   time_gannet("maximum likelihood", calls$gannet_estimate, survey, settings)
   ours <- time_gannet("model and one likelihood", calls$gannet_likelihood, survey, settings, truth)
-  if (settings$secr) {
+  if (settings$peer) {
     theirs <- time_secr("one likelihood", calls$secr_likelihood, survey, settings, truth)
     # secr's fast path has another constant, which cancels in a difference. Its cut-off drops a
     # hazard near 1e-8 for each animal.
     other <- truth - 0.05
     gaps <- c(ours$value, calls$gannet_likelihood(survey, settings, other)()) -
       c(theirs$value, calls$secr_likelihood(survey, settings, other)())
-    agree("change in log-likelihood", abs(diff(gaps)), 1e-3)
-    show_ratio("secr's time over gannet's", theirs$seconds / ours$seconds)
+    report$agree("change in log-likelihood", abs(diff(gaps)), 1e-3)
+    report$show_ratio("secr's time over gannet's", theirs$seconds / ours$seconds)
   }
 }
 
@@ -138,9 +117,9 @@ bench_area <- function(settings) {
     survey <- describe(size, simulated$simulate_survey(size))
     time_gannet("maximum likelihood", calls$gannet_estimate, survey, settings)
   })
-  show_ratio("time of M10 over M", runs[[2]]$seconds / runs[[1]]$seconds, at_most = 15)
-  show_ratio("peak memory", runs[[2]]$peak_mb / runs[[1]]$peak_mb, at_most = 15)
-  show_ratio("memory above the loaded data", runs[[2]]$added_mb / runs[[1]]$added_mb, at_most = 15)
+  report$show_ratio("time of M10 over M", runs[[2]]$seconds / runs[[1]]$seconds, at_most = 15)
+  report$show_ratio("peak memory", runs[[2]]$peak_mb / runs[[1]]$peak_mb, at_most = 15)
+  report$show_ratio("memory above the data", runs[[2]]$added_mb / runs[[1]]$added_mb, at_most = 15)
 }
 
 # The files' unit is taken to be a kilometre. All was searched once.
@@ -171,7 +150,7 @@ bench_wolverine <- function(settings) {
     cat(sprintf("  %-10s %.4g (%.4g to %.4g); published %s\n", name, mean(draws[[name]]),
                 limits[1], limits[2], published[name]))
   }
-  show_ratio("peak memory in GB", run$peak_mb / 1024, at_most = 2)
+  report$show_ratio("peak memory in GB", run$peak_mb / 1024, at_most = 2)
 }
 
 bench_gpu <- function(settings) {
@@ -182,38 +161,16 @@ bench_gpu <- function(settings) {
     settings$backend <- backend
     time_gannet(backend, calls$gannet_likelihood, survey, settings, batch, FALSE, TRUE)
   })
-  agree("log-likelihood", max(abs(runs$cpu$value - runs$cuda$value)), 1e-6)
-  show_ratio("CPU's time over the GPU's", runs$cpu$seconds / runs$cuda$seconds, at_least = 10)
+  report$agree("log-likelihood", max(abs(runs$cpu$value - runs$cuda$value)), 1e-6)
+  report$show_ratio("CPU time over GPU time", runs$cpu$seconds / runs$cuda$seconds, at_least = 10)
 }
 
 workloads <- list(
   S = bench_small, M = bench_medium, L = bench_large, covariates = bench_covariates,
   area = bench_area, wolverine = bench_wolverine, gpu = bench_gpu
 )
-
-read_settings <- function(arguments) {
-  flag <- grepl("^--(smoke|no-secr|threads=[1-9][0-9]*|backend=(cpu|cuda))$", arguments)
-  unknown <- setdiff(arguments[!flag], names(workloads))
-  if (length(unknown) > 0) {
-    stop("Unknown argument ", unknown[1], ". The top of this script lists them.", call. = FALSE)
-  }
-  option <- function(name, default) {
-    c(sub(".*=", "", arguments[startsWith(arguments, paste0("--", name, "="))]), default)[1]
-  }
-  chosen <- if (any(!flag)) arguments[!flag] else setdiff(names(workloads), "gpu")
-  list(
-    workloads = if ("--smoke" %in% arguments) "S" else chosen,
-    secr = !any(c("--smoke", "--no-secr") %in% arguments), backend = option("backend", "cpu"),
-    threads = as.integer(option("threads", parallel::detectCores()))
-  )
-}
-
-settings <- read_settings(commandArgs(trailingOnly = TRUE))
-if (settings$secr && !requireNamespace("secr", quietly = TRUE)) {
-  stop("secr is not installed. Install it, or give --no-secr.", call. = FALSE)
-}
-timing$show_machine(c("gannet", if (settings$secr) "secr"), settings$threads)
-print(gannet::gannet_backends())
+settings <- report$read_settings(names(workloads), "gpu", "S", "secr")
+timing$show_machine(c("gannet", settings$peers), settings$threads)
 for (name in settings$workloads) {
   workloads[[name]](settings)
 }

@@ -70,12 +70,13 @@ open_record <- function(case, hazards, j, captures) {
   chance <- 1
   for (s in seq_len(last)) {
     h <- effort[, s] * hazards
+    total <- colSums(h)
     y <- numeric(nrow(h))
     y[captures$detector[captures$occasion == s]] <- captures$count[captures$occasion == s]
     chance <- chance * switch(case$data$detector,
       proximity = apply(y * -expm1(-h) + (1 - y) * exp(-h), 2, prod),
       count = apply(array(stats::dpois(y, h), dim(h)), 2, prod),
-      multi = if (any(y > 0)) colSums(y * h) / colSums(h) * -expm1(-colSums(h)) else exp(-colSums(h))
+      multi = if (any(y > 0)) colSums(y * h) / total * -expm1(-total) else exp(-total)
     )
   }
   chance

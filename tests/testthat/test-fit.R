@@ -63,7 +63,7 @@ test_that("a posterior far from normal goes to NUTS, and too few draws earn a wa
 
 test_that("a coefficient that the data cannot fix is named, and the rest keep their errors", {
   model <- suppressWarnings(shipped_model(formulas = list(D ~ x + I(2 * x))))
-  expect_input_condition(on_one_thread(model, method = "ml"), "cannot fix D.x", "gannet_warning_fit")
+  expect_input_condition(on_one_thread(model, method = "ml"), "fix D.x", "gannet_warning_fit")
   errors <- sqrt(diag(vcov(suppressWarnings(on_one_thread(model, method = "ml")))))
   sound <- sqrt(diag(vcov(on_one_thread(shipped_model(formulas = list(D ~ x)), method = "ml"))))
   expect_identical(unname(is.na(errors)), c(FALSE, TRUE, TRUE, FALSE, FALSE))

@@ -72,7 +72,7 @@ test_that("formulas reach the right session, interval, detector and cell", {
   ))
   beta <- c(lambda0 = -1, lambda0.cover = 0.3, lambda0.rain = 0.2, phi = 1, phi.Time = -0.4,
             b = -1, b.sessionp3 = 0.5, b.sessionp4 = -0.3, superD = 1.3, superD.slope = 0.5,
-            sigma = 3.3, sigma.Session = 0.1, z = log(5), move.a = 3.4, move.a.rain = 0.3)
+            sigma = 3.3, sigma.Session = 0.1, move.a = 3.4, move.a.rain = 0.3, z = log(5))
   world <- open_world(
     lambda0 = exp(-1 + 0.2 * cos(1:4)), sigma = exp(3.3 + 0.1 * 0:3), z = 5,
     phi = plogis(1 - 0.4 * c(0, 0.5, 1.5)), rate = exp(c(-1, -0.5, -1.3)),
