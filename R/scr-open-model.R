@@ -45,14 +45,14 @@
 #' and no animal leaves the mesh, so the mesh must hold the whole population.
 #' * `"BVN"`, `"BVE"` and `"BVT"` are openCR's normal, exponential and t kernels, with
 #'   `sparsekernel = FALSE`. A kernel acts once in each interval, whatever its length, and may jump
-#'   over gaps in the mesh. Its cost grows with the square of `movement_radius`.
+#'   over gaps in the mesh. A long tail is slow, unless `movement_radius` cuts it short.
 #' * `"diffusion"` is a random walk between cells that share a side, so it goes round land or
 #'   whatever else the mesh leaves out. In open ground each coordinate has the variance
 #'   `move.a^2 * t` after time t. With `drift`, the walk tends up that covariate, towards a density
-#'   in proportion to `exp(drift * covariate)`. Unless `tolerance` is 0, the chance of each move is
-#'   computed to within `1e-11 * tolerance`.
+#'   in proportion to `exp(drift * covariate)`.
 #'
-#' Recruits are placed by `superD`.
+#' Recruits are placed by `superD`. The least likely moves are left out, which changes the chance of
+#' any move by under `1e-10 * tolerance`.
 #'
 #' @inheritParams scr_model
 #' @param data A survey with two or more sessions, of traps or of proximity or count detectors.

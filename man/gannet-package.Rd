@@ -6,7 +6,7 @@
 \alias{gannet-package}
 \title{gannet: Fast Spatial Capture-Recapture on CPUs and GPUs}
 \description{
-Fits closed-population spatial capture-recapture models by maximum likelihood and draws from their posterior. Likelihoods and their gradients run in compiled code, on every core and vector lane of the processor or, through 'Thrust' and 'CUDA', on a graphics card. Coefficients and log-likelihoods follow the conventions of the 'secr' package.
+Fits closed and open spatial capture-recapture models by maximum likelihood and draws from their posterior. Likelihoods and their gradients run in compiled code, on every core and vector lane of the processor or, through 'Thrust' and 'CUDA', on a graphics card. Coefficients and log-likelihoods follow the conventions of the 'secr' and 'openCR' packages.
 }
 \author{
 \strong{Maintainer}: The gannet authors \email{maintainers@users.noreply.gannet.example} [copyright holder]

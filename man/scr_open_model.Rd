@@ -128,15 +128,15 @@ and no animal leaves the mesh, so the mesh must hold the whole population.
 \itemize{
 \item \code{"BVN"}, \code{"BVE"} and \code{"BVT"} are openCR's normal, exponential and t kernels, with
 \code{sparsekernel = FALSE}. A kernel acts once in each interval, whatever its length, and may jump
-over gaps in the mesh. Its cost grows with the square of \code{movement_radius}.
+over gaps in the mesh. A long tail is slow, unless \code{movement_radius} cuts it short.
 \item \code{"diffusion"} is a random walk between cells that share a side, so it goes round land or
 whatever else the mesh leaves out. In open ground each coordinate has the variance
 \code{move.a^2 * t} after time t. With \code{drift}, the walk tends up that covariate, towards a density
-in proportion to \code{exp(drift * covariate)}. Unless \code{tolerance} is 0, the chance of each move is
-computed to within \code{1e-11 * tolerance}.
+in proportion to \code{exp(drift * covariate)}.
 }
 
-Recruits are placed by \code{superD}.
+Recruits are placed by \code{superD}. The least likely moves are left out, which changes the chance of
+any move by under \code{1e-10 * tolerance}.
 }
 
 \examples{

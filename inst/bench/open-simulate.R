@@ -2,9 +2,9 @@
 
 truth <- list(lambda0 = 0.1, sigma = 700, phi = 0.8, f = 0.2)
 
-# 300 detectors 1,000 m apart, and 2,000 cells of 500 m. A superpopulation of 2,300 shows about
+# 300 detectors 1,000 m apart, and 2,000 cells of 500 m. A superpopulation of 1,800 shows about
 # 1,000 animals. Between primaries each coordinate of a centre changes with the SD `move`.
-simulate_study <- function(size = 2300, primaries = 10, occasions = 3, move = 0, seed = 1) {
+simulate_study <- function(size = 1800, primaries = 10, occasions = 3, move = 0, seed = 1) {
   set.seed(seed)
   detectors <- expand.grid(x = 1000 * 0:19, y = 1000 * 0:14)
   detectors$detector <- seq_len(nrow(detectors))

@@ -58,7 +58,7 @@ bench_large <- function(settings) {
 }
 
 bench_animals <- function(settings) {
-  runs <- lapply(c(2300, 9200), function(size) {
+  runs <- lapply(c(1800, 7200), function(size) {
     time_study("Large", simulated$simulate_study(size), settings)
   })
   report$show_ratio("time with four times the animals", runs[[2]]$seconds / runs[[1]]$seconds,

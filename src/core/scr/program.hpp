@@ -23,8 +23,9 @@ inline void add_move_slopes(MoveSlopes& total, const MoveSlopes& part) {
 
 // One interval's matrix of moves between cells: the sum of weights[k] P^k, for a sparse P.
 struct Move {
-  using Entries = std::array<Vector, 2>;  // by direction, in the order of the pattern
+  using Entries = std::array<Vector, 2>;  // by direction
 
+  std::vector<Index> starts;  // a row has the first so many of the pattern's entries, in its order
   Vector weights;
   Entries steps;                                // P
   std::array<Entries, kMoveParameters> slopes;  // of P; empty where a parameter leaves it alone

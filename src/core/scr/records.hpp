@@ -132,8 +132,8 @@ struct Instruction {
 // Fields are moved side by side, this many at a time, so that any mesh fills the vectors.
 constexpr Index kMoveLanes = 16;
 
-// The entries of a sparse matrix by row, with cells in their given order. If (a, b) is one, so is
-// (b, a). `places` says where each cell's first field is.
+// Each cell's neighbours, nearest first, with cells in their given order.
+// `places` says where each cell's first field is.
 template <template <typename> class Array>
 struct MovePattern {
   Array<Index> starts, columns, places;

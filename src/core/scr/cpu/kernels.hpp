@@ -28,8 +28,9 @@ struct CpuKernels {
 
   void (*execute)(const HostScene& scene, Range instructions, Index tile);
   void (*reverse)(const HostScene& scene, Range instructions, Index tile);
-  void (*multiply)(const MovePattern<HostScene::ReadView>& pattern, HostView<const double> values,
-                   const LaneProduct& product, HostView<double> slots);
+  void (*multiply)(const MovePattern<HostScene::ReadView>& pattern, HostView<const Index> starts,
+                   HostView<const double> values, const LaneProduct& product,
+                   HostView<double> slots);
 
   // Sets the share of the history's sum that is in each cell of the tile.
   void (*locate)(const HostScene& scene, Index history, Index tile, HostView<double> shares);

@@ -39,7 +39,8 @@ void CpuLanes::multiply(MoveEntries entries, const LaneProduct& product) {
   const Move::Entries& values =
       entries.parameter < 0 ? move_->steps : move_->slopes[entries.parameter];
   kernels_.multiply({view_of(pattern_.starts), view_of(pattern_.columns), view_of(pattern_.places)},
-                    view_of(values[entries.direction]), product, view_of(slots_));
+                    view_of(move_->starts), view_of(values[entries.direction]), product,
+                    view_of(slots_));
 }
 
 double CpuLanes::dot(Index first_slot, Index second_slot) {

@@ -28,14 +28,15 @@ inline void reverse_tile(const HostScene& scene, Range instructions, Index tile)
 }
 
 inline void multiply_lanes(const MovePattern<HostScene::ReadView>& pattern,
-                           HostView<const double> values, const LaneProduct& product,
-                           HostView<double> slots) {
+                           HostView<const Index> starts, HostView<const double> values,
+                           const LaneProduct& product, HostView<double> slots) {
   using V = SixteenLanes;
   static_assert(V::kLanes == kMoveLanes);
   const LaneProduct p = product;
   const Index cells = pattern.places.size();
   for (Index cell = 0; cell < cells; ++cell) {
-    const V sum = neighbour_sum<V>(pattern, values, slots, cell, p.factor * cells * V::kLanes);
+    const V sum =
+        neighbour_sum<V>(pattern, starts, values, slots, cell, p.factor * cells * V::kLanes);
     store(slots, (p.target * cells + cell) * V::kLanes,
           sum * p.scale + load<V>(slots, (p.addend * cells + cell) * V::kLanes) * p.addend_scale);
   }

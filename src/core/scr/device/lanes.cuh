@@ -28,18 +28,14 @@ class DeviceLanes final : public Lanes {
 
   void upload(const std::vector<Move>& moves) {
     moves_.resize(moves.size());
-    const auto copy = [&](const Move::Entries& from, Entries& to) {
-      for (const Direction direction : {kForward, kBackward}) {
-        if (from[direction].empty()) continue;
-        if (to[direction].read_view().size() == 0) {
-          to[direction] = DeviceBuffer<double>(size_of(from[direction]));
-        }
-        to[direction].upload(from[direction]);
-      }
-    };
     for (Index i = 0; i < size_of(moves); ++i) {
-      copy(moves[i].steps, moves_[i][0]);
-      for (Index p = 0; p < kMoveParameters; ++p) copy(moves[i].slopes[p], moves_[i][p + 1]);
+      refill(moves_[i].starts, moves[i].starts);
+      for (const Direction direction : {kForward, kBackward}) {
+        refill(moves_[i].values[0][direction], moves[i].steps[direction]);
+        for (Index p = 0; p < kMoveParameters; ++p) {
+          refill(moves_[i].values[p + 1][direction], moves[i].slopes[p][direction]);
+        }
+      }
     }
   }
 
@@ -60,8 +56,10 @@ class DeviceLanes final : public Lanes {
   void multiply(MoveEntries entries, const LaneProduct& product) override {
     const DevicePattern pattern{pattern_.starts.read_view(), pattern_.columns.read_view(),
                                 pattern_.places.read_view()};
-    const DeviceBuffer<double>& values = moves_[move_][entries.parameter + 1][entries.direction];
-    launch(size_, MultiplyLanes{pattern, values.read_view(), slot_at(0), product});
+    const DeviceMove& move = moves_[move_];
+    const DeviceBuffer<double>& values = move.values[entries.parameter + 1][entries.direction];
+    launch(size_, MultiplyLanes{pattern, move.starts.read_view(), values.read_view(), slot_at(0),
+                                product});
   }
 
   double dot(Index first_slot, Index second_slot) override {
@@ -73,7 +71,16 @@ class DeviceLanes final : public Lanes {
   }
 
  private:
-  using Entries = std::array<DeviceBuffer<double>, 2>;
+  struct DeviceMove {
+    DeviceBuffer<Index> starts;
+    std::array<std::array<DeviceBuffer<double>, 2>, 1 + kMoveParameters> values;  // P, then slopes
+  };
+
+  template <typename T>
+  static void refill(DeviceBuffer<T>& buffer, const std::vector<T>& values) {
+    if (buffer.read_view().size() < size_of(values)) buffer = DeviceBuffer<T>{size_of(values)};
+    if (!values.empty()) buffer.upload(values);
+  }
 
   Index rows_at_once(const Layout& layout, Index batch_bytes) const {
     Index most = 1;
@@ -99,7 +106,7 @@ class DeviceLanes final : public Lanes {
   DeviceBuffer<double> slots_;
   DeviceBuffer<Index> fields_;
   LaneSums<double> sums_;
-  std::vector<std::array<Entries, 1 + kMoveParameters>> moves_;  // P, and then its slopes
+  std::vector<DeviceMove> moves_;
   std::array<DeviceView<double>, 2> stores_;
   Index move_ = 0, size_ = 0;
 };

@@ -71,13 +71,15 @@ struct ExchangeLanes {
 
 struct MultiplyLanes {
   DevicePattern pattern;
+  DeviceView<const Index> starts;
   DeviceView<const double> values;
   DeviceView<double> first_slot;
   LaneProduct product;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, pattern.places.size(), kMoveLanes);
-    const double sum = neighbour_sum<double>(pattern, values, first_slot.shifted(product.factor),
-                                             item.subject, number - item.subject * kMoveLanes);
+    const double sum =
+        neighbour_sum<double>(pattern, starts, values, first_slot.shifted(product.factor),
+                              item.subject, number - item.subject * kMoveLanes);
     first_slot.shifted(product.target)[number] =
         sum * product.scale + first_slot.shifted(product.addend)[number] * product.addend_scale;
   }

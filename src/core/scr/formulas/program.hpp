@@ -96,12 +96,13 @@ GANNET_FORMULA void reverse(const Scene& scene, const Instruction& instruction, 
 }
 
 // Lanes from `place` on, of one cell's row of a sparse matrix times a lane matrix.
-template <typename V, typename Pattern, typename Values, typename Lanes>
-GANNET_FORMULA V neighbour_sum(const Pattern& pattern, const Values& values, const Lanes& lanes,
-                               Index cell, Index place) {
+template <typename V, typename Pattern, typename Starts, typename Values, typename Lanes>
+GANNET_FORMULA V neighbour_sum(const Pattern& pattern, const Starts& starts, const Values& values,
+                               const Lanes& lanes, Index cell, Index place) {
   V sum = splat<V>(0);
-  for (Index e = pattern.starts[cell]; e < pattern.starts[cell + 1]; ++e) {
-    sum = sum + load<V>(lanes, place + pattern.columns[e] * kMoveLanes) * values[e];
+  const Index shift = pattern.starts[cell] - starts[cell];
+  for (Index e = starts[cell]; e < starts[cell + 1]; ++e) {
+    sum = sum + load<V>(lanes, place + pattern.columns[e + shift] * kMoveLanes) * values[e];
   }
   return sum;
 }

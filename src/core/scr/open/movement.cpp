@@ -67,11 +67,8 @@ Vector poisson_weights(double mean, double least) {
 Movement::Movement(const Model& model, const OpenDesign& design, const Backend& backend)
     : design_(design.movement),
       cell_area_(1e4 * std::exp(model.populations[0].log_cell_area)),
-      least_weight_(model.tolerance > 0 ? 1e-12 * model.tolerance : 1e-300) {
+      least_chance_(model.tolerance > 0 ? 1e-12 * model.tolerance : 1e-300) {
   find_neighbours(model.survey.strata[0], backend);
-  // A row's columns ascend, so the ways back to a cell are met in order.
-  std::vector<Index> next(pattern_.starts.begin(), pattern_.starts.end());
-  for (const Index column : pattern_.columns) mirrors_.push_back(next[column]++);
 }
 
 void Movement::find_neighbours(const Stratum& stratum, const Backend& backend) {
@@ -95,7 +92,9 @@ void Movement::find_neighbours(const Stratum& stratum, const Backend& backend) {
     for (; to != by_y.end() && y[*to] <= y[from] + band; ++to) {
       if (squared(*to) <= squared_radius) pattern_.columns.push_back(*to);
     }
-    std::sort(pattern_.columns.begin() + pattern_.starts.back(), pattern_.columns.end());
+    std::sort(
+        pattern_.columns.begin() + pattern_.starts.back(), pattern_.columns.end(),
+        [&](Index a, Index b) { return std::pair(squared(a), a) < std::pair(squared(b), b); });
     for (Index e = pattern_.starts.back(); e < size_of(pattern_.columns); ++e) {
       const double key = squared(pattern_.columns[e]);
       const auto [entry, is_new] = kinds.try_emplace(key, size_of(squared_distances_));
@@ -107,41 +106,40 @@ void Movement::find_neighbours(const Stratum& stratum, const Backend& backend) {
   }
 }
 
-Move::Entries Movement::both_ways(Vector departures) const {
-  Vector arrivals(departures.size());
-  for (Index e = 0; e < size_of(arrivals); ++e) arrivals[e] = departures[mirrors_[e]];
-  return {std::move(arrivals), std::move(departures)};
-}
-
 Move Movement::kernel(const MoveSlopes& predictors, bool with_slopes) const {
   const double unit = std::exp(-2 * predictors[0]);
   const double shape = std::exp(predictors[1]);
+  const Mass home = mass_at_home(design_.kind, cell_area_ * unit, shape);
   std::vector<Mass> masses;
   for (const double squared : squared_distances_) {
-    masses.push_back(squared == 0
-                         ? mass_at_home(design_.kind, cell_area_ * unit, shape)
-                         : mass_at(design_.kind, squared * unit, cell_area_ * unit, shape));
+    masses.push_back(
+        squared == 0 ? home : mass_at(design_.kind, squared * unit, cell_area_ * unit, shape));
   }
-  const Index parameters = !with_slopes ? 0 : design_.kind == MovementKind::kStudent ? 2 : 1;
-  Vector steps(kinds_.size());
-  std::vector<Vector> slopes(parameters, steps);
-  for (Index cell = 0; cell + 1 < size_of(pattern_.starts); ++cell) {
-    Mass total{0, {}};
-    for (Index e = pattern_.starts[cell]; e < pattern_.starts[cell + 1]; ++e) {
-      total.value += masses[kinds_[e]].value;
-      for (Index p = 0; p < parameters; ++p) total.slopes[p] += masses[kinds_[e]].slopes[p];
+  Move move{{0}, {0, 1}, {}, {}, 0};
+  std::vector<Mass> totals(cells());
+  for (Index cell = 0; cell < cells(); ++cell) {
+    Index e = row(cell).begin;
+    for (; e < row(cell).end && masses[kinds_[e]].value >= least_chance_ * home.value; ++e) {
+      totals[cell].value += masses[kinds_[e]].value;
+      add_move_slopes(totals[cell].slopes, masses[kinds_[e]].slopes);
     }
-    const double inverse = 1 / total.value;
-    for (Index e = pattern_.starts[cell]; e < pattern_.starts[cell + 1]; ++e) {
+    move.starts.push_back(move.starts.back() + e - row(cell).begin);
+  }
+  const Index parameters = design_.kind == MovementKind::kStudent ? 2 : 1;
+  for (Index cell = 0; cell < cells(); ++cell) {
+    const Index end = row(cell).begin + move.starts[cell + 1] - move.starts[cell];
+    for (Index e = row(cell).begin; e < end; ++e) {
       const Mass& mass = masses[kinds_[e]];
-      steps[e] = mass.value * inverse;
-      for (Index p = 0; p < parameters; ++p) {
-        slopes[p][e] = (mass.slopes[p] - steps[e] * total.slopes[p]) * inverse;
+      for (const Direction direction : {kForward, kBackward}) {
+        const Mass& total = totals[direction == kForward ? pattern_.columns[e] : cell];
+        const double chance = move.steps[direction].emplace_back(mass.value / total.value);
+        for (Index p = 0; p < parameters && with_slopes; ++p) {
+          move.slopes[p][direction].push_back((mass.slopes[p] - chance * total.slopes[p]) /
+                                              total.value);
+        }
       }
     }
   }
-  Move move{{0, 1}, both_ways(std::move(steps)), {}, 0};
-  for (Index p = 0; p < parameters; ++p) move.slopes[p] = both_ways(std::move(slopes[p]));
   return move;
 }
 
@@ -149,35 +147,36 @@ Move Movement::kernel(const MoveSlopes& predictors, bool with_slopes) const {
 // gives its matrix exponential as a sum of positive terms.
 std::optional<Move> Movement::diffusion(double duration, const MoveSlopes& predictors) const {
   const Vector& habitat = design_.habitat;
-  const Index cells = size_of(pattern_.starts) - 1;
-  Vector steps(kinds_.size());
-  Vector slopes(kinds_.size());
-  std::vector<Index> homes;
+  Move::Entries rates{Vector(kinds_.size()), Vector(kinds_.size())};
+  Move::Entries slopes = rates;
   double fastest = 1;
-  for (Index cell = 0; cell < cells; ++cell) {
-    double rate = 0;
-    double slope = 0;
-    for (Index e = pattern_.starts[cell]; e < pattern_.starts[cell + 1]; ++e) {
-      const Index to = pattern_.columns[e];
-      if (to == cell) {
-        homes.push_back(e);
-        continue;
-      }
-      const double climb = habitat.empty() ? 0 : (habitat[to] - habitat[cell]) / 2;
-      rate += steps[e] = std::exp(predictors[1] * climb);
-      slope += slopes[e] = steps[e] * climb;
+  for (Index cell = 0; cell < cells(); ++cell) {
+    const Index home = row(cell).begin;
+    for (Index e = home + 1; e < row(cell).end; ++e) {
+      const double climb = habitat.empty() ? 0 : (habitat[pattern_.columns[e]] - habitat[cell]) / 2;
+      rates[kBackward][e] = std::exp(predictors[1] * climb);
+      rates[kForward][e] = 1 / rates[kBackward][e];
+      slopes[kBackward][e] = rates[kBackward][e] * climb;
+      slopes[kForward][e] = -rates[kForward][e] * climb;
+      rates[kForward][home] = rates[kBackward][home] -= rates[kBackward][e];
+      slopes[kForward][home] = slopes[kBackward][home] -= slopes[kBackward][e];
     }
-    steps[homes.back()] = -rate;
-    slopes[homes.back()] = -slope;
-    fastest = std::max(fastest, rate);
+    fastest = std::max(fastest, -rates[kBackward][home]);
   }
   const double mean = fastest * duration * std::exp(2 * predictors[0]) / (2 * cell_area_);
   if (!(mean < kMostSteps)) return std::nullopt;
-  for (double& step : steps) step /= fastest;
-  for (double& slope : slopes) slope /= fastest;
-  for (const Index home : homes) steps[home] += 1;
-  Move move{poisson_weights(mean, least_weight_), both_ways(std::move(steps)), {}, 2 * mean};
-  if (!habitat.empty()) move.slopes[1] = both_ways(std::move(slopes));
+  Move move{{pattern_.starts.begin(), pattern_.starts.end()},
+            poisson_weights(mean, least_chance_),
+            {},
+            {},
+            2 * mean};
+  for (const Direction direction : {kForward, kBackward}) {
+    const Vector zeros(kinds_.size());
+    move.steps[direction] = add_scaled(zeros, 1 / fastest, rates[direction]);
+    for (Index cell = 0; cell < cells(); ++cell) move.steps[direction][row(cell).begin] += 1;
+    if (habitat.empty()) continue;
+    move.slopes[1][direction] = add_scaled(zeros, 1 / fastest, slopes[direction]);
+  }
   return move;
 }
 

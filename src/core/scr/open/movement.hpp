@@ -25,14 +25,14 @@ class Movement {
   void find_neighbours(const Stratum& stratum, const Backend& backend);
   Move kernel(const MoveSlopes& predictors, bool with_slopes) const;
   std::optional<Move> diffusion(double duration, const MoveSlopes& predictors) const;
-  Move::Entries both_ways(Vector departures) const;
+  Range row(Index cell) const { return {pattern_.starts[cell], pattern_.starts[cell + 1]}; }
+  Index cells() const { return size_of(pattern_.starts) - 1; }
 
   const MovementDesign& design_;
-  double cell_area_;  // in square metres
-  double least_weight_;
+  double cell_area_;     // in square metres
+  double least_chance_;  // of a move that is worth keeping
   MovePattern<AlignedVector> pattern_;
-  std::vector<Index> mirrors_;  // by entry, that for the way back
-  std::vector<Index> kinds_;    // by entry, its place among the distinct squared distances
+  std::vector<Index> kinds_;  // by entry, its place among the distinct squared distances
   Vector squared_distances_;
 };
 

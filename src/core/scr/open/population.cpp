@@ -147,8 +147,8 @@ bool OpenPopulation::set_inputs(const Vector& predictors, bool with_slopes,
     std::optional<Move> move =
         movement_->make(i, {predictors[first], predictors[first + 1]}, with_slopes);
     possible = possible && move;
-    const Vector none(move ? 0 : movement_->pattern().columns.size());
-    parameters.moves.push_back(move ? std::move(*move) : Move{{1, 0}, {none, none}, {}, 0});
+    const std::vector<Index> no_rows(movement_->pattern().starts.size());
+    parameters.moves.push_back(move ? std::move(*move) : Move{no_rows, {1, 0}, {}, {}, 0});
   }
   return possible;
 }
