@@ -171,7 +171,7 @@ check_open_survey_informs <- function(model, meshes, call) {
              ", so the data cannot fix sigma."),
       "Give sigma from elsewhere, in `priors` or `fixed`."
     ),
-    confounded_sessions(model)
+    running_occasions(model$data), confounded_sessions(model)
   )
   for (doubt in doubts[lengths(doubts) > 0]) {
     warn_input(plain_bullets(doubt[1], i = doubt[2]))
@@ -179,6 +179,22 @@ check_open_survey_informs <- function(model, meshes, call) {
   check_study_connected(model, call)
   if (is.null(model$arguments$distance)) {
     warn_far_animals(model$data, meshes)
+  }
+}
+
+# openCR counts occasions through the whole study. Here that would add occasions that saw nothing.
+running_occasions <- function(data) {
+  occasions <- Filter(length, lapply(data$sessions, function(session) session$captures$occasion))
+  if (length(occasions) < 2 || sum(lengths(occasions)) < 10) {
+    return(NULL)
+  }
+  first <- vapply(occasions, min, 0)[-1]
+  last <- vapply(occasions, max, 0)[-length(occasions)]
+  idle_before <- Map(function(session, s) all(session$effort[, seq_len(s)] == 0),
+                     data$sessions[names(first)], pmin(last, first))
+  if (all(first > last) && !all(unlist(idle_before))) {
+    c("Each session's captures are on later occasions than those of the session before.",
+      "If occasions are counted through the study, count them, and effort, from 1 in each session.")
   }
 }
 

@@ -1,6 +1,10 @@
+yearly_captures <- function(labels) {
+  do.call(rbind, lapply(labels, function(label) cbind(small_captures(), session = label)))
+}
+
 yearly_survey <- function(labels = c(2019, 2020, 2022), edit = identity, ...) {
-  captures <- do.call(rbind, lapply(labels, function(x) cbind(small_captures(), session = x)))
-  suppressMessages(scr_data(edit(captures), small_detectors(), "proximity", occasions = 3, ...))
+  captures <- edit(yearly_captures(labels))
+  suppressMessages(scr_data(captures, small_detectors(), "proximity", occasions = 3, ...))
 }
 
 yearly_model <- function(survey = yearly_survey(), ...) {
@@ -88,6 +92,19 @@ test_that("settings that do not apply are refused", {
   survey <- yearly_survey()
   scattered <- as_scr_mesh(data.frame(x = 20 * sin(1:30) * 1:30, y = 9 * 1:30), cell_area = 1)
   expect_refused(scr_open_model(survey, scattered, movement = "diffusion"), "square lattice")
+})
+
+test_that("occasions that are counted through the whole study are pointed out", {
+  captures <- yearly_captures(2019:2021)
+  captures$occasion <- captures$occasion + 3 * (captures$session - 2019)
+  survey_with <- function(effort) {
+    suppressMessages(scr_data(captures, small_detectors(), "proximity", effort))
+  }
+  expect_cautioned(yearly_model(survey_with(matrix(1, 4, 9))), "from 1 in each session")
+  own <- lapply(c("2019" = 0, "2020" = 1, "2021" = 2), function(j) {
+    matrix(as.numeric(0:8 %/% 3 == j), 4, 9, byrow = TRUE)
+  })
+  expect_no_warning(yearly_model(survey_with(own)))
 })
 
 test_that("parameters that the design cannot identify are named", {
