@@ -28,14 +28,33 @@
 #' use the data twice, so they flag a poor model less often than 1% would suggest. Simulated surveys
 #' lose no animals, so heavy losses on capture can fail them. `plot()` draws them.
 #'
+#' @section Open populations:
+#' The buffer is tested for each session's detection, and the statistics above are within sessions,
+#' but for the number of animals. These checks are added.
+#'
+#' | `check` | Passes if |
+#' |---|---|
+#' | movement radius | It cuts off under 1% of the fitted kernel, or spans the mesh. |
+#' | predictive: shift between sessions | It is within the central 99% of simulations. |
+#' | predictive: new animals by session | Over 1% of simulations are as far from the mean. |
+#' | predictive: time between first and last sighting | The same, counted in intervals. |
+#' | predictive: animals by detector | The same, for the animals ever seen at each place. |
+#'
+#' The shift is the root mean square distance from an animal's mean place in one session to that in
+#' the next in which it was seen, over the spread of recaptures. The last three compare whole sets
+#' of counts, by the sum of squared differences of their square roots, and their plots show 95% of
+#' the simulations in grey. A Cormack-Jolly-Seber model takes first sightings as given, so they are
+#' not checked.
+#'
 #' @param fit A fit, from [fit()][fit.gannet_model].
 #' @param ... Must be empty.
 #' @param replicates The number of surveys to simulate, at least 100. With fewer than 200, a
 #'   statistic fails only if it is beyond them all. 0 leaves out the predictive checks.
 #' @param seed The seed for them. By default the fit's own.
 #' @param x The result of `check_fit()`.
+#' @param checks The names of the predictive checks to draw. By default all.
 #' @return A data frame of class `gannet_check`, with each `check`, whether it `passed`, its
-#'   `value`, a `proposed` buffer or spacing in metres, the `finding` and the `advice`.
+#'   `value`, a `proposed` buffer, spacing or radius in metres, the `finding` and the `advice`.
 #' @examples
 #' survey <- read_scr(
 #'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
@@ -55,15 +74,23 @@ check_fit <- function(fit, ...) {
 check_fit.gannet_scr_fit <- function(fit, ..., replicates = 200, seed = fit$seed) {
   check_dots_unused(..., .aliases = c(nsim = "replicates"))
   call <- rlang::current_env()
-  check_whole(replicates, 0, 1e6)
-  if (replicates %in% 1:99) {
-    abort_input(c("{.arg replicates} is {replicates}, which is too few to judge a fit by.",
-                  i = "Give at least 100, or 0 to leave out the predictive checks."))
-  }
+  check_replicates(replicates, call)
   seed <- checked_seed(seed)
   predictive <- if (replicates > 0) with_seed(seed, predictive_statistics(fit, replicates, call))
-  rows <- c(if (fit$method == "ml") ml_checks(fit) else posterior_checks(fit),
-            mesh_checks(fit, call), predictive_checks(predictive))
+  new_check(fit, c(mesh_checks(fit, call), predictive_checks(predictive)), predictive)
+}
+
+check_replicates <- function(replicates, call) {
+  check_whole(replicates, 0, 1e6, call = call)
+  if (replicates %in% 1:99) {
+    abort_input(c("{.arg replicates} is {replicates}, which is too few to judge a fit by.",
+                  i = "Give at least 100, or 0 to leave out the predictive checks."), call = call)
+  }
+}
+
+# The checks of the method of fitting, and then the model's `own`.
+new_check <- function(fit, own, predictive) {
+  rows <- c(if (fit$method == "ml") ml_checks(fit) else posterior_checks(fit), own)
   structure(new_frame(stack_columns(rows)), class = c("gannet_check", "data.frame"),
             predictive = predictive)
 }
@@ -151,21 +178,30 @@ print.gannet_check <- function(x, ...) {
   invisible(x)
 }
 
+observed_colour <- "#C0392B"
+
 #' @rdname check_fit
 #' @export
-plot.gannet_check <- function(x, ...) {
+plot.gannet_check <- function(x, ..., checks = NULL) {
   check_dots_unused(...)
   predictive <- attr(x, "predictive")
   if (is.null(predictive)) {
     abort_input(c("There are no predictive checks to draw.", i = "Give {.arg replicates} above 0."))
   }
-  names <- colnames(predictive$simulated)
+  known <- c(names(predictive$profiles), colnames(predictive$simulated))
+  names <- if (length(checks) == 0) known else sub("^predictive: ", "", checks)
+  for (name in names) {
+    check_choice(name, known, "checks")
+  }
   in_panels(length(names), function(i) {
-    simulated <- predictive$simulated[, i]
-    observed <- predictive$observed[[i]]
+    if (names[i] %in% names(predictive$profiles)) {
+      return(draw_profile(predictive$profiles[[names[i]]], names[i]))
+    }
+    simulated <- predictive$simulated[, names[i]]
+    observed <- predictive$observed[[names[i]]]
     graphics::hist(simulated, pretty(c(simulated, observed), 20), main = names[i], col = "grey80",
                    border = "white", xlab = "red: observed", ylab = "simulated surveys")
-    graphics::abline(v = observed, col = "#C0392B", lwd = 2)
+    graphics::abline(v = observed, col = observed_colour, lwd = 2)
   })
   invisible(x)
 }

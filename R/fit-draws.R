@@ -15,6 +15,11 @@
 #' `D` is in animals per hectare, and with `groups` is that of each group. A conditional fit to one
 #' session has its derived density there.
 #'
+#' For an open population, `N_expected` and `N_realised` are the superpopulation, and
+#' `N_expected_by_session[a]` the number alive. `survival[a]`, `interval_survival[a]`, `recruits[a]`
+#' and `growth[a]` are as in [predict()][predict.gannet_scr_fit]. Realised abundance by session is
+#' left to [abundance()]. A Cormack-Jolly-Seber model has only the two kinds of survival.
+#'
 #' @param x A posterior, from [fit()][fit.gannet_model].
 #' @param ... Must be empty.
 #' @return A `draws_array`, or for `as_draws_rvars()` a `draws_rvars`.
@@ -67,10 +72,16 @@ check_is_posterior <- function(fit, call) {
 #' cannot tell apart models that differ only in how density varies between sessions or groups. With
 #' `hcov`, an animal's known class is part of what is predicted.
 #'
+#' In an open population the unit is an animal's history over all sessions. A Cormack-Jolly-Seber
+#' model predicts what follows the first session in which the animal was seen, so it cannot be
+#' compared with a Jolly-Seber model. It leaves out animals of unknown class that could not have
+#' been seen again.
+#'
 #' @inheritParams as_draws.gannet_fit
 #' @param ... Passed to `loo::loo()`, such as `save_psis`.
 #' @return A `psis_loo`, whose `pointwise` rows are the animals in the order of
-#'   `as.data.frame(survey, what = "animals")`.
+#'   `as.data.frame(survey, what = "animals")`. In an open population each comes once, where it
+#'   first appears there.
 #' @examplesIf requireNamespace("loo", quietly = TRUE)
 #' survey <- read_scr(
 #'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
@@ -83,7 +94,7 @@ check_is_posterior <- function(fit, call) {
 loo.gannet_fit <- function(x, ...) { # nolint: object_name_linter.
   call <- rlang::current_env()
   check_is_posterior(x, call)
-  if (stats::nobs(x) == 0) {
+  if (!any(is_predicted(x$model))) {
     abort_input(c("The survey has no animal to leave out.", i = "Compare fits that have some."))
   }
   check_memory(40 * prod(dim(x$draws)[1:2]) * stats::nobs(x), "The pointwise log-likelihood",
@@ -93,6 +104,6 @@ loo.gannet_fit <- function(x, ...) { # nolint: object_name_linter.
   # Scaled so that a long history does not underflow, which changes no effective size.
   relative <- loo::relative_eff(exp(sweep(values, 3, apply(values, 3, max))), cores = 1)
   result <- loo::loo(values, r_eff = relative, ...)
-  attr(result, "yhash") <- rlang::hash(likelihood_basis(x$model)[c("data", "hcov")])
+  attr(result, "yhash") <- rlang::hash(likelihood_basis(x$model)[c("data", "hcov", "population")])
   result
 }

@@ -21,7 +21,8 @@
 #' @param parm The names or positions of coefficients. By default all.
 #' @param conf.int Whether `tidy()` gives intervals.
 #' @param k The penalty for each coefficient.
-#' @return `summary()` returns a list of data frames: `coefficients`, `parameters` and `abundance`.
+#' @return `summary()` returns a list of data frames: `coefficients`, `parameters` and `abundance`,
+#'   and for an open population the `superpopulation` and `demography`.
 #'   `tidy()` returns a data frame with a row for each `term`, and `glance()` one with a single row.
 #'   `nobs()` is the number of animals seen. The rest return what R's own methods do.
 #' @examples
@@ -43,8 +44,8 @@ summary.gannet_fit <- function(object, ..., level = 0.95, per = "ha") {
   structure(list(
     heading = fit_heading(object), coefficients = coefficient_table(object, level),
     parameters = reported_parameters(object, level, per, rlang::current_env()),
-    abundance = abundance(object, level = level), level = level, per = per,
-    caption = parameters_caption(per, has_groups(object$model)),
+    abundance = if (!is_cjs(object$model)) abundance(object, level = level), level = level,
+    per = per, caption = parameters_caption(per, object$model),
     priors = if (object$method == "posterior") prior_lines(object$model), verdict = verdict(object)
   ), class = "gannet_summary")
 }
@@ -54,7 +55,13 @@ print.gannet_summary <- function(x, ...) {
   writeLines(c(x$heading, if (!is.null(x$priors)) c("", x$priors)))
   print_estimates("Coefficients, on the link scale", x$coefficients)
   print_estimates(x$caption, x$parameters, 40)
-  print_estimates("Abundance on the mesh", x$abundance)
+  rates <- x$demography[x$demography$quantity != "abundance", names(x$demography) != "time"]
+  tables <- stats::setNames(list(x$abundance, x$superpopulation[-1], rates), c(
+    "Abundance on the mesh", "Superpopulation (the animals ever present)", demography_caption
+  ))
+  for (caption in names(tables)[lengths(tables) > 0]) {
+    print_estimates(caption, tables[[caption]])
+  }
   writeLines(c("", sprintf("Intervals are %s%%.", 100 * x$level), x$verdict))
   invisible(x)
 }
@@ -71,7 +78,7 @@ print.gannet_fit <- function(x, ..., per = "ha") {
     table <- table[!table$term %in% names(x$model$start)[!is.na(x$model$spreads)], ]
     print_estimates("Coefficients, on the link scale", table, 10, sub("[.].*", "", table$term))
   }
-  print_estimates(parameters_caption(per, has_groups(x$model)), parameters, 8)
+  print_estimates(parameters_caption(per, x$model), parameters, 8)
   defaults <- vapply(x$model$priors, `[[`, NA, "is_default")
   writeLines(c(
     "", "Intervals are 95%.", verdict(x),
@@ -108,7 +115,7 @@ print_estimates <- function(caption, table, most = Inf, parameter = table[["para
   for (name in setdiff(names(table), estimate_columns)) {
     shown[[name]][is.na(table[[name]])] <- ""
   }
-  writeLines(c("", paste0(caption, ":")))
+  writeLines(c("", strwrap(paste0(caption, ":"), getOption("width"), exdent = 2)))
   print(new_frame(pick_rows(shown, kept)), row.names = FALSE)
   if (length(kept) < length(rows)) {
     writeLines(sprintf("and %d more of %s, which tidy() and predict() give", length(rows[-kept]),

@@ -1,8 +1,14 @@
 # Averaging the abundances and predictions of a model set by its weights.
 
-average_abundance <- function(set, region, level, call) {
+average_abundance <- function(set, region, level, superpopulation, call) {
   check_alike(set, TRUE, call)
-  tables <- lapply(set, abundance_table, region, level, call)
+  open <- is_open(set[[1]]$model)
+  if (!open && !isFALSE(superpopulation)) {
+    abort_input(c("{.arg superpopulation} is used only by open models.", i = "Remove it."),
+                call = call)
+  }
+  tables <- if (open) lapply(set, open_abundance_table, region, level, superpopulation, call) else
+    lapply(set, abundance_table, region, level, call)
   floor <- do.call(pmin, unname(lapply(tables, `[[`, "floor")))
   average_tables(tables, model_weights(set, call)$weight, level, "count", floor)
 }
@@ -19,6 +25,8 @@ check_alike <- function(set, needs_one_mesh, call) {
   }
   require_same(function(model) list(names(model$data$sessions), model$strata),
                "their sessions or groups in different orders", "Build them on one survey.")
+  require_same(function(model) model$open$intervals, "different intervals",
+               "Give them the same `intervals`.")
   if (needs_one_mesh) {
     require_same(function(model) {
       lapply(model_meshes(model), function(mesh) c(mesh$cells[c("x", "y")], mesh["cell_area"]))
@@ -32,19 +40,29 @@ predict.gannet_model_set <- function(object, type = "density", newdata = NULL, .
                                      per = "ha", distances = NULL, format = "data.frame") {
   check_dots_unused(..., .aliases = prediction_aliases)
   call <- rlang::current_env()
-  check_choice(type, c("density", "detection", "parameters"))
-  check_prediction(type, newdata, distances, format, call)
+  model <- object[[1]]$model
+  check_choice(type, setdiff(prediction_types(model), c("centres", "centre_map")))
+  check_prediction(model, type, newdata, distances, format, call)
   check_level(level)
   hectares <- hectares_per(per, call)
-  check_alike(object, type == "density", call)
+  check_alike(object, type == "density" || (type == "demography" && !is_cjs(model)), call)
   weights <- model_weights(object, call)$weight
   table <- switch(type,
     density = average_tables(lapply(object, density_map, newdata, level, hectares, call), weights,
                              level, "log"),
     detection = average_detection(object, weights, newdata, distances, level, call),
-    parameters = average_parameters(object, weights, newdata, level, hectares, call)
+    parameters = average_parameters(object, weights, newdata, level, hectares, call),
+    demography = average_demography(object, weights, level, call)
   )
-  as_prediction(table, object[[1]]$model, type, newdata, per, format, call)
+  as_prediction(table, model, type, newdata, per, format, call)
+}
+
+average_demography <- function(set, weights, level, call) {
+  tables <- lapply(set, demography_table, level, call)
+  new_frame(stack_columns(lapply(unique(tables[[1]]$quantity), function(quantity) {
+    own <- lapply(tables, function(table) table[table$quantity == quantity, ])
+    average_tables(own, weights, level, demography_links[[quantity]])
+  })))
 }
 
 average_detection <- function(set, weights, newdata, distances, level, call) {
@@ -63,7 +81,8 @@ average_parameters <- function(set, weights, newdata, level, hectares, call) {
   stack_parameters(lapply(stats::setNames(nm = shared), function(parameter) {
     frame <- checked_newdata(newdata, shared_covariates(set, parameter), call)
     tables <- lapply(set, parameter_estimates, parameter, frame, level, hectares, call)
-    list(frame = frame, estimates = average_tables(tables, weights, level, scr_links[[parameter]]))
+    estimates <- average_tables(tables, weights, level, reported_link(parameter))
+    list(frame = frame, estimates = estimates)
   }))
 }
 
@@ -75,7 +94,11 @@ shared_parameters <- function(set, call) {
     list(model$detectfn, model$arguments$distance, model$binomial_size)
   })
   if (length(unique(meanings)) > 1) {
-    shared <- intersect(shared, "D")
+    shared <- setdiff(shared, c("g0", "lambda0", "sigma", "z", "w", "pmix"))
+  }
+  movements <- lapply(models, function(model) model$open[c("movement", "radius", "habitat")])
+  if (length(unique(movements)) > 1) {
+    shared <- setdiff(shared, c("move.a", "move.b", "drift"))
   }
   if (length(unique(lapply(models, `[[`, "classes"))) > 1) {
     shared <- setdiff(shared, "pmix")
@@ -92,7 +115,14 @@ shared_parameters <- function(set, call) {
 # Every combination of the rows at which the fits report these parameters. Variables that describe
 # one thing, such as `session` and `Session`, or `t` and `T`, stay in step.
 shared_covariates <- function(set, parameters) {
-  models <- lapply(unname(set), `[[`, "model")
+  models <- lapply(unname(set), function(fit) {
+    model <- fit$model
+    if (is_open(model) && all(parameters %in% interval_parameters(model))) {
+      sessions <- seq_along(model$open$intervals) + identical(parameters, "b")
+      model$strata <- new_frame(list(session = sessions))
+    }
+    model
+  })
   strata <- unlist(lapply(models, function(model) {
     kinds <- unlist(unname(model$variables[intersect(parameters, names(model$variables))]))
     stratum_values(model, variables_of_kind(kinds, "stratum"))
@@ -123,6 +153,8 @@ average_tables <- function(tables, weights, level, scale, floor = 0) {
   se <- sqrt(drop((column("se")^2 + (column("estimate") - estimate)^2) %*% weights))
   # Weights may add up to a rounding error over 1.
   estimate <- if (scale %in% c("logit", "curve")) pmin(estimate, 1) else estimate
-  limits <- natural_limits(estimate, se, stats::qnorm((1 + level) / 2), scale, floor)
+  z <- stats::qnorm((1 + level) / 2)
+  limits <- if (scale == "identity") list(estimate - z * se, estimate + z * se) else
+    natural_limits(estimate, se, z, scale, floor)
   replace(tables[[1]], estimate_columns, c(list(estimate, se), limits))
 }

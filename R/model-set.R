@@ -7,23 +7,27 @@
 #'
 #' Fits can be compared only if they have the same detections and effort, the same kind of
 #' likelihood, and the same `hcov` and `groups`. Anything else is refused. To compare a model with
-#' `hcov` to one without a class effect, give both the same `hcov`.
+#' `hcov` to one without a class effect, give both the same `hcov`. Closed, Jolly-Seber and
+#' Cormack-Jolly-Seber models describe different things, and cannot be mixed. Open models may differ
+#' in their `recruitment` and `movement`, but must link the same animals across sessions.
 #'
 #' Averages are weighted means on the natural scale. Their standard errors include the differences
 #' between the models (Burnham and Anderson's revised formula), and intervals are made on the scale
 #' that a single fit uses. Averaging density or abundance needs one mesh. Of the
-#' parameters, only `D` is averaged over models whose `detectfn` or `distance` differ.
+#' parameters, those of detection are left out if `detectfn` or `distance` differ, and those of
+#' movement if its kind does. Averaging open models needs the same `intervals`. Their
+#' `"demography"` is averaged whichever `recruitment` each has.
 #'
 #' @param ... For `model_set()`, fits or models, or one list of them. Their names label the table.
 #'   Otherwise it must be empty.
 #' @param criterion `"AIC"`, or `"AICc"`, whose sample size is the number of animals seen.
 #' @param object,x A model set.
-#' @param type `"density"`, `"detection"` or `"parameters"`.
+#' @param type `"density"`, `"detection"`, `"parameters"`, or for open models `"demography"`.
 #' @inheritParams predict.gannet_scr_fit
 #' @return `model_set()` returns a named list of fits, of class `gannet_model_set`. `summary()`,
-#'   `tidy()` and `AIC()` return its table, best first: the `model`, its `detectfn` and `formulas`,
-#'   `df`, `logLik`, `AIC`, `AICc`, the criterion's `delta`, and the `weight`. `predict()` and
-#'   [abundance()] return what they do for one fit.
+#'   `tidy()` and `AIC()` return its table, best first: the `model`, its `detectfn`, an open one's
+#'   `movement`, its `formulas`, `df`, `logLik`, `AIC`, `AICc`, the criterion's `delta`, and the
+#'   `weight`. `predict()` and [abundance()] return what they do for one fit.
 #' @examples
 #' survey <- read_scr(
 #'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
@@ -82,6 +86,8 @@ likelihood_basis <- function(model) {
   counts <- count_model(model, "posterior")
   list(
     data = list(model$data$detector, lapply(records, `[[`, "data")),
+    # A Cormack-Jolly-Seber model conditions on first records, which the order of sessions decides.
+    population = if (is_open(model)) list(if (is_cjs(model)) names(model$data$sessions)),
     likelihood = if (counts == "relative" && length(sessions) == 1) "conditional" else counts,
     hcov = if (!is.null(model$hcov)) list(sort(model$classes), lapply(records, `[[`, "classes")),
     groups = if (length(model$groups) > 0) lapply(records, `[[`, "classes")
@@ -101,6 +107,7 @@ check_comparable <- function(members, call, classes = "gannet_fit") {
   bases <- lapply(members, function(member) likelihood_basis(member[["model"]] %||% member))
   differences <- c(
     data = "their data (detections, effort or type of detector)", hcov = "`hcov`",
+    population = "their kind (closed, Jolly-Seber or Cormack-Jolly-Seber)",
     likelihood = "their likelihood (full, conditional or relative)", groups = "`groups`"
   )
   alike <- function(a, b) isTRUE(all.equal(a, b, tolerance = 1e-12))
@@ -110,7 +117,7 @@ check_comparable <- function(members, call, classes = "gannet_fit") {
       abort_plain(
         sprintf("%s and %s cannot be compared.", quoted(names(members)[1]), quoted(label)),
         x = sprintf("They differ in %s.", differences[[names(which(differs))[1]]]),
-        i = "Build both on one survey, with the same `conditional`, `hcov` and `groups`.",
+        i = "Build one kind of model on one survey, with one `conditional`, `hcov` and `groups`.",
         call = call
       )
     }
@@ -133,7 +140,8 @@ model_weights <- function(set, call = NULL) {
 summary.gannet_model_set <- function(object, ...) {
   check_dots_unused(...)
   rows <- stack_columns(lapply(object, function(fit) {
-    c(list(detectfn = fit$model$detectfn, formulas = model_formulas_text(fit$model)),
+    c(list(detectfn = fit$model$detectfn), fit$model$open["movement"],
+      list(formulas = model_formulas_text(fit$model)),
       glance(fit)[c("df", "logLik", "AIC", "AICc")])
   }))
   table <- c(list(model = names(object)), rows, model_weights(object, rlang::current_env()))

@@ -16,6 +16,23 @@
 #' 0, with no standard error or upper limit. Groups are added together. A region's posterior uses at
 #' most 1,000 of the draws.
 #'
+#' @section Open populations:
+#' Abundance is the number alive in each session. The superpopulation is all that were ever present,
+#' and its `session` is `"all"`. A Cormack-Jolly-Seber model has neither.
+#'
+#' Realised abundance counts each animal seen by the chance that it was alive then, and in a region
+#' by the chance that its centre was inside then. It leaves out animals already lost on capture,
+#' whereas expected abundance takes no account of losses. The population lives on the fitted mesh,
+#' so a `region` that is another mesh counts only the cells that it covers. With maximum likelihood,
+#' expected abundance has a Wald interval on the log scale.
+#'
+#' Given the coefficients, the mean and variance of realised abundance are exact. Its distribution
+#' by session is approximate. Maximum likelihood takes the excess over the animals certainly there
+#' to be lognormal. A posterior draws that excess from a binomial, for each of at most 1,000 draws,
+#' with the exact mean and with the ratio of variance to mean that the median coefficients give. In
+#' a conditional fit, the uncertainty of the number seen is taken to be the same share of the
+#' estimate in every cell and region, which is exact unless movement depends on animals' covariates.
+#'
 #' @param fit A fit, from [fit()][fit.gannet_model], or a [model_set()].
 #' @param ... Must be empty.
 #' @param region By default the fitted mesh. Polygons, in any form that `habitat` takes in
@@ -35,6 +52,14 @@
 #' abundance(estimate)
 #' reserve <- data.frame(x = c(0, 4000, 4000, 0), y = c(0, 0, 7000, 7000))
 #' abundance(estimate, region = reserve)
+#'
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' years <- read_scr(
+#'   path("simulated_open_captures.csv"), path("simulated_open_detectors.csv"), "proximity"
+#' )
+#' open <- fit(scr_open_model(years, scr_mesh(years, buffer = 2500, spacing = 500)), method = "ml")
+#' abundance(open)
+#' abundance(open, superpopulation = TRUE)
 #' @export
 abundance <- function(fit, ...) {
   if (!inherits(fit, "gannet_model_set")) {
@@ -53,10 +78,11 @@ abundance.gannet_scr_fit <- function(fit, region = NULL, level = 0.95, ...) {
 
 #' @rdname abundance
 #' @export
-abundance.gannet_model_set <- function(fit, region = NULL, level = 0.95, ...) {
+abundance.gannet_model_set <- function(fit, region = NULL, level = 0.95, ...,
+                                       superpopulation = FALSE) {
   check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)
-  average_abundance(fit, region, level, rlang::current_env())[abundance_columns]
+  average_abundance(fit, region, level, superpopulation, rlang::current_env())[abundance_columns]
 }
 
 abundance_aliases <- c(mesh = "region", mask = "region", newdata = "region", alpha = "level")
@@ -77,7 +103,11 @@ abundance_table <- function(fit, region, level, call) {
     estimates <- if (fit$method == "ml") ml_abundance(fit, parts, level) else
       with_seed(fit$seed, drawn_abundance(fit, parts, level))
   }
-  estimates <- lapply(estimates, without_uncertainty, is_underived(fit$model))
+  abundance_frame(labels, lapply(estimates, without_uncertainty, is_underived(fit$model)))
+}
+
+# `estimates` has those of expected abundance, and then those of realised abundance.
+abundance_frame <- function(labels, estimates) {
   table <- c(
     list(session = factor(rep(labels, 2), labels),
          type = rep(c("expected", "realised"), each = length(labels))),
@@ -127,9 +157,7 @@ region_sums <- function(model, parts, shares, points, call) {
       matrix(matrix(x, ncol = length(weights)) %*% weights, nrow(x))
     }))
   })
-  lapply(stats::setNames(nm = names(pieces[[1]])), function(name) {
-    do.call(rbind, lapply(pieces, `[[`, name))
-  })
+  bind_pieces(pieces)
 }
 
 region_population <- function(fit, points, region, call) {

@@ -1,4 +1,4 @@
-# A closed model's mesh, tested against the fitted sigma.
+# A model's mesh, tested against the fitted sigma.
 
 # The half-normal sigma that each parameter set is most like.
 fitted_sigmas <- function(fit) {
@@ -51,8 +51,9 @@ buffer_check <- function(fit, call) {
   size <- if (isTRUE(bias[1] < 1e-4)) "under 0.01" else paste("about", signif(100 * bias[1], 2))
   check_row(
     "buffer", isTRUE(bias[1] < 0.01), bias[1],
-    sprintf("It is %s m, or %.1f sigma, and animals beyond it raise density by %s%%.",
-            with_commas(buffer), buffer / sigma, size),
+    sprintf("It is %s m, or %.1f sigma, and animals beyond it raise %s by %s%%.",
+            with_commas(buffer), buffer / sigma, if (is_cjs(model)) "sightings" else "density",
+            size),
     sprintf("Unless the habitat ends there, make the mesh with `buffer = %s`, and check again.",
             as_labels(proposed)),
     proposed
@@ -61,7 +62,7 @@ buffer_check <- function(fit, call) {
 
 # The area of even density that is seen from each ring round the detectors, summed over sessions.
 seen_by_distance <- function(fit, radii, sigma, call) {
-  model <- fit$model
+  model <- if (is_open(fit$model)) as_closed_sessions(fit$model, call) else fit$model
   meshes <- lapply(model$data$sessions, function(session) {
     places <- detector_nodes(session, max(sigma, model$search_spacing))
     extent <- (diff(range(places$x)) + 2 * max(radii)) * (diff(range(places$y)) + 2 * max(radii))
@@ -98,8 +99,9 @@ buffer_problem <- function(fit) {
   if (!is.na(buffer) && is.null(fit$model$arguments$distance) &&
         buffer < max(detection_ranges(fit, 0.02))) {
     list(buffer = c(
-      sprintf("The buffer of %s m is only %.1f sigma, so density may be too high.",
-              with_commas(buffer), buffer / max(fitted_sigmas(fit))),
+      sprintf("The buffer of %s m is only %.1f sigma, so %s.", with_commas(buffer),
+              buffer / max(fitted_sigmas(fit)),
+              if (is_cjs(fit$model)) "sigma may be biased" else "density may be too high"),
       "Unless the habitat ends there, widen it. `check_fit()` proposes a width."
     ))
   }

@@ -1,7 +1,11 @@
 # What a closed model adds to its draws: natural-scale constants, and abundance.
 
+results_backend <- function(fit, call) {
+  choose_backend(if (fit$backend == "cuda") "auto" else "cpu", call = call)
+}
+
 describe_points <- function(fit, points, call = NULL, label = NULL) {
-  backend <- choose_backend(if (fit$backend == "cuda") "auto" else "cpu", call = call)
+  backend <- results_backend(fit, call)
   specification <- scr_specification(fit$model, fit$method)
   # Independence Metropolis repeats a draw whenever it rejects.
   ids <- row_ids(matrix_columns(points))
@@ -31,7 +35,27 @@ animal_log_likelihoods <- function(fit, call) {
   model <- fit$model
   values <- describe_points(fit, coefficient_draws(fit), call, "Scoring animals")$animal_values
   constants <- unlist(lapply(model$parts$strata, `[[`, "animal_constants"))
-  sweep(values, 2, constants, "+")[, order(animal_rows(model)), drop = FALSE]
+  values <- sweep(values, 2, constants, "+")[, order(animal_rows(model)), drop = FALSE]
+  values[, is_predicted(model), drop = FALSE]
+}
+
+# A Cormack-Jolly-Seber model predicts nothing of an animal of unknown class that had no chance to
+# be seen again.
+is_predicted <- function(model) {
+  if (!is_cjs(model)) {
+    return(rep(TRUE, animals_seen(model)))
+  }
+  first <- sighting_sessions(model)
+  removed <- seq_along(first) %in% model$parts$open$removed
+  ends <- ifelse(removed, sighting_sessions(model, last = TRUE), nrow(model$strata))
+  first < ends | model$parts$strata[[1]]$known_classes > 0
+}
+
+# Lists of matrices with the same names, joined by rows.
+bind_pieces <- function(pieces) {
+  lapply(stats::setNames(nm = names(pieces[[1]])), function(name) {
+    do.call(rbind, lapply(pieces, `[[`, name))
+  })
 }
 
 # The columns of `x` added up by `group`, including empty groups.

@@ -4,8 +4,8 @@
 #' `coef()` the names of the coefficients with their starting values. `update()` builds the model
 #' again with some arguments changed.
 #'
-#' @param x,object A model, from [scr_model()].
-#' @param ... For `update()`, arguments of [scr_model()] to replace. For `plot()`, passed to
+#' @param x,object A model, from [scr_model()] or [scr_open_model()].
+#' @param ... For `update()`, arguments of that function to replace. For `plot()`, passed to
 #'   [plot.gannet_scr_mesh()]. Otherwise it must be empty.
 #' @return `summary()` returns a data frame with each `coefficient`, its `parameter`, `link`,
 #'   `start` and `prior`. `coef()` returns a named vector on the link scale, and `update()` a model.

@@ -1,41 +1,46 @@
-# What an open model adds to its draws.
-
-# The core's abundances, which have a row for each point, as a list of matrices.
-open_abundances <- function(expected, model) {
-  sessions <- seq_along(model$open$times)
-  list(super = expected[, 1], alive = expected[, 1 + sessions, drop = FALSE],
-       entered = expected[, 1 + length(sessions) + sessions, drop = FALSE])
-}
+# What an open model adds to its draws: natural-scale constants, abundance and rates.
 
 with_open_draws <- function(fit) {
   model <- fit$model
   draws <- flat_draws(fit)
   derived <- startsWith(colnames(draws), "derived[")
-  added <- constant_draws(model, coefficient_draws(fit))
-  if (any(derived)) {
-    numbers <- with_seed(fit$seed, open_number_draws(fit, draws[, derived, drop = FALSE]))
-    flat <- model$conditional && is.null(model$formulas$superD)
-    area <- mesh_areas(model_meshes(model))[[1]]
-    added <- cbind(superD = if (flat) numbers[, "N_expected"] / area, added, numbers)
-  }
-  draws <- cbind(draws[, !derived, drop = FALSE], added)
+  numbers <- with_seed(fit$seed, open_number_draws(fit, draws[, derived, drop = FALSE]))
+  flat <- model$conditional && !is_cjs(model) && is.null(model$formulas$superD)
+  draws <- cbind(
+    draws[, !derived, drop = FALSE],
+    superD = if (flat) numbers[, "N_expected"] / mesh_areas(model_meshes(model))[[1]],
+    constant_draws(model, coefficient_draws(fit)), numbers
+  )
   fit$draws <- array(draws, c(dim(fit$draws)[1:2], ncol(draws)), list(NULL, NULL, colnames(draws)))
   fit
 }
 
+# The sampler's `derived` values begin with the superpopulation, and end with its part unseen.
 open_number_draws <- function(fit, derived) {
   model <- fit$model
-  labels <- names(model$data$sessions)
-  derived <- derived * count_factors(fit, nrow(derived))[, 1]
-  numbers <- open_abundances(derived, model)
-  alive <- numbers$alive
-  named <- function(x, name, labels) `colnames<-`(x, sprintf("%s[%s]", name, labels))
-  growth <- alive[, -1, drop = FALSE] / alive[, -ncol(alive), drop = FALSE]
-  cbind(
-    N_expected = numbers$super,
-    N_realised = animals_seen(model) + stats::rpois(nrow(derived), derived[, ncol(derived)]),
-    named(alive, "N_expected_by_session", labels),
-    named(numbers$entered[, -1, drop = FALSE], "recruits", labels[-1]),
-    named(t(t(growth)^(1 / model$open$intervals)), "growth", labels[-length(labels)])
-  )
+  points <- coefficient_draws(fit)
+  cohorts <- if (is_cjs(model) || length(cohort_counts(model)) > 1) {
+    fitted_sizes(fit, points, NULL)
+  } else {
+    list(sizes = derived[, 1, drop = FALSE], unseen = derived[, ncol(derived), drop = FALSE])
+  }
+  cohorts <- with_count_noise(model, cohorts)
+  values <- linked_demography(model, population_numbers(model, points, cohorts$sizes))
+  totals <- if (!is_cjs(model)) {
+    cbind(N_expected = rowSums(cohorts$sizes),
+          N_realised = animals_seen(model) + stats::rpois(nrow(points), rowSums(cohorts$unseen)))
+  }
+  do.call(cbind, c(list(totals), lapply(demographic_quantities(model), function(quantity) {
+    natural <- natural_value(values[[quantity]], demography_links[[quantity]])
+    `colnames<-`(natural, demography_variables(model, quantity))
+  })))
+}
+
+demography_variables <- function(model, quantity) {
+  sprintf("%s[%s]", if (quantity == "abundance") "N_expected_by_session" else quantity,
+          names(model$data$sessions)[quantity_sessions(model, quantity)])
+}
+
+drawn_demography <- function(fit, quantity, level) {
+  summarise_rows(t(flat_draws(fit, demography_variables(fit$model, quantity))), level)
 }

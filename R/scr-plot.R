@@ -7,6 +7,10 @@
 #' The map of `"centre_map"` adds up the animals in its rows, so subset it to see one. A parameter
 #' that is predicted at more than five values of a numeric covariate is drawn as a curve.
 #'
+#' An open population's `"demography"` is drawn against the time since the first session, with each
+#' rate as a bar across its interval. Survival over the interval is drawn only if the rows of
+#' survival per unit of time have been left out.
+#'
 #' @param x A fit, or a prediction from [predict()][predict.gannet_scr_fit].
 #' @param type `"coefficients"`, `"trace"` for a posterior's first 12 coefficients, or any type that
 #'   [predict()][predict.gannet_scr_fit] has.
@@ -33,6 +37,7 @@ plot.gannet_prediction <- function(x, ..., column = "estimate", sessions = NULL)
   needed <- switch(about$type %||% "",
     detection = c("distance", "estimate", "lower", "upper"),
     parameters = c("parameter", "estimate", "lower", "upper"),
+    demography = c("quantity", "session", "time", "interval", "estimate", "lower", "upper"),
     density = c("session", "x", "y", column),
     centres = c("session", "x", "sd_x", "y", "sd_y"),
     c("session", "x", "y", "chance")
@@ -47,6 +52,8 @@ plot.gannet_prediction <- function(x, ..., column = "estimate", sessions = NULL)
     draw_detection(table, about, ...)
   } else if (about$type == "parameters") {
     draw_parameters(table, about, ...)
+  } else if (about$type == "demography") {
+    draw_demography(table, about, ...)
   } else {
     labels <- sessions_to_draw(sessions, intersect(levels(table$session), table$session))
     draw_maps(table[table$session %in% labels, ], about, labels, column, ...)
@@ -58,8 +65,7 @@ plot.gannet_prediction <- function(x, ..., column = "estimate", sessions = NULL)
 #' @export
 plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
   check_is_fit(x)
-  check_choice(type, c("detection", "density", "parameters", "centres", "centre_map",
-                       "coefficients", "trace"))
+  check_choice(type, c(prediction_types(x$model), "coefficients", "trace"))
   check_map_arguments(type, sessions)
   if (type == "trace") {
     check_dots_unused(...)
@@ -170,7 +176,10 @@ draw_parameters <- function(table, about, ...) {
   parameters <- unique(table$parameter)
   in_panels(length(parameters), function(i) {
     own <- unique(table[table$parameter == parameters[i], ])
-    unit <- switch(parameters[i], D = per_label(about$per), sigma = , w = "metres", "")
+    unit <- switch(parameters[i],
+      D = , superD = per_label(about$per), sigma = , w = , move.a = "metres",
+      phi = , f = , lambda = "per unit of time", b = "relative to the first session", ""
+    )
     along <- gradient_column(covariate_columns(own))
     if (is.null(along)) {
       draw_intervals(own, row_labels(covariate_columns(own)), parameters[i], unit, ...)
@@ -198,7 +207,8 @@ draw_maps <- function(table, about, labels, column, ...) {
     column <- "estimate"
   }
   scale <- if (about$type != "centres") map_scale(table[[column]])
-  heading <- switch(about$type, centres = "Activity centres", centre_map = "Centres in each cell",
+  centres <- if (is.null(about$times)) "Activity centres" else "Centres when last seen"
+  heading <- switch(about$type, centres = centres, centre_map = paste0(centres, ", by cell"),
                     paste0(if (column == "estimate") "Density" else paste("Density:", column),
                            " (", sub("^animals ", "", per_label(about$per)), ")"))
   in_panels(length(labels), function(i) {

@@ -13,9 +13,18 @@ centre_chances <- function(fit, call) {
   sizes <- lengths(lapply(model$parts$strata, `[[`, "cell_x"))
   cell <- (cumsum(sizes) - sizes)[stratum] + found[rows, 2]
   pooled <- function(name) unlist(lapply(model$parts$strata, `[[`, name))[cell]
-  animals <- as.data.frame(model$data, what = "animals")[c("session", "animal")]
-  new_frame(c(pick_rows(animals, animal[rows]),
+  new_frame(c(pick_rows(located_animals(model), animal[rows]),
               list(x = pooled("cell_x"), y = pooled("cell_y"), chance = found[rows, 3])))
+}
+
+# In an open population, an animal is located once: in the last session in which it was seen.
+located_animals <- function(model) {
+  if (!is_open(model)) {
+    return(as.data.frame(model$data, what = "animals")[c("session", "animal")])
+  }
+  labels <- names(model$data$sessions)
+  list(session = factor(labels, labels)[sighting_sessions(model, last = TRUE)],
+       animal = model$animals$animal)
 }
 
 centre_table <- function(map) {

@@ -38,6 +38,9 @@ summarise_density <- function(fit, points, density, rows, levels, level) {
 
 density_map <- function(fit, newdata, level, hectares, call) {
   model <- fit$model
+  if (is_open(model)) {
+    return(open_density_map(fit, newdata, level, hectares, call))
+  }
   meshes <- density_meshes(model, newdata, call)
   points <- fit_points(fit, 1000)
   density <- density_rows(model, meshes, call)

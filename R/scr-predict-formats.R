@@ -14,7 +14,9 @@ as_prediction <- function(table, model, type, newdata, per, format, call) {
   }
   structure(table, class = c("gannet_prediction", "data.frame"), prediction = list(
     type = type, per = per, spacing = vapply(meshes, `[[`, 0, "spacing"),
-    searched = !is.null(model$search_spacing), grouped = has_groups(model),
+    searched = !is.null(model$search_spacing), times = model$open$times,
+    caption = switch(type, density = paste("Density in", per_label(per)),
+                     parameters = parameters_caption(per, model), demography = demography_caption),
     sessions = lapply(model$data$sessions, function(session) {
       session[intersect(c("detectors", "effort", "vertices", "shape"), names(session))]
     })
@@ -52,11 +54,7 @@ density_raster <- function(table, mesh, crs, call) {
 
 #' @export
 print.gannet_prediction <- function(x, ...) {
-  about <- attr(x, "prediction")
-  if (isTRUE(about$type %in% c("density", "parameters"))) {
-    writeLines(if (about$type == "density") paste("Density in", per_label(about$per)) else
-      parameters_caption(about$per, about$grouped))
-  }
+  writeLines(strwrap(attr(x, "prediction")$caption, getOption("width"), exdent = 2))
   long <- nrow(x) > 200
   print(as.data.frame(if (long) utils::head(x, 10) else x), ...)
   if (long) {

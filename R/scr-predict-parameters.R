@@ -55,7 +55,12 @@ reported_parameters <- function(fit, level, per, call) {
 
 # The parameters that formulas give on their natural scale.
 reported_names <- function(model) {
-  setdiff(names(model$designs), c("resistance", "D"[model$conditional]))
+  setdiff(names(model$designs), c("resistance", density_name(model)[model$conditional]))
+}
+
+# `b` is reported as a ratio to the first session.
+reported_link <- function(parameter) {
+  if (parameter == "b") "log" else scr_links[[parameter]]
 }
 
 parameter_table <- function(fit, newdata, level, hectares, call) {
@@ -69,7 +74,10 @@ parameter_table <- function(fit, newdata, level, hectares, call) {
     estimates <- parameter_estimates(fit, parameter, frame, level, hectares, call)
     list(frame = frame, estimates = estimates)
   }, names(designs), designs)
-  derived <- if (model$conditional) list(D = derived_density(fit, level, hectares))
+  derived <- if (model$conditional && !is_cjs(model)) {
+    if (is_open(model)) list(superD = derived_super_density(fit, level, hectares, call)) else
+      list(D = derived_density(fit, level, hectares))
+  }
   stack_parameters(c(derived, tables))
 }
 
@@ -78,8 +86,10 @@ parameter_estimates <- function(fit, parameter, frame, level, hectares, call) {
   points <- fit_points(fit)
   values <- if (parameter == "pmix") mixture_logits(model, frame, points, call) else
     linear_predictor(parameter_rows(model, parameter, frame, call), points)
-  estimates <- summarise_points(fit, values, scr_links[[parameter]], level)
-  in_units(estimates, if (parameter == "D") hectares else 1)
+  estimates <- summarise_points(fit, values, reported_link(parameter), level)
+  # On the identity link, the standard error is the delta method's own.
+  estimates$se <- estimates$se %||% sqrt(delta_variance(fit, values))
+  in_units(estimates[estimate_columns], if (parameter == density_name(model)) hectares else 1)
 }
 
 # One table from each parameter's `frame` and `estimates`. A variable that it does not use is NA.

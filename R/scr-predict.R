@@ -7,6 +7,7 @@
 #' | `"density"` | Density in each cell. | A mesh. By default the fitted one. |
 #' | `"detection"` | The chance of detection by distance, for one unit of effort. | Covariates. |
 #' | `"parameters"` | Each parameter on its natural scale. | Covariates. |
+#' | `"demography"` | An open population's abundance and rates through time. | |
 #' | `"centres"` | Each animal's activity centre: its mean, SDs and likeliest cell. | |
 #' | `"centre_map"` | The chance that each animal's centre is in each cell. | |
 #'
@@ -21,6 +22,31 @@
 #' and `D` is its mean in each session whatever `newdata` holds. A posterior's maps and detection
 #' curves use at most 1,000 of its draws, and its centres 200. Centres from maximum likelihood take
 #' the coefficients as known. Coordinates are in metres.
+#'
+#' @section Open populations:
+#' `"demography"` has a row for each `quantity` and `session`, with that session's `time` since the
+#' first, and the length of the `interval`.
+#'
+#' | `quantity` | Meaning | `session` |
+#' |---|---|---|
+#' | `"abundance"` | The number expected to be alive on the mesh | Each |
+#' | `"survival"` | Apparent survival for one unit of time | At the interval's start |
+#' | `"interval_survival"` | The same, over the whole interval | At its start |
+#' | `"recruits"` | The number expected to be new in a session | At its end |
+#' | `"growth"` | The factor by which abundance changes in one unit of time | At its start |
+#'
+#' These describe the whole population. Where survival differs between classes or animals, it is the
+#' share of those alive that survive, and `"parameters"` gives that of each. A Cormack-Jolly-Seber
+#' model has only survival. It averages over the covariates of the animals seen and over the classes
+#' by `pmix`, with the same weights in every interval. Maximum likelihood's intervals are made on
+#' the logit of survival and the log of the rest. Where `lambda` is below `phi` there are no
+#' recruits, and that estimate has no standard error.
+#'
+#' `"density"` is that of the animals alive in each session, whereas the parameter `superD` is that
+#' of all that were ever present, where they first lived. Where centres move, the map is carried
+#' forward by that movement, and only on the fitted mesh. `b` is the number that first appear in a
+#' session over the number in the first, and not openCR's share of the superpopulation. An animal's
+#' centre is where it lived in the last `session` in which it was seen, given all its records.
 #'
 #' @param object A fit, from [fit()][fit.gannet_model].
 #' @param type What to predict. See the table.
@@ -45,6 +71,13 @@
 #' plot(predict(estimate, type = "density", per = "100km2"))
 #' predict(estimate, type = "parameters", newdata = data.frame(x = c(-1, 1)))
 #' head(predict(estimate, type = "centres"))
+#'
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' years <- read_scr(
+#'   path("simulated_open_captures.csv"), path("simulated_open_detectors.csv"), "proximity"
+#' )
+#' open <- scr_open_model(years, scr_mesh(years, buffer = 2500, spacing = 500), recruitment = "f")
+#' plot(predict(fit(open, method = "ml"), type = "demography"))
 #' @importFrom stats predict
 #' @export
 predict.gannet_scr_fit <- function(object, type = "density", newdata = NULL, ..., level = 0.95,
@@ -52,13 +85,14 @@ predict.gannet_scr_fit <- function(object, type = "density", newdata = NULL, ...
   check_dots_unused(..., .aliases = prediction_aliases)
   call <- rlang::current_env()
   check_is_fit(object)
-  check_prediction(type, newdata, distances, format, call)
+  check_prediction(object$model, type, newdata, distances, format, call)
   check_level(level)
   hectares <- hectares_per(per, call)
   table <- switch(type,
     density = density_map(object, newdata, level, hectares, call),
     detection = detection_table(object, newdata, distances, level, call),
     parameters = parameter_table(object, newdata, level, hectares, call),
+    demography = demography_table(object, level, call),
     centres = centre_table(centre_chances(object, call)),
     centre_map = centre_chances(object, call)
   )
@@ -67,11 +101,15 @@ predict.gannet_scr_fit <- function(object, type = "density", newdata = NULL, ...
 
 prediction_aliases <- c(mesh = "newdata", mask = "newdata", alpha = "level")
 
-check_prediction <- function(type, newdata, distances, format, call) {
-  check_choice(type, c("density", "detection", "parameters", "centres", "centre_map"), call = call)
+prediction_types <- function(model) {
+  c("density", "detection", "parameters", "demography"[is_open(model)], "centres", "centre_map")
+}
+
+check_prediction <- function(model, type, newdata, distances, format, call) {
+  check_choice(type, prediction_types(model), call = call)
   check_choice(format, c("data.frame", "sf"[type %in% c("density", "centres", "centre_map")],
                          "terra"[type == "density"]), call = call)
-  unused <- c("newdata"[!is.null(newdata) && startsWith(type, "centre")],
+  unused <- c("newdata"[!is.null(newdata) && type %in% c("demography", "centres", "centre_map")],
               "distances"[!is.null(distances) && type != "detection"])
   for (arg in unused) {
     abort_input(c("Argument {.arg {arg}} is not used for {.val {type}}.", i = "Remove it."),
@@ -99,10 +137,17 @@ per_label <- function(per) {
   paste("animals per", trimws(sub("([0-9]) *([a-z])", "\\1 \\2", per)))
 }
 
-parameters_caption <- function(per, grouped) {
-  sprintf("Parameters (D in %s%s, distances in metres)", per_label(per),
-          if (grouped) " of each group" else "")
+parameters_caption <- function(per, model) {
+  notes <- c(
+    sprintf("%s in %s%s", density_name(model), per_label(per),
+            if (has_groups(model)) " of each group" else "")[!is_cjs(model)],
+    "distances in metres", "rates per unit of time"[is_open(model)],
+    "b relative to the first session"[identical(model$open$recruitment, "b")]
+  )
+  sprintf("Parameters (%s)", paste(notes, collapse = ", "))
 }
+
+demography_caption <- "Demography (survival and growth per unit of time)"
 
 in_units <- function(estimates, hectares) {
   lapply(estimates, function(x) unname(x) * hectares)

@@ -61,18 +61,22 @@ shares_within_polygons <- function(model, meshes, region, call) {
       cells_in_polygons(list(x = lattice$x + dx, y = lattice$y + dy), shapes)[cell]
     })
   }, meshes, polygons)
-  covered <- unlist(Map(function(share, mesh, shapes) {
-    1e4 * sum(share) * mesh$cell_area / polygons_area(shapes)
-  }, shares, meshes, polygons))
+  warn_uncovered(model, shares, meshes, vapply(polygons, polygons_area, 0) / 1e4)
+  shares
+}
+
+# `areas` has the hectares of the region in each session.
+warn_uncovered <- function(model, shares, meshes, areas) {
+  covered <- vapply(shares, sum, 0) * vapply(meshes, `[[`, 0, "cell_area") / areas
   if (!isTRUE(all(covered >= 0.95))) {
     covered[is.na(covered)] <- 0
     warn_input(plain_bullets(
       sprintf("The fitted mesh covers only %d%% of `region` in session %s.",
               floor(100 * min(covered)), quoted(names(meshes)[which.min(covered)])),
-      i = "Only that part is counted. If the rest is habitat, give `region` as a mesh that has it."
+      i = paste("Only that part is counted. If the rest is habitat,",
+                if (is_open(model)) "fit on" else "give `region` as", "a mesh that has it.")
     ))
   }
-  shares
 }
 
 region_polygons <- function(region, data, call) {

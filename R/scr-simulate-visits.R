@@ -16,11 +16,16 @@ slot_sources <- function(slots) {
   )
 }
 
-# The animals and nodes within `reach` of each other.
-near_pairs <- function(tables, nodes, cells, reach, point) {
-  distances <- tables[["distances"]] %||% if (!is.null(tables$paths)) {
+# Cells by sites, or NULL for straight lines.
+tabled_distances <- function(tables, point) {
+  tables[["distances"]] %||% if (!is.null(tables$paths)) {
     least_costs(tables$paths, point[1, colnames(tables$paths$covariates)])
   }
+}
+
+# The animals and nodes within `reach` of each other.
+near_pairs <- function(tables, nodes, cells, reach, point) {
+  distances <- tabled_distances(tables, point)
   if (!is.null(distances)) {
     distances <- distances[cells, , drop = FALSE]
     near <- distances <= min(reach, 1e30)

@@ -13,6 +13,15 @@
 #' To plan a study, give [scr_data()] the detectors and a `captures` table with no rows, build the
 #' model, and fit each simulated survey with `update(model, data = survey)`.
 #'
+#' @section Open populations:
+#' Animals enter, move and die as the model says, and each keeps its id across sessions. The element
+#' `simulation` also holds the true `recruits` to each later session, and the `superpopulation`.
+#'
+#' A Cormack-Jolly-Seber model keeps the animals seen, and each one's real record in its first
+#' session, including a loss then. It draws the animal's class and centre given that record, and
+#' simulates the later sessions. In place of abundance it gives the number of `marked` animals
+#' alive. To plan such a study, simulate from a Jolly-Seber model.
+#'
 #' @param object A model or a fit. A posterior uses another of its draws for each survey, and a
 #'   maximum-likelihood fit its estimate.
 #' @param nsim The number of surveys.
@@ -64,14 +73,20 @@ simulate.gannet_scr_fit <- function(object, nsim = 1, seed = NULL, ...) {
   with_seed(seed, simulate_surveys(object$model, replicate_points(object, nsim), call))
 }
 
-# A sigma wider than a continent was almost surely given in metres.
+# A scale wider than a continent was almost surely given in metres.
 check_link_scale <- function(model, points, call) {
-  largest <- max(vapply(seq_len(nrow(points)), function(i) {
-    max(linear_predictor(model$parts$sets[[2]], points[i, , drop = FALSE]))
-  }, 0))
-  if (largest > log(1e7)) {
+  scales <- list(sigma = model$parts$sets[[2]])
+  if ("move.a" %in% names(model$designs)) {
+    scales$move.a <- take_design_rows(model$parts$open_runs$movement, c(TRUE, FALSE))
+  }
+  largest <- vapply(scales, function(rows) {
+    max(vapply(seq_len(nrow(points)), function(i) {
+      max(linear_predictor(rows, points[i, , drop = FALSE]))
+    }, 0))
+  }, 0)
+  for (name in names(which(largest > log(1e7)))) {
     abort_input(c(
-      "{.arg parameters} gives a sigma of exp({signif(largest, 3)}) metres.",
+      "{.arg parameters} gives a {name} of exp({signif(largest[[name]], 3)}) metres.",
       i = "Give coefficients on the link scale: the log of D, lambda0 and sigma, the logit of g0."
     ), call = call)
   }
@@ -84,11 +99,22 @@ replicate_points <- function(fit, size) {
 
 # `keep` is what is kept of each survey.
 simulate_surveys <- function(model, points, call, keep = identity) {
-  plans <- lapply(seq_along(model$data$sessions), simulation_plan, model, call)
-  known <- unlist(lapply(model$parts$strata, `[[`, "known_classes")) > 0
-  known_share <- if (length(known) > 0) mean(known) else 1
+  simulator <- if (is_open(model)) open_simulator(model, call) else closed_simulator(model, call)
   lapply_with_progress(seq_len(nrow(points)), function(i) {
-    point <- points[i, , drop = FALSE]
+    keep(simulator(points[i, , drop = FALSE]))
+  }, "Simulating")
+}
+
+known_class_share <- function(model) {
+  known <- unlist(lapply(model$parts$strata, `[[`, "known_classes")) > 0
+  if (length(known) > 0) mean(known) else 1
+}
+
+# A function that makes a survey from a point.
+closed_simulator <- function(model, call) {
+  plans <- lapply(seq_along(model$data$sessions), simulation_plan, model, call)
+  known_share <- known_class_share(model)
+  function(point) {
     truth <- true_populations(model, point, call)
     simulated <- Map(function(session, plan) {
       population <- place_animals(model, plan, truth, call)
@@ -100,8 +126,8 @@ simulate_surveys <- function(model, points, call, keep = identity) {
     survey$sessions <- lapply(simulated, `[[`, "session")
     survey$simulation <- list(parameters = point[1, ],
                               abundance = vapply(simulated, `[[`, 0L, "size"))
-    keep(survey)
-  }, "Simulating")
+    survey
+  }
 }
 
 # What a session needs whatever the parameters. Its `sets` cover every key of each stratum in turn.
@@ -139,14 +165,14 @@ true_populations <- function(model, point, call) {
     described <- call_core(
       cpp_scr_describe(scr_specification(model), choose_backend("cpu"), point, NULL), call = call
     )
-    truth$expected <- described$expected[1, ]
+    truth$expected <- described$expected[1, seq_along(weights)]
     truth$stands_for <- split(1 / described$animal_chances[1, ],
                               factor(animal_strata(model), seq_along(weights)))
   }
   if (!isTRUE(sum(truth$expected) < 1e7)) {
     abort_input(c(
       "These coefficients give {signif(sum(truth$expected), 2)} animals, which is over 10 million.",
-      i = "They are on the link scale: D is the log of animals per hectare."
+      i = "They are on the link scale: {density_name(model)} is the log of animals per hectare."
     ), call = call)
   }
   truth

@@ -35,6 +35,11 @@ like. \code{posterior::as_draws_df()}, \code{posterior::summarise_draws()} and t
 
 \code{D} is in animals per hectare, and with \code{groups} is that of each group. A conditional fit to one
 session has its derived density there.
+
+For an open population, \code{N_expected} and \code{N_realised} are the superpopulation, and
+\code{N_expected_by_session[a]} the number alive. \code{survival[a]}, \code{interval_survival[a]}, \code{recruits[a]}
+and \code{growth[a]} are as in \link[=predict.gannet_scr_fit]{predict()}. Realised abundance by session is
+left to \code{\link[=abundance]{abundance()}}. A Cormack-Jolly-Seber model has only the two kinds of survival.
 }
 \examples{
 survey <- read_scr(

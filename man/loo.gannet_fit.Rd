@@ -13,7 +13,8 @@ loo.gannet_fit(x, ...)
 }
 \value{
 A \code{psis_loo}, whose \code{pointwise} rows are the animals in the order of
-\code{as.data.frame(survey, what = "animals")}.
+\code{as.data.frame(survey, what = "animals")}. In an open population each comes once, where it
+first appears there.
 }
 \description{
 Estimates how well a posterior predicts each animal's history, by Pareto-smoothed importance
@@ -23,6 +24,11 @@ sampling. Compare the results with \code{loo::loo_compare()}.
 The unit is the animal, given that it was seen. That leaves out the number of animals seen, so it
 cannot tell apart models that differ only in how density varies between sessions or groups. With
 \code{hcov}, an animal's known class is part of what is predicted.
+
+In an open population the unit is an animal's history over all sessions. A Cormack-Jolly-Seber
+model predicts what follows the first session in which the animal was seen, so it cannot be
+compared with a Jolly-Seber model. It leaves out animals of unknown class that could not have
+been seen again.
 }
 \examples{
 \dontshow{if (requireNamespace("loo", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

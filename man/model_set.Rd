@@ -30,7 +30,7 @@ model_set(..., criterion = "AIC")
 \arguments{
 \item{object, x}{A model set.}
 
-\item{type}{\code{"density"}, \code{"detection"} or \code{"parameters"}.}
+\item{type}{\code{"density"}, \code{"detection"}, \code{"parameters"}, or for open models \code{"demography"}.}
 
 \item{newdata}{Where to predict. See the table.}
 
@@ -52,9 +52,9 @@ Density may also be a \code{"terra"} raster, or a list of them by session.}
 }
 \value{
 \code{model_set()} returns a named list of fits, of class \code{gannet_model_set}. \code{summary()},
-\code{tidy()} and \code{AIC()} return its table, best first: the \code{model}, its \code{detectfn} and \code{formulas},
-\code{df}, \code{logLik}, \code{AIC}, \code{AICc}, the criterion's \code{delta}, and the \code{weight}. \code{predict()} and
-\code{\link[=abundance]{abundance()}} return what they do for one fit.
+\code{tidy()} and \code{AIC()} return its table, best first: the \code{model}, its \code{detectfn}, an open one's
+\code{movement}, its \code{formulas}, \code{df}, \code{logLik}, \code{AIC}, \code{AICc}, the criterion's \code{delta}, and the
+\code{weight}. \code{predict()} and \code{\link[=abundance]{abundance()}} return what they do for one fit.
 }
 \description{
 Ranks maximum-likelihood fits by AIC, and averages their predictions by their weights.
@@ -65,12 +65,16 @@ mistake in a formula shows before any fitting starts.
 
 Fits can be compared only if they have the same detections and effort, the same kind of
 likelihood, and the same \code{hcov} and \code{groups}. Anything else is refused. To compare a model with
-\code{hcov} to one without a class effect, give both the same \code{hcov}.
+\code{hcov} to one without a class effect, give both the same \code{hcov}. Closed, Jolly-Seber and
+Cormack-Jolly-Seber models describe different things, and cannot be mixed. Open models may differ
+in their \code{recruitment} and \code{movement}, but must link the same animals across sessions.
 
 Averages are weighted means on the natural scale. Their standard errors include the differences
 between the models (Burnham and Anderson's revised formula), and intervals are made on the scale
 that a single fit uses. Averaging density or abundance needs one mesh. Of the
-parameters, only \code{D} is averaged over models whose \code{detectfn} or \code{distance} differ.
+parameters, those of detection are left out if \code{detectfn} or \code{distance} differ, and those of
+movement if its kind does. Averaging open models needs the same \code{intervals}. Their
+\code{"demography"} is averaged whichever \code{recruitment} each has.
 }
 \examples{
 survey <- read_scr(

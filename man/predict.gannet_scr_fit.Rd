@@ -47,6 +47,7 @@ What a fit says about the map, the detectors and the animals, with intervals.
    \code{"density"} \tab Density in each cell. \tab A mesh. By default the fitted one. \cr
    \code{"detection"} \tab The chance of detection by distance, for one unit of effort. \tab Covariates. \cr
    \code{"parameters"} \tab Each parameter on its natural scale. \tab Covariates. \cr
+   \code{"demography"} \tab An open population's abundance and rates through time. \tab  \cr
    \code{"centres"} \tab Each animal's activity centre: its mean, SDs and likeliest cell. \tab  \cr
    \code{"centre_map"} \tab The chance that each animal's centre is in each cell. \tab  \cr
 }
@@ -64,6 +65,33 @@ and \code{D} is its mean in each session whatever \code{newdata} holds. A poster
 curves use at most 1,000 of its draws, and its centres 200. Centres from maximum likelihood take
 the coefficients as known. Coordinates are in metres.
 }
+\section{Open populations}{
+
+\code{"demography"} has a row for each \code{quantity} and \code{session}, with that session's \code{time} since the
+first, and the length of the \code{interval}.\tabular{lll}{
+   \code{quantity} \tab Meaning \tab \code{session} \cr
+   \code{"abundance"} \tab The number expected to be alive on the mesh \tab Each \cr
+   \code{"survival"} \tab Apparent survival for one unit of time \tab At the interval's start \cr
+   \code{"interval_survival"} \tab The same, over the whole interval \tab At its start \cr
+   \code{"recruits"} \tab The number expected to be new in a session \tab At its end \cr
+   \code{"growth"} \tab The factor by which abundance changes in one unit of time \tab At its start \cr
+}
+
+
+These describe the whole population. Where survival differs between classes or animals, it is the
+share of those alive that survive, and \code{"parameters"} gives that of each. A Cormack-Jolly-Seber
+model has only survival. It averages over the covariates of the animals seen and over the classes
+by \code{pmix}, with the same weights in every interval. Maximum likelihood's intervals are made on
+the logit of survival and the log of the rest. Where \code{lambda} is below \code{phi} there are no
+recruits, and that estimate has no standard error.
+
+\code{"density"} is that of the animals alive in each session, whereas the parameter \code{superD} is that
+of all that were ever present, where they first lived. Where centres move, the map is carried
+forward by that movement, and only on the fitted mesh. \code{b} is the number that first appear in a
+session over the number in the first, and not openCR's share of the superpopulation. An animal's
+centre is where it lived in the last \code{session} in which it was seen, given all its records.
+}
+
 \examples{
 survey <- read_scr(
   system.file("extdata", "simulated_captures.txt", package = "gannet"),
@@ -75,4 +103,11 @@ estimate <- fit(scr_model(survey, mesh, "HHN", list(D ~ x)), method = "ml")
 plot(predict(estimate, type = "density", per = "100km2"))
 predict(estimate, type = "parameters", newdata = data.frame(x = c(-1, 1)))
 head(predict(estimate, type = "centres"))
+
+path <- function(name) system.file("extdata", name, package = "gannet")
+years <- read_scr(
+  path("simulated_open_captures.csv"), path("simulated_open_detectors.csv"), "proximity"
+)
+open <- scr_open_model(years, scr_mesh(years, buffer = 2500, spacing = 500), recruitment = "f")
+plot(predict(fit(open, method = "ml"), type = "demography"))
 }

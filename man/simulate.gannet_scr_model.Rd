@@ -41,6 +41,17 @@ covariates of its animals from those seen, weighted by one over their chance of 
 To plan a study, give \code{\link[=scr_data]{scr_data()}} the detectors and a \code{captures} table with no rows, build the
 model, and fit each simulated survey with \code{update(model, data = survey)}.
 }
+\section{Open populations}{
+
+Animals enter, move and die as the model says, and each keeps its id across sessions. The element
+\code{simulation} also holds the true \code{recruits} to each later session, and the \code{superpopulation}.
+
+A Cormack-Jolly-Seber model keeps the animals seen, and each one's real record in its first
+session, including a loss then. It draws the animal's class and centre given that record, and
+simulates the later sessions. In place of abundance it gives the number of \code{marked} animals
+alive. To plan such a study, simulate from a Jolly-Seber model.
+}
+
 \examples{
 # The precision of density to expect from 49 cameras, run for 10 occasions.
 cameras <- data.frame(detector = 1:49, expand.grid(x = 0:6 * 1000, y = 0:6 * 1000))

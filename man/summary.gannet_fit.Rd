@@ -52,7 +52,8 @@
 \item{conf.int}{Whether \code{tidy()} gives intervals.}
 }
 \value{
-\code{summary()} returns a list of data frames: \code{coefficients}, \code{parameters} and \code{abundance}.
+\code{summary()} returns a list of data frames: \code{coefficients}, \code{parameters} and \code{abundance},
+and for an open population the \code{superpopulation} and \code{demography}.
 \code{tidy()} returns a data frame with a row for each \code{term}, and \code{glance()} one with a single row.
 \code{nobs()} is the number of animals seen. The rest return what R's own methods do.
 }

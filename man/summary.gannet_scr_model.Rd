@@ -19,10 +19,10 @@
 \method{update}{gannet_scr_model}(object, ...)
 }
 \arguments{
-\item{...}{For \code{update()}, arguments of \code{\link[=scr_model]{scr_model()}} to replace. For \code{plot()}, passed to
+\item{...}{For \code{update()}, arguments of that function to replace. For \code{plot()}, passed to
 \code{\link[=plot.gannet_scr_mesh]{plot.gannet_scr_mesh()}}. Otherwise it must be empty.}
 
-\item{x, object}{A model, from \code{\link[=scr_model]{scr_model()}}.}
+\item{x, object}{A model, from \code{\link[=scr_model]{scr_model()}} or \code{\link[=scr_open_model]{scr_open_model()}}.}
 }
 \value{
 \code{summary()} returns a data frame with each \code{coefficient}, its \code{parameter}, \code{link},

@@ -1,15 +1,5 @@
 local_quiet_results()
 
-# The arguments of each drawing call that `code` makes, named by graphics' own routines.
-drawing <- function(code) {
-  withr::local_pdf(NULL)
-  grDevices::dev.control("enable")
-  force(code)
-  calls <- lapply(grDevices::recordPlot()[[1]], function(step) as.list(step[[2]]))
-  routines <- vapply(calls, function(call) if (is.list(call[[1]])) call[[1]]$name else "", "")
-  split(lapply(calls, `[`, -1), routines)
-}
-
 plot_types <- c("detection", "density", "parameters", "centres", "centre_map", "coefficients")
 
 test_that("every kind of fit draws every plot, and leaves the device as it was", {
@@ -50,7 +40,8 @@ test_that("there is a panel for each session, chain plot or statistic", {
   expect_identical(panels(plot(study("random")$fit, "density")), 4L)
   expect_identical(panels(plot(study("random")$fit, "centres", sessions = c("a", "d"))), 2L)
   expect_identical(panels(plot(study("hcov", "posterior")$fit, "trace")), 6L)
-  expect_identical(panels(plot(check_fit(study("plain")$fit, replicates = 100))), 8L)
+  checks <- check_fit(study("plain")$fit, replicates = 100)
+  expect_identical(panels(plot(checks)), sum(startsWith(checks$check, "predictive")))
 })
 
 test_that("a search's map outlines its polygons", {

@@ -1,0 +1,131 @@
+#' @param superpopulation For an open population, whether to count the animals that were ever
+#'   present, in place of those alive in each session.
+#' @rdname abundance
+#' @export
+abundance.gannet_scr_open_fit <- function(fit, region = NULL, # nolint: object_name_linter.
+                                          level = 0.95, ..., superpopulation = FALSE) {
+  check_dots_unused(..., .aliases = abundance_aliases)
+  check_level(level)
+  open_abundance_table(fit, region, level, superpopulation, rlang::current_env())[abundance_columns]
+}
+
+# As abundance_table().
+open_abundance_table <- function(fit, region, level, superpopulation, call) {
+  check_has_density(fit$model, "abundance", call)
+  check_flag(superpopulation, call = call)
+  if (superpopulation && !is.null(region)) {
+    abort_input(c("The superpopulation is counted only on the whole mesh.",
+                  i = "Remove {.arg region} or {.arg superpopulation}."), call = call)
+  }
+  if (superpopulation) {
+    return(abundance_frame("all", superpopulation_estimates(fit, level, call)))
+  }
+  shares <- if (!is.null(region)) open_region_shares(fit$model, region, call)
+  abundance_frame(names(fit$model$data$sessions), list(
+    expected_alive(fit, shares, level, call), realised_alive(fit, shares, level, call)
+  ))
+}
+
+superpopulation_estimates <- function(fit, level, call) {
+  if (fit$method == "posterior") {
+    return(lapply(c("N_expected", "N_realised"), function(name) {
+      summarise_rows(t(flat_draws(fit, name)), level)
+    }))
+  }
+  model <- fit$model
+  population <- fitted_population(fit, call)
+  unseen <- population$unseen
+  seen <- animals_seen(model)
+  chance <- sum(unseen[1, ]) + model$conditional * sum(unseen[1, ]^2 / cohort_counts(model))
+  list(
+    c(ml_demography(fit, population, level)$superpopulation, floor = 0),
+    c(summarise_points(fit, rbind(seen + rowSums(unseen)), "count", level, chance, seen),
+      floor = seen)
+  )
+}
+
+# An open population lives on its mesh, so another mesh only marks out a part of that.
+open_region_shares <- function(model, region, call) {
+  meshes <- model_meshes(model)
+  if (inherits(region, "mask")) {
+    region <- as_scr_mesh(region)
+  }
+  if (!inherits(region, "gannet_scr_mesh")) {
+    return(shares_within_polygons(model, meshes, region, call))
+  }
+  check_object(region, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
+  others <- prediction_meshes(model, region, "region", call)
+  shares <- Map(shares_within_mesh, meshes, others)
+  warn_uncovered(model, shares, meshes, mesh_areas(others))
+  shares
+}
+
+expected_alive <- function(fit, shares, level, call) {
+  if (fit$method == "posterior" && is.null(shares)) {
+    return(drawn_demography(fit, "abundance", level))
+  }
+  model <- fit$model
+  population <- fitted_population(fit, call)
+  alive <- if (is.null(shares)) {
+    t(population_numbers(model, population$points, population$sizes)$alive)
+  } else {
+    meshes <- model_meshes(model)
+    densities <- session_densities(model, population, meshes, call)
+    do.call(rbind, lapply(seq_along(meshes), function(session) {
+      density <- densities(session)
+      areas <- shares[[session]] * meshes[[session]]$cell_area
+      colSums(density * if (nrow(density) == 1) sum(areas) else areas)
+    }))
+  }
+  c(summarise_amounts(fit, log(alive), level, count_variances(fit, population)$abundance),
+    if (fit$method == "ml") list(floor = numeric(nrow(alive))))
+}
+
+# Given the coefficients, each animal seen is alive by its own chance, and those never seen are a
+# Poisson number.
+realised_alive <- function(fit, shares, level, call) {
+  means <- t(realised_means(fit, fit_points(fit, 1000), shares, call))
+  centre <- if (fit$method == "ml") means[, 1] else
+    realised_means(fit, rbind(stats::coef(fit)), shares, call)[1, ]
+  parts <- realised_parts(fit, shares, call)
+  seen <- rowSums(parts$alive)
+  floor <- pmin(rowSums(parts$alive > 0.999), centre)
+  chance <- pmax(centre - seen, 0) + rowSums(parts$alive * (1 - parts$alive))
+  count <- fit$model$conditional * rowSums(parts$never_seen^2)
+  if (fit$method == "ml") {
+    return(c(summarise_points(fit, means, "count", level, chance + count, floor),
+             list(floor = floor)))
+  }
+  floor <- round(floor)
+  excess <- pmax(centre - floor, 1e-6)
+  drawn <- with_seed(fit$seed, {
+    draw_counts(pmax(means - floor, 0), chance / excess, count / excess^2)
+  })
+  summarise_rows(floor + drawn, level)
+}
+
+# Whole numbers with these means, and the variance `dispersion * mean + relative * mean^2`. They are
+# binomial, with a gamma factor on the mean.
+draw_counts <- function(means, dispersion, relative) {
+  shape <- 1 / pmax(relative, 1e-12)
+  means <- means * stats::rgamma(length(means), shape, shape)
+  size <- pmax(ceiling(means / pmax(1 - dispersion, 1e-3)), 1)
+  array(stats::rbinom(length(means), size, means / size), dim(means))
+}
+
+# A conditional fit's mean density of the superpopulation, as a table of its parameters has it.
+derived_super_density <- function(fit, level, hectares, call) {
+  expected <- superpopulation_estimates(fit, level, call)[[1]][estimate_columns]
+  list(frame = new_frame(list(), 1),
+       estimates = in_units(expected, hectares / mesh_areas(model_meshes(fit$model))[[1]]))
+}
+
+#' @export
+summary.gannet_scr_open_fit <- function(object, ..., level = 0.95, per = "ha") {
+  result <- NextMethod()
+  result$demography <- demography_table(object, level, rlang::current_env())
+  if (!is_cjs(object$model)) {
+    result$superpopulation <- abundance(object, level = level, superpopulation = TRUE)
+  }
+  result
+}

@@ -1,0 +1,201 @@
+# An open population's expected numbers and rates, by session and interval. A variant is a class
+# within a cohort, and the animals of a cohort share all their covariates.
+
+is_cjs <- function(model) {
+  identical(model$open$recruitment, "none")
+}
+
+check_has_density <- function(model, what, call) {
+  if (is_cjs(model)) {
+    abort_input(c(
+      "A Cormack-Jolly-Seber model has no {what}.",
+      x = "It follows each animal from its first sighting, and says nothing of those never seen.",
+      i = "Build the model with {.code type = \"JS\"}.",
+      i = "For survival, give {.code type = \"demography\"} to {.fn predict}."
+    ), call = call)
+  }
+}
+
+# Matrices with a column for each variant at each point in turn: by interval the `log_survival`, and
+# by session the shares of the superpopulation that have just `entered` and that are `alive`.
+life_tables <- function(model, points) {
+  intervals <- model$open$intervals
+  by_interval <- function(run) {
+    matrix(linear_predictor(model$parts$open_runs[[run]], points), length(intervals))
+  }
+  log_phi <- stats::plogis(by_interval("survival"), log.p = TRUE)
+  log_survival <- log_phi * intervals
+  entered <- alive <- matrix(1, length(intervals) + 1, ncol(log_phi))
+  if (is_cjs(model)) {
+    return(list(log_survival = log_survival, entered = entered, alive = alive))
+  }
+  rate <- by_interval("recruitment")
+  for (j in seq_along(intervals)) {
+    survivors <- alive[j, ] * exp(log_survival[j, ])
+    excess <- rate[j, ] - log_phi[j, ]
+    entered[j + 1, ] <- switch(model$open$recruitment,
+      b = exp(rate[j, ]),
+      f = survivors * expm1(-intervals[j] * stats::plogis(-excess, log.p = TRUE)),
+      lambda = survivors * expm1(intervals[j] * pmax(excess, 0))
+    )
+    alive[j + 1, ] <- survivors + entered[j + 1, ]
+  }
+  total <- rep(colSums(entered), each = nrow(entered))
+  list(log_survival = log_survival, entered = entered / total, alive = alive / total)
+}
+
+# The number of animals seen in each cohort.
+cohort_counts <- function(model) {
+  tabulate(model$parts$strata[[1]]$cohorts)
+}
+
+# Points by cohorts: the `sizes` of the superpopulation, and how many of it are `unseen`. These come
+# from what the core has `described`.
+cohort_sizes <- function(model, described) {
+  if (!model$conditional) {
+    return(list(sizes = described$expected[, 1, drop = FALSE], unseen = described$unseen))
+  }
+  chances <- described$animal_chances[, first_rows(model$parts$strata[[1]]$cohorts), drop = FALSE]
+  sizes <- sweep(1 / chances, 2, cohort_counts(model), "*")
+  list(sizes = sizes, unseen = pmax(sizes * (1 - chances), 0))
+}
+
+# As cohort_sizes(), for a fit. Without recruitment, the animals seen are the population.
+fitted_sizes <- function(fit, points, call) {
+  model <- fit$model
+  if (is_cjs(model)) {
+    return(list(sizes = outer(rep(1, nrow(points)), cohort_counts(model))))
+  }
+  bind_pieces(lapply(row_chunks(nrow(points), animals_seen(model)), function(rows) {
+    cohort_sizes(model, describe_points(fit, points[rows, , drop = FALSE], call))
+  }))
+}
+
+# A conditional likelihood leaves out the count of each cohort. As in count_factors(), a posterior
+# gives each a gamma factor.
+with_count_noise <- function(model, cohorts) {
+  if (!model$conditional || is_cjs(model)) {
+    return(cohorts)
+  }
+  shape <- rep(cohort_counts(model), each = nrow(cohorts$sizes))
+  lapply(cohorts, `*`, stats::rgamma(length(shape), shape, shape))
+}
+
+# At most 1,000 `points` of a fit, with the cohort_sizes() at each.
+fitted_population <- function(fit, call) {
+  points <- fit_points(fit, 1000)
+  cohorts <- if (fit$method == "ml") {
+    fitted_sizes(fit, points, call)
+  } else if (length(cohort_counts(fit$model)) == 1) {
+    sizes <- flat_draws(fit, "N_expected")
+    list(sizes = sizes[thinned_rows(nrow(sizes), 1000), , drop = FALSE])
+  } else {
+    with_seed(fit$seed, with_count_noise(fit$model, fitted_sizes(fit, points, call)))
+  }
+  c(list(points = points), cohorts)
+}
+
+# The numbers `alive` and just `entered` by session, and those that `died` by interval. There is a
+# row for each point, or with `by_cohort` for each cohort at each point.
+population_numbers <- function(model, points, sizes, by_cohort = FALSE) {
+  classes <- length(model$classes)
+  variants <- classes * ncol(sizes)
+  bind_pieces(lapply(row_chunks(nrow(points), 4 * variants * nrow(model$strata)), function(rows) {
+    own <- points[rows, , drop = FALSE]
+    tables <- life_tables(model, own)
+    shares <- matrix(mixture_shares(model, own), length(rows))
+    weights <- c(t(shares[, rep_len(seq_len(classes), variants), drop = FALSE] *
+                     sizes[rows, rep(seq_len(ncol(sizes)), each = classes), drop = FALSE]))
+    group <- (seq_along(weights) - 1) %/% if (by_cohort) classes else variants
+    died <- -expm1(tables$log_survival) * tables$alive[-nrow(tables$alive), , drop = FALSE]
+    lapply(list(alive = tables$alive, entered = tables$entered, died = died), function(x) {
+      unname(rowsum(t(x) * weights, group))
+    })
+  }))
+}
+
+demography_links <- c(abundance = "log", survival = "logit", interval_survival = "logit",
+                      recruits = "log", growth = "log")
+
+# The quantities that these numbers give, each on its link, and the `superpopulation` on its log.
+linked_demography <- function(model, numbers) {
+  before <- numbers$alive[, -ncol(numbers$alive), drop = FALSE]
+  per_time <- function(x) sweep(x, 2, model$open$intervals, "/")
+  log_survival <- log1p(-pmin(numbers$died / before, 1))
+  values <- list(
+    abundance = log(numbers$alive), survival = stats::qlogis(per_time(log_survival), log.p = TRUE),
+    interval_survival = stats::qlogis(log_survival, log.p = TRUE),
+    recruits = log(numbers$entered[, -1, drop = FALSE]),
+    growth = per_time(log(numbers$alive[, -1, drop = FALSE] / before)),
+    superpopulation = cbind(log(rowSums(numbers$entered)))
+  )
+  values[c(demographic_quantities(model), "superpopulation"[!is_cjs(model)])]
+}
+
+demographic_quantities <- function(model) {
+  if (is_cjs(model)) c("survival", "interval_survival") else names(demography_links)
+}
+
+# The sessions that label a quantity's values.
+quantity_sessions <- function(model, quantity) {
+  sessions <- seq_along(model$open$times)
+  switch(quantity, abundance = sessions, recruits = sessions[-1], sessions[-length(sessions)])
+}
+
+# What the Poisson count of each cohort adds to the variance of linked_demography(). A full
+# likelihood's covariance already holds it, and so do a posterior's sizes.
+count_variances <- function(fit, population) {
+  model <- fit$model
+  own <- population_numbers(model, population$points[1, , drop = FALSE],
+                            population$sizes[1, , drop = FALSE], by_cohort = TRUE)
+  step <- 1e-4
+  moved <- function(step) {
+    linked_demography(model, lapply(own, function(x) sweep(step * x, 2, colSums(x), "+")))
+  }
+  missing <- model$conditional && !is_cjs(model) && fit$method == "ml"
+  Map(function(up, down) {
+    if (missing) colSums(((up - down) / (2 * step))^2 / cohort_counts(model)) else numeric(ncol(up))
+  }, moved(step), moved(-step))
+}
+
+# As summarise_points() for amounts on their log. An estimate of 0 is on a boundary, where the
+# likelihood's curvature says nothing.
+summarise_amounts <- function(fit, logs, level, variance) {
+  estimates <- summarise_points(fit, logs, "log", level, variance)
+  none <- which(fit$method == "ml" & estimates$estimate == 0)
+  estimates$lower[none] <- 0
+  without_uncertainty(estimates, none)
+}
+
+# The estimates of each quantity of linked_demography().
+ml_demography <- function(fit, population, level) {
+  model <- fit$model
+  values <- linked_demography(model, population_numbers(model, population$points, population$sizes))
+  estimates <- Map(function(quantity, value, variance) {
+    if (endsWith(quantity, "survival")) {
+      summarise_points(fit, t(value), "logit", level, variance)
+    } else {
+      summarise_amounts(fit, t(value), level, variance)
+    }
+  }, names(values), values, count_variances(fit, population))
+  # One is a power of the other, so their limits must agree.
+  limits <- c("lower", "upper")
+  estimates$interval_survival[limits] <- lapply(estimates$survival[limits], `^`,
+                                                model$open$intervals)
+  estimates
+}
+
+demography_table <- function(fit, level, call) {
+  model <- fit$model
+  labels <- names(model$data$sessions)
+  estimates <- if (fit$method == "ml") ml_demography(fit, fitted_population(fit, call), level)
+  new_frame(stack_columns(lapply(demographic_quantities(model), function(quantity) {
+    session <- quantity_sessions(model, quantity)
+    intervals <- if (quantity == "abundance") NA_real_ else model$open$intervals
+    c(
+      list(quantity = rep(quantity, length(session)), session = factor(labels, labels)[session],
+           time = model$open$times[session], interval = rep_len(intervals, length(session))),
+      lapply(estimates[[quantity]] %||% drawn_demography(fit, quantity, level), unname)
+    )
+  })))
+}

@@ -1,0 +1,58 @@
+# An open population's density in each cell and session.
+
+# A function of a session's number, which gives animals per hectare with a column for each point. It
+# has a row for each cell of that session's mesh, or one row if density is even.
+session_densities <- function(model, population, meshes, call) {
+  points <- population$points
+  if (model$open$movement != "static") {
+    densities <- moved_densities(model, population, call)
+    cells <- nrow(meshes[[1]]$cells)
+    return(function(session) densities[(session - 1) * cells + seq_len(cells), , drop = FALSE])
+  }
+  whole <- as_one_stratum(model)
+  fitted <- model_meshes(model)[1]
+  levels <- population_numbers(model, points, population$sizes)$alive /
+    relative_totals(density_rows(whole, fitted), points, fitted)[1, ]
+  function(session) {
+    surface <- linear_predictor(density_rows(whole, meshes[session], call)$rows, points)
+    sweep(exp(surface), 2, levels[, session], "*")
+  }
+}
+
+# The cells of each session in turn, by points.
+moved_densities <- function(model, population, call) {
+  mesh <- model_meshes(model)[[1]]
+  sizes <- population$sizes
+  size <- nrow(mesh$cells) * nrow(model$strata)
+  check_memory(16 * size * nrow(sizes), "Mapping a population that moves", "Use a coarser mesh.",
+               call)
+  specification <- scr_specification(model)
+  threads <- choose_backend("cpu", call = call)$threads
+  chunks <- row_chunks(nrow(sizes), size * ncol(sizes))
+  do.call(cbind, lapply_with_progress(chunks, function(rows) {
+    points <- population$points[rows, , drop = FALSE]
+    maps <- call_core(cpp_scr_presence(specification, threads, points, NULL), call = call)
+    vapply(seq_along(rows), function(i) {
+      drop(matrix(maps[[i]], size) %*% sizes[rows[i], ]) / mesh$cell_area
+    }, numeric(size))
+  }, "Moving the population"))
+}
+
+open_density_map <- function(fit, newdata, level, hectares, call) {
+  model <- fit$model
+  check_has_density(model, "density", call)
+  if (!is.null(newdata) && model$open$movement != "static") {
+    abort_input(c("Where centres move, density is known only on the fitted mesh.",
+                  i = "Remove {.arg newdata}, or fit the model on that mesh."), call = call)
+  }
+  meshes <- density_meshes(model, newdata, call)
+  population <- fitted_population(fit, call)
+  densities <- session_densities(model, population, meshes, call)
+  variances <- count_variances(fit, population)$abundance
+  maps <- lapply_with_progress(seq_along(meshes), function(session) {
+    cells <- meshes[[session]]$cells
+    estimates <- summarise_amounts(fit, log(densities(session)), level, variances[session])
+    c(cells[c("x", "y")], lapply(in_units(estimates, hectares), rep_len, nrow(cells)))
+  }, "Mapping density")
+  bind_sessions(stats::setNames(maps, names(meshes)))
+}

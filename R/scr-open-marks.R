@@ -1,0 +1,100 @@
+# The numbers really alive, given the data. A mark is an extra hazard in one session, which no
+# animal met. It multiplies the likelihood of any course of events by exp(-mark * N), where N is the
+# number alive. So the likelihood's slope in a mark is minus the mean of N.
+
+# The model with a further coefficient for each session: its mark, or where only these `shares` of
+# the cells are marked, the logarithm of it. `point` gives any resistance.
+marked_model <- function(model, shares, point) {
+  sessions <- nrow(model$strata)
+  names <- sprintf("mark %d", seq_len(sessions))
+  marks <- list(matrix = structure(diag(1, sessions), dimnames = list(NULL, names)),
+                offset = numeric(sessions))
+  model$start[names] <- 0
+  if (is.null(shares)) {
+    model$parts$open_runs$marks <- marks
+    return(model)
+  }
+  sets <- model$parts$sets
+  model$parts$strata[[1]] <- marked_tables(model, shares, length(sets[[1]]$offset), point)
+  # These shapes are 1 at no distance.
+  shape <- if (model$detectfn == "HAN") -30 else 0
+  added <- list(marks, constant_rows(sessions, 0), constant_rows(sessions, shape))
+  model$parts$sets <- Map(function(a, b) {
+    x <- rbind(cbind(a$matrix, matrix(0, nrow(a$matrix), ncol(b$matrix))),
+               cbind(matrix(0, nrow(b$matrix), ncol(a$matrix)), b$matrix))
+    list(matrix = `colnames<-`(x, c(colnames(a$matrix), colnames(b$matrix))),
+         offset = c(a$offset, b$offset))
+  }, sets, added)
+  model$designs$resistance <- NULL
+  # The marks are so small that they would be skipped.
+  model$arguments$tolerance <- 0
+  model
+}
+
+# Each session's cells with one share get a detector that is no distance from them, and out of reach
+# of all others. Those make a field, which joins every exposure of that session.
+marked_tables <- function(model, shares, sets_before, point) {
+  tables <- model$parts$strata[[1]]
+  weights <- lapply(shares, function(share) union(1, setdiff(share, 0)))
+  session <- rep(seq_along(weights), lengths(weights))
+  zones <- do.call(cbind, Map(function(share, own) ifelse(outer(share, own, "=="), 0, Inf), shares,
+                              weights))
+  distances <- tabled_distances(tables, point) %||%
+    sqrt(outer(tables$cell_x, tables$site_x, "-")^2 + outer(tables$cell_y, tables$site_y, "-")^2)
+  tables$paths <- NULL
+  tables$distances <- unname(cbind(distances, zones))
+  tables$field_hazards <- stack_columns(list(tables$field_hazards, list(
+    owner = tables$field_count + session, site = length(tables$site_x) + seq_along(session),
+    set = sets_before + session, weight = unlist(weights, use.names = FALSE)
+  )))
+  marked <- c(model$parts$open$records$primary, rep_len(seq_along(shares), length(tables$totals)))
+  tables$sum_parts <- stack_columns(list(tables$sum_parts, list(
+    owner = c(tables$exposures, tables$totals), field = tables$field_count + marked,
+    weight = rep(1, length(marked))
+  )))
+  tables$field_count <- tables$field_count + length(shares)
+  tables$site_x <- c(tables$site_x, rep(tables$site_x[1], length(session)))
+  tables$site_y <- c(tables$site_y, rep(tables$site_y[1], length(session)))
+  tables
+}
+
+# Points by sessions: the mean number alive. In a conditional likelihood, the part never seen is
+# that of the derived superpopulation.
+realised_means <- function(fit, points, shares, call) {
+  model <- fit$model
+  # A mark this small lowers the mean by 1e-11 of the variance.
+  mark <- if (is.null(shares)) 0 else -25
+  marks <- ncol(points) + seq_len(nrow(model$strata))
+  ids <- row_ids(matrix_columns(points))
+  points <- cbind(points[first_rows(ids), , drop = FALSE], matrix(mark, max(ids), length(marks)))
+  resistance <- if (!is.null(shares)) model$designs$resistance$names
+  groups <- row_ids(matrix_columns(points[, resistance, drop = FALSE]), nrow(points))
+  backend <- results_backend(fit, call)
+  means <- matrix(0, nrow(points), length(marks))
+  for (rows in split(seq_along(groups), groups)) {
+    own <- points[rows, , drop = FALSE]
+    specification <- scr_specification(marked_model(model, shares, own))
+    result <- call_core(cpp_evaluate(specification, backend, own, TRUE, report),
+                        "Counting animals", call)
+    means[rows, ] <- -result$gradient[, marks] / exp(mark)
+    means[rows[!is.finite(result$value)], ] <- NA
+  }
+  means[ids, , drop = FALSE]
+}
+
+# Sessions by animals, at the estimate: the chance that each is `alive`, and the number that it
+# stands for that are alive and `never_seen`. Each is linear in exp(-mark), so one mark gives it.
+realised_parts <- function(fit, shares, call) {
+  mark <- 1e-4
+  sessions <- nrow(fit$model$strata)
+  point <- rbind(stats::coef(fit))
+  marks <- rbind(0, diag(mark, sessions))
+  fit$model <- marked_model(fit$model, shares, point)
+  points <- cbind(point[rep(1, nrow(marks)), , drop = FALSE],
+                  if (is.null(shares)) marks else pmax(log(marks), -35))
+  described <- describe_points(fit, points, call)
+  change <- function(x) sweep(x[-1, , drop = FALSE], 2, x[1, ])
+  log_chances <- log(described$animal_chances)
+  alive <- expm1(change(described$animal_values + log_chances)) / expm1(-mark)
+  list(alive = pmin(pmax(alive, 0), 1), never_seen = -expm1(change(log_chances)) / expm1(-mark))
+}

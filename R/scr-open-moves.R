@@ -1,0 +1,81 @@
+# Moving simulated centres between sessions, by the rules of src/core/scr/open/movement.cpp.
+
+# The scale in metres, and the shape or drift, with a column for each distinct move.
+move_parameters <- function(model, point) {
+  values <- matrix(linear_predictor(model$parts$open_runs$movement, point), 2)
+  rbind(exp(values[1, ]), if (model$open$movement == "diffusion") values[2, ] else exp(values[2, ]))
+}
+
+# The share of a kernel that lies beyond `radius`.
+kernel_tail <- function(kind, radius, scale, shape) {
+  ratio <- radius / scale
+  switch(kind, BVN = exp(-ratio^2 / 2), BVE = (1 + ratio) * exp(-ratio), BVT = (1 + ratio^2)^-shape)
+}
+
+kernel_density <- function(kind, squared, scale, shape) {
+  ratio <- squared / scale^2
+  switch(kind,
+    BVN = exp(-ratio / 2) / 2, BVE = exp(-sqrt(ratio)) / 2, BVT = shape * (1 + ratio)^-(shape + 1)
+  ) / (pi * scale^2)
+}
+
+# The cells of animals of these variants after one interval.
+moved_cells <- function(model, point, interval, cell, variant, call) {
+  if (model$open$movement == "static" || length(cell) == 0) {
+    return(cell)
+  }
+  design <- model$parts$open$movement
+  move <- design$moves[(variant - 1) * length(model$open$intervals) + interval]
+  parameters <- move_parameters(model, point)[, move, drop = FALSE]
+  mesh <- model_meshes(model)[[1]]
+  if (design$kind == "diffusion") {
+    return(walked_cells(mesh, design$habitat, cell, parameters, design$durations[move], call))
+  }
+  area <- 1e4 * mesh$cell_area
+  x <- mesh$cells$x
+  y <- mesh$cells$y
+  for (alike in split(seq_along(cell), row_ids(list(cell, move)))) {
+    from <- cell[alike[1]]
+    own <- parameters[, alike[1]]
+    squared <- (x - x[from])^2 + (y - y[from])^2
+    mass <- area * kernel_density(design$kind, squared, own[1], own[2]) *
+      (squared <= design$radius^2)
+    mass[from] <- 1 - kernel_tail(design$kind, sqrt(area / pi), own[1], own[2])
+    ends <- cumsum(mass)
+    cell[alike] <- findInterval(stats::runif(length(alike)) * ends[length(ends)], ends) + 1L
+  }
+  cell
+}
+
+# Cells by the four sides: the cell across each, or NA.
+side_neighbours <- function(mesh) {
+  steps <- lapply(mesh$cells[c("x", "y")], function(v) round((v - min(v)) / mesh$spacing))
+  width <- max(steps$x) + 2
+  place <- steps$x + width * steps$y
+  matrix(match(outer(place, c(-1, 1, -width, width), "+"), place), ncol = 4)
+}
+
+# A random walk in continuous time, taken step by step.
+walked_cells <- function(mesh, habitat, cell, parameters, left, call) {
+  neighbours <- side_neighbours(mesh)
+  climb <- if (length(habitat) > 0) (habitat[neighbours] - habitat) / 2 else 0 * neighbours
+  dim(climb) <- dim(neighbours)
+  pace <- parameters[1, ]^2 / (2e4 * mesh$cell_area)
+  walking <- seq_along(cell)
+  for (step in 1:10000) {
+    rates <- pace[walking] * exp(parameters[2, walking] * climb[cell[walking], , drop = FALSE])
+    rates[is.na(rates)] <- 0
+    ends <- rates %*% upper.tri(diag(4), diag = TRUE)
+    left[walking] <- left[walking] - stats::rexp(length(walking)) / ends[, 4]
+    side <- 1 + rowSums(ends < stats::runif(length(walking)) * ends[, 4])
+    steps <- which(left[walking] > 0)
+    walking <- walking[steps]
+    if (length(walking) == 0) {
+      return(cell)
+    }
+    cell[walking] <- neighbours[cbind(cell[walking], side[steps])]
+  }
+  abort_input(c("These coefficients move an animal over 10,000 cells in one interval.",
+                i = "Give {.arg parameters} on the link scale: move.a is the log of metres."),
+              call = call)
+}
