@@ -41,6 +41,29 @@ near_pairs <- function(tables, nodes, cells, reach, point) {
   pick_rows(list(animal = animal, node = node, distance = distance), which(distance <= reach))
 }
 
+# Each animal with each source that is within `reach` of it.
+near_sources <- function(plan, cells, reach, point) {
+  pairs <- near_pairs(plan$tables, plan$nodes, cells, reach, point)
+  joined <- join_rows(plan$nodes$detector[pairs$node], plan$sources$detector)
+  c(pick_rows(pairs, joined$left), list(source = joined$right))
+}
+
+# The same for point detectors, but a pair comes as often as it would visit at the `peak` hazard.
+# Where visits are rare, that is far fewer pairs than are within reach.
+sampled_sources <- function(plan, cells, peak, point) {
+  weights <- plan$sources$weight
+  source <- rep(seq_along(weights), stats::rpois(length(weights), peak * weights * length(cells)))
+  animal <- sample.int(length(cells), length(source), TRUE)
+  node <- plan$sources$detector[source]
+  cell <- cells[animal]
+  tables <- plan$tables
+  nodes <- plan$nodes
+  distance <- tabled_distances(tables, point)[cbind(cell, node)] %||%
+    sqrt((tables$cell_x[cell] - nodes$x[node])^2 + (tables$cell_y[cell] - nodes$y[node])^2)
+  pick_rows(list(animal = animal, node = node, distance = distance, source = source),
+            which(is.finite(distance)))
+}
+
 # Visits at the larger of the naive and the learned rate. Each says whether it stands in each state.
 possible_visits <- function(model, plan, population, point, call) {
   detection <- core_detection(model)
@@ -51,24 +74,28 @@ possible_visits <- function(model, plan, population, point, call) {
   reach <- max(call_core(cpp_scr_reaches(detection, predictors, negligible), call = call))
   variant <- (population$cohort - 1) * length(model$classes) + population$class
   width <- length(plan$nodes$x) * length(sources$kind) / nrow(plan$effort)
+  # No shape is over 1. An open model has only point detectors.
+  peak <- max(predictors[, 1])
+  peak <- if (detection$is_probability) -stats::plogis(-peak, log.p = TRUE) else exp(peak)
+  sampled <- is_open(model) && peak * mean(sources$weight) < 1
   stack_columns(lapply(row_chunks(length(variant), width), function(chunk) {
-    pairs <- near_pairs(plan$tables, plan$nodes, population$cell[chunk], reach, point)
-    joined <- join_rows(plan$nodes$detector[pairs$node], sources$detector)
-    pairs <- pick_rows(pairs, joined$left)
+    pairs <- if (sampled) sampled_sources(plan, population$cell[chunk], peak, point) else
+      near_sources(plan, population$cell[chunk], reach, point)
     animal <- chunk[pairs$animal]
     hazard <- function(state) {
       sets <- plan$sets_before[population$position[animal]] +
-        set_key(plan$slots, sources$kind[joined$right], state, variant[animal])
+        set_key(plan$slots, sources$kind[pairs$source], state, variant[animal])
       cpp_scr_hazards(detection, predictors, sets, pairs$distance)
     }
     naive <- hazard(0)
     learned <- if (learned_response(model) == "none") naive else hazard(1)
     largest <- pmax(naive, learned)
-    rates <- largest * sources$weight[joined$right] * plan$nodes$weight[pairs$node]
+    rates <- largest * sources$weight[pairs$source] * plan$nodes$weight[pairs$node]
     check_memory(200 * sum(rates), "Simulating so many detections",
                  "Check that `parameters` are on the link scale.", call)
-    visit <- rep(seq_along(rates), stats::rpois(length(rates), rates))
-    source <- joined$right[visit]
+    visit <- if (sampled) which(stats::runif(length(rates)) * peak < largest) else
+      rep(seq_along(rates), stats::rpois(length(rates), rates))
+    source <- pairs$source[visit]
     place <- sources$starts[source] + stats::runif(length(visit)) * sources$weight[source]
     height <- stats::runif(length(visit)) * largest[visit]
     list(

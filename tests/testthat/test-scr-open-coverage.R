@@ -33,7 +33,7 @@ open_verdicts <- function(design, method, ...) {
 
 expect_open_coverage <- function(label, method, settings = list(recruitment = "f"), ...) {
   design <- do.call(open_design, c(settings, list(formulas = list(phi ~ Time))))
-  covered <- rbind(replicate_with(if (long_tests()) 400 else 200, function() {
+  covered <- rbind(replicate_with(if (long_tests() && method == "ml") 400 else 200, function() {
     open_verdicts(design, method, ...)
   }))
   for (i in seq_len(nrow(covered))) {

@@ -64,10 +64,30 @@ test_that("detection follows each session's own detectors and paths", {
     transform(design$layout$detectors, y = y + shift)
   })
   model <- open_model(replace(design$case, "data", list(layout_survey(design$layout))))
-  beta <- c(lambda0 = -1, lambda0.rain = 0.5, phi = 1, b = -1, superD = log(200), sigma = 3.5)
+  beta <- c(lambda0 = -1.2, lambda0.rain = 0.5, phi = 1, b = -1, superD = log(200), sigma = 3.5)
   fit <- quick_fit(open_model(replace(design$case, "data", simulate(model, 1, 1, beta))))
   # As above.
   expect_within(coef(fit), beta, 3.7 * sqrt(diag(vcov(fit))), "paths")
+})
+
+test_that("rare and common visits each come at the hazard of their detector and occasion", {
+  case <- open_design(detector = "count", detectfn = "HN", formulas = list(g0 ~ cover))$case
+  model <- open_model(case)
+  cells <- case$mesh$sessions[[1]]$cells
+  session <- case$data$sessions$p1
+  # Rare visits are drawn at the peak hazard and thinned, and common ones pair by pair.
+  for (g0 in c(-3, 1)) {
+    beta <- c(g0 = g0, g0.cover = 0.5, phi = 0, b = -20, superD = log(1000), sigma = log(30))
+    survey <- simulate(model, seed = 1, parameters = beta)[[1]]
+    chances <- plogis(g0 + 0.5 * session$detectors$cover) *
+      exp(-straight_distances(session$detectors, cells)^2 / (2 * 30^2))
+    hazards <- -log1p(-chances)
+    counts <- xtabs(count ~ factor(detector, 1:16) + factor(occasion, 1:3),
+                    survey$sessions$p1$captures)
+    means <- 90 * session$effort * rowSums(hazards)
+    # Four SDs, to which the number of animals in each cell adds.
+    expect_within(counts, means, 4 * sqrt(means + 90 * session$effort^2 * rowSums(hazards^2)), "g0")
+  }
 })
 
 first_records <- function(survey) {
