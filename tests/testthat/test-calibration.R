@@ -33,6 +33,9 @@ for (sampler in c("independence", "nuts")) {
   })
 
   test_that(paste("the", sampler, "sampler is calibrated with partly known sex"), {
+    if (sampler == "nuts") {
+      skip_unless_long_tests()
+    }
     ranks <- calibration_ranks(
       sexed_design(), sexed_prior, replicates, sampler = sampler, known = 0.6
     )
