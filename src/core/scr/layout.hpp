@@ -9,9 +9,6 @@
 namespace gannet::scr {
 
 template <typename T>
-using Owned = AlignedVector<T>;
-
-template <typename T>
 struct Extent {
   using Element = T;
   Index size;

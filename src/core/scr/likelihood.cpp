@@ -114,6 +114,11 @@ Likelihood::Batch Likelihood::prepare(const std::vector<Vector>& points, Need ne
   return batch;
 }
 
+Assembly Likelihood::assembled(const Vector& predictors, const Integrals& integrals) const {
+  return open_ ? open_->assemble(predictors, integrals)
+               : assemble(model_, layout_, predictors, integrals);
+}
+
 // How far the value can move when every field is too low by 1, to first order.
 double Likelihood::skipping_leverage(const Assembly& assembly, const Integrals& integrals) const {
   double leverage = layout_.other_leverage + dot(assembly.seeds.log_sums, layout_.history_loads);
@@ -141,9 +146,8 @@ void Likelihood::integrate(Batch& batch, Need need) {
     batch.assemblies.clear();
     bool within_tolerance = true;
     for (Index member = 0; member < members; ++member) {
-      const Assembly& assembly = batch.assemblies.emplace_back(
-          open_ ? open_->assemble(batch.predictors[member], integrals[member])
-                : assemble(model_, layout_, batch.predictors[member], integrals[member]));
+      const Assembly& assembly =
+          batch.assemblies.emplace_back(assembled(batch.predictors[member], integrals[member]));
       double& error = field_errors[member];
       const double allowed = model_.tolerance / 2 / skipping_leverage(assembly, integrals[member]);
       if (!batch.possible[member] || error == 0 || error <= allowed) continue;

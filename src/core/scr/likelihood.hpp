@@ -47,6 +47,7 @@ class Likelihood final : public infer::LogDensity {
   SetPredictors set_predictors(const Vector& predictors, Index set) const;
   void set_distances(const std::vector<Matrix>& distances, const std::vector<Matrix>& slopes);
   void find_paths(const Vector& predictors, infer::Need need);
+  Assembly assembled(const Vector& predictors, const Integrals& integrals) const;
   double skipping_leverage(const Assembly& assembly, const Integrals& integrals) const;
   void integrate(Batch& batch, infer::Need need);
   std::vector<Slopes> pull_back(const Batch& batch, std::vector<Vector>& predictor_slopes);

@@ -11,6 +11,9 @@
 
 namespace gannet::scr {
 
+template <typename T>
+using Owned = AlignedVector<T>;
+
 // Forward carries animals to where they go. Backward averages a field over where they will go.
 enum Direction : std::uint8_t { kForward, kBackward };
 
@@ -53,7 +56,7 @@ struct Program {
 
   // With movement the program reads the histories, each from its field, and not they the program.
   std::vector<Index> history_fields;
-  MovePattern<AlignedVector> pattern;
+  MovePattern<Owned> pattern;
 };
 
 }  // namespace gannet::scr

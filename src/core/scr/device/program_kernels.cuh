@@ -77,7 +77,7 @@ struct MultiplyLanes {
   LaneProduct product;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, pattern.places.size(), kMoveLanes);
-    const double sum =
+    const auto sum =
         neighbour_sum<double>(pattern, starts, values, first_slot.shifted(product.factor),
                               item.subject, number - item.subject * kMoveLanes);
     first_slot.shifted(product.target)[number] =

@@ -15,7 +15,7 @@ class Movement {
   Movement(const Model& model, const OpenDesign& design, const Backend& backend);
 
   // Its places are left for the layout to fill.
-  const MovePattern<AlignedVector>& pattern() const { return pattern_; }
+  const MovePattern<Owned>& pattern() const { return pattern_; }
 
   // `predictors` are the log scale, and then the log shape or the drift. Nothing if they are too
   // extreme to work with.
@@ -31,7 +31,7 @@ class Movement {
   const MovementDesign& design_;
   double cell_area_;     // in square metres
   double least_chance_;  // of a move that is worth keeping
-  MovePattern<AlignedVector> pattern_;
+  MovePattern<Owned> pattern_;
   std::vector<Index> kinds_;  // by entry, its place among the distinct squared distances
   Vector squared_distances_;
 };
