@@ -30,7 +30,8 @@ summarise_points <- function(fit, values, scale, level, variance = 0, floor = 0)
     return(summarise_rows(natural_value(values, scale), level))
   }
   centre <- values[, 1]
-  se <- sqrt(delta_variance(fit, values) + variance)
+  # Groups raise the variance of a count as they have already raised the covariance.
+  se <- sqrt(delta_variance(fit, values) + variance * (fit$grouping$factor %||% 1))
   z <- stats::qnorm((1 + level) / 2)
   if (scale %in% c("count", "curve")) {
     return(c(list(estimate = centre, se = se), natural_limits(centre, se, z, scale, floor)))

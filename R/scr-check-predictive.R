@@ -21,6 +21,20 @@ predictive_advice <- list(
                      "Try a `detectfn` with a shorter tail.")
 )
 
+# The same for grouping_statistics().
+grouping_advice <- list(
+  "companions per sighting" = c(
+    paste("Animals may travel in groups, which makes intervals too narrow.",
+          "Give a maximum-likelihood fit to `allow_for_grouping()`."),
+    "Animals may avoid each other, or detectors fill up. Check the type of `detector`."
+  ),
+  "share of histories copied" = c(
+    paste("Animals may travel in groups, or have two ids. Check the ids, and for groups give a",
+          "maximum-likelihood fit to `allow_for_grouping()`."),
+    "Animals may avoid each other, or detectors fill up. Check the type of `detector`."
+  )
+)
+
 # Pearson's statistic for counts that should follow effort, and its degrees of freedom.
 dispersion_sums <- function(counts, effort) {
   expected <- (sum(counts) * effort / sum(effort))[effort > 0]
@@ -54,9 +68,10 @@ survey_statistics <- function(survey) {
 }
 
 predictive_statistics <- function(fit, replicates, call) {
-  observed <- survey_statistics(fit$model$data)
+  statistics <- function(survey) c(survey_statistics(survey), grouping_statistics(survey))
+  observed <- statistics(fit$model$data)
   simulated <- do.call(rbind, simulate_surveys(fit$model, replicate_points(fit, replicates), call,
-                                               survey_statistics))
+                                               statistics))
   usable <- is.finite(observed) & colSums(is.finite(simulated)) > 0
   list(observed = observed[usable], simulated = simulated[, usable, drop = FALSE])
 }
@@ -73,7 +88,7 @@ predictive_checks <- function(predictive) {
       paste("predictive:", name), min(tails) > 0.005 && min(as_extreme) > 0, tails[1],
       sprintf("Observed %s, and 95%% of simulations give %s to %s.", signif(observed, 3), usual[1],
               usual[2]),
-      predictive_advice[[name]][which.min(tails)]
+      c(predictive_advice, grouping_advice)[[name]][which.min(tails)]
     )
   })
 }

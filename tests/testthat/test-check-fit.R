@@ -19,8 +19,8 @@ log_density <- function(estimate) {
 test_that("a sound fit passes every check", {
   check <- check_fit(study("sloped")$fit, replicates = 100)
   expect_identical(failures(check), character())
-  expect_identical(sum(startsWith(check$check, "predictive")), 8L)
-  expect_match(printed(check), "^ok convergence: .* 12 of 12 checks passed")
+  expect_identical(sum(startsWith(check$check, "predictive")), 10L)
+  expect_match(printed(check), "^ok convergence: .* 14 of 14 checks passed")
   posterior <- quick_fit(study("plain")$model, "posterior", seed = 1)
   check <- check_fit(posterior, replicates = 100)
   expect_identical(failures(check), character())
