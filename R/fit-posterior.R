@@ -45,8 +45,9 @@ mixed_poorly <- function(result, chains, size) {
   }
   # A short run's effective size is too noisy to judge by.
   total >= 400 && any(vapply(seq_len(size), function(j) {
-    suppressWarnings(posterior::ess_basic(matrix(result$draws[, j], ncol = chains)))
-  }, 0) < 0.12 * total, na.rm = TRUE)
+    draws <- matrix(result$draws[, j], ncol = chains)
+    suppressWarnings(min(posterior::ess_bulk(draws), posterior::ess_tail(draws)))
+  }, 0) < 0.1 * total, na.rm = TRUE)
 }
 
 sample_nuts <- function(run, space, sampling) {

@@ -10,7 +10,7 @@
 #' which its warm-up refines. It needs one evaluation a draw, and is the quicker whenever the
 #' posterior is near normal. `"auto"` tries it first, and changes to the no-U-turn sampler (NUTS) if
 #' its proposals are under 40% efficient, if one has over 20 times the mean weight, or if an
-#' effective size is under 12% of the draws.
+#' effective size is under a tenth of the draws.
 #'
 #' With `method = "ml"`, the SD of a penalised smooth or random effect maximises a Laplace
 #' approximation to the marginal likelihood, and intervals take it as known. The posterior allows

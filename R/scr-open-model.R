@@ -9,7 +9,7 @@
 #' |---|---|---|
 #' | `lambda0` or `g0`, `sigma`, `z`, `w` | | Detection, as in [scr_model()] |
 #' | `phi` | logit | Apparent survival for one unit of time. Over an interval t it is phi^t |
-#' | `b` | log | The number that first appear in a session, over the number in the first |
+#' | `b` | mlogit | On the log scale, a session's entrants over those of the first |
 #' | `f` | log | Recruits for each animal and unit of time. Growth is (phi + f)^t |
 #' | `lambda` | log | Growth for each unit of time. Below `phi` it has no effect |
 #' | `superD` | log | Animals per hectare that are ever present: the superpopulation |

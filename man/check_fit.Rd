@@ -61,6 +61,10 @@ Dispersion is variance over mean, allowing for the effort of detectors and occas
 of recaptures is the pooled SD of each animal's detections along one axis, and the farthest is
 the most that any lies from its animal's mean place. Both are in metres.
 
+A closed fit is also checked for groups. A sighting's companions are the other animals at that
+detector on that occasion, and a history is copied if another recaptured animal has the same one.
+See \code{\link[=allow_for_grouping]{allow_for_grouping()}}.
+
 The predictive checks simulate from the posterior, or from the maximum-likelihood estimate. They
 use the data twice, so they flag a poor model less often than 1\% would suggest. Simulated surveys
 lose no animals, so heavy losses on capture can fail them. \code{plot()} draws them.

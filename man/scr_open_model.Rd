@@ -85,7 +85,7 @@ Coefficients have the names, order, links and units that openCR gives them.
    Name \tab Link \tab Meaning \cr
    \code{lambda0} or \code{g0}, \code{sigma}, \code{z}, \code{w} \tab  \tab Detection, as in \code{\link[=scr_model]{scr_model()}} \cr
    \code{phi} \tab logit \tab Apparent survival for one unit of time. Over an interval t it is phi^t \cr
-   \code{b} \tab log \tab The number that first appear in a session, over the number in the first \cr
+   \code{b} \tab mlogit \tab On the log scale, a session's entrants over those of the first \cr
    \code{f} \tab log \tab Recruits for each animal and unit of time. Growth is (phi + f)^t \cr
    \code{lambda} \tab log \tab Growth for each unit of time. Below \code{phi} it has no effect \cr
    \code{superD} \tab log \tab Animals per hectare that are ever present: the superpopulation \cr
