@@ -50,6 +50,11 @@ model_set <- function(..., criterion = "AIC") {
     abort_input(c("There is nothing to compare.", i = "Give fits, or models from {.fn scr_model}."))
   }
   check_comparable(members, call, c("gannet_fit", "gannet_model"))
+  for (label in names(Filter(function(member) !is.null(member[["grouping"]]), members))) {
+    abort_plain(sprintf("%s allows for groups, so it has no AIC.", quoted(label)),
+                i = "Compare the `QAIC` that `glance()` gives for fits with one `factor`.",
+                call = call)
+  }
   fits <- lapply_with_progress(members, function(member) {
     if (inherits(member, "gannet_model")) fit(member, method = "ml") else member
   }, "Fitting models")

@@ -71,6 +71,10 @@ open_advice <- list(
                                    "Animals are more alike than modelled. Try another `detectfn`."),
   "dispersion between occasions" = c("Detection varies in time. Try an occasion covariate.",
                                      "Detectors may fill up. Check the type of `detector`."),
+  "companions per sighting" = c("Animals may travel in groups, which makes intervals too narrow.",
+                                "Detectors may fill up. Check the type of `detector`."),
+  "share of histories copied" = c("Animals may travel in groups, or have two ids. Check the ids.",
+                                  "Detectors may fill up. Check the type of `detector`."),
   "shift between sessions" = c("Centres move further than modelled. Try `movement`.",
                                "Centres move less than modelled. Try another `movement`.")
 )
@@ -96,7 +100,7 @@ open_statistics <- function(survey) {
   first <- rows$session[first_rows(rows$animal)]
   last <- replace(first, rows$animal, rows$session)
   visits <- first_rows(row_ids(rows[c("animal", "place")]))
-  scalars <- survey_statistics(survey)
+  scalars <- c(survey_statistics(survey), grouping_statistics(survey))
   scalars[["animals seen"]] <- length(first)
   # A fit without movement widens sigma to match the shift, so only this ratio shows the fault.
   scalars[["shift between sessions"]] <- session_shift(rows) / scalars[["spread of recaptures"]]

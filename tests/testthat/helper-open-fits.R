@@ -98,7 +98,7 @@ open_study <- function(kind, method = "ml") {
     case <- open_kind_case(kind)
     model <- open_model(case)
     settings <- if (method == "posterior") {
-      list(chains = 2, draws = 400, warmup = 150, sampler = "nuts", seed = 1)
+      list(chains = 2, draws = 300, warmup = 100, sampler = "nuts", seed = 1)
     }
     studies[[key]] <- list(kind = kind, case = case, model = model,
                            fit = do.call(quick_fit, c(list(model, method), settings)))

@@ -114,3 +114,20 @@ test_that("abundance refuses what an open model cannot give", {
   wider <- as_scr_mesh(expand.grid(x = seq(-15, 675, 30), y = seq(-15, 315, 30)))
   expect_cautioned(abundance(fit, wider), "covers only (49|50)% of `region`.*fit on a mesh")
 })
+
+test_that("two sessions are enough, and a session without effort has its animals by inference", {
+  withr::local_seed(1)
+  case <- open_case(open_design(intervals = 2), open_world(density = 20))
+  table <- abundance(quick_fit(open_model(case)))
+  # With a free number of recruits, the score equations make the two kinds of abundance equal.
+  expect_equal(table$estimate[c(2, 4)], table$estimate[c(1, 3)], tolerance = 1e-3)
+  design <- open_design(recruitment = "f")
+  design$layout$effort$p2[] <- 0
+  design$case$data <- layout_survey(design$layout)
+  case <- open_case(design, open_world(density = 20))
+  fit <- quick_fit(open_model(case))
+  idle <- rows_of(abundance(fit), session = "p2")
+  # One draw of the truth, at a level that it leaves once in 2,000.
+  expect_within(idle$estimate[2], attr(case, "alive")[2], 3.5 * idle$se[2], "idle session")
+  expect_identical(nrow(simulate(fit, seed = 1)[[1]]$sessions$p2$captures), 0L)
+})

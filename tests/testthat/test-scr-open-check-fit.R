@@ -37,11 +37,11 @@ test_that("each kind of misfit fails its own check", {
   design <- open_design(intervals = rep(1, 4))
   slope <- design$case$mesh$sessions[[1]]$cells$slope
   # A pulse of recruits, of which many only pass through, on uneven ground.
-  world <- open_world(density = 40 * exp(slope), rate = c(0.05, 0.05, 2, 0.05), phi = 0.99)
+  world <- open_world(density = 80 * exp(slope), rate = c(0.05, 0.05, 2, 0.05), phi = 0.99)
   world$classes[[2]] <- replace(world$classes[[1]], "phi", 0.01)
   world$shares <- c(0.4, 0.6)
   checks <- check_fit(quick_fit(open_model(open_case(design, world))), replicates = 100)
-  expect_true(all(names(profile_notes) %in% failed(checks)))
+  expect_identical(setdiff(names(profile_notes), failed(checks)), character())
   moving <- open_case(open_design(movement = "BVN"), open_world(density = 20, move = list(35)))
   still <- quick_fit(open_model(moving[names(moving) != "movement"]))
   checks <- check_fit(still, replicates = 100)

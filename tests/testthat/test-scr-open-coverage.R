@@ -33,11 +33,12 @@ open_verdicts <- function(design, method, ...) {
 
 expect_open_coverage <- function(label, method, settings = list(recruitment = "f"), ...) {
   design <- do.call(open_design, c(settings, list(formulas = list(phi ~ Time))))
-  covered <- rbind(replicate_with(if (long_tests() && method == "ml") 400 else 200, function() {
-    open_verdicts(design, method, ...)
-  }))
+  replicates <- if (long_tests() && method == "ml") 400 else 200
+  covered <- replicate_with(replicates, function() open_verdicts(design, method, ...))
+  covered <- matrix(covered, ncol = replicates, dimnames = list(rownames(covered), NULL))
   for (i in seq_len(nrow(covered))) {
-    expect_nominal_coverage(covered[i, ], paste(label, method, rownames(covered)[i]))
+    quantity <- rownames(covered)[i] %||% "survival"
+    expect_nominal_coverage(covered[i, ], paste(label, method, quantity))
   }
 }
 
@@ -54,7 +55,7 @@ test_that("so do those of conditional and Cormack-Jolly-Seber fits, and with mov
   skip_unless_long_tests()
   for (method in c("ml", "posterior")) {
     expect_open_coverage("conditional", method, list(recruitment = "f", conditional = TRUE))
-    expect_open_coverage("CJS survival", method, list(type = "CJS"))
+    expect_open_coverage("CJS", method, list(type = "CJS"))
   }
   expect_open_coverage("moving", "ml", list(recruitment = "f", movement = "diffusion"),
                        move = list(30))

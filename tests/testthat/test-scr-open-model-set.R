@@ -70,3 +70,9 @@ test_that("fits of different things are neither compared nor averaged", {
   expect_refused(predict(months, "demography"), "different intervals")
   expect_refused(abundance(model_set(closed), superpopulation = TRUE), "only by open models")
 })
+
+test_that("a fit that allows for groups has no place in a set", {
+  plain <- study("plain")$fit
+  grouped <- allow_for_grouping(plain, 2)
+  expect_refused(model_set(plain, grouped), "allows for groups.*QAIC")
+})

@@ -120,11 +120,11 @@ test_that("no recruits is an estimate without an upper limit", {
 test_that("each draw's demography is that of its coefficients", {
   study <- open_study("entry", "posterior")
   draws <- as.data.frame(posterior::as_draws_df(study$fit))
-  reference <- open_reference(study, beta_draws(study$fit)[700, ], brief = TRUE)
+  reference <- open_reference(study, beta_draws(study$fit)[500, ], brief = TRUE)
   names <- sprintf("%s[p%d]", rep(c("N_expected_by_session", "survival", "interval_survival",
                                     "recruits", "growth"), c(4, 3, 3, 3, 3)),
                    c(1:4, 1:3, 1:3, 2:4, 1:3))
-  expect_equal(unlist(draws[700, c("N_expected", names)], use.names = FALSE),
+  expect_equal(unlist(draws[500, c("N_expected", names)], use.names = FALSE),
                c(summed(reference, "size"), reference_demography(reference)))
   expect_equal(predict(study$fit, "demography")$upper,
                unname(vapply(draws[names], quantile, 0, 0.975)))
@@ -137,20 +137,30 @@ test_that("each draw's demography is that of its coefficients", {
 test_that("loo scores each animal's whole history, given that it was seen", {
   skip_if_not_installed("loo")
   study <- open_study("entry", "posterior")
-  reference <- open_reference(study, beta_draws(study$fit)[700, ])
+  reference <- open_reference(study, beta_draws(study$fit)[500, ])
   # The core may be 1e-8 out.
-  expect_within(animal_log_likelihoods(study$fit, NULL)[700, ],
+  expect_within(animal_log_likelihoods(study$fit, NULL)[500, ],
                 log(vapply(reference, `[[`, 0, "likelihood")), 1e-7, "animals")
-  survival <- open_study("survival", "posterior")
-  values <- animal_log_likelihoods(survival$fit, NULL)
-  expect_lt(ncol(values), nobs(survival$fit))
-  expect_equal(sum(values[700, ]), evaluate(survival$model, beta_draws(survival$fit)[700, ]))
-  # With so few draws loo may doubt its own precision.
-  scores <- suppressWarnings(loo::loo(survival$fit))
-  expect_true(all(is.finite(scores$pointwise)))
+})
+
+test_that("a Cormack-Jolly-Seber posterior scores the animals that could be seen again", {
+  skip_if_not_installed("loo")
+  model <- open_study("survival")$model
+  # Too few draws for a verdict, of which both fit() and loo() warn.
+  fit <- suppressWarnings(quick_fit(model, "posterior", chains = 1, draws = 50, seed = 1,
+                                    sampler = "independence"))
+  scores <- suppressWarnings(loo::loo(fit))
+  values <- animal_log_likelihoods(fit, NULL)
+  expect_lt(nrow(scores$pointwise), nobs(fit))
+  expect_equal(rowSums(values), evaluate(model, beta_draws(fit)))
+  expect_true(all(apply(values, 2, sd) > 1e-6))
   expect_false(identical(attr(scores, "yhash"), rlang::hash(
-    likelihood_basis(update(survival$model, type = "JS"))[c("data", "hcov", "population")]
+    likelihood_basis(update(model, type = "JS"))[c("data", "hcov", "population")]
   )))
+  draws <- posterior::as_draws_df(fit)
+  phi <- plogis(draws$`beta[phi]` + cbind(0, draws$`beta[phi.h2m]`))
+  expect_equal(draws$`interval_survival[p3]`,
+               rowSums(cbind(draws$`pmix[f]`, draws$`pmix[m]`) * phi^2))
 })
 
 test_that("a summary holds the tables that the verbs give", {

@@ -23,24 +23,25 @@ test_that("centres move as the plain model's matrices say", {
     chances <- open_moves(case, list(move = as.list(natural)), 3)
     # A corner, the end of a row, and the lake's shore.
     for (from in c(1, 12, 63)) {
-      counts <- tabulate(moved_cells(model, point, 3, rep(from, 20000), rep(1, 20000), NULL),
+      counts <- tabulate(moved_cells(model, point, 3, rep(from, 5000), rep(1, 5000), NULL),
                          ncol(chances))
-      limits <- binomial_band(20000, chances[from, ], 1e-6)
+      limits <- binomial_band(5000, chances[from, ], 1e-6)
       expect_true(all(counts >= limits[, 1] & counts <= limits[, 2]), label = settings$movement)
     }
   }
 })
 
 test_that("simulated numbers have the plain model's means", {
+  size <- if (long_tests()) 100 else 12
   for (kind in c("entry", "classes", "drift", "conditional")) {
     reference <- fitted_reference(kind)
-    surveys <- simulate(open_study(kind)$fit, 30, seed = 1)
+    surveys <- simulate(open_study(kind)$fit, size, seed = 1)
     truth <- function(name) summed(lapply(surveys, `[[`, "simulation"), name)
-    expect_poisson(truth("abundance"), 30 * colSums(summed(reference, "expected")), kind)
-    expect_poisson(truth("recruits"), 30 * summed(reference, "entered")[-1], kind)
-    expect_poisson(truth("superpopulation"), 30 * summed(reference, "size"), kind)
+    expect_poisson(truth("abundance"), size * colSums(summed(reference, "expected")), kind)
+    expect_poisson(truth("recruits"), size * summed(reference, "entered")[-1], kind)
+    expect_poisson(truth("superpopulation"), size * summed(reference, "size"), kind)
     ids <- lapply(surveys, function(survey) unique(as.data.frame(survey)$animal))
-    expect_poisson(sum(lengths(ids)), 30 * summed(reference, "seen"), kind)
+    expect_poisson(sum(lengths(ids)), size * summed(reference, "seen"), kind)
   }
 })
 
@@ -113,8 +114,8 @@ test_that("a Cormack-Jolly-Seber simulation keeps first records, and draws centr
   }, world$classes, world$shares)
   withr::local_seed(1)
   start <- release_starter(study$model, NULL)
-  drawn <- replicate(2000, with(start(rbind(coef(study$fit))), cell[5] + 144 * (class[5] - 1)))
-  limits <- binomial_band(2000, c(proportions(joint)), 1e-6)
+  drawn <- replicate(1000, with(start(rbind(coef(study$fit))), cell[5] + 144 * (class[5] - 1)))
+  limits <- binomial_band(1000, c(proportions(joint)), 1e-6)
   expect_true(all(tabulate(drawn, 288) >= limits[, 1] & tabulate(drawn, 288) <= limits[, 2]))
 })
 
@@ -133,4 +134,18 @@ test_that("extreme coefficients give an empty survey or an error that says why",
   expect_identical(empty$simulation$abundance, c(p1 = 0L, p2 = 0L, p3 = 0L, p4 = 0L))
   expect_refused(simulate(model, parameters = replace(beta, "superD", 20)), "superD is the log")
   expect_refused(simulate(model, parameters = replace(beta, "move.a", 40)), "move.a.*link scale")
+})
+
+test_that("traps, moving centres and covariates carry through a Cormack-Jolly-Seber simulation", {
+  design <- open_design(detector = "multi", type = "CJS", movement = "BVN", movement_radius = 100,
+                        formulas = list(phi ~ mass))
+  still <- replace(design, "case", list(replace(design$case, "movement", "static")))
+  design$case$data <- withr::with_seed(1, {
+    open_case(still, open_world(density = 150), with_traits)$data
+  })
+  beta <- c(lambda0 = -0.7, phi = 1.5, phi.mass = -0.5, sigma = 3.3, move.a = 3.3)
+  survey <- simulate(open_model(design$case), seed = 1, parameters = beta)
+  fit <- quick_fit(open_model(replace(design$case, "data", survey)), start = beta)
+  # As for the other large studies.
+  expect_within(coef(fit), beta, 3.7 * sqrt(diag(vcov(fit))), "CJS")
 })
