@@ -58,7 +58,7 @@ class_histories <- function(case, j, beta, animals, class, captures) {
   session <- case$data$sessions[[j]]
   session$captures <- captures
   y <- count_array(session, nrow(animals) - nrow(session$animals))
-  values <- detection_values(case, detection_predictors(case, j, y, animals, class), beta)
+  values <- detection_values(case, visit_predictors(case, j, y, animals, class), beta)
   detector <- c(slice.index(y, 3))
   key <- do.call(paste, c(list(detector), lapply(values, sprintf, fmt = "%a")))
   distinct <- !duplicated(key)

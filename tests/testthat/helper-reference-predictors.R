@@ -70,7 +70,7 @@ learned_response <- function(y, response) {
 }
 
 # One row for each element of `y`. `class` holds the number of each animal's class.
-detection_predictors <- function(case, j, y, animals, class) {
+visit_predictors <- function(case, j, y, animals, class) {
   session <- case$data$sessions[[j]]
   animal <- c(slice.index(y, 1))
   occasion <- c(slice.index(y, 2))
@@ -177,7 +177,7 @@ class_shares <- function(case, j, beta) {
 reference_names <- function(case) {
   session <- case$data$sessions[[1]]
   y <- array(0, c(1, rev(dim(session$effort))))
-  frame <- detection_predictors(case, 1, y, session$animals[1, , drop = FALSE], 1)
+  frame <- visit_predictors(case, 1, y, session$animals[1, , drop = FALSE], 1)
   names_of <- function(parameter, frame) {
     if (!parameter %in% names(case$fixed)) colnames(reference_design(case, parameter, frame))
   }

@@ -32,7 +32,7 @@ simulated_records <- function(case, j, beta, cell, class) {
   records <- list()
   for (s in seq_len(ncol(y))) {
     if (s == 1 || learns) {
-      values <- detection_values(case, detection_predictors(case, j, y, animals, class), beta)
+      values <- detection_values(case, visit_predictors(case, j, y, animals, class), beta)
     }
     now <- lapply(values, `[`, c(slice.index(y, 2)) == s)
     effort <- rep(session$effort[, s], each = length(cell))

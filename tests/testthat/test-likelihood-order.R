@@ -21,7 +21,8 @@ for (design in c(names(point_designs), "polygon", "transectX")) {
     withr::local_seed(1)
     options <- list(
       formulas = list(
-        D ~ slope + rain, if (design == "capped") lambda0 ~ wind else lambda0 ~ bk + wind, sigma ~ h2
+        D ~ slope + rain, if (design == "capped") lambda0 ~ wind else lambda0 ~ bk + wind,
+        sigma ~ h2
       ),
       detectfn = "HHN",
       hcov = "sex", sessions = 3, effort = "whole", losses = TRUE
@@ -51,5 +52,6 @@ test_that("coordinates in the millions change nothing", {
   moved$data <- layout_survey(layout, attr(case, "tables")$captures)
   moved$mesh <- as_scr_mesh(far(case$mesh$sessions[[1]]$cells))
   # Doubles near 9e6 are 2e-9 m apart.
-  expect_within(evaluate(case_model(moved), beta), reference_log_likelihood(case, beta), 1e-7, "far")
+  expect_within(evaluate(case_model(moved), beta), reference_log_likelihood(case, beta), 1e-7,
+                "far")
 })
