@@ -82,7 +82,12 @@ new_design <- function(parameter, formula, frame, call, intercept = TRUE) {
     design$random <- lapply(parts$random, random_effect, frame)
   })
   rows <- design_rows(design, frame, call, lapply(smooths, `[[`, "rows"))
+  check_rows_stand_alone(design, frame, call)
   design$names <- colnames(rows$matrix)
+  if (intercept && length(design$names) == 0 && is.null(attr(design$terms, "offset"))) {
+    abort_plain(sprintf("`%s` has no term.", formula_text(parameter, formula)),
+                i = "To hold a parameter at a value, use `fixed`.", call = call)
+  }
   spreads <- c(
     unlist(lapply(smooths, function(smooth) ifelse(smooth$penalised, smooth$basis$label, NA))),
     unlist(lapply(design$random, function(term) rep(term$variable, length(term$levels))))
@@ -90,6 +95,31 @@ new_design <- function(parameter, formula, frame, call, intercept = TRUE) {
   spreads <- c(rep(NA, length(design$names) - length(spreads)), spreads)
   design$spreads <- ifelse(is.na(spreads), NA_character_, paste0(parameter, ".", spreads))
   list(design = design, rows = rows)
+}
+
+# A term such as x - mean(x) would mean something else on any other rows. scale() and its kin keep
+# their constants.
+check_rows_stand_alone <- function(design, frame, call) {
+  if (all(vapply(as.list(attr(design$terms, "variables"))[-1], is.name, NA))) {
+    return(invisible())
+  }
+  values_at <- function(rows) {
+    plain <- suppressWarnings(plain_rows(design, frame[rows, , drop = FALSE]))
+    unname(cbind(plain$matrix, plain$offset))
+  }
+  whole <- values_at(seq_len(nrow(frame)))
+  for (row in unique(c(1, nrow(frame) %/% 2 + 1, nrow(frame)))) {
+    # A term that fails on one row will also fail openly wherever it cannot be used.
+    alone <- tryCatch(values_at(row)[1, ], error = function(error) whole[row, ])
+    if (!isTRUE(all.equal(alone, whole[row, ]))) {
+      abort_plain(
+        sprintf("In `%s`, a term depends on a summary of the data, which predictions would change.",
+                formula_text(design$parameter, design$formula)),
+        i = "Use `scale()`, write the summary as a number, or add the result as a covariate.",
+        call = call
+      )
+    }
+  }
 }
 
 check_factors_vary <- function(design, frame, call) {

@@ -118,6 +118,7 @@ table_mesh_session <- function(table, frame, cell_area) {
   }
   cells <- table_in_metres(table, frame)$columns[c("x", "y")]
   check_distinct_cells(table, cells)
+  cell_area <- cell_area %||% area_column(table)
   spacing <- if (is.null(stated$spacing)) lattice_spacing(cells$x, cells$y) else
     stated$spacing * frame$scale
   own_area <- (if (is.null(stated$area)) spacing^2 else stated$area * frame$scale^2) / 1e4
@@ -138,6 +139,21 @@ table_mesh_session <- function(table, frame, cell_area) {
     c(cells, table$covariates), cell_area %||% own_area, spacing, NA_real_,
     if (!is.null(stated$mean_sd)) stated$mean_sd * frame$scale
   )
+}
+
+area_column <- function(table) {
+  area <- table$covariates[["cell_area"]]
+  if (is.null(area)) {
+    return(NULL)
+  }
+  if (!is.numeric(area) || !isTRUE(all(area > 0 & abs(area / mean(area) - 1) < 0.01))) {
+    abort_plain(
+      sprintf("The column `cell_area` of %s is not one positive number.", table$source),
+      i = "Cells must be of equal area. Give the argument `cell_area`, in hectares, to use one.",
+      call = table$call
+    )
+  }
+  mean(area)
 }
 
 check_distinct_cells <- function(table, cells) {

@@ -144,6 +144,17 @@ check_placeholders <- function(records, label, none) {
   }
 }
 
+warn_late_start <- function(occasion, label) {
+  empty <- min(occasion) - 1
+  if (length(occasion) >= 10 && empty >= max(10, max(occasion) / 2)) {
+    warn_input(plain_bullets(
+      sprintf("Session %s is taken to begin with %d occasions that caught nothing.", quoted(label),
+              empty),
+      i = "Count occasions from 1, and not as years or days of the year. If they do, give `effort`."
+    ))
+  }
+}
+
 session_effort <- function(records, layout, occasions, label) {
   occasion <- records$columns$occasion
   effort <- layout$effort
@@ -157,6 +168,9 @@ session_effort <- function(records, layout, occasions, label) {
                 quoted(label)),
         i = "Give its number of occasions in `occasions`.", call = records$call
       )
+    }
+    if (is.null(occasions)) {
+      warn_late_start(occasion, label)
     }
     effort <- matrix(1, length(layout$id), occasions %||% max(occasion))
   } else if (!is.null(occasions) && occasions != ncol(effort)) {

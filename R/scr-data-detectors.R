@@ -164,9 +164,11 @@ effort_argument <- function(effort, layout, call) {
 with_detector_rownames <- function(x) {
   if (is.data.frame(x)) {
     column <- match("detector", header_key(names(x)))
-    labels <- if (!is.na(column)) as_labels(x[[column]])
+    # Whole numbers as row names are what sorting or subsetting leaves, and are not ids.
+    labels <- if (!is.na(column)) as_labels(x[[column]]) else
+      if (is.character(attr(x, "row.names"))) rownames(x)
     x <- as.matrix(if (is.na(column)) x else x[-column])
-    rownames(x) <- labels %||% rownames(x)
+    rownames(x) <- labels
   } else if (is.atomic(x) && length(x) > 0 && length(dim(x)) < 2) {
     x <- as.matrix(x)
   }
@@ -175,6 +177,7 @@ with_detector_rownames <- function(x) {
 
 # A matrix with one row for each detector, in their order. Attribute "rows" says where each was.
 detector_matrix <- function(x, id, arg, call) {
+  from_matrix <- is.matrix(x)
   x <- with_detector_rownames(x)
   if (!is.matrix(x) || nrow(x) != length(id) || ncol(x) == 0) {
     abort_input(c(
@@ -191,6 +194,12 @@ detector_matrix <- function(x, id, arg, call) {
     abort_plain(
       sprintf("`%s` has no row named for detector %s.", arg, listed(quoted(id[is.na(rows)]))),
       i = "Name the rows by detector, or remove the names to match by order.", call = call
+    )
+  }
+  if (from_matrix && is.unsorted(rows) && setequal(id, seq_along(id))) {
+    inform_plain(
+      sprintf("The rows of `%s` were reordered, by taking their names as detector ids.", arg),
+      i = "If the names are only row numbers left by sorting, remove them with `unname()`."
     )
   }
   structure(unname(x[rows, , drop = FALSE]), rows = rows)

@@ -68,6 +68,7 @@ print.gannet_scr_data <- function(x, ...) {
       counted(sum(table$detections), "detection"), counted(sum(table$recaptures), "recapture"),
       if (is.na(sigma)) "no movement" else sprintf("spread of recaptures %s m", signif(sigma, 3))
     ),
+    "An animal counts once in each session that saw it."[nrow(table) > 1],
     coordinates_line(x$crs), covariate_lines(survey_covariate_names(x)), ""
   ))
   print_rows(table[c(1:8, if (any(table$lost > 0)) 9)])

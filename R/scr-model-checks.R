@@ -234,8 +234,10 @@ warn_far_animals <- function(data, meshes) {
   typical <- sqrt(sum(moves$squares[-wide]) / (2 * max(sum(moves$repeats[-wide]), 1)))
   known <- sum(moves$repeats[-wide]) >= 10 && typical > 0
   scale <- pmax(typical, moves$side, moves$gap / 2)
+  # One detector may well stand outside the habitat, but not those of many animals.
+  leeway <- if (mean(moves$off_mesh > 1.5 * scale) > 0.2) 1.5 else 5
   for (fault in list(
-    list(moves$off_mesh, 5 * scale, "is %s m from the nearest cell", "`habitat` or the mesh"),
+    list(moves$off_mesh, leeway * scale, "is %s m from the nearest cell", "`habitat` or the mesh"),
     list(moves$farthest * known, 10 * scale, "is %s m from its mean place", "its identity")
   )) {
     bad <- which(fault[[1]] > fault[[2]])

@@ -56,7 +56,10 @@ model_lines <- function(model) {
     sprintf("%s in %s, \"%s\" detectors, %s", counted(animals_seen(model), "animal"),
             counted(length(model$data$sessions), "session"), model$data$detector,
             counted(cells, "cell")),
-    if (is_open(model)) paste("Intervals:", listed(signif(model$open$intervals, 3), 12)),
+    if (is_open(model)) {
+      c(paste("Sessions:", listed(names(model$data$sessions), 12)),
+        paste("Intervals:", listed(signif(model$open$intervals, 3), 12)))
+    },
     model_formulas_text(model)
   )
 }

@@ -39,7 +39,11 @@ scr_priors <- function(model, rows, meshes, call) {
   defaults[spreads] <- lapply(spreads, new_prior, "dexp", 1, "log")
   natural <- c(scr_links[intersect(setdiff(names(scr_links), "b"), names(defaults))],
                stats::setNames(rep("log", length(spreads)), spreads))
-  merge_priors(defaults, model$arguments$priors, natural, call)
+  given <- lapply(model$arguments$priors, function(prior) {
+    replace(prior, "name", sub("^((beta|sd)\\[)?D\\b", paste0("\\1", density_name(model)),
+                               prior$name))
+  })
+  merge_priors(defaults, given, natural, call)
 }
 
 intercept_prior <- function(name, usual, width, model) {

@@ -62,7 +62,8 @@
 #' @param formulas A list of formulas, such as `list(phi ~ Time, superD ~ depth)`.
 #' @param intervals The time from each session to the next, in the unit that rates should have. It
 #'   may be left out if the sessions are labelled by years, or by dates such as `2021-06-30` or
-#'   `2021-06`. The unit is then a year.
+#'   `2021-06`. The unit is then a year. Other labels must sort in order of time, or be the levels
+#'   of a factor in that order.
 #' @param recruitment `"b"`, `"f"` or `"lambda"`.
 #' @param type `"JS"` for Jolly-Seber, or `"CJS"`.
 #' @param conditional Whether a Jolly-Seber model conditions on the number of animals seen. That

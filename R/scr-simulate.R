@@ -48,7 +48,11 @@ simulate.gannet_scr_model <- function(object, nsim = 1, seed = NULL, parameters,
   call <- rlang::current_env()
   check_object(object, "gannet_scr_model", "scr_model")
   check_whole(nsim, 1, 1e6)
-  points <- as_points(if (!missing(parameters)) parameters, object, call)
+  if (missing(parameters)) {
+    abort_input(c("A model that is not fitted needs {.arg parameters} to simulate from.",
+                  i = "Give a named vector of {listed(names(object$start), 30)}, on the link scale."))
+  }
+  points <- as_points(parameters, object, call)
   check_link_scale(object, points, call)
   if (missing(nsim)) {
     nsim <- nrow(points)

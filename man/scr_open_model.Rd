@@ -37,7 +37,8 @@ scr_open_model(
 
 \item{intervals}{The time from each session to the next, in the unit that rates should have. It
 may be left out if the sessions are labelled by years, or by dates such as \code{2021-06-30} or
-\code{2021-06}. The unit is then a year.}
+\code{2021-06}. The unit is then a year. Other labels must sort in order of time, or be the levels
+of a factor in that order.}
 
 \item{recruitment}{\code{"b"}, \code{"f"} or \code{"lambda"}.}
 

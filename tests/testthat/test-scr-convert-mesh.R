@@ -58,3 +58,9 @@ test_that("a secr mask keeps its stored area and scaling", {
   expect_equal(mesh$cell_area, 0.2)
   expect_identical(c(mesh$mean_sd), c(1, 2, 3, 4))
 })
+
+test_that("a column of cell areas is used if they are equal, and refused if not", {
+  cells <- data.frame(x = 1000 + c(0, 70, 95), y = 1000 + c(0, 20, 80), cell_area = 0.5)
+  expect_identical(as_scr_mesh(cells)$sessions[[1]]$cell_area, 0.5)
+  expect_refused(as_scr_mesh(replace(cells, "cell_area", 1:3)), "equal area")
+})

@@ -127,3 +127,17 @@ test_that("pooled movement is the pooled variance of each animal's places", {
   still <- scr_data(small_captures()[c(1, 4), ], small_detectors(), "multi")
   expect_identical(pooled_movement(still), NA_real_)
 })
+
+test_that("row numbers left by sorting are not taken for detector ids", {
+  table <- data.frame(detector = c(2, 3, 1), x = c(1000, 1100, 1200), y = 999, days = c(20, 30, 10))
+  table <- table[order(table$detector), ]
+  captures <- data.frame(animal = 1, occasion = 1, detector = 1:2)
+  effort_of <- function(effort) scr_data(captures, table[1:3], "count", effort)$sessions[[1]]$effort
+  expect_identical(c(effort_of(table["days"])), c(10, 20, 30))
+  expect_message(effort_of(as.matrix(table["days"])), "reordered")
+})
+
+test_that("occasions that are really years are pointed out", {
+  captures <- data.frame(animal = 1:12, occasion = 2001:2004, detector = "A")
+  expect_cautioned(scr_data(captures, small_detectors(), "proximity"), "2000 occasions that caught")
+})

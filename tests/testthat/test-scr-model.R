@@ -18,6 +18,9 @@ test_that("a faulty formula is named, with what it may hold", {
   refused(list(D ~ session), "only one level")
   refused(list(D ~ I(x / 0)), "missing or infinite")
   refused(list(D ~ (x | session)), "only one level|must be written")
+  refused(list(sigma ~ 0), "has no term.*`fixed`")
+  refused(list(D ~ I(x2 - mean(x2))), "summary of the data.*scale")
+  refused(list(D ~ offset(x / max(x))), "summary of the data")
   refused(list(pmix ~ 1), "needs `hcov`")
   refused(list(resistance ~ x), "least-cost")
 })
@@ -25,6 +28,18 @@ test_that("a faulty formula is named, with what it may hold", {
 test_that("a formula does not read the caller's variables", {
   elevation <- seq_len(100)
   expect_refused(shipped_model(formulas = list(D ~ elevation)), "survey and mesh alone")
+})
+
+test_that("terms that keep their constants are accepted", {
+  for (formula in list(D ~ scale(x2), D ~ I(x^2) + factor(y > 0), D ~ poly(x, 2))) {
+    expect_s3_class(shipped_model(formulas = list(formula)), "gannet_scr_model")
+  }
+})
+
+test_that("a mesh that misses many detectors is pointed out", {
+  survey <- shipped_survey()
+  cells <- as.data.frame(scr_mesh(survey, buffer = 3000, spacing = 400))[c("x", "y")]
+  expect_cautioned(scr_model(survey, as_scr_mesh(cells[cells$x < 4300, ])), "nearest cell")
 })
 
 test_that("a redundant term is named before any fit", {

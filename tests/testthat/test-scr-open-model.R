@@ -30,6 +30,28 @@ test_that("faulty intervals are named", {
   expect_refused(yearly_model(intervals = "1"), "must be 2 numbers")
   expect_refused(yearly_model(intervals = c(1, -1)), "after session \"2020\" is -1")
   expect_refused(yearly_model(intervals = c(NA, 1)), "after session \"2019\" is NA")
+  expect_refused(yearly_model(intervals = as.difftime(1:2, units = "days")), "plain numbers")
+  expect_refused(yearly_model(intervals = c(1e-4, 1e-4)), "shorter unit")
+})
+
+test_that("an order of sessions that may be only the alphabet's is pointed out", {
+  model_of <- function(labels, intervals = c(1, 1)) {
+    yearly_model(yearly_survey(labels), intervals = intervals)
+  }
+  expect_cautioned(model_of(c("P8", "P9", "P10")), "order \"P10\", \"P8\".*factor")
+  expect_cautioned(model_of(c("Nov", "Dec", "Jan")), "may not be that of time")
+  expect_cautioned(model_of(c("11-2019", "03-2020", "07-2020")), "may not be that of time")
+  for (labels in list(c("P7", "P8", "P9"), 8:10, c("2019-11", "2020-03", "2020-07"),
+                      factor(c("Nov", "Dec", "Jan"), c("Nov", "Dec", "Jan")))) {
+    expect_no_warning(model_of(labels))
+  }
+  expect_no_warning(model_of(c("early", "late", "later"), c(early = 1, late = 1)))
+  expect_refused(model_of(1:3, c("2" = 1, "1" = 2)), "not in the sessions' order")
+})
+
+test_that("a prior on D is one on superD", {
+  expect_identical(yearly_model(priors = list(D ~ dexp(1)))$priors,
+                   yearly_model(priors = list(superD ~ dexp(1)))$priors)
 })
 
 test_that("the unit of time changes the rates and nothing else", {

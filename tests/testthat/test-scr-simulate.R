@@ -172,7 +172,7 @@ test_that("a population too small to be seen gives an empty survey that is still
 test_that("coefficients that cannot be simulated are refused", {
   model <- study("plain")$model
   beta <- coef(model)
-  expect_refused(simulate(model), "`parameters` must be .* D, lambda0, sigma")
+  expect_refused(simulate(model), "needs `parameters`.* D, lambda0, sigma")
   expect_refused(simulate(model, parameters = beta[-1]), "lacks .D")
   expect_refused(simulate(model, parameters = replace(beta, "D", 20)), "link scale")
   expect_refused(simulate(model, parameters = replace(beta, "lambda0", 30)), "link scale")
