@@ -50,7 +50,7 @@ simulate.gannet_scr_model <- function(object, nsim = 1, seed = NULL, parameters,
   check_whole(nsim, 1, 1e6)
   if (missing(parameters)) {
     abort_input(c("A model that is not fitted needs {.arg parameters} to simulate from.",
-                  i = "Give a named vector of {listed(names(object$start), 30)}, on the link scale."))
+                  i = "Give {listed(names(object$start), 30)}, named and on the link scale."))
   }
   points <- as_points(parameters, object, call)
   check_link_scale(object, points, call)
