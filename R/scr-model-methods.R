@@ -67,7 +67,7 @@ model_lines <- function(model) {
 open_details <- function(model) {
   if (is_open(model)) {
     movement <- model$open$movement
-    c(if (model$open$recruitment == "none") "Cormack-Jolly-Seber" else "Jolly-Seber",
+    c(if (is_cjs(model)) "Cormack-Jolly-Seber" else "Jolly-Seber",
       if (movement == "static") "fixed centres" else paste("movement by", movement))
   }
 }

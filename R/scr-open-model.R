@@ -115,7 +115,7 @@ new_open_model <- function(data, mesh, arguments, call) {
          open = open),
     checked_settings(data, meshes, arguments, call)
   )
-  model$conditional <- model$conditional || open$recruitment == "none"
+  model$conditional <- model$conditional || is_cjs(model)
   model <- c(model, scr_formulas(model, call))
   model$variables <- lapply(stats::setNames(nm = names(model$formulas)), resolve_variables,
                             model = model, call = call)
@@ -207,6 +207,6 @@ primary_animals <- function(model, session) {
   numbers <- study_numbers(model, session)
   animals$rows <- seq_along(numbers)
   animals$cohort <- animals$cohort[numbers]
-  animals$known <- animals$known[numbers] * (model$open$recruitment != "none")
+  animals$known <- animals$known[numbers] * !is_cjs(model)
   animals
 }

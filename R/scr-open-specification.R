@@ -154,6 +154,6 @@ joined_tables <- function(model, strata) {
 open_constants <- function(model, strata) {
   numbers <- unlist(lapply(seq_along(strata), study_numbers, model = model))
   constants <- unlist(lapply(strata, `[[`, "animal_constants"))
-  counts <- model$open$recruitment != "none" | duplicated(numbers)
+  counts <- !is_cjs(model) | duplicated(numbers)
   group_sums(constants * counts, numbers, nrow(model$animals))
 }
