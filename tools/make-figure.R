@@ -7,13 +7,14 @@ path <- function(name) system.file("extdata", name, package = "gannet")
 survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 mesh <- scr_mesh(survey, buffer = 2000, spacing = 150)
 model <- scr_model(survey, mesh, "HHN", list(D ~ x * y + I(x^2) + I(y^2)))
-truth <- replace(0 * coef(model), c("D", "D.x", "D.I(x^2)", "D.I(y^2)", "D.x:y", "lambda0", "sigma"),
-                 c(log(0.04), 0.4, -0.5, -0.6, 0.5, log(0.2), log(600)))
+truth <- c(D = log(0.04), D.x = 0.4, D.y = 0, "D.I(x^2)" = -0.5, "D.I(y^2)" = -0.6, "D.x:y" = 0.5,
+           lambda0 = log(0.2), sigma = log(600))
 survey <- simulate(model, parameters = truth, seed = 1)[[1]]
 density <- predict(fit(update(model, data = survey), method = "ml"), type = "density", per = "km2")
 
 community <- utils::read.csv(path("simulated_community.csv"))
-model <- jsdm_model(community[startsWith(names(community), "sp")] > 0, ~ climate + habitat, community,
+present <- community[startsWith(names(community), "sp")] > 0
+model <- jsdm_model(present, ~ climate + habitat, community,
                     levels = list(jsdm_level("site", factors = 2)))
 pairs <- as.matrix(associations(fit(model, seed = 1)))
 

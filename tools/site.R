@@ -1,8 +1,11 @@
 # Builds the site of the package in the first folder into the second, and checks its links.
 
+values_of <- function(page, query) {
+  xml2::xml_text(xml2::xml_find_all(xml2::read_html(page), query))
+}
+
 # Those of a page's links and images that name a file or an anchor which the site lacks.
 broken_links <- function(page) {
-  values_of <- function(path, query) xml2::xml_text(xml2::xml_find_all(xml2::read_html(path), query))
   links <- unique(values_of(page, "//main//a/@href | //nav//a/@href | //img/@src"))
   Filter(function(link) {
     file <- sub("#.*", "", link)
