@@ -52,8 +52,8 @@ reference:
   - scr_model
   - scr_open_model
   - summary.gannet_scr_model
-  - fit.gannet_model
-  - summary.gannet_fit
+  - fit.gannet_scr_model
+  - summary.gannet_scr_fit
   - log_likelihood
   - simulate.gannet_scr_model
 - subtitle: Checks and results
@@ -62,14 +62,15 @@ reference:
   - allow_for_grouping
   - abundance
   - predict.gannet_scr_fit
-  - plot.gannet_prediction
+  - plot.gannet_scr_prediction
   - model_set
-  - loo.gannet_fit
+  - loo.gannet_scr_fit
 
 - title: Communities
 - subtitle: Models and fits
   contents:
   - jsdm_model
+  - summary.gannet_jsdm_model
   - jsdm_level
   - as_jsdm_model
   - fit.gannet_jsdm_model
@@ -97,6 +98,7 @@ reference:
 - title: State-space models
   contents:
   - ssm_model
+  - summary.gannet_ssm_model
   - grey_seal_model
   - fit.gannet_ssm_model
   - summary.gannet_ssm_fit

@@ -230,11 +230,3 @@ gather_table <- function(record, name, at) {
   }
   result
 }
-
-# What to tell of a fit that a failure cut short. NULL if there was none.
-failure_problem <- function(fit, remedy) {
-  if (!is.null(fit$failure)) {
-    c(sprintf("The sampler failed, and the %s of each chain before that are kept. %s",
-              counted(nrow(fit$draws), "draw"), fit$failure), remedy)
-  }
-}

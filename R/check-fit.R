@@ -51,7 +51,7 @@
 #' the simulations in grey. A Cormack-Jolly-Seber model takes first sightings as given, so they are
 #' not checked.
 #'
-#' @param fit A fit, from [fit()][fit.gannet_model].
+#' @param fit A fit, from [fit()][fit.gannet_scr_model].
 #' @param ... Must be empty.
 #' @param replicates The number of surveys to simulate, at least 100. With fewer than 200, a
 #'   statistic fails only if it is beyond them all. 0 leaves out the predictive checks.
@@ -74,17 +74,6 @@ check_fit <- function(fit, ...) {
   UseMethod("check_fit")
 }
 
-#' @rdname check_fit
-#' @export
-check_fit.gannet_scr_fit <- function(fit, ..., replicates = 200, seed = fit$seed) {
-  check_dots_unused(..., .aliases = c(nsim = "replicates"))
-  call <- rlang::current_env()
-  check_replicates(replicates, call)
-  seed <- checked_seed(seed)
-  predictive <- if (replicates > 0) with_seed(seed, predictive_statistics(fit, replicates, call))
-  new_check(fit, c(mesh_checks(fit, call), predictive_checks(predictive)), predictive)
-}
-
 check_replicates <- function(replicates, call) {
   check_whole(replicates, 0, 1e6, call = call)
   if (replicates %in% 1:99) {
@@ -93,11 +82,9 @@ check_replicates <- function(replicates, call) {
   }
 }
 
-# The checks of the method of fitting, and then the model's `own`.
-new_check <- function(fit, own, predictive) {
-  rows <- c(if (fit$method == "ml") ml_checks(fit) else posterior_checks(fit), own)
-  structure(new_frame(stack_columns(rows)), class = c("gannet_check", "data.frame"),
-            predictive = predictive)
+# `predictive` holds what plot() draws.
+new_check <- function(rows, predictive) {
+  structure(result_frame(stack_columns(rows), "gannet_check"), predictive = predictive)
 }
 
 check_row <- function(check, passed, value, finding, advice, proposed = NA) {
@@ -112,61 +99,29 @@ problem_row <- function(check, problems, value, finding) {
   check_row(check, is.null(problem), value, problem[1] %||% finding, problem[2])
 }
 
-ml_checks <- function(fit) {
-  problems <- ml_problems(fit)
-  verdict <- ml_verdict(fit)
-  c(
-    list(problem_row("convergence", problems, fit$optimiser$remaining_gain, verdict[1]),
-         problem_row("identifiability", problems, length(fit$unfixed),
-                     "The data fix every coefficient.")),
-    if (length(fit$optimiser$maxima) > 1) {
-      list(problem_row("maxima", problems, rival_gaps(fit)[1], verdict[length(verdict)]))
-    }
-  )
-}
-
-posterior_checks <- function(fit) {
-  problems <- sampling_problems(fit, 1.01, 400)
+convergence_checks <- function(fit, problems) {
   worst <- worst_diagnostics(fit)
-  rivals <- rival_gaps(fit)
-  prior_led <- prior_led_coefficients(fit)
-  c(list(
-    problem_row("R-hat", problems, worst$rhat, sprintf("The largest is %.3f.", worst$rhat)),
-    problem_row("effective size", problems, worst$size,
-                sprintf("The least is %s.", with_commas(worst$size))),
-    problem_row("sampler", problems, fit$sampler$divergences %||% fit$sampler$largest_weight,
-                sampling_verdict(fit)[1]),
-    check_row(
-      "identifiability", length(prior_led) == 0, length(prior_led),
-      if (length(prior_led) == 0) "The data narrow the prior of every coefficient." else
-        sprintf("The data cannot fix %s, so the result rests on the prior.", listed(prior_led, 12)),
-      "Remove or pool those terms, or make sure that their priors are well founded."
-    )
-  ), if (length(rivals) > 0) {
-    list(check_row(
-      "maxima", all(rivals >= 2), rivals[1],
-      sprintf("The posterior has another mode, %s lower in log density.", signif(rivals[1], 2)),
-      "Chains start at the highest and may miss it. Order the classes with priors, or use fewer."
-    ))
-  })
+  list(problem_row("R-hat", problems, worst$rhat, sprintf("The largest is %.3f.", worst$rhat)),
+       problem_row("effective size", problems, worst$size,
+                   sprintf("The least is %s.", with_commas(worst$size))))
 }
 
-# Coefficients whose posterior is nearly as wide as their prior, or that only a prior tells apart.
-prior_led_coefficients <- function(fit) {
-  model <- fit$model
-  names <- names(model$start)[is.na(model$spreads)]
-  draws <- coefficient_draws(fit)[, names, drop = FALSE]
-  widths <- vapply(model$priors[names], function(prior) {
-    ends <- prior_quantile(prior, c(0.16, 0.84))
-    # A prior that is cut short by its parameter's range has no simple width, and is passed over.
-    suppressWarnings(diff(link_value(ends, prior$link))) / 2
-  }, 0)
-  known <- is.finite(widths)
-  if (!any(known) || nrow(draws) < 20 * length(names)) {
-    return(character())
-  }
-  parts <- eigen(stats::cov(sweep(draws[, known, drop = FALSE], 2, widths[known], "/")), TRUE)
-  names[known][rowSums(parts$vectors[, parts$values > 0.64, drop = FALSE]^2) > 0.05]
+# `advice` has two remedies for each statistic: for one that is too high, and too low.
+predictive_checks <- function(predictive, advice) {
+  lapply(names(predictive$observed), function(name) {
+    simulated <- predictive$simulated[, name]
+    simulated <- simulated[is.finite(simulated)]
+    observed <- predictive$observed[[name]]
+    as_extreme <- c(sum(simulated >= observed), sum(simulated <= observed))
+    tails <- (1 + as_extreme) / (1 + length(simulated))
+    usual <- signif(stats::quantile(simulated, c(0.025, 0.975), names = FALSE), 3)
+    check_row(
+      paste("predictive:", name), min(tails) > 0.005 && min(as_extreme) > 0, tails[1],
+      sprintf("Observed %s, and 95%% of simulations give %s to %s.", signif(observed, 3), usual[1],
+              usual[2]),
+      advice[[name]][which.min(tails)]
+    )
+  })
 }
 
 #' @export
@@ -182,8 +137,6 @@ print.gannet_check <- function(x, ...) {
   writeLines(c("", sprintf("%d of %d checks passed.", sum(x$passed), nrow(x))))
   invisible(x)
 }
-
-observed_colour <- "#C0392B"
 
 #' @rdname check_fit
 #' @export

@@ -51,7 +51,7 @@ refuse_checkpoint <- function(path, problem, ..., call) {
   rlang::abort(
     c(sprintf("The checkpoint %s %s.", quoted(path), problem), ...,
       i = "It was left as it is. To start afresh, delete it or give another `checkpoint`."),
-    class = c("gannet_error_checkpoint", "gannet_error_input"), call = call
+    class = c("gannet_error_checkpoint", "gannet_error_input", "gannet_error"), call = call
   )
 }
 

@@ -209,10 +209,11 @@ warn_unsaved <- function(journal, reason) {
     journal$has_warned <- TRUE
     # At once, as a job that is killed never shows its deferred warnings.
     rlang::local_options(warn = if (getOption("warn") == 0) 1 else getOption("warn"))
-    cli::cli_warn(plain_bullets(
+    warn_plain(
       sprintf("The checkpoint %s could not be saved.", quoted(journal$path)), x = reason,
-      i = "The fit goes on and will try again, and any earlier save stays. Check the disk's space."
-    ), class = "gannet_warning_checkpoint")
+      i = "The fit goes on and will try again, and any earlier save stays. Check the disk's space.",
+      kind = "checkpoint"
+    )
   }
 }
 

@@ -3,35 +3,6 @@
 # The layout of stored surveys, meshes, models and fits.
 format_version <- 1L
 
-abort_input <- function(message, call = rlang::caller_env(), .envir = parent.frame()) {
-  cli::cli_abort(message, class = "gannet_error_input", call = call, .envir = .envir)
-}
-
-warn_input <- function(message, .envir = parent.frame()) {
-  cli::cli_warn(message, class = "gannet_warning_input", .envir = .envir)
-}
-
-describe_value <- function(x) {
-  if (is.null(x)) {
-    "NULL"
-  } else if (is.atomic(x) && length(x) == 1 && !is.object(x)) {
-    if (is.character(x)) encodeString(x, quote = "\"") else format(x)
-  } else {
-    sprintf("an object of class <%s> and length %d", class(x)[1], length(x))
-  }
-}
-
-# The choice that `name` is most likely a slip for, or NULL when none is close.
-nearest_name <- function(name, choices) {
-  if (length(choices) == 0) {
-    return(NULL)
-  }
-  distance <- drop(utils::adist(name, choices, ignore.case = TRUE))
-  prefixed <- startsWith(choices, name) | startsWith(name, choices)
-  distance[prefixed] <- pmin(distance[prefixed], 1)
-  if (min(distance) <= max(1, nchar(name) %/% 2)) choices[which.min(distance)]
-}
-
 # Refuses anything in the caller's `...`. `aliases` maps other packages' names to ours.
 check_dots_unused <- function(..., .aliases = character(), .call = rlang::caller_env()) {
   if (...length() == 0) {
@@ -127,4 +98,93 @@ check_object <- function(x, class, makers, arg = rlang::caller_arg(x),
     ), call = call)
   }
   invisible(x)
+}
+
+check_level <- function(level, call = rlang::caller_env()) {
+  check_between(level, 0.001, 0.99999, call = call)
+}
+
+check_is_fit <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {
+  check_object(x, "gannet_fit", "fit", arg, call)
+}
+
+need_package <- function(package, reason, call) {
+  if (!requireNamespace(package, quietly = TRUE)) {
+    abort_input(c(
+      "Package {.pkg {package}} is needed {reason}.",
+      i = "Install it with {.code install.packages(\"{package}\")}."
+    ), call = call)
+  }
+}
+
+check_distinct_names <- function(names, what, call) {
+  if (anyNA(names) || !all(nzchar(names))) {
+    abort_plain(sprintf("%s need names, and number %d has none.", what,
+                        which(is.na(names) | !nzchar(names))[1]), call = call)
+  }
+  if (anyDuplicated(names) > 0) {
+    abort_plain(sprintf("%s repeat %s.", what, listed_names(unique(names[duplicated(names)]))),
+                i = "Give each its own name, or remove the repeats.", call = call)
+  }
+}
+
+check_named_list <- function(x, known, arg, call, aliases = character()) {
+  if (!is.list(x) || !all(nzchar(rlang::names2(x)))) {
+    abort_input(c("Every element of {.arg {arg}} must be named.",
+                  i = "Give a list with some of {.or {.arg {known}}}."), call = call)
+  }
+  check_distinct_names(rlang::names2(x), sprintf("The elements of `%s`", arg), call)
+  for (name in setdiff(names(x), known)) {
+    meant <- if (name %in% names(aliases)) intersect(aliases[[name]], known) else
+      nearest_name(name, known)
+    abort_input(c(
+      "{.arg {name}} in {.arg {arg}} is not used.",
+      i = if (length(meant) == 0) "Use {.or {.arg {known}}}." else "Did you mean {.arg {meant}}?"
+    ), call = call)
+  }
+}
+
+check_result_columns <- function(x, needed, call = rlang::caller_env()) {
+  if (nrow(x) == 0 || !all(needed %in% names(x))) {
+    abort_input(c("{.arg x} has no rows, or has lost a column that is needed.",
+                  i = "Use it as it was returned, or subset only its rows."), call = call)
+  }
+}
+
+argument_labels <- function(expressions) {
+  labels <- rlang::names2(expressions)
+  for (i in which(!nzchar(labels))) {
+    given <- expressions[[i]]
+    labels[i] <- if (is.name(given)) as.character(given) else paste("model", i)
+  }
+  make.unique(labels)
+}
+
+# The second argument of predict() is easily taken for the type.
+check_type_named <- function(newdata, call) {
+  if (rlang::is_string(newdata)) {
+    abort_plain(sprintf("`newdata` cannot be the text %s.", quoted(newdata)),
+                i = sprintf("To choose what is predicted, name the argument: `type = %s`.",
+                            quoted(newdata)), call = call)
+  }
+}
+
+# The `changes` of update() must be among the `known` arguments of the function named `maker`.
+check_changes <- function(changes, known, maker, aliases, call) {
+  for (name in setdiff(rlang::names2(changes), known)) {
+    meant <- if (name %in% names(aliases)) aliases[[name]] else
+      if (nzchar(name)) nearest_name(name, known)
+    abort_plain(
+      sprintf("%s is not an argument of `%s()`.",
+              if (nzchar(name)) sprintf("`%s`", name) else "An unnamed value", maker),
+      i = if (isTRUE(meant %in% known)) sprintf("Did you mean `%s`?", meant),
+      i = sprintf("Name one of %s.", listed(known, 20)), call = call
+    )
+  }
+  check_distinct_names(rlang::names2(changes), "The arguments", call)
+}
+
+# NULL for an argument that was left out.
+if_given <- function(argument) {
+  if (!missing(argument)) argument
 }

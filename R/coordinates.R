@@ -1,15 +1,6 @@
 # Brings coordinates to metres on a plane. A frame says how: multiply by `scale`, then, if `from`
 # is set, project from it to `crs`.
 
-need_package <- function(package, reason, call) {
-  if (!requireNamespace(package, quietly = TRUE)) {
-    abort_input(c(
-      "Package {.pkg {package}} is needed {reason}.",
-      i = "Install it with {.code install.packages(\"{package}\")}."
-    ), call = call)
-  }
-}
-
 metres_per <- function(units) {
   c(m = 1, km = 1000)[[units]]
 }

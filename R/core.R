@@ -53,6 +53,7 @@ checked_seed <- function(seed, call = rlang::caller_env()) {
 }
 
 with_seed <- function(seed, code) {
+  force(seed) # it may be drawn from the state that is about to be saved
   saved <- get0(".Random.seed", globalenv(), inherits = FALSE)
   on.exit(
     if (is.null(saved)) rm(".Random.seed", envir = globalenv()) else

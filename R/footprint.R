@@ -24,9 +24,9 @@
 #'
 #' @section Effects:
 #' Carbon, water and biodiversity are always estimates: energy times a factor. Water has no default,
-#' because it depends on the site's cooling and power stations. The default for biodiversity is
-#' ReCiPe 2016's hierarchist factor for the damage that warming does to land ecosystems. It leaves
-#' out every other path, such as mining and land use, and gives an order of magnitude.
+#' because it depends on the site's cooling and power stations. Nor has biodiversity: take a factor
+#' from a method of life-cycle assessment, such as ReCiPe. A factor for carbon covers only the harm
+#' of warming, and leaves out such paths as mining and land use.
 #'
 #' @param fit A fit of any family, or a list of fits such as a [model_set()].
 #' @param ... More fits to compare. Their names label the rows. For `print()` and `plot()` it is not
@@ -48,7 +48,8 @@
 #' * `cpu_wh`, `memory_wh` and `gpu_wh`, in watt-hours. Their `cpu_basis`, `memory_basis` and
 #'   `gpu_basis` are `"measured"`, `"estimated"`, `"partly measured"`, `"not used"` or `"unknown"`.
 #' * `energy_wh`, their sum times `overhead`.
-#' * `carbon_g`, which includes `embodied_g`; `water_l`; and `species_years`.
+#' * `carbon_g`, which includes `embodied_g`; and `water_l` and `species_years`, which are `NA`
+#'   without their factors.
 #' * `effective_draws`, the least bulk or tail size that the fit's diagnostics judge, and
 #'   `joules_per_effective_draw`. Both are `NA` for maximum likelihood.
 #'
@@ -57,9 +58,6 @@
 #' Lannelongue, Grealey and Inouye. Green Algorithms: quantifying the carbon footprint of
 #' computation. *Advanced Science*. The defaults are in the data of its calculator,
 #' <https://github.com/GreenAlgorithms/green-algorithms-tool>.
-#'
-#' Huijbregts and others (2017). *ReCiPe 2016 v1.1. Report I: Characterization*. RIVM Report
-#' 2016-0104a.
 #' @examples
 #' survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 #' model <- jsdm_model(survey[startsWith(names(survey), "sp")] > 0, ~climate, survey)
@@ -69,7 +67,7 @@
 #' plot(footprint(short, long))
 #' @export
 footprint <- function(fit, ..., grid_intensity = 475, overhead = 1, embodied = 0, core_watts = 12,
-                      gpu_watts = 200, water = NULL, biodiversity = 2.8e-9) {
+                      gpu_watts = 200, water = NULL, biodiversity = NULL) {
   call <- rlang::current_env()
   labels <- argument_labels(c(if (!missing(fit)) list(substitute(fit)), rlang::enexprs(...)))
   fits <- stats::setNames(c(if (!missing(fit)) list(fit), list(...)), labels)
@@ -84,10 +82,10 @@ footprint <- function(fit, ..., grid_intensity = 475, overhead = 1, embodied = 0
   check_between(core_watts, 0, 1000)
   check_between(gpu_watts, 0, 10000)
   check_between(water %||% 0, 0, 1000, "water")
-  check_between(biodiversity, 0, 1)
+  check_between(biodiversity %||% 0, 0, 1, "biodiversity")
   factors <- list(grid_intensity = grid_intensity, overhead = overhead, embodied = embodied,
                   core_watts = core_watts, gpu_watts = gpu_watts, water = water %||% NA_real_,
-                  biodiversity = biodiversity)
+                  biodiversity = biodiversity %||% NA_real_)
   rows <- stack_columns(unname(lapply(fits, footprint_row, factors)))
   structure(result_frame(c(list(fit = names(fits)), rows), "gannet_footprint"), factors = factors)
 }
@@ -121,7 +119,7 @@ footprint_row <- function(fit, factors) {
   energy <- sum(wh, na.rm = TRUE) * factors$overhead
   embodied <- factors$embodied * usage$wall_seconds / 3600
   carbon <- energy / 1000 * factors$grid_intensity + embodied
-  draws <- effective_draws(fit)
+  draws <- if (fit$method == "posterior") worst_diagnostics(fit)$size else NA_real_
   list(
     wall_seconds = usage$wall_seconds, cpu_seconds = usage$cpu_seconds,
     peak_memory_mb = usage$peak_bytes / 2^20, cpu_wh = wh[1], memory_wh = wh[2], gpu_wh = wh[3],
@@ -133,15 +131,6 @@ footprint_row <- function(fit, factors) {
 }
 
 memory_watts_per_gb <- 0.3725
-
-effective_draws <- function(fit) {
-  if (fit$method != "posterior") {
-    return(NA_real_)
-  }
-  worst <- switch(class(fit)[1], gannet_jsdm_fit = jsdm_worst,
-                  gannet_ssm_fit = worst_ssm_diagnostics, worst_diagnostics)
-  worst(fit)$size
-}
 
 #' @rdname footprint
 #' @export
@@ -181,7 +170,7 @@ footprint_note <- function(x, factors) {
     sprintf("%g g CO2e a kWh", factors$grid_intensity),
     sprintf("%g g CO2e an hour for making the hardware", factors$embodied),
     sprintf("%g litres a kWh", factors$water)[!is.na(factors$water)],
-    sprintf("%g species-years a kg CO2e", factors$biodiversity)
+    sprintf("%g species-years a kg CO2e", factors$biodiversity)[!is.na(factors$biodiversity)]
   )
   sprintf("Times and peak memory are measured, and effects estimated. Assumed: %s.",
           listed(assumed))

@@ -39,16 +39,12 @@ check_fit.gannet_jsdm_fit <- function(fit, ..., replicates = 200, # nolint: obje
   check_replicates(replicates, rlang::current_env())
   seed <- checked_seed(seed)
   predictive <- if (replicates > 0) with_seed(seed, community_predictive(fit, replicates))
-  problems <- jsdm_problems(fit, 1.01, 400)
-  worst <- jsdm_worst(fit)
-  rows <- c(list(
-    problem_row("R-hat", problems, worst$rhat, sprintf("The largest is %.3f.", worst$rhat)),
-    problem_row("effective size", problems, worst$size,
-                sprintf("The least is %s.", with_commas(worst$size))),
-    problem_row("sampler", problems, length(fit$failure), jsdm_verdict(fit)[1])
-  ), level_checks(fit), predictive_checks(predictive, community_advice))
-  structure(new_frame(stack_columns(rows)), class = c("gannet_check", "data.frame"),
-            predictive = predictive)
+  problems <- jsdm_problems(fit, checking_limits)
+  new_check(c(
+    convergence_checks(fit, problems),
+    list(problem_row("sampler", problems, length(fit$failure), jsdm_sampler_line(fit))),
+    level_checks(fit), predictive_checks(predictive, community_advice)
+  ), predictive)
 }
 
 level_checks <- function(fit) {

@@ -133,10 +133,11 @@ conditional_memory <- function(start, noise, informed, stride) {
 
 warn_unsettled <- function(predictor) {
   if (isTRUE(predictor$state$unsettled)) {
-    cli::cli_warn(c(
-      "The factors of new units had not settled after {most_conditional_sweeps} sweeps.",
+    warn_plain(
+      sprintf("The factors of new units had not settled after %d sweeps.", most_conditional_sweeps),
       i = "The given species hardly tell two levels apart, so the prediction is approximate.",
-      i = "Predict fewer rows for each new unit, or use a model with one of those levels."
-    ), class = "gannet_warning_fit")
+      i = "Predict fewer rows for each new unit, or use a model with one of those levels.",
+      kind = "fit"
+    )
   }
 }

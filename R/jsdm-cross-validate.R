@@ -142,11 +142,11 @@ fold_sites <- function(model, sites, held) {
 
 run_fold <- function(i, fit, sites, plan, backend) {
   call <- quote(cross_validate())
-  started <- proc.time()[["elapsed"]]
+  started <- seconds_now()
   held <- as.integer(plan$fold) == i
   run <- list(seed = plan$seeds[i], backend = backend, progress = FALSE)
-  refit <- run_jsdm(jsdm_subset(fit$model, which(!held)),
-                    c(fit$settings[setdiff(names(fit$settings), names(run))], run), call)
+  refit <- run_jsdm(c(run, list(model = jsdm_subset(fit$model, which(!held)), call = call)),
+                    fit$settings)
   sites <- fold_sites(fit$model, sites, held)
   settings <- c(run, draws = 1000, new_units = if (is.null(plan$groups)) "average" else "draw")
   predictor <- new_predictor(refit, scored_levels(sites), settings, call)
@@ -157,11 +157,11 @@ run_fold <- function(i, fit, sites, plan, backend) {
     y <- standardised_responses(fit$model$y[held, , drop = FALSE], fit$model)
     fold_conditional_predictions(predictor, sites, y, plan$groups)
   }
-  worst <- jsdm_worst(refit)
+  worst <- worst_diagnostics(refit)
   list(predicted = predicted, summary = list(
     fold = levels(plan$fold)[i], rows = sum(held), rhat = worst$rhat, ess = worst$size,
-    converged = length(jsdm_warnings(refit)) == 0, backend = refit$backend,
-    seconds = proc.time()[["elapsed"]] - started
+    converged = length(jsdm_problems(refit)) == 0, backend = refit$backend,
+    seconds = seconds_now() - started
   ))
 }
 
@@ -194,11 +194,12 @@ fold_line <- function(summary) {
 
 warn_of_folds <- function(summaries) {
   if (!all(summaries$converged)) {
-    cli::cli_warn(plain_bullets(
+    warn_plain(
       sprintf("The chains did not converge in fold %s.",
               listed(summaries$fold[!summaries$converged])),
-      i = "The folds are sampled as the fit was. Fit with more `draws` or `thin`, and repeat."
-    ), class = "gannet_warning_fit")
+      i = "The folds are sampled as the fit was. Fit with more `draws` or `thin`, and repeat.",
+      kind = "fit"
+    )
   }
 }
 

@@ -7,10 +7,6 @@ has_free_variance <- function(family) {
   family %in% c("normal", "lognormal_poisson")
 }
 
-listed_names <- function(x, most = 8) {
-  listed(quoted(x), most)
-}
-
 species_matrix <- function(y, call) {
   if ((!is.matrix(y) && !is.data.frame(y)) || nrow(y) < 2 || ncol(y) < 1) {
     abort_input(c(
@@ -37,17 +33,6 @@ species_matrix <- function(y, call) {
     colnames(y) <- species
   }
   if (is.object(y)) unclass(y) else y
-}
-
-check_distinct_names <- function(names, what, call) {
-  if (anyNA(names) || !all(nzchar(names))) {
-    abort_plain(sprintf("%s need names, and number %d has none.", what,
-                        which(is.na(names) | !nzchar(names))[1]), call = call)
-  }
-  if (anyDuplicated(names) > 0) {
-    abort_plain(sprintf("%s repeat %s.", what, listed_names(unique(names[duplicated(names)]))),
-                i = "Give each its own name, or remove the repeats.", call = call)
-  }
 }
 
 has_row_names <- function(frame) {

@@ -168,13 +168,12 @@ chosen_species <- function(fit, species, arg, call) {
   match(unique(species), known)
 }
 
-# The mean, SD, interval and support of each entry of an array whose first dimension is the draws.
+# As summarise_rows(), with the `mean` and `support`, for an array whose first dimension is draws.
 summarise_entries <- function(draws, level) {
   size <- NROW(draws)
   stack_columns(lapply(row_chunks(length(draws) / size, size), function(entries) {
     values <- matrix(draws[seq((entries[1] - 1) * size + 1, max(entries) * size)], size)
-    summary <- summarise_rows(t(values), level)
-    summary$estimate <- colMeans(values)
-    c(summary, list(support = colMeans(values > 0)))
+    c(summarise_rows(t(values), level),
+      list(mean = colMeans(values), support = colMeans(values > 0)))
   }))
 }

@@ -1,6 +1,6 @@
 #' Read a joint species distribution model's fit
 #'
-#' The usual verbs. An `estimate` is the posterior mean, `se` is the SD, and an interval has equal
+#' The usual verbs. An `estimate` is the posterior median, `se` is the SD, and an interval has equal
 #' tails. All are on the scale of your covariates and traits.
 #'
 #' The fit has no maximised likelihood, so `logLik()` and `AIC()` refuse it. Compare fits with
@@ -16,8 +16,8 @@
 #'   row for each of its entries. `tidy()` returns a data frame with a row for each `term`: the
 #'   [variables][as_draws.gannet_jsdm_fit] other than `v` and omega. `glance()` returns a single
 #'   row, and `nobs()` the number of rows of `y`. `summary()` returns a list of data frames:
-#'   `niches`, `trait_effects`, the other `parameters`, and the `variance_shares` of an average
-#'   species.
+#'   `niches`, `trait_effects`, the other `parameters`, and the mean `variance_shares` of an
+#'   average species.
 #' @examples
 #' survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 #' present <- survey[startsWith(names(survey), "sp")] > 0
@@ -33,11 +33,11 @@ summary.gannet_jsdm_fit <- function(object, ..., level = 0.95) {
   check_level(level)
   blocks <- parameter_blocks(object$model, object$samples)
   structure(list(
-    heading = jsdm_heading(object), niches = niches(object, level = level),
-    trait_effects = trait_effects(object, level = level),
-    parameters = block_table(object, blocks[-(1:2)], level),
+    heading = fit_heading(object, jsdm_model_lines(object$model)),
+    niches = niches(object, level = level), trait_effects = trait_effects(object, level = level),
+    parameters = jsdm_parameter_table(object, level, blocks[-(1:2)]),
     variance_shares = mean_variance_shares(object), level = level,
-    verdict = jsdm_verdict_lines(object)
+    verdict = jsdm_verdict(object)
   ), class = "gannet_jsdm_summary")
 }
 
@@ -48,7 +48,7 @@ print.gannet_jsdm_summary <- function(x, ...) {
   print_first_rows("Effects of traits on niches (gamma)", x$trait_effects, 40)
   print_first_rows("Other parameters", x$parameters, 20)
   print_first_rows("Shares of the variance of an average species", x$variance_shares, 40)
-  writeLines(c("", sprintf("Intervals are %s%%.", 100 * x$level), x$verdict))
+  print_verdict(x$level, x$verdict)
   invisible(x)
 }
 
@@ -56,21 +56,11 @@ print.gannet_jsdm_summary <- function(x, ...) {
 #' @export
 print.gannet_jsdm_fit <- function(x, ...) {
   check_is_jsdm_fit(x)
-  writeLines(jsdm_heading(x))
+  writeLines(fit_heading(x, jsdm_model_lines(x$model)))
   beta <- x$samples$beta
-  print_niche_counts(rep(colnames(beta), dim(beta)[3]), colMeans(beta), colMeans(beta > 0))
-  writeLines(c("", jsdm_verdict_lines(x)))
+  print_niche_counts(rep(colnames(beta), dim(beta)[3]), stats::coef(x), colMeans(beta > 0))
+  writeLines(c("", jsdm_verdict(x)))
   invisible(x)
-}
-
-jsdm_heading <- function(fit) {
-  c(jsdm_model_lines(fit$model),
-    sprintf("Posterior in %s s on %s", signif(fit$seconds, 2), backend_label(fit)))
-}
-
-jsdm_verdict_lines <- function(fit) {
-  problems <- vapply(jsdm_warnings(fit), function(p) paste("!", p[1], p[2]), "")
-  strwrap(c(jsdm_verdict(fit), problems), exdent = 2)
 }
 
 print_niche_counts <- function(covariate, estimate, support) {
@@ -92,15 +82,14 @@ print_first_rows <- function(caption, table, most) {
 }
 
 # NULL if there are no blocks.
-block_table <- function(fit, blocks, level) {
+jsdm_parameter_table <- function(fit, level, blocks = parameter_blocks(fit$model, fit$samples)) {
   if (length(blocks) == 0) {
     return(NULL)
   }
   table <- stack_columns(lapply(blocks, function(block) {
-    c(list(term = block$names), summarise_entries(block$draws, level)[estimate_columns])
+    c(list(term = block$names), summarise_entries(block$draws, level))
   }))
-  judged <- fit$diagnostics[match(table$term, fit$diagnostics$variable), ]
-  new_frame(c(table, list(rhat = judged$rhat, ess_bulk = round(judged$ess_bulk))))
+  posterior_table(fit, table$term, table)
 }
 
 #' @rdname summary.gannet_jsdm_fit
@@ -108,23 +97,15 @@ block_table <- function(fit, blocks, level) {
 coef.gannet_jsdm_fit <- function(object, ...) {
   check_dots_unused(...)
   check_is_fit(object)
-  colMeans(object$samples$beta)
+  beta <- object$samples$beta
+  matrix(summarise_entries(beta, 0.5)$estimate, ncol(beta), dimnames = dimnames(beta)[-1])
 }
 
 # A matrix of draws by the coefficients named, or numbered, in `parm`.
 beta_columns <- function(fit, parm, call) {
-  block <- draw_block("beta", fit$samples$beta)
-  known <- if (is.character(parm)) block$names else seq_along(block$names)
-  chosen <- match(parm %||% known, known)
-  if (length(chosen) == 0 || anyNA(chosen) || is.logical(parm)) {
-    abort_plain(
-      sprintf("`parm` must be positions from 1 to %d, or names such as %s.", length(known),
-              quoted(block$names[1])),
-      x = if (anyNA(chosen)) sprintf("It has %s.", listed_names(parm[is.na(chosen)])), call = call
-    )
-  }
-  draws <- matrix(block$draws, nrow(block$draws), dimnames = list(NULL, block$names))
-  draws[, chosen, drop = FALSE]
+  beta <- fit$samples$beta
+  chosen <- chosen_terms(parm, draw_block("beta", beta)$names, call)
+  `colnames<-`(matrix(beta, nrow(beta))[, chosen, drop = FALSE], names(chosen))
 }
 
 #' @rdname summary.gannet_jsdm_fit
@@ -143,10 +124,8 @@ vcov.gannet_jsdm_fit <- function(object, ..., parm = NULL) {
 confint.gannet_jsdm_fit <- function(object, parm, level = 0.95, ...) {
   check_dots_unused(...)
   check_level(level)
-  draws <- beta_columns(object, if (!missing(parm)) parm, rlang::current_env())
-  table <- summarise_entries(draws, level)
-  percents <- paste(format(50 * c(1 - level, 1 + level), trim = TRUE, digits = 3), "%")
-  matrix(c(table$lower, table$upper), ncol = 2, dimnames = list(colnames(draws), percents))
+  draws <- beta_columns(object, if_given(parm), rlang::current_env())
+  limits_matrix(colnames(draws), summarise_entries(draws, level), level)
 }
 
 #' @rdname summary.gannet_jsdm_fit
@@ -160,22 +139,13 @@ nobs.gannet_jsdm_fit <- function(object, ...) {
 tidy.gannet_jsdm_fit <- function(x, conf.int = TRUE, # nolint: object_name_linter.
                                  conf.level = 0.95, ...) { # nolint: object_name_linter.
   check_dots_unused(..., .aliases = c(level = "conf.level"))
-  check_flag(conf.int)
-  check_between(conf.level, 0.001, 0.99999)
-  table <- block_table(x, parameter_blocks(x$model, x$samples), conf.level)
-  names(table)[3:5] <- c("std.error", "conf.low", "conf.high")
-  table[conf.int | !startsWith(names(table), "conf.")]
+  tidy_table(x, jsdm_parameter_table, conf.int, conf.level)
 }
 
 #' @rdname summary.gannet_jsdm_fit
 #' @export
 glance.gannet_jsdm_fit <- function(x, ...) {
   check_dots_unused(...)
-  worst <- jsdm_worst(x)
-  new_frame(list(
-    method = x$method, nobs = stats::nobs(x), species = ncol(x$model$y),
-    factors = sum(vapply(x$model$levels, `[[`, 0L, "factors")), chains = x$settings$chains,
-    draws = x$settings$draws, sweeps = x$sweeps, rhat = worst$rhat, ess = worst$size,
-    backend = x$backend, seconds = x$seconds
-  ))
+  factors <- sum(vapply(x$model$levels, `[[`, 0L, "factors"))
+  glance_row(x, list(sweeps = x$sweeps, species = ncol(x$model$y), factors = factors), "gibbs")
 }

@@ -1,7 +1,7 @@
 # Running the sampler, and storing its draws on the scale of the user's data.
 
-failure_remedy <- paste("Look for extreme covariates, offsets or priors, and for units that almost",
-                        "share a location.")
+jsdm_remedy <- paste("Look for extreme covariates, offsets or priors, and for units that almost",
+                     "share a location.")
 
 total_sweeps <- function(settings) {
   settings$warmup + as.numeric(settings$draws) * settings$thin
@@ -73,25 +73,20 @@ sample_jsdm <- function(model, specification, settings, run) {
   }
 }
 
-meets_target <- function(fit) {
-  worst <- jsdm_worst(fit)
-  worst$size >= fit$settings$target_ess && worst$rhat <= 1.01
-}
-
 # The thinning that should reach the target with some to spare. NULL if the run is over.
 next_thin <- function(result) {
   settings <- result$settings
-  if (is.null(settings$target_ess) || meets_target(result)) {
+  if (is.null(settings$target_ess) || length(jsdm_problems(result)) == 0) {
     return(NULL)
   }
-  growth <- min(max(1.5 * settings$target_ess / jsdm_worst(result)$size, 2), 10)
+  growth <- min(max(1.5 * settings$target_ess / worst_diagnostics(result)$size, 2), 10)
   room <- (settings$max_sweeps - result$sweeps) %/% (2 * settings$draws)
   thin <- 2 * min(ceiling(growth * settings$thin / 2), room)
   if (thin > settings$thin) thin
 }
 
 gather_jsdm <- function(record, sampler, model, settings, run) {
-  at <- drawn_iterations(record, settings$draws, failure_remedy, run$call)
+  at <- drawn_iterations(record, settings$draws, jsdm_remedy, run$call)
   # A look at fewer draws than were made has the scores that the longer run kept.
   scored <- intersect(shared_iterations(record, "scored"), at)
   if (all(sampler$scored %in% scored)) {

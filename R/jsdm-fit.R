@@ -29,18 +29,15 @@
 #' @param warmup The sweeps that each chain discards first: 1,000 by default, and at least 100.
 #' @param thin Keep one sweep in this many. An even number mixes best. By default it is 10 for up to
 #'   50,000 cells of `y` and otherwise 4, and twice that if there are counts, which mix more slowly.
-#' @param seed A whole number. One seed gives the same draws whatever the number of threads. By
-#'   default it is drawn from R's generator, so [set.seed()] works.
-#' @inheritParams fit.gannet_model
+#' @inheritParams fit.gannet_scr_model
 #' @param target_ess The least bulk and tail effective size to run until. It may be up to half of
 #'   `chains * draws`.
 #' @param max_sweeps With `target_ess`, the most sweeps that a chain may make in all.
 #' @param score_draws The number of draws that keep the units' factor scores, which predictions,
 #'   simulations and ordinations use. By default 1,000, or as many as fit in 128 MB.
-#' @return A fit, of class `gannet_jsdm_fit`. It is a plain list that can be saved. Its `model`,
-#'   `backend`, `seed`, `seconds`, `settings` and `diagnostics` may be read directly. For the rest
-#'   see [summary.gannet_jsdm_fit()], [niches()], [associations()], [variance_shares()],
-#'   [ordination()] and [as_draws.gannet_jsdm_fit()].
+#' @return A [fit][gannet-package], of class `gannet_jsdm_fit`. Its `settings` hold the `chains`,
+#'   `draws`, `warmup` and `thin` that were used. See [summary.gannet_jsdm_fit()], [niches()],
+#'   [associations()], [variance_shares()], [ordination()] and [as_draws.gannet_jsdm_fit()].
 #' @examples
 #' survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 #' present <- survey[startsWith(names(survey), "sp")] > 0
@@ -53,35 +50,23 @@ fit.gannet_jsdm_model <- function(object, method = "posterior", chains = 4, draw
                                   score_draws = NULL, progress = TRUE) {
   call <- rlang::current_env()
   aliases <- c(fit_aliases, nChains = "chains", transient = "warmup", nParallel = "threads")
-  # The generic calls its first argument `object`, and users may well call it `model`.
-  if (missing(object) && "model" %in% ...names()) {
-    object <- ...elt(match("model", ...names()))
-    (function(model, ...) check_dots_unused(..., .aliases = aliases, .call = call))(...)
-  } else {
-    check_dots_unused(..., .aliases = aliases)
-  }
+  object <- model_to_fit(..., .object = object, .aliases = aliases)
   check_is_jsdm_model(object)
   check_choice(method, "posterior")
-  check_flag(progress)
   if (is.null(target_ess) && !missing(max_sweeps)) {
     abort_input(c("{.arg max_sweeps} is used only with {.arg target_ess}.",
                   i = "Otherwise {.arg warmup}, {.arg draws} and {.arg thin} set the length."))
   }
   settings <- list(
-    chains = chains, draws = draws, warmup = if (missing(warmup)) 1000 else warmup,
-    thin = if (missing(thin)) default_thin(object) else thin, target_ess = target_ess,
+    chains = chains, draws = draws, warmup = if_given(warmup) %||% 1000,
+    thin = if_given(thin) %||% default_thin(object), target_ess = target_ess,
     max_sweeps = max_sweeps, score_draws = score_draws
   )
   check_jsdm_settings(settings, call)
-  seed <- if (!missing(seed)) seed
-  result <- run_jsdm(object, c(settings, list(
-    saving = checked_saving(checkpoint, checkpoint_every, seed, call),
-    backend = choose_backend(backend, if (!missing(threads)) threads),
-    seed = checked_seed(seed), progress = progress
-  )), call)
-  for (problem in jsdm_warnings(result)) {
-    cli::cli_warn(plain_bullets(problem[1], i = problem[2]), class = "gannet_warning_fit")
-  }
+  backend <- choose_backend(backend, if_given(threads))
+  run <- new_run(object, backend, if_given(seed), checkpoint, checkpoint_every, progress, call)
+  result <- metered_fit(run, function(run) run_jsdm(run, settings))
+  warn_of_problems(jsdm_problems(result))
   result
 }
 
@@ -110,31 +95,16 @@ check_jsdm_settings <- function(settings, call) {
   }
 }
 
-# A fit, without warnings. `settings` is a fit's own, with a `seed` and a chosen `backend`.
-run_jsdm <- function(model, settings, call) {
-  started <- proc.time()[["elapsed"]]
-  meter <- start_meter(settings$backend)
-  on.exit(stop_meter(meter), add = TRUE)
-  run <- list(model = model, backend = settings$backend, seed = settings$seed, meter = meter,
-              saving = settings$saving, progress = isTRUE(settings$progress), call = call)
-  fixed <- c("chains", "warmup", "thin", "score_draws")
-  settings <- settings[c("chains", "draws", "warmup", "thin", "target_ess", "max_sweeps",
-                         "score_draws")]
-  result <- with_journal(run, settings[fixed], settings$draws, function(run) {
-    specification <- jsdm_specification(model)
-    model$levels <- settle_factors(model, specification, settings, run)
-    specification$levels <- unname(lapply(model$levels, level_specification))
+# A fit, without warnings.
+run_jsdm <- function(run, settings) {
+  fixed <- settings[c("chains", "warmup", "thin", "score_draws")]
+  with_journal(run, fixed, settings$draws, function(run) {
+    specification <- jsdm_specification(run$model)
+    run$model$levels <- settle_factors(run$model, specification, settings, run)
+    specification$levels <- unname(lapply(run$model$levels, level_specification))
     check_jsdm_memory(specification, settings, run)
-    structure(c(list(
-      format_version = format_version, model = model, method = "posterior",
-      backend = run$backend$name,
-      hardware = run$backend[c("threads", "instruction_set", "emulated")], seed = run$seed
-    ), sample_jsdm(model, specification, settings, run)),
-    class = c("gannet_jsdm_fit", "gannet_posterior", "gannet_fit"))
+    new_fit(run, "posterior", sample_jsdm(run$model, specification, settings, run))
   })
-  result$seconds <- proc.time()[["elapsed"]] - started
-  result$usage <- read_meter(meter)
-  result
 }
 
 # The levels, each with its `factors`. Those that the pilot settled also say how many `mattered`.
@@ -172,7 +142,7 @@ pilot_factors <- function(model, specification, run) {
   if (!is.null(record$failure)) {
     record$pieces <- list()
   }
-  at <- drawn_iterations(record, settings$draws, failure_remedy, run$call)
+  at <- drawn_iterations(record, settings$draws, jsdm_remedy, run$call)
   mean_of <- function(name, power) colMeans(gather_table(record, name, at)^power)
   scale <- ifelse(model$family == "normal", mean_of("variance", 1), 1)
   vapply(seq_along(model$levels), function(i) {

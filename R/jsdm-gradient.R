@@ -44,7 +44,7 @@ predict_gradient <- function(fit, along, type = "response", ..., species = NULL,
   check_choice(others, c("regress", "typical"))
   check_whole(steps, 2, 1e4)
   at <- as.list(at)
-  check_gradient_variables(model, if (!missing(along)) along, at, call)
+  check_gradient_variables(model, if_given(along), at, call)
   output <- list(type = type, species = prediction_species(fit, type, species, call),
                  level = check_level(level), statistics = estimate_columns)
   settings <- prediction_settings(type, new_units, FALSE, draws, seed, threads, call)

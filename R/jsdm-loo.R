@@ -92,10 +92,11 @@ pointwise_likelihood <- function(fit, draws, points, threads, progress, call) {
   parts <- pointwise_parts(predictor, alone, points, check_flag(progress, call = call))
   errors <- unlist(lapply(parts, `[[`, "errors"))
   if (max(errors) > 0.25) {
-    cli::cli_warn(c(
-      "The integral over factors is uncertain in {sum(errors > 0.25)} row{?s}.",
-      i = "Its estimated error reaches {signif(max(errors), 2)}. Raise {.arg points}."
-    ), class = "gannet_warning_fit")
+    warn_plain(
+      sprintf("The integral over factors is uncertain in %s.", counted(sum(errors > 0.25), "row")),
+      i = sprintf("Its estimated error reaches %s. Raise `points`.", signif(max(errors), 2)),
+      kind = "fit"
+    )
   }
   list(values = do.call(cbind, lapply(parts, `[[`, "values")), errors = errors,
        rows = unlist(lapply(parts, `[[`, "rows")), draws = predictor$draws,

@@ -66,15 +66,14 @@
 #'   measured from the root of the whole tree.
 #' @param levels A named list of random levels, each from [jsdm_level()]. They may be nested or
 #'   crossed.
-#' @param ... Must be empty, but in `update()` holds the arguments to change.
+#' @param ... Must be empty.
 #' @param offset An offset on the scale of `L`: a value for each row, or a matrix like `y`. One that
 #'   all species share is better written in `formula`, where predictions can find it.
 #' @param priors A named list. See below.
 #' @param scale_x,scale_traits Whether to scale the columns of covariates and of traits.
 #' @param scale_y Whether to standardise the normal species.
-#' @param object A model.
-#' @return A model, of class `gannet_jsdm_model`. It is a plain list that can be saved. `summary()`
-#'   gives a data frame of its species.
+#' @return A model, of class `gannet_jsdm_model`. It is a plain list that can be saved. See
+#'   [summary.gannet_jsdm_model()] for its methods.
 #' @seealso [as_jsdm_model()] to convert an Hmsc model, and `vignette("communities")`.
 #' @examples
 #' path <- function(name) system.file("extdata", name, package = "gannet")
@@ -86,7 +85,6 @@
 #'   levels = list(site = jsdm_level("site", coords = c("x", "y")))
 #' )
 #' model
-#' update(model, y = counts, formula = ~ . + offset(log(effort)), family = "poisson")
 #' @export
 jsdm_model <- function(y, formula, data, family = "probit", traits = NULL, trait_formula = ~1,
                        tree = NULL, levels = list(), ..., offset = NULL, priors = list(),
@@ -101,7 +99,7 @@ jsdm_model <- function(y, formula, data, family = "probit", traits = NULL, trait
                  i = "Name the traits there, or give {.code ~1} to keep them for gradients only."))
   }
   new_jsdm_model(list(
-    y = y, formula = formula, data = if (!missing(data)) data, family = family, traits = traits,
+    y = y, formula = formula, data = if_given(data), family = family, traits = traits,
     trait_formula = trait_formula, tree = tree, levels = levels, offset = offset, priors = priors,
     scale_x = scale_x, scale_traits = scale_traits, scale_y = scale_y
   ), rlang::current_env())
@@ -164,68 +162,4 @@ jsdm_subset <- function(model, rows) {
   model$levels <- lapply(model$levels, level_subset, rows)
   model$arguments <- NULL
   model
-}
-
-#' @rdname jsdm_model
-#' @export
-update.gannet_jsdm_model <- function(object, ...) {
-  call <- rlang::current_env()
-  check_is_jsdm_model(object)
-  changes <- list(...)
-  known <- setdiff(names(formals(jsdm_model)), "...")
-  if (length(changes) > 0 && !nzchar(rlang::names2(changes)[1]) &&
-        rlang::is_formula(changes[[1]])) {
-    names(changes) <- replace(rlang::names2(changes), 1, "formula")
-  }
-  check_named_list(changes, known, "...", call, jsdm_model_aliases)
-  for (name in intersect(c("formula", "trait_formula"), names(changes))) {
-    new <- changes[[name]]
-    if (rlang::is_formula(new, lhs = FALSE) && "." %in% all.vars(new)) {
-      changes[[name]] <- stats::update(object[[name]], new)
-      kept <- as.list(environment(object[[name]]))[all.names(object[[name]])]
-      environment(changes[[name]]) <- list2env(kept[lengths(kept) > 0], parent = environment(new))
-    }
-  }
-  arguments <- object$arguments
-  arguments[c("y", "tree")] <- list(object$y, object$correlation)
-  arguments[names(changes)] <- changes
-  new_jsdm_model(arguments, call)
-}
-
-#' @rdname jsdm_model
-#' @export
-summary.gannet_jsdm_model <- function(object, ...) {
-  check_dots_unused(...)
-  y <- object$y
-  present <- as.integer(colSums(y > 0, na.rm = TRUE))
-  new_frame(list(
-    species = colnames(y), family = unname(object$family),
-    observed = as.integer(colSums(!is.na(y))),
-    present = replace(present, object$family == "normal", NA),
-    mean = unname(colMeans(y, na.rm = TRUE))
-  ))
-}
-
-#' @export
-print.gannet_jsdm_model <- function(x, ...) {
-  check_is_jsdm_model(x)
-  writeLines(jsdm_model_lines(x))
-  invisible(x)
-}
-
-jsdm_model_lines <- function(model) {
-  families <- table(factor(model$family, unique(model$family)))
-  gaps <- if (anyNA(model$y)) sum(is.na(model$y)) else 0
-  lines <- c(
-    sprintf("Joint species distribution model of %s species in %s%s", with_commas(ncol(model$y)),
-            counted(nrow(model$y), "row"),
-            if (gaps > 0) paste(", with", counted(gaps, "missing cell")) else ""),
-    paste("Family:", if (length(families) == 1) names(families) else
-      listed(sprintf("%s (%d)", names(families), families))),
-    paste0(formula_text("Covariates:", model$formula), ", and a given offset"[model$given_offset]),
-    formula_text("Traits:", model$trait_formula)[!is.null(model$trait_data)],
-    "Tree: related species may have similar niches"[!is.null(model$correlation)],
-    unlist(Map(level_line, model$levels, names(model$levels)))
-  )
-  strwrap(lines, getOption("width"), exdent = 2)
 }

@@ -16,8 +16,8 @@
 #' @param species The names of species. By default all.
 #' @param level The coverage of intervals.
 #' @return A data frame with a [plot()][plot.gannet_jsdm_fit] method. Its first columns say what a
-#'   row is of. Then come the posterior mean `estimate`, its `se`, `lower` and `upper`, and but for
-#'   R2 the `support`.
+#'   row is of. Then come the posterior median `estimate`, its `se`, `lower` and `upper`, and but
+#'   for R2 the `support`.
 #' @examples
 #' path <- function(name) system.file("extdata", name, package = "gannet")
 #' survey <- read.csv(path("simulated_community.csv"))
@@ -51,11 +51,8 @@ trait_effects <- function(fit, ..., level = 0.95) {
 effect_table <- function(draws, second, level) {
   sides <- stats::setNames(dimnames(draws)[-1], c("covariate", second))
   labels <- expand.grid(sides, KEEP.OUT.ATTRS = FALSE, stringsAsFactors = FALSE)
-  result_frame(c(labels, summarise_entries(draws, level)), "gannet_niches")
-}
-
-result_frame <- function(columns, class) {
-  structure(new_frame(columns), class = c(class, "data.frame"))
+  summary <- summarise_entries(draws, level)[c(estimate_columns, "support")]
+  result_frame(c(labels, summary), "gannet_niches")
 }
 
 # The columns as the user gave them, from the scaled ones. The map is triangular, with the intercept

@@ -48,22 +48,12 @@ plot.gannet_jsdm_fit <- function(x, type = "niches", ...) {
 
 draw_jsdm_traces <- function(fit) {
   blocks <- judged_blocks(fit$model, fit$samples)
-  names <- utils::head(fit$diagnostics$variable[order(-fit$diagnostics$rhat)], 9)
   size <- nrow(fit$samples$beta)
-  colours <- grDevices::adjustcolor(line_colours(fit$settings$chains), 0.6)
-  in_panels(length(names), function(i) {
-    block <- Find(function(block) names[i] %in% block$names, blocks)
-    draws <- block$draws[(match(names[i], block$names) - 1) * size + seq_len(size)]
-    graphics::matplot(matrix(draws, fit$settings$draws), type = "l", lty = 1, col = colours,
-                      main = names[i], xlab = "draw", ylab = "")
+  worst <- utils::head(fit$diagnostics$variable[order(-fit$diagnostics$rhat)], 9)
+  draw_traces(worst, function(name) {
+    block <- Find(function(block) name %in% block$names, blocks)
+    matrix(block$draws[(match(name, block$names) - 1) * size + seq_len(size)], fit$settings$draws)
   })
-}
-
-check_result_columns <- function(x, needed, call = rlang::caller_env()) {
-  if (nrow(x) == 0 || !all(needed %in% names(x))) {
-    abort_input(c("{.arg x} has no rows, or has lost a column that is needed.",
-                  i = "Use it as it was returned, or subset only its rows."), call = call)
-  }
 }
 
 #' @rdname plot.gannet_jsdm_fit

@@ -65,17 +65,6 @@ prediction_panels <- function(x, needed, call) {
   lapply(utils::head(rows, 12), function(own) table[own, ])
 }
 
-# A range that can be drawn even if nothing is finite.
-finite_range <- function(...) {
-  values <- c(...)
-  if (any(is.finite(values))) range(values, finite = TRUE) else c(0, 1)
-}
-
-draw_band <- function(x, lower, upper, colour) {
-  graphics::polygon(c(x, rev(x)), c(lower, rev(upper)), border = NA,
-                    col = grDevices::adjustcolor(colour, 0.2))
-}
-
 draw_ranked_rows <- function(table, column, labels, ...) {
   table <- table[order(table[[column]]), ]
   rank <- seq_len(nrow(table))

@@ -191,6 +191,7 @@ checked_neighbours <- function(neighbours, model, new_units, call) {
 }
 
 check_prediction_target <- function(newdata, given, offset, format, filename, new_units, call) {
+  check_type_named(newdata, call)
   check_choice(format, c("data.frame", "matrix", "draws"), call = call)
   refuse <- function(wrong, ...) if (wrong) abort_plain(..., call = call)
   if (inherits(newdata, "SpatRaster")) {
@@ -205,8 +206,7 @@ check_prediction_target <- function(newdata, given, offset, format, filename, ne
          i = "Remove `offset`, or give `newdata`.")
   refuse(!is.null(newdata) && (!is.data.frame(newdata) || nrow(newdata) == 0),
          sprintf("`newdata` must be a raster, or a data frame with some rows, not %s.",
-                 describe_value(newdata)),
-         i = if (is.character(newdata)) "To choose what is predicted, name the argument `type`.")
+                 describe_value(newdata)))
 }
 
 checked_statistics <- function(statistics, format, call) {
@@ -278,8 +278,7 @@ prediction_frame <- function(values, where, output, class, about) {
   columns <- c(lapply(where, rep, length(names)), key, lapply(values, as.vector))
   about <- c(about, list(type = output$type, key = names(key),
                          caption = jsdm_prediction_labels[[output$type]]))
-  structure(new_frame(columns), class = c(class, "gannet_prediction", "data.frame"),
-            prediction = about)
+  new_prediction(columns, class, about)
 }
 
 # Two columns that place the rows on a map, or NULL.

@@ -6,22 +6,6 @@ jsdm_prior_aliases <- c(
   alphapw = "range_weights"
 )
 
-check_named_list <- function(x, known, arg, call, aliases = character()) {
-  if (!is.list(x) || !all(nzchar(rlang::names2(x)))) {
-    abort_input(c("Every element of {.arg {arg}} must be named.",
-                  i = "Give a list with some of {.or {.arg {known}}}."), call = call)
-  }
-  check_distinct_names(rlang::names2(x), sprintf("The elements of `%s`", arg), call)
-  for (name in setdiff(names(x), known)) {
-    meant <- if (name %in% names(aliases)) intersect(aliases[[name]], known) else
-      nearest_name(name, known)
-    abort_input(c(
-      "{.arg {name}} in {.arg {arg}} is not used.",
-      i = if (length(meant) == 0) "Use {.or {.arg {known}}}." else "Did you mean {.arg {meant}}?"
-    ), call = call)
-  }
-}
-
 jsdm_priors <- function(given, model, call) {
   p <- ncol(model$x)
   q <- ncol(model$traits)

@@ -1,9 +1,12 @@
 # The verbs that a joint species distribution model lacks, each with what to use instead.
 
+refuse_jsdm_comparison <- function(problem, call = rlang::caller_env()) {
+  abort_plain(problem, i = "Compare fits with `loo::loo()` or `cross_validate()`.", call = call)
+}
+
 #' @export
 logLik.gannet_jsdm_fit <- function(object, ...) {
-  abort_input(c("A joint species distribution model has no maximised log-likelihood.",
-                i = "Compare fits with {.fn loo::loo} or {.fn cross_validate}."))
+  refuse_jsdm_comparison("A joint species distribution model has no maximised log-likelihood.")
 }
 
 #' @export
@@ -33,10 +36,15 @@ log_likelihood.gannet_jsdm_model <- function(model, parameters, backend, threads
 
 #' @export
 simulate.gannet_jsdm_model <- function(object, nsim = 1, seed = NULL, ...) {
-  coef.gannet_jsdm_model(object)
+  refuse_unfitted()
 }
 
 #' @export
 coef.gannet_jsdm_model <- function(object, ...) {
-  abort_input(c("The model has not been fitted.", i = "Give the result of {.fn fit}."))
+  refuse_unfitted()
+}
+
+#' @export
+plot.gannet_jsdm_model <- function(x, ...) {
+  refuse_unfitted()
 }

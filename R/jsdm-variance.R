@@ -38,8 +38,9 @@ variance_shares <- function(fit, groups = list(), ..., species = NULL, level = 0
   }
   chosen <- chosen_species(fit, species, "species", call)
   result_frame(stack_columns(lapply_with_progress(chosen, function(j) {
-    c(list(species = rep(colnames(fit$model$y)[j], length(parts$names)), component = parts$names),
-      summarise_entries(species_shares(fit$samples, j, parts), level)[estimate_columns])
+    shares <- summarise_entries(species_shares(fit$samples, j, parts), level)
+    c(list(species = rep(colnames(fit$model$y)[j], length(parts$names)), component = parts$names,
+           estimate = shares$mean), shares[c("se", "lower", "upper")])
   }, "Variance shares")), "gannet_variance_shares")
 }
 

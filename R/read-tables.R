@@ -9,17 +9,6 @@ new_table <- function(columns, source, call, rows = NULL, unit = "row") {
   )
 }
 
-`%||%` <- function(x, y) if (is.null(x)) y else x
-
-# data.frame() without its checks, which cost more than a small fit.
-new_frame <- function(columns, size = length(columns[[1]])) {
-  force(size)
-  attributes(columns) <- list(
-    names = as.character(names(columns)), class = "data.frame", row.names = .set_row_names(size)
-  )
-  columns
-}
-
 frame_table <- function(x, arg, call) {
   if (inherits(x, c("sf", "sfc"))) {
     return(sf_table(x, arg, call))
@@ -60,28 +49,6 @@ table_rows <- function(table, i) {
   table
 }
 
-quoted <- function(x) {
-  encodeString(as.character(x), quote = "\"")
-}
-
-listed <- function(x, most = 8) {
-  more <- if (length(x) > most) sprintf(" and %d more", length(x) - most)
-  paste0(paste(utils::head(x, most), collapse = ", "), more)
-}
-
-# Bullets for cli, with braces doubled so that text from data is shown and never evaluated.
-plain_bullets <- function(...) {
-  gsub("([{}])", "\\1\\1", c(...))
-}
-
-abort_plain <- function(..., call) {
-  abort_input(plain_bullets(...), call = call)
-}
-
-inform_plain <- function(...) {
-  rlang::inform(c(...), class = "gannet_message")
-}
-
 # `bad` indexes the rows at fault, and `details` describes each of them.
 row_bullets <- function(table, bad, details) {
   shown <- seq_len(min(length(bad), 5))
@@ -106,14 +73,6 @@ refuse_rows <- function(table, bad, problem, details, remedy) {
 warn_rows <- function(table, bad, problem, details, remedy) {
   if (length(bad) > 0) {
     warn_input(plain_bullets(problem, row_bullets(table, bad, details), i = remedy))
-  }
-}
-
-did_you_mean <- function(name, choices) {
-  meant <- nearest_name(name, choices)
-  # Any one character is a single slip away from any other.
-  if (!is.null(meant) && (nchar(name) > 1 || tolower(name) == tolower(meant))) {
-    sprintf("Did you mean %s?", quoted(meant))
   }
 }
 

@@ -33,7 +33,7 @@
 #' a conditional fit, the uncertainty of the number seen is taken to be the same share of the
 #' estimate in every cell and region, which is exact unless movement depends on animals' covariates.
 #'
-#' @param fit A fit, from [fit()][fit.gannet_model], or a [model_set()].
+#' @param fit A fit, from [fit()][fit.gannet_scr_model], or a [model_set()].
 #' @param ... Must be empty.
 #' @param region By default the fitted mesh. Polygons, in any form that `habitat` takes in
 #'   [scr_mesh()], count each cell of that mesh by the share of it that they cover, to a sixteenth.
@@ -70,7 +70,7 @@ abundance <- function(fit, ...) {
 
 #' @rdname abundance
 #' @export
-abundance.gannet_scr_fit <- function(fit, region = NULL, level = 0.95, ...) {
+abundance.gannet_scr_fit <- function(fit, region = NULL, ..., level = 0.95) {
   check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)
   abundance_table(fit, region, level, rlang::current_env())[abundance_columns]
@@ -78,7 +78,7 @@ abundance.gannet_scr_fit <- function(fit, region = NULL, level = 0.95, ...) {
 
 #' @rdname abundance
 #' @export
-abundance.gannet_model_set <- function(fit, region = NULL, level = 0.95, ...,
+abundance.gannet_model_set <- function(fit, region = NULL, ..., level = 0.95,
                                        superpopulation = FALSE) {
   check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)

@@ -35,6 +35,8 @@ grouping_advice <- list(
   )
 )
 
+scr_advice <- c(predictive_advice, grouping_advice)
+
 # Pearson's statistic for counts that should follow effort, and its degrees of freedom.
 dispersion_sums <- function(counts, effort) {
   expected <- (sum(counts) * effort / sum(effort))[effort > 0]
@@ -74,21 +76,4 @@ predictive_statistics <- function(fit, replicates, call) {
                                                statistics))
   usable <- is.finite(observed) & colSums(is.finite(simulated)) > 0
   list(observed = observed[usable], simulated = simulated[, usable, drop = FALSE])
-}
-
-predictive_checks <- function(predictive, advice = c(predictive_advice, grouping_advice)) {
-  lapply(names(predictive$observed), function(name) {
-    simulated <- predictive$simulated[, name]
-    simulated <- simulated[is.finite(simulated)]
-    observed <- predictive$observed[[name]]
-    as_extreme <- c(sum(simulated >= observed), sum(simulated <= observed))
-    tails <- (1 + as_extreme) / (1 + length(simulated))
-    usual <- signif(stats::quantile(simulated, c(0.025, 0.975), names = FALSE), 3)
-    check_row(
-      paste("predictive:", name), min(tails) > 0.005 && min(as_extreme) > 0, tails[1],
-      sprintf("Observed %s, and 95%% of simulations give %s to %s.", signif(observed, 3), usual[1],
-              usual[2]),
-      advice[[name]][which.min(tails)]
-    )
-  })
 }

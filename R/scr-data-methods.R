@@ -80,10 +80,6 @@ print.gannet_scr_data <- function(x, ...) {
   invisible(x)
 }
 
-counted <- function(n, noun) {
-  sprintf("%s %s%s", with_commas(n), noun, if (n == 1) "" else "s")
-}
-
 coordinates_line <- function(crs) {
   paste0("Coordinates in metres", if (!is.null(crs)) sprintf(" (%s)", crs_label(crs)))
 }
@@ -185,25 +181,6 @@ sessions_to_draw <- function(sessions, labels, call = rlang::caller_env()) {
     check_choice(label, labels, "sessions", call)
   }
   if (length(sessions) == 0) utils::head(labels, 12) else as_labels(sessions)
-}
-
-# One panel leaves the graphical parameters alone, so that the caller can add to it.
-in_panels <- function(size, draw, layout = rev(grDevices::n2mfrow(size))) {
-  if (size > 1) {
-    old <- graphics::par(mfrow = layout, mar = c(3, 3, 2, 0.5), mgp = c(1.8, 0.6, 0), cex.main = 1)
-    on.exit(graphics::par(old))
-  }
-  lapply(seq_len(size), draw)
-}
-
-open_map <- function(across, up, heading, ...) {
-  defaults <- list(main = heading, xlab = "x (m)", ylab = "y (m)", asp = 1, type = "n")
-  old <- options(scipen = 10)
-  on.exit(options(old))
-  do.call(graphics::plot.default, c(
-    list(grDevices::extendrange(across, f = 0.02), grDevices::extendrange(up, f = 0.02)),
-    utils::modifyList(defaults, list(...))
-  ))
 }
 
 # Adds detectors or searched shapes to the current plot. `...` holds graphical parameters.

@@ -106,7 +106,7 @@ scr_data <- function(captures, detectors, detector, effort = NULL, ..., none = "
   rlang::check_required(captures)
   rlang::check_required(detectors)
   settings <- survey_settings(
-    detector = if (!missing(detector)) detector, effort = effort, none = none,
+    detector = if_given(detector), effort = effort, none = none,
     occasions = occasions, units = units, crs = crs, columns = columns,
     session_covariates = session_covariates, occasion_covariates = occasion_covariates,
     varying_covariates = varying_covariates, occasion_length = occasion_length,

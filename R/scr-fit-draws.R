@@ -31,38 +31,6 @@ animal_rows <- function(model) {
   }))
 }
 
-animal_log_likelihoods <- function(fit, call) {
-  model <- fit$model
-  values <- describe_points(fit, coefficient_draws(fit), call, "Scoring animals")$animal_values
-  constants <- unlist(lapply(model$parts$strata, `[[`, "animal_constants"))
-  values <- sweep(values, 2, constants, "+")[, order(animal_rows(model)), drop = FALSE]
-  values[, is_predicted(model), drop = FALSE]
-}
-
-# A Cormack-Jolly-Seber model predicts nothing of an animal of unknown class that had no chance to
-# be seen again.
-is_predicted <- function(model) {
-  if (!is_cjs(model)) {
-    return(rep(TRUE, animals_seen(model)))
-  }
-  first <- sighting_sessions(model)
-  removed <- seq_along(first) %in% model$parts$open$removed
-  ends <- ifelse(removed, sighting_sessions(model, last = TRUE), nrow(model$strata))
-  first < ends | model$parts$strata[[1]]$known_classes > 0
-}
-
-# Lists of matrices with the same names, joined by rows.
-bind_pieces <- function(pieces) {
-  lapply(stats::setNames(nm = names(pieces[[1]])), function(name) {
-    do.call(rbind, lapply(pieces, `[[`, name))
-  })
-}
-
-# The columns of `x` added up by `group`, including empty groups.
-column_sums_by <- function(x, group, size) {
-  x %*% outer(group, seq_len(size), "==")
-}
-
 # An array of points by classes by strata.
 mixture_shares <- function(model, points) {
   odds <- exp(t(linear_predictor(model$parts$mixture, points)))
@@ -129,4 +97,9 @@ has_groups <- function(model) {
 model_meshes <- function(model) {
   labels <- names(model$data$sessions)
   stats::setNames(by_session(model$mesh$sessions, labels, "mesh", NULL), labels)
+}
+
+coefficient_draws <- function(fit) {
+  names <- names(fit$model$start)
+  structure(flat_draws(fit, sprintf("beta[%s]", names)), dimnames = list(NULL, names))
 }

@@ -1,4 +1,4 @@
-#' Read a fit
+#' Read a capture-recapture fit
 #'
 #' The usual verbs, for a posterior or a maximum-likelihood fit.
 #'
@@ -10,11 +10,11 @@
 #' also give the parameters on their natural scale, for each combination of factor levels, with
 #' other covariates at their means.
 #'
-#' `logLik()` and `AIC()` need `method = "ml"`. For a posterior use [loo.gannet_fit()]. A penalised
-#' term counts by its effective degrees of freedom. `AIC()` and `BIC()` refuse to compare fits whose
-#' data or kinds of likelihood differ.
+#' `logLik()` and `AIC()` need `method = "ml"`. For a posterior use [loo.gannet_scr_fit()]. A
+#' penalised term counts by its effective degrees of freedom. `AIC()` and `BIC()` refuse to compare
+#' fits whose data or kinds of likelihood differ.
 #'
-#' @param x,object A fit, from [fit()][fit.gannet_model].
+#' @param x,object A fit, from [fit()][fit.gannet_scr_model].
 #' @param ... For `AIC()` and `BIC()`, more fits. Otherwise it must be empty.
 #' @param level,conf.level The coverage of intervals.
 #' @param per The area that density refers to: `"ha"`, `"km2"`, or a multiple such as `"100km2"`.
@@ -37,21 +37,23 @@
 #' confint(estimate)
 #' glance(estimate)
 #' @export
-summary.gannet_fit <- function(object, ..., level = 0.95, per = "ha") {
+summary.gannet_scr_fit <- function(object, ..., level = 0.95, per = "ha") {
   check_dots_unused(...)
   check_is_fit(object)
   check_level(level)
   structure(list(
-    heading = fit_heading(object), coefficients = coefficient_table(object, level),
+    heading = fit_heading(object, model_lines(object$model)),
+    coefficients = coefficient_table(object, level),
     parameters = reported_parameters(object, level, per, rlang::current_env()),
     abundance = if (!is_cjs(object$model)) abundance(object, level = level), level = level,
     per = per, caption = parameters_caption(per, object$model),
-    priors = if (object$method == "posterior") prior_lines(object$model), verdict = verdict(object)
-  ), class = "gannet_summary")
+    priors = if (object$method == "posterior") prior_lines(object$model),
+    verdict = scr_verdict(object)
+  ), class = "gannet_scr_summary")
 }
 
 #' @export
-print.gannet_summary <- function(x, ...) {
+print.gannet_scr_summary <- function(x, ...) {
   writeLines(c(x$heading, if (!is.null(x$priors)) c("", x$priors)))
   print_estimates("Coefficients, on the link scale", x$coefficients)
   print_estimates(x$caption, x$parameters, 40)
@@ -62,16 +64,16 @@ print.gannet_summary <- function(x, ...) {
   for (caption in names(tables)[lengths(tables) > 0]) {
     print_estimates(caption, tables[[caption]])
   }
-  writeLines(c("", sprintf("Intervals are %s%%.", 100 * x$level), x$verdict))
+  print_verdict(x$level, x$verdict)
   invisible(x)
 }
 
-#' @rdname summary.gannet_fit
+#' @rdname summary.gannet_scr_fit
 #' @export
-print.gannet_fit <- function(x, ..., per = "ha") {
+print.gannet_scr_fit <- function(x, ..., per = "ha") {
   check_is_fit(x)
   parameters <- reported_parameters(x, 0.95, per, rlang::current_env())
-  writeLines(fit_heading(x))
+  writeLines(fit_heading(x, model_lines(x$model)))
   if (!all(names(x$model$start) %in% parameters$parameter)) {
     # A random effect or penalised smooth is shown by its SD alone.
     table <- coefficient_table(x, 0.95)[1:5]
@@ -80,47 +82,11 @@ print.gannet_fit <- function(x, ..., per = "ha") {
   }
   print_estimates(parameters_caption(per, x$model), parameters, 8)
   defaults <- vapply(x$model$priors, `[[`, NA, "is_default")
-  writeLines(c(
-    "", "Intervals are 95%.", verdict(x),
+  print_verdict(0.95, c(
+    scr_verdict(x),
     "Some priors are defaults. summary() shows them."[x$method == "posterior" && any(defaults)]
   ))
   invisible(x)
-}
-
-fit_heading <- function(fit) {
-  c(model_lines(fit$model), sprintf(
-    "%s in %s s on %s", if (fit$method == "ml") "Maximum likelihood" else "Posterior",
-    signif(fit$seconds, 2), backend_label(fit)
-  ))
-}
-
-verdict <- function(fit) {
-  lines <- if (fit$method == "posterior") {
-    sampling_verdict(fit)
-  } else {
-    c(sprintf("Log-likelihood %.3f; AIC %.2f.", fit$log_likelihood, stats::AIC(fit)),
-      ml_verdict(fit))
-  }
-  strwrap(c(lines, vapply(fit_problems(fit), function(p) paste("!", p[1], p[2]), "")), exdent = 2)
-}
-
-# At most `most` rows of each parameter, so that one with many rows does not hide the others.
-print_estimates <- function(caption, table, most = Inf, parameter = table[["parameter"]]) {
-  rows <- seq_len(nrow(table))
-  kept <- rows[stats::ave(rows, parameter %||% rows, FUN = seq_along) <= most]
-  shown <- lapply(table, function(column) {
-    text <- if (is.double(column)) formatC(column, digits = 4, format = "fg") else column
-    trimws(as.character(text))
-  })
-  for (name in setdiff(names(table), estimate_columns)) {
-    shown[[name]][is.na(table[[name]])] <- ""
-  }
-  writeLines(c("", strwrap(paste0(caption, ":"), getOption("width"), exdent = 2)))
-  print(new_frame(pick_rows(shown, kept)), row.names = FALSE)
-  if (length(kept) < length(rows)) {
-    writeLines(sprintf("and %d more of %s, which tidy() and predict() give", length(rows[-kept]),
-                       listed(unique(parameter[-kept]))))
-  }
 }
 
 coefficient_table <- function(fit, level) {
@@ -128,12 +94,8 @@ coefficient_table <- function(fit, level) {
   sds <- sprintf("sd[%s]", spread_names(fit$model))
   if (fit$method == "posterior") {
     variables <- c(sprintf("beta[%s]", names), sds)
-    diagnostics <- fit$diagnostics[match(variables, fit$diagnostics$variable), ]
-    estimates <- lapply(summarise_rows(t(flat_draws(fit, variables)), level), unname)
-    return(new_frame(c(
-      list(term = c(names, sds)), estimates,
-      list(rhat = diagnostics$rhat, ess_bulk = round(diagnostics$ess_bulk))
-    )))
+    estimates <- summarise_rows(t(flat_draws(fit, variables)), level)
+    return(posterior_table(fit, c(names, sds), estimates, variables))
   }
   estimate <- unname(c(fit$coefficients, fit$sds))
   se <- unname(c(sqrt(diag(stats::vcov(fit))), rep(NA, length(sds))))
@@ -142,19 +104,19 @@ coefficient_table <- function(fit, level) {
                  upper = estimate + z * se))
 }
 
-#' @rdname summary.gannet_fit
+#' @rdname summary.gannet_scr_fit
 #' @export
-coef.gannet_fit <- function(object, ...) {
+coef.gannet_scr_fit <- function(object, ...) {
   check_dots_unused(...)
   check_is_fit(object)
   if (object$method == "ml") object$coefficients else
     apply(coefficient_draws(object), 2, stats::median)
 }
 
-#' @rdname summary.gannet_fit
+#' @rdname summary.gannet_scr_fit
 #' @importFrom stats vcov
 #' @export
-vcov.gannet_fit <- function(object, ...) {
+vcov.gannet_scr_fit <- function(object, ...) {
   check_dots_unused(...)
   if (object$method == "posterior") {
     return(stats::cov(coefficient_draws(object)))
@@ -164,31 +126,20 @@ vcov.gannet_fit <- function(object, ...) {
   covariance
 }
 
-#' @rdname summary.gannet_fit
+#' @rdname summary.gannet_scr_fit
 #' @importFrom stats confint
 #' @export
-confint.gannet_fit <- function(object, parm, level = 0.95, ...) {
+confint.gannet_scr_fit <- function(object, parm, level = 0.95, ...) {
   check_dots_unused(...)
   check_level(level)
-  names <- names(object$model$start)
-  parm <- if (missing(parm)) names else if (is.numeric(parm)) names[parm] else parm
-  if (anyNA(parm)) {
-    abort_input(c("{.arg parm} must be positions from 1 to {length(names)}, or names.",
-                  i = "{.fn coef} shows them."))
-  }
-  for (name in parm) {
-    check_choice(name, names, "parm")
-  }
-  table <- coefficient_table(object, level)
-  rows <- match(parm, table$term)
-  percents <- paste(format(50 * c(1 - level, 1 + level), trim = TRUE, digits = 3), "%")
-  matrix(c(table$lower[rows], table$upper[rows]), ncol = 2, dimnames = list(parm, percents))
+  rows <- chosen_terms(if_given(parm), names(object$model$start))
+  limits_matrix(names(rows), coefficient_table(object, level)[rows, ], level)
 }
 
-#' @rdname summary.gannet_fit
+#' @rdname summary.gannet_scr_fit
 #' @importFrom stats logLik
 #' @export
-logLik.gannet_fit <- function(object, ...) {
+logLik.gannet_scr_fit <- function(object, ...) {
   check_dots_unused(...)
   check_is_ml(object, rlang::current_env())
   structure(object$log_likelihood, df = object$df, nobs = stats::nobs(object), class = "logLik")
@@ -203,25 +154,25 @@ check_is_ml <- function(fit, call) {
   }
 }
 
-#' @rdname summary.gannet_fit
+#' @rdname summary.gannet_scr_fit
 #' @importFrom stats nobs
 #' @export
-nobs.gannet_fit <- function(object, ...) {
+nobs.gannet_scr_fit <- function(object, ...) {
   animals_seen(object$model)
 }
 
-#' @rdname summary.gannet_fit
+#' @rdname summary.gannet_scr_fit
 #' @importFrom stats AIC
 #' @export
-AIC.gannet_fit <- function(object, ..., k = 2) {
+AIC.gannet_scr_fit <- function(object, ..., k = 2) {
   check_between(k, 0, Inf)
   criterion_table(list(object, ...), substitute(list(object, ...)), "AIC", k, rlang::current_env())
 }
 
-#' @rdname summary.gannet_fit
+#' @rdname summary.gannet_scr_fit
 #' @importFrom stats BIC
 #' @export
-BIC.gannet_fit <- function(object, ...) {
+BIC.gannet_scr_fit <- function(object, ...) {
   criterion_table(list(object, ...), substitute(list(object, ...)), "BIC",
                   log(stats::nobs(object)), rlang::current_env())
 }
@@ -234,38 +185,22 @@ criterion_table <- function(fits, expressions, name, penalty, call) {
   if (length(fits) == 1) unname(values) else stats::setNames(data.frame(df, values), c("df", name))
 }
 
-#' @rdname summary.gannet_fit
+#' @rdname summary.gannet_scr_fit
 #' @export
-tidy.gannet_fit <- function(x, conf.int = TRUE, conf.level = 0.95, # nolint: object_name_linter.
-                            ...) {
+tidy.gannet_scr_fit <- function(x, conf.int = TRUE, # nolint: object_name_linter.
+                                conf.level = 0.95, ...) { # nolint: object_name_linter.
   check_dots_unused(..., .aliases = c(level = "conf.level"))
-  check_flag(conf.int)
-  check_between(conf.level, 0.001, 0.99999)
-  table <- coefficient_table(x, conf.level)
-  names(table)[3:5] <- c("std.error", "conf.low", "conf.high")
-  table[conf.int | !startsWith(names(table), "conf.")]
+  tidy_table(x, coefficient_table, conf.int, conf.level)
 }
 
-#' @rdname summary.gannet_fit
+#' @rdname summary.gannet_scr_fit
 #' @export
-glance.gannet_fit <- function(x, ...) {
+glance.gannet_scr_fit <- function(x, ...) {
   check_dots_unused(...)
-  own <- if (x$method == "ml") {
+  glance_row(x, if (x$method == "ml") {
     list(df = x$df, logLik = x$log_likelihood, AIC = stats::AIC(x), AICc = small_sample_aic(x),
          converged = x$optimiser$outcome == "converged")
-  } else {
-    worst <- worst_diagnostics(x)
-    list(sampler = x$sampler$name, chains = ncol(x$draws), draws = nrow(x$draws),
-         rhat = worst$rhat, ess = worst$size)
-  }
-  new_frame(c(list(method = x$method, nobs = stats::nobs(x)), own,
-              list(backend = x$backend, seconds = x$seconds)))
-}
-
-#' @export
-update.gannet_fit <- function(object, ...) {
-  abort_input(c("A fit cannot be updated, but its model can.",
-                i = "Write {.code fit(update(fit$model, ...))}."))
+  })
 }
 
 small_sample_aic <- function(fit) {

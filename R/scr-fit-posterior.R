@@ -43,7 +43,7 @@ open_density_chains <- function(sampler, chains, states, from, backend) {
   })
 }
 
-density_remedy <- "Check the memory and any GPU, and look for extreme covariates or priors."
+scr_remedy <- "Check the memory and any GPU, and look for extreme covariates or priors."
 
 # NULL if the choice of sampler was left open and this one did poorly.
 sample_independence <- function(run, space, sampling) {
@@ -59,7 +59,7 @@ sample_independence <- function(run, space, sampling) {
     return(NULL)
   }
   run_chains(run, sampler, chains, warmup + sampling$draws * sampling$thin)
-  at <- drawn_iterations(record, sampling$draws, density_remedy, run$call)
+  at <- drawn_iterations(record, sampling$draws, scr_remedy, run$call)
   notes <- notes_of(warmup, max(at))
   result <- list(
     draws = gather_table(record, "draws", at), failure = record$failure,
@@ -71,28 +71,19 @@ sample_independence <- function(run, space, sampling) {
   if (!is_judged || !mixed_poorly(result, chains, length(space$whitening$centre))) result
 }
 
-# As a multiple of the mean. It is about the longest stay at one point that can be expected.
-largest_weight <- function(log_weights) {
-  if (all(log_weights == -Inf)) 0 else max(as_weights(log_weights)) * length(log_weights)
-}
-
 mixed_poorly <- function(result, chains, size) {
   total <- nrow(result$draws)
-  if (result$sampler$largest_weight > 20) {
-    return(TRUE)
-  }
+  sizes <- convergence_of(result$draws[, seq_len(size), drop = FALSE], chains, 1)
   # A short run's effective size is too noisy to judge by.
-  total >= 400 && any(vapply(seq_len(size), function(j) {
-    draws <- matrix(result$draws[, j], ncol = chains)
-    suppressWarnings(min(posterior::ess_bulk(draws), posterior::ess_tail(draws)))
-  }, 0) < 0.1 * total, na.rm = TRUE)
+  result$sampler$largest_weight > 20 ||
+    (total >= 400 && any(c(sizes$ess_bulk, sizes$ess_tail) < 0.1 * total, na.rm = TRUE))
 }
 
 sample_nuts <- function(run, space, sampling) {
   sampler <- density_sampler("nuts", run, space, sampling, 300)
   record <- run_chains(run, sampler, sampling$chains,
                        sampler$warmup + sampling$draws * sampling$thin)
-  at <- drawn_iterations(record, sampling$draws, density_remedy, run$call)
+  at <- drawn_iterations(record, sampling$draws, scr_remedy, run$call)
   notes <- gather_table(record, "notes", max(at))
   totals <- colSums(notes)
   count <- sampling$chains * (max(at) - sampler$warmup)
@@ -137,77 +128,4 @@ named_draws <- function(draws, model, chains) {
   draws[, logged] <- exp(draws[, logged])
   names <- c(names, sprintf("derived[%d]", seq_len(ncol(draws) - length(names))))
   array(draws, c(nrow(draws) / chains, chains, ncol(draws)), list(NULL, NULL, names))
-}
-
-# A matrix of all draws, chain after chain.
-flat_draws <- function(fit, variables = dimnames(fit$draws)[[3]]) {
-  matrix(fit$draws[, , variables], ncol = length(variables), dimnames = list(NULL, variables))
-}
-
-coefficient_draws <- function(fit) {
-  names <- names(fit$model$start)
-  structure(flat_draws(fit, sprintf("beta[%s]", names)), dimnames = list(NULL, names))
-}
-
-with_diagnostics <- function(fit) {
-  variables <- dimnames(fit$draws)[[3]]
-  variables <- variables[grepl("^(beta\\[|sd\\[|N_expected$|N_realised$)", variables)]
-  measure <- function(f) {
-    # posterior warns when it caps an effective size, which only says that the draws are very good.
-    unname(vapply(variables, function(name) {
-      suppressWarnings(f(matrix(fit$draws[, , name], nrow(fit$draws))))
-    }, 0))
-  }
-  fit$diagnostics <- new_frame(list(
-    variable = variables, rhat = measure(posterior::rhat), ess_bulk = measure(posterior::ess_bulk),
-    ess_tail = measure(posterior::ess_tail)
-  ))
-  fit
-}
-
-# The diagnostics of what was sampled. A value that could not be computed counts as the worst.
-worst_diagnostics <- function(fit) {
-  table <- fit$diagnostics[!startsWith(fit$diagnostics$variable, "N_"), ]
-  rhat <- replace(table$rhat, is.na(table$rhat), Inf)
-  size <- pmin(table$ess_bulk, table$ess_tail)
-  size[is.na(size)] <- 0
-  list(rhat = max(rhat), rhat_of = table$variable[which.max(rhat)], size = min(size),
-       size_of = table$variable[which.min(size)])
-}
-
-sampling_problems <- function(fit, most_rhat, least_size) {
-  worst <- worst_diagnostics(fit)
-  sampler <- fit$sampler
-  longer <- if (sampler$name == "nuts") "Raise `draws` and `warmup`." else
-    "Raise `draws`, or give `sampler = \"nuts\"`."
-  problems <- list(
-    "R-hat" = if (worst$rhat > most_rhat) c(
-      sprintf("The chains disagree: R-hat is %.3f for %s.", worst$rhat, worst$rhat_of),
-      paste(longer, "If it stays high, the posterior may have several modes.")
-    ),
-    "effective size" = if (worst$size < least_size) c(
-      sprintf("The effective sample size is only %.0f for %s.", worst$size, worst$size_of), longer
-    ),
-    sampler = failure_problem(fit, density_remedy) %||% if (isTRUE(sampler$divergences > 0)) c(
-      sprintf("%s diverged, so part of the posterior may be missed.",
-              counted(sampler$divergences, "transition")),
-      "Give `target_acceptance = 0.99`, or narrower priors."
-    ) else if (isTRUE(sampler$largest_weight > 20)) c(
-      sprintf("One proposal had %.0f times the mean weight, so a tail may be missed.",
-              sampler$largest_weight),
-      "Give `sampler = \"nuts\"`."
-    )
-  )
-  problems[lengths(problems) > 0]
-}
-
-sampling_verdict <- function(fit) {
-  worst <- worst_diagnostics(fit)
-  c(
-    sprintf("%s of %s by %s, with %.0f%% accepted.", counted(ncol(fit$draws), "chain"),
-            counted(nrow(fit$draws), "draw"),
-            c(nuts = "NUTS", independence = "independence Metropolis")[[fit$sampler$name]],
-            100 * mean(fit$sampler$acceptance)),
-    sprintf("Largest R-hat %.3f; least effective size %s.", worst$rhat, with_commas(worst$size))
-  )
 }

@@ -1,8 +1,6 @@
 # One route from coefficients to any quantity with its interval. A quantity is computed at each of
 # fit_points(), and summarise_points() turns those values into an estimate.
 
-estimate_columns <- c("estimate", "se", "lower", "upper")
-
 # The step of the delta method's differences, in standard errors.
 delta_step <- 1e-3
 
@@ -15,10 +13,6 @@ fit_points <- function(fit, most = Inf) {
   }
   steps <- delta_step * cbind(fit$covariance_root, fit$loose_directions)
   t(cbind(0, steps, -steps) + fit$coefficients)
-}
-
-thinned_rows <- function(size, most) {
-  round(seq(1, size, length.out = min(size, most)))
 }
 
 # `values` has a row for each quantity and a column for each point. `scale` says how maximum
@@ -66,29 +60,4 @@ delta_variance <- function(fit, values) {
   known <- axes <= ncol(fit$covariance_root)
   variance <- rowSums(slopes[, known, drop = FALSE]^2)
   replace(variance, rowSums(slopes[, !known, drop = FALSE]^2) > 1e-3 * variance, NA)
-}
-
-# The median, SD and equal-tailed interval of each row.
-summarise_rows <- function(values, level) {
-  size <- ncol(values)
-  place <- 1 + (size - 1) * c(0.5, (1 - level) / 2, (1 + level) / 2)
-  ranks <- unique(c(floor(place), ceiling(place)))
-  across <- t(values)
-  quantiles <- vapply(seq_len(nrow(values)), function(i) {
-    if (anyNA(across[, i])) {
-      return(rep(NA_real_, 3))
-    }
-    sorted <- sort.int(across[, i], partial = ranks)
-    sorted[floor(place)] + (place %% 1) * (sorted[ceiling(place)] - sorted[floor(place)])
-  }, numeric(3))
-  list(estimate = quantiles[1, ], se = sqrt(rowSums((values - rowMeans(values))^2) / (size - 1)),
-       lower = quantiles[2, ], upper = quantiles[3, ])
-}
-
-check_level <- function(level, call = rlang::caller_env()) {
-  check_between(level, 0.001, 0.99999, call = call)
-}
-
-check_is_fit <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {
-  check_object(x, "gannet_fit", "fit", arg, call)
 }

@@ -1,10 +1,11 @@
-#' Fit a model
+#' Fit a capture-recapture model
 #'
 #' Draws from a model's posterior, or maximises its likelihood.
 #'
 #' Both methods first find a mode, by quasi-Newton steps with exact gradients, and measure its
-#' curvature. A mixture model is started from several places. The fit says in words whether it
-#' converged, and [check_fit()] looks further.
+#' curvature. A mixture model is started from several places, which for maximum likelihood are the
+#' same every time unless `seed` is given. The fit says in words whether it converged, and
+#' [check_fit()] looks further.
 #'
 #' Both samplers are exact. Independence Metropolis proposes from a heavy-tailed fit to the mode,
 #' which its warm-up refines. It needs one evaluation a draw, and is the quicker whenever the
@@ -28,8 +29,7 @@
 #' @param thin Keep one iteration in this many. By default all are kept.
 #' @inheritParams log_likelihood
 #' @param seed A whole number. One seed gives the same draws whatever the number of threads. By
-#'   default it is drawn from R's generator, so [set.seed()] works. Maximum likelihood uses it only
-#'   for a mixture's starts, and by default is the same every time.
+#'   default it is drawn from R's generator, so [set.seed()] works.
 #' @param checkpoint The path of a file in which to save the run. The same call resumes from it, and
 #'   one with more `draws` extends it. See [gannet_checkpoints].
 #' @param checkpoint_every The seconds between saves, and between a worker's reports.
@@ -40,10 +40,8 @@
 #' @param start Starting values for some or all coefficients, named and on the link scale. They are
 #'   rarely needed.
 #' @param progress Whether long work shows a progress bar.
-#' @return A fit, of class `gannet_posterior` or `gannet_ml`, and `gannet_fit`. It is a plain list
-#'   that can be saved. Its `model`, `method`, `backend` (the one that really ran), `seed` and
-#'   `seconds` may be read directly. For the rest see [summary.gannet_fit()], [abundance()],
-#'   [predict.gannet_scr_fit()] and [as_draws.gannet_fit()].
+#' @return A [fit][gannet-package], of class `gannet_scr_fit`. See [summary.gannet_scr_fit()],
+#'   [abundance()], [predict.gannet_scr_fit()] and [as_draws.gannet_fit()].
 #' @examples
 #' survey <- read_scr(
 #'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
@@ -54,65 +52,42 @@
 #' fit(model, method = "ml")
 #' fit(model, draws = 500, seed = 1)
 #' @export
-fit.gannet_model <- function(object, method = "posterior", chains = 4, draws = 1000, warmup, thin,
-                             backend = "auto", threads, seed, checkpoint = NULL,
-                             checkpoint_every = 60, ..., sampler = "auto", target_acceptance = 0.85,
-                             start = NULL, progress = TRUE) {
-  started <- proc.time()[["elapsed"]]
+fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws = 1000, warmup,
+                                 thin, backend = "auto", threads, seed, checkpoint = NULL,
+                                 checkpoint_every = 60, ..., sampler = "auto",
+                                 target_acceptance = 0.85, start = NULL, progress = TRUE) {
   call <- rlang::current_env()
-  # The generic calls its first argument `object`, and users may well call it `model`.
-  if (missing(object) && "model" %in% ...names()) {
-    object <- ...elt(match("model", ...names()))
-    (function(model, ...) check_dots_unused(..., .aliases = fit_aliases, .call = call))(...)
-  } else {
-    check_dots_unused(..., .aliases = fit_aliases)
-  }
-  check_object(object, "gannet_model", "scr_model")
+  object <- model_to_fit(..., .object = object, .aliases = fit_aliases)
+  check_object(object, "gannet_scr_model", "scr_model")
   check_choice(method, c("posterior", "ml"))
-  check_flag(progress)
-  sampling <- list(
-    chains = chains, draws = draws, warmup = if (!missing(warmup)) warmup,
-    thin = if (missing(thin)) 1 else thin, sampler = sampler, target_acceptance = target_acceptance
-  )
+  sampling <- list(chains = chains, draws = draws, warmup = if_given(warmup),
+                   thin = if_given(thin) %||% 1, sampler = sampler,
+                   target_acceptance = target_acceptance)
   given <- intersect(c(names(sampling), "checkpoint"[!is.null(checkpoint)]), names(match.call()))
-  check_sampling(sampling, method, given, object, call)
-  seed <- if (!missing(seed)) seed
-  run <- list(
-    model = object, backend = choose_backend(backend, if (!missing(threads)) threads),
-    seed = checked_seed(seed %||% if (method == "ml") 1), progress = progress, call = call,
-    start = checked_start(start, object, call), specification = scr_specification(object, method),
-    saving = checked_saving(checkpoint, checkpoint_every, seed, call)
-  )
-  run$meter <- start_meter(run$backend)
-  on.exit(stop_meter(run$meter), add = TRUE)
-  result <- if (method == "ml") {
-    new_scr_fit(run, method, fit_ml(run))
-  } else {
-    settings <- c(sampling[names(sampling) != "draws"], list(start = start))
-    with_journal(run, settings, draws, function(run) {
-      add_draws <- if (is_open(object)) with_open_draws else with_scr_draws
-      with_diagnostics(add_draws(new_scr_fit(run, method, fit_posterior(run, sampling))))
-    })
-  }
-  result$seconds <- proc.time()[["elapsed"]] - started
-  result$usage <- read_meter(run$meter)
-  warn_of_verdict(result)
+  check_scr_sampling(sampling, method, given, object, call)
+  backend <- choose_backend(backend, if_given(threads))
+  run <- new_run(object, backend, if_given(seed) %||% if (method == "ml") 1, checkpoint,
+                 checkpoint_every, progress, call)
+  run$start <- checked_start(start, object, call)
+  result <- metered_fit(run, function(run) {
+    run$specification <- scr_specification(object, method)
+    if (method == "ml") new_fit(run, method, fit_ml(run)) else sample_scr(run, sampling, start)
+  })
+  warn_of_problems(scr_problems(result))
   result
 }
 
-new_scr_fit <- function(run, method, result) {
-  structure(c(list(
-    format_version = format_version, model = run$model, method = method, backend = run$backend$name,
-    hardware = run$backend[c("threads", "instruction_set", "emulated")], seed = run$seed
-  ), result), class = c(sub("model$", "fit", setdiff(class(run$model), "gannet_model")),
-                       paste0("gannet_", method), "gannet_fit"))
+# `start` is the user's own.
+sample_scr <- function(run, sampling, start) {
+  settings <- c(sampling[names(sampling) != "draws"], list(start = start))
+  with_journal(run, settings, sampling$draws, function(run) {
+    add_draws <- if (is_open(run$model)) with_open_draws else with_scr_draws
+    result <- add_draws(new_fit(run, "posterior", fit_posterior(run, sampling)))
+    with_scr_diagnostics(result, run$backend$threads)
+  })
 }
 
-fit_aliases <- c(iter = "draws", iterations = "draws", samples = "draws", ncores = "threads",
-                 cores = "threads", burnin = "warmup", adapt_delta = "target_acceptance",
-                 trace = "progress", verbose = "progress")
-
-check_sampling <- function(sampling, method, given, model, call) {
+check_scr_sampling <- function(sampling, method, given, model, call) {
   if (method == "ml" && length(given) > 0) {
     abort_input(c(
       "Argument {.arg {given[1]}} is not used by maximum likelihood.",
@@ -134,17 +109,5 @@ check_sampling <- function(sampling, method, given, model, call) {
 
 checked_start <- function(start, model, call) {
   absent <- model$start[setdiff(names(model$start), names(start))]
-  as_points(c(start, absent), model, call, "start")[1, ]
-}
-
-# What is wrong with a fit, as messages with their remedies. Empty if nothing is.
-fit_problems <- function(fit) {
-  c(if (fit$method == "ml") ml_problems(fit) else sampling_problems(fit, 1.05, 100),
-    buffer_problem(fit))
-}
-
-warn_of_verdict <- function(fit) {
-  for (problem in fit_problems(fit)) {
-    cli::cli_warn(plain_bullets(problem[1], i = problem[2]), class = "gannet_warning_fit")
-  }
+  as_scr_points(c(start, absent), model, call, "start")[1, ]
 }

@@ -45,7 +45,7 @@
 #' AIC would favour models that are too large, so `logLik()`, `AIC()` and `BIC()` of the result are
 #' `NA`, as for a quasi-likelihood [glm()], and it has no place in a [model_set()]. Estimate the
 #' factor from the largest model, give it as `factor` for the rest, and compare the `QAIC` of
-#' [glance()][summary.gannet_fit]. That is -2 log-likelihood / factor + 2 (df + 1), and compares
+#' [glance()][summary.gannet_scr_fit]. That is -2 log-likelihood / factor + 2 (df + 1), and compares
 #' only fits with one factor. A posterior is refused, since its draws and `loo()` would still take
 #' animals to be independent. `simulate()` and [check_fit()] of the result still do.
 #'
@@ -92,7 +92,7 @@ allow_for_grouping <- function(fit, factor = NULL, ..., replicates = 100, seed =
     list(factor = unname(check_between(factor, 1, Inf)))
   }
   for (doubt in grouping_doubt(grouping)) {
-    cli::cli_warn(plain_bullets(doubt), class = "gannet_warning_fit")
+    warn_plain(doubt, kind = "fit")
   }
   fit$grouping <- c(grouping, list(log_likelihood = fit$log_likelihood))
   fit$log_likelihood <- NA_real_

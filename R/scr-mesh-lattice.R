@@ -24,10 +24,6 @@ new_lattice <- function(x, y, buffer, spacing, call) {
   list(x = axis(1), y = axis(2), spacing = spacing)
 }
 
-with_commas <- function(x) {
-  format(round(x), big.mark = ",", scientific = FALSE, trim = TRUE)
-}
-
 # TRUE for each cell in a run from column `first` to column `last` of `row`.
 cells_in_runs <- function(lattice, row, first, last) {
   width <- length(lattice$x)

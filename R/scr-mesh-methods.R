@@ -98,16 +98,3 @@ draw_cells <- function(mesh, colour) {
                    border = colour, lwd = 0.5)
   }
 }
-
-colour_scale <- function(values) {
-  if (!is.numeric(values) || !any(is.finite(values))) {
-    labels <- levels(as.factor(values))
-    key <- grDevices::hcl.colors(length(labels), "Set 2")
-    return(list(labels = c(labels, "missing"[anyNA(values)]), key = c(key, NA),
-                colour = function(v) key[match(as.character(v), labels)]))
-  }
-  ticks <- pretty(values[is.finite(values)])
-  palette <- grDevices::hcl.colors(101, "viridis")
-  colour <- function(v) palette[1 + round(100 * (v - ticks[1]) / max(diff(range(ticks)), 1e-300))]
-  list(labels = format(rev(ticks)), key = colour(rev(ticks)), colour = colour)
-}

@@ -46,7 +46,7 @@ scr_mesh <- function(data, buffer, spacing, habitat = NULL, ..., shape = "buffer
   check_choice(shape, c("buffer", "rectangle"))
   check_choice(fill, c("none", "nearest", "drop"))
   check_flag(pooled)
-  size <- mesh_size(data, if (!missing(buffer)) buffer, if (!missing(spacing)) spacing, call)
+  size <- mesh_size(data, if_given(buffer), if_given(spacing), call)
   labels <- names(data$sessions)
   habitats <- if (is_session_list(habitat)) lapply(habitat, habitat_polygons, data, call) else
     list(habitat_polygons(habitat, data, call))

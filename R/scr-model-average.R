@@ -36,7 +36,7 @@ check_alike <- function(set, needs_one_mesh, call) {
 
 #' @rdname model_set
 #' @export
-predict.gannet_model_set <- function(object, type = "density", newdata = NULL, ..., level = 0.95,
+predict.gannet_model_set <- function(object, newdata = NULL, type = "density", ..., level = 0.95,
                                      per = "ha", distances = NULL, format = "data.frame") {
   check_dots_unused(..., .aliases = prediction_aliases)
   call <- rlang::current_env()

@@ -7,7 +7,7 @@
 #' @param x,object A model, from [scr_model()] or [scr_open_model()].
 #' @param ... For `update()`, arguments of that function to replace. For `plot()`, passed to
 #'   [plot.gannet_scr_mesh()]. Otherwise it must be empty.
-#' @return `summary()` returns a data frame with each `coefficient`, its `parameter`, `link`,
+#' @return `summary()` returns a data frame with each coefficient's `term`, `parameter`, `link`,
 #'   `start` and `prior`. `coef()` returns a named vector on the link scale, and `update()` a model.
 #'   `print()` and `plot()` return `x`, invisibly.
 #' @examples
@@ -26,7 +26,7 @@ summary.gannet_scr_model <- function(object, ...) {
   priors <- vapply(object$priors, format_prior, "")[names(object$start)]
   random <- sprintf("%s ~ dnorm(0, sd[%s])", names(object$start), object$spreads)
   new_frame(list(
-    coefficient = names(object$start), parameter = parameter, link = unname(scr_links[parameter]),
+    term = names(object$start), parameter = parameter, link = unname(scr_links[parameter]),
     start = unname(object$start), prior = unname(ifelse(is.na(object$spreads), priors, random))
   ))
 }
@@ -115,15 +115,8 @@ update.gannet_scr_model <- function(object, ...) {
   check_object(object, "gannet_scr_model", "scr_model")
   changes <- list(...)
   arguments <- c(object[c("data", "mesh")], object$arguments)
-  for (name in setdiff(rlang::names2(changes), names(arguments))) {
-    abort_plain(
-      sprintf("%s is not an argument of `%s()`.",
-              if (nzchar(name)) sprintf("`%s`", name) else "An unnamed value",
-              sub("^gannet_", "", class(object)[1])),
-      i = if (name %in% names(model_aliases)) sprintf("Did you mean `%s`?", model_aliases[[name]]),
-      i = sprintf("Name one of %s.", listed(names(arguments), 20)), call = call
-    )
-  }
+  check_changes(changes, names(arguments), sub("^gannet_", "", class(object)[1]), model_aliases,
+                call)
   arguments[names(changes)] <- changes
   if ("formulas" %in% names(changes)) {
     arguments$formulas <- portable_formulas(changes$formulas, call)

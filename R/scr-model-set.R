@@ -66,15 +66,6 @@ fit_by_likelihood <- function(model, backend) {
   fit(model, method = "ml", backend = backend$name, threads = backend$threads)
 }
 
-argument_labels <- function(expressions) {
-  labels <- rlang::names2(expressions)
-  for (i in which(!nzchar(labels))) {
-    given <- expressions[[i]]
-    labels[i] <- if (is.name(given)) as.character(given) else paste("model", i)
-  }
-  make.unique(labels)
-}
-
 # What must be the same for two likelihoods to be those of the same observations. It does not depend
 # on the order of sessions, animals or detectors.
 likelihood_basis <- function(model) {
@@ -110,6 +101,9 @@ check_comparable <- function(members, call, classes = "gannet_fit") {
     if (inherits(members[[label]], c("gannet_ssm_model", "gannet_ssm_fit"))) {
       refuse_ssm_comparison(sprintf("%s is state-space, and so has no AIC.", quoted(label)), call)
     }
+    if (inherits(members[[label]], c("gannet_jsdm_model", "gannet_jsdm_fit"))) {
+      refuse_jsdm_comparison(sprintf("%s is a joint model, with no AIC.", quoted(label)), call)
+    }
     if (inherits(members[[label]], "gannet_fit")) {
       check_is_ml(members[[label]], call)
     }
@@ -139,7 +133,7 @@ check_comparable <- function(members, call, classes = "gannet_fit") {
 
 model_weights <- function(set, call = NULL) {
   criterion <- attr(set, "criterion")
-  values <- vapply(set, switch(criterion, AIC = AIC.gannet_fit, AICc = small_sample_aic), 0)
+  values <- vapply(set, switch(criterion, AIC = AIC.gannet_scr_fit, AICc = small_sample_aic), 0)
   if (anyNA(values)) {
     abort_input(c("There are too few animals for AICc.", i = "Use {.code criterion = \"AIC\"}."),
                 call = call)
@@ -190,7 +184,7 @@ print.gannet_model_set <- function(x, ...) {
   table[numbers] <- lapply(table[numbers], round, 2)
   writeLines(sprintf("%s, ranked by %s", counted(length(x), "model"), attr(x, "criterion")))
   print(table[names(table) != "formulas"], row.names = FALSE)
-  doubtful <- names(x)[lengths(lapply(x, fit_problems)) > 0]
+  doubtful <- names(x)[lengths(lapply(x, scr_problems)) > 0]
   writeLines(c("", sprintf("%s: %s", table$model, table$formulas),
                sprintf("! check_fit() finds a problem with %s.", doubtful)))
   invisible(x)

@@ -6,8 +6,8 @@ model_aliases <- c(
 #' Build a closed-population spatial capture-recapture model
 #'
 #' Checks a survey, a mesh and formulas against each other, and returns a model for
-#' [fit()][fit.gannet_model]. Coefficients have the names, order, links and units that secr gives
-#' them: density in animals per hectare, and distances in metres.
+#' [fit()][fit.gannet_scr_model]. Coefficients have the names, order, links and units that secr
+#' gives them: density in animals per hectare, and distances in metres.
 #'
 #' @section Detection functions:
 #' | Shape at distance d | Probability form | Hazard form | Third parameter |

@@ -3,7 +3,7 @@
 #' @rdname abundance
 #' @export
 abundance.gannet_scr_open_fit <- function(fit, region = NULL, # nolint: object_name_linter.
-                                          level = 0.95, ..., superpopulation = FALSE) {
+                                          ..., level = 0.95, superpopulation = FALSE) {
   check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)
   open_abundance_table(fit, region, level, superpopulation, rlang::current_env())[abundance_columns]

@@ -9,8 +9,8 @@ check_fit.gannet_scr_open_fit <- function(fit, ..., # nolint: object_name_linter
   check_replicates(replicates, call)
   seed <- checked_seed(seed)
   predictive <- if (replicates > 0) with_seed(seed, open_predictive(fit, replicates, call))
-  new_check(fit, c(mesh_checks(fit, call), radius_checks(fit), open_predictive_checks(predictive)),
-            predictive)
+  own <- c(mesh_checks(fit, call), radius_checks(fit), open_predictive_checks(predictive))
+  new_scr_check(fit, own, predictive)
 }
 
 # The sessions as closed populations with the same detection, whose chances of being seen the core
@@ -136,13 +136,8 @@ open_predictive <- function(fit, replicates, call) {
 }
 
 open_predictive_checks <- function(predictive) {
-  scalars <- Map(function(row, name) {
-    if (!row$passed && name %in% names(open_advice)) {
-      row$advice <- open_advice[[name]][1 + (row$value > 0.5)]
-    }
-    row
-  }, predictive_checks(predictive), names(predictive$observed))
-  unname(c(scalars, Map(profile_check, names(predictive$profiles), predictive$profiles)))
+  unname(c(predictive_checks(predictive, utils::modifyList(scr_advice, open_advice)),
+           Map(profile_check, names(predictive$profiles), predictive$profiles)))
 }
 
 # Freeman and Tukey's distance from the mean of all the surveys. Only a large one is a fault.

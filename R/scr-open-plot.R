@@ -1,4 +1,4 @@
-#' @rdname plot.gannet_prediction
+#' @rdname plot.gannet_scr_prediction
 #' @export
 plot.gannet_scr_open_fit <- function(x, type = "demography", ..., sessions = NULL) {
   plot.gannet_scr_fit(x, type, ..., sessions = sessions)

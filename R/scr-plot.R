@@ -31,7 +31,7 @@
 #' plot(estimate)
 #' plot(predict(estimate, type = "density", per = "100km2"), column = "se")
 #' @export
-plot.gannet_prediction <- function(x, ..., column = "estimate", sessions = NULL) {
+plot.gannet_scr_prediction <- function(x, ..., column = "estimate", sessions = NULL) {
   about <- attr(x, "prediction")
   check_choice(column, estimate_columns)
   needed <- switch(about$type %||% "",
@@ -61,7 +61,7 @@ plot.gannet_prediction <- function(x, ..., column = "estimate", sessions = NULL)
   invisible(x)
 }
 
-#' @rdname plot.gannet_prediction
+#' @rdname plot.gannet_scr_prediction
 #' @export
 plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
   check_is_fit(x)
@@ -70,13 +70,14 @@ plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
   if (type == "trace") {
     check_dots_unused(...)
     check_is_posterior(x, rlang::current_env())
-    draw_traces(x)
+    names <- grep("^(beta|sd)\\[", dimnames(x$draws)[[3]], value = TRUE)
+    draw_variable_traces(x, names[order(!startsWith(names, "sd"))])
   } else if (type == "coefficients") {
     check_dots_unused(...)
     table <- coefficient_table(x, 0.95)
     draw_intervals(table, table$term, "Coefficients", "link scale, with 95% intervals")
   } else {
-    plot(stats::predict(x, type, ...), sessions = sessions)
+    plot(stats::predict(x, type = type, ...), sessions = sessions)
   }
   invisible(x)
 }
@@ -89,10 +90,6 @@ check_map_arguments <- function(type, sessions, column = NULL, call = rlang::cal
   if (!is.null(column) && type != "density") {
     abort_input(c("{.arg column} is used only by a map of density.", i = "Remove it."), call = call)
   }
-}
-
-line_colours <- function(size) {
-  if (size == 1) "#1F5A85" else grDevices::hcl.colors(size, "Dark 3")
 }
 
 # "h2 = f, b = TRUE" for each row, from the columns that have a value there.
@@ -111,10 +108,6 @@ covariate_columns <- function(table) {
   table[setdiff(names(table), c("parameter", "distance", "estimate", "se", "lower", "upper"))]
 }
 
-open_plot <- function(defaults, ...) {
-  do.call(graphics::plot.default, utils::modifyList(c(defaults, type = "n"), list(...)))
-}
-
 # Estimates against the column `along`, with a line for each combination of the other covariates.
 draw_curves <- function(table, along, defaults, ...) {
   others <- covariate_columns(table)
@@ -129,8 +122,7 @@ draw_curves <- function(table, along, defaults, ...) {
     curve <- curves[[i]][order(curves[[i]][[along]]), ]
     x <- curve[[along]]
     if (few) {
-      graphics::polygon(c(x, rev(x)), c(curve$lower, rev(curve$upper)),
-                        col = grDevices::adjustcolor(colours[i], 0.2), border = NA)
+      draw_band(x, curve$lower, curve$upper, colours[i])
     }
     graphics::lines(x, curve$estimate, col = colours[i], lwd = 1 + few)
   }
@@ -145,23 +137,6 @@ draw_detection <- function(table, about, ...) {
     xlab = "Distance from activity centre (m)",
     ylab = if (about$searched) "Relative rate of finds" else "Chance of detection at unit effort"
   ), ...)
-}
-
-draw_intervals <- function(table, labels, heading, axis, ...) {
-  rows <- rev(seq_len(nrow(table)))
-  size <- min(1, 25 / nrow(table))
-  margins <- graphics::par("mar")
-  widest <- max(graphics::strwidth(labels, "inches", cex = size))
-  line <- graphics::par("cin")[2] * graphics::par("cex") * graphics::par("mex")
-  margins[2] <- 1.5 + min(widest, graphics::par("fin")[1] / 2) / line
-  old <- graphics::par(mar = margins)
-  on.exit(graphics::par(old))
-  ends <- unlist(table[c("estimate", "lower", "upper")])
-  open_plot(list(x = range(ends, finite = TRUE), y = c(0.5, nrow(table) + 0.5), main = heading,
-                 xlab = axis, ylab = "", yaxt = "n"), ...)
-  graphics::axis(2, rows, labels, las = 1, tick = FALSE, cex.axis = size, gap.axis = -1)
-  graphics::segments(table$lower, rows, table$upper, col = line_colours(1), lwd = 2)
-  graphics::points(table$estimate, rows, pch = 16, col = line_colours(1))
 }
 
 # The numeric covariate, if any, along which every combination of the others has a run of values.
@@ -187,16 +162,6 @@ draw_parameters <- function(table, about, ...) {
       draw_curves(own, along, list(main = parameters[i], xlab = along, ylab = unit), ...)
     }
   }, grDevices::n2mfrow(length(parameters)))
-}
-
-draw_traces <- function(fit) {
-  names <- grep("^(beta|sd)\\[", dimnames(fit$draws)[[3]], value = TRUE)
-  names <- utils::head(names[order(!startsWith(names, "sd"))], 12)
-  colours <- grDevices::adjustcolor(line_colours(ncol(fit$draws)), 0.6)
-  in_panels(length(names), function(i) {
-    graphics::matplot(matrix(fit$draws[, , names[i]], nrow(fit$draws)), type = "l", lty = 1,
-                      col = colours, main = names[i], xlab = "draw", ylab = "")
-  }, grDevices::n2mfrow(length(names)))
 }
 
 draw_maps <- function(table, about, labels, column, ...) {

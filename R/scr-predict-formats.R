@@ -12,7 +12,7 @@ as_prediction <- function(table, model, type, newdata, per, format, call) {
     rasters <- Map(density_raster, split(table, table$session), meshes, list(crs), list(call))
     return(if (length(rasters) == 1) rasters[[1]] else rasters)
   }
-  structure(table, class = c("gannet_prediction", "data.frame"), prediction = list(
+  new_prediction(table, "gannet_scr_prediction", list(
     type = type, per = per, spacing = vapply(meshes, `[[`, 0, "spacing"),
     searched = !is.null(model$search_spacing), times = model$open$times,
     caption = switch(type, density = paste("Density in", per_label(per)),
@@ -41,24 +41,4 @@ density_raster <- function(table, mesh, crs, call) {
     ymin = max(table$y) - (max(row) + 0.5) * side, ymax = max(table$y) + side / 2,
     crs = if (is.null(crs)) "" else sf::st_crs(crs)$wkt, names = layers, vals = values
   )
-}
-
-#' @export
-`[.gannet_prediction` <- function(x, ...) {
-  result <- NextMethod()
-  if (is.data.frame(result)) {
-    attr(result, "prediction") <- attr(x, "prediction")
-  }
-  result
-}
-
-#' @export
-print.gannet_prediction <- function(x, ...) {
-  writeLines(strwrap(attr(x, "prediction")$caption, getOption("width"), exdent = 2))
-  long <- nrow(x) > 200
-  print(as.data.frame(if (long) utils::head(x, 10) else x), ...)
-  if (long) {
-    writeLines(sprintf("and %s more rows, which as.data.frame() shows", with_commas(nrow(x) - 10)))
-  }
-  invisible(x)
 }

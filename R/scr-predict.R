@@ -48,18 +48,18 @@
 #' session over the number in the first, and not openCR's share of the superpopulation. An animal's
 #' centre is where it lived in the last `session` in which it was seen, given all its records.
 #'
-#' @param object A fit, from [fit()][fit.gannet_model].
-#' @param type What to predict. See the table.
+#' @param object A fit, from [fit()][fit.gannet_scr_model].
 #' @param newdata Where to predict. See the table.
+#' @param type What to predict. See the table.
 #' @param ... Must be empty.
 #' @param level The coverage of intervals.
-#' @inheritParams summary.gannet_fit
+#' @inheritParams summary.gannet_scr_fit
 #' @param distances For `"detection"`, the distances in metres. By default 101 from zero.
 #' @param format For `"density"`, `"centres"` and `"centre_map"`, a `"data.frame"` or `"sf"` points.
 #'   Density may also be a `"terra"` raster, or a list of them by session.
-#' @return By default a data frame, which has a [plot()][plot.gannet_prediction] method. Its columns
-#'   say where, and then give the `estimate`, `se`, `lower` and `upper`. For `"centres"` they are
-#'   `x`, `y`, `sd_x`, `sd_y`, `mode_x` and `mode_y`, and for `"centre_map"` the `chance`.
+#' @return By default a data frame, which has a [plot()][plot.gannet_scr_prediction] method. Its
+#'   columns say where, and then give the `estimate`, `se`, `lower` and `upper`. For `"centres"`
+#'   they are `x`, `y`, `sd_x`, `sd_y`, `mode_x` and `mode_y`, and for `"centre_map"` the `chance`.
 #' @examples
 #' survey <- read_scr(
 #'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
@@ -80,7 +80,7 @@
 #' plot(predict(fit(open, method = "ml"), type = "demography"))
 #' @importFrom stats predict
 #' @export
-predict.gannet_scr_fit <- function(object, type = "density", newdata = NULL, ..., level = 0.95,
+predict.gannet_scr_fit <- function(object, newdata = NULL, type = "density", ..., level = 0.95,
                                    per = "ha", distances = NULL, format = "data.frame") {
   check_dots_unused(..., .aliases = prediction_aliases)
   call <- rlang::current_env()
@@ -106,6 +106,7 @@ prediction_types <- function(model) {
 }
 
 check_prediction <- function(model, type, newdata, distances, format, call) {
+  check_type_named(newdata, call)
   check_choice(type, prediction_types(model), call = call)
   check_choice(format, c("data.frame", "sf"[type %in% c("density", "centres", "centre_map")],
                          "terra"[type == "density"]), call = call)

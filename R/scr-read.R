@@ -65,7 +65,7 @@ read_scr <- function(captures, detectors, detector, effort = "auto", none = "NON
   check_choice(effort, c("auto", "binary", "numeric"))
   paths <- check_paths(captures, detectors, call)
   settings <- survey_settings(
-    detector = if (!missing(detector)) detector, effort = NULL, effort_style = effort, none = none,
+    detector = if_given(detector), effort = NULL, effort_style = effort, none = none,
     occasions = occasions, units = units, crs = crs, columns = columns,
     covariate_names = as.list(covariate_names), session_covariates = session_covariates,
     occasion_covariates = occasion_covariates, varying_covariates = varying_covariates,

@@ -34,14 +34,15 @@ refit_surveys <- function(model, surveys, call) {
   fits <- map_on_workers(surveys, refit_survey, model, label = "Refitting", call = call,
                          backend = choose_backend("auto", call = call))
   failed <- vapply(fits, is.character, NA)
-  doubtful <- sum(lengths(lapply(fits[!failed], fit_problems)) > 0)
+  doubtful <- sum(lengths(lapply(fits[!failed], scr_problems)) > 0)
   if (any(failed) || doubtful > 0) {
-    cli::cli_warn(plain_bullets(
+    warn_plain(
       sprintf("Of %s, %d could not be fitted, and %d gave a doubtful fit.",
               counted(length(fits), "survey"), sum(failed), doubtful),
       x = if (any(failed)) fits[[which(failed)[1]]],
-      i = "Leaving them out can bias a summary. `check_fit()` says what is wrong with a fit."
-    ), class = "gannet_warning_fit")
+      i = "Leaving them out can bias a summary. `check_fit()` says what is wrong with a fit.",
+      kind = "fit"
+    )
   }
   replace(fits, failed, list(NULL))
 }

@@ -58,17 +58,10 @@ simulate.gannet_scr_model <- function(object, nsim = 1, seed = NULL, parameters,
     abort_input(c("A model that is not fitted needs {.arg parameters} to simulate from.",
                   i = "Give {listed(names(object$start), 30)}, named and on the link scale."))
   }
-  points <- as_points(parameters, object, call)
+  points <- as_scr_points(parameters, object, call)
   check_link_scale(object, points, call)
-  if (missing(nsim)) {
-    nsim <- nrow(points)
-  }
-  if (!nrow(points) %in% c(1, nsim)) {
-    abort_input(c("{.arg parameters} has {nrow(points)} rows, for {nsim} survey{?s}.",
-                  i = "Give one row, or one for each survey."))
-  }
   seed <- checked_seed(seed)
-  points <- points[rep_len(seq_len(nrow(points)), nsim), , drop = FALSE]
+  points <- simulation_points(points, if (!missing(nsim)) nsim, call)
   surveys <- with_seed(seed, simulate_surveys(object, points, call))
   if (refit) refit_surveys(object, surveys, call) else surveys
 }
@@ -106,8 +99,7 @@ check_link_scale <- function(model, points, call) {
 }
 
 replicate_points <- function(fit, size) {
-  points <- if (fit$method == "ml") rbind(fit$coefficients) else coefficient_draws(fit)
-  points[sample.int(nrow(points), size, replace = size > nrow(points)), , drop = FALSE]
+  sampled_points(if (fit$method == "ml") rbind(fit$coefficients) else coefficient_draws(fit), size)
 }
 
 known_class_share <- function(model) {

@@ -34,14 +34,10 @@ check_fit.gannet_ssm_fit <- function(fit, ..., replicates = 1000, # nolint: obje
   check_replicates(replicates, call)
   width <- length(fit$model$columns[[1]]) * length(variable_extents(fit$model))
   check_memory(80 * replicates * width, "These replicates", "Lower `replicates`.", call)
-  problems <- ssm_problems(fit, 1.01, 400)
-  worst <- worst_ssm_diagnostics(fit)
+  problems <- ssm_problems(fit, checking_limits)
   predictive <- if (replicates > 0) with_seed(checked_seed(seed), ssm_predictive(fit, replicates))
-  rows <- c(list(
-    problem_row("R-hat", problems, worst$rhat, sprintf("The largest is %.3f.", worst$rhat)),
-    problem_row("effective size", problems, worst$size,
-                sprintf("The least is %s.", with_commas(worst$size))),
-    problem_row("sampler", problems, fit$sampler$largest_weight %||% NA, ssm_sampler_line(fit)),
+  rows <- c(convergence_checks(fit, problems), list(
+    problem_row("sampler", problems, fit$sampler$largest_weight %||% NA, sampler_line(fit)),
     problem_row("filter", problems, fit$filter$variance, ssm_filter_line(fit)),
     particles_check(fit),
     problem_row("arithmetic", problems, fit$sampler$undefined,
@@ -49,44 +45,7 @@ check_fit.gannet_ssm_fit <- function(fit, ..., replicates = 1000, # nolint: obje
                         100 * fit$sampler$undefined)),
     ssm_prior_check(fit)
   ), lapply(names(predictive$observed), ssm_predictive_check, predictive))
-  structure(new_frame(stack_columns(rows)), class = c("gannet_check", "data.frame"),
-            predictive = predictive)
-}
-
-# A value that could not be computed counts as the worst.
-worst_ssm_diagnostics <- function(fit) {
-  table <- fit$diagnostics
-  rhat <- replace(table$rhat, is.na(table$rhat), Inf)
-  size <- pmin(table$ess_bulk, table$ess_tail)
-  size[is.na(size)] <- 0
-  list(rhat = max(rhat), rhat_of = table$variable[which.max(rhat)], size = min(size),
-       size_of = table$variable[which.min(size)])
-}
-
-# What is wrong with a fit, as messages with their remedies.
-ssm_problems <- function(fit, most_rhat, least_size) {
-  worst <- worst_ssm_diagnostics(fit)
-  sampler <- fit$sampler
-  longer <- "Raise `thin` and `warmup`, or `draws`."
-  problems <- list(
-    "R-hat" = if (worst$rhat > most_rhat) c(
-      sprintf("The chains disagree: R-hat is %.3f for %s.", worst$rhat, worst$rhat_of),
-      paste(longer, "If it stays high, the posterior may have several modes.")
-    ),
-    "effective size" = if (worst$size < least_size) c(
-      sprintf("The effective sample size is only %.0f for %s.", worst$size, worst$size_of), longer
-    ),
-    sampler = failure_problem(fit, ssm_remedy) %||% if (isTRUE(sampler$largest_weight > 100)) c(
-      sprintf("One proposal had %.0f times the mean weight, so a tail may be missed.",
-              sampler$largest_weight), "Raise `particles`, or give `sampler = \"random_walk\"`."
-    ),
-    filter = if (fit$filter$variance > 3) c(
-      paste(ssm_filter_line(fit), "Chains stick when it is so noisy."),
-      "Raise `particles`, or look for an outlier with `plot(fit, type = \"filter\")`."
-    ),
-    arithmetic = if (sampler$undefined >= 0.01) undefined_problem(fit$model, sampler$undefined_at)
-  )
-  problems[lengths(problems) > 0]
+  new_check(rows, predictive)
 }
 
 particles_check <- function(fit) {

@@ -41,11 +41,11 @@ log_likelihood.gannet_ssm_model <- function(model, parameters, # nolint: object_
   check_dots_unused(..., .aliases = c(Np = "particles", n_particles = "particles"))
   call <- rlang::current_env()
   rlang::check_required(parameters)
-  points <- as_ssm_points(parameters, model, call)
+  points <- as_points(parameters, names(model$priors), call)
   check_whole(particles, 1, 1e9)
   check_choice(filter, c("guided", "bootstrap"))
   check_flag(details)
-  run <- list(model = model, backend = choose_backend(backend, if (!missing(threads)) threads),
+  run <- list(model = model, backend = choose_backend(backend, if_given(threads)),
               seed = checked_seed(seed), call = call)
   check_memory(40 * nrow(points) * length(model$columns[[1]]), "The filters' record",
                "Give fewer rows of `parameters` at once.", call)

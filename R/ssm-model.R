@@ -58,7 +58,7 @@
 #' @param derived Quoted assignments. They are computed for each draw, and kept beside the states.
 #' @return A model, of class `gannet_ssm_model` and `gannet_model`, for
 #'   [fit()][fit.gannet_ssm_model], [log_likelihood()][log_likelihood.gannet_ssm_model] and
-#'   [simulate()][simulate.gannet_ssm_model]. `update()` builds it again with other arguments.
+#'   [simulate()][simulate.gannet_ssm_model]. See also [summary.gannet_ssm_model()].
 #' @examples
 #' counts <- data.frame(year = 2001:2012, # invented
 #'                      count = c(118, 151, 170, 228, NA, 301, 322, 371, 360, 402, 385, 410))
@@ -178,81 +178,6 @@ name_kinds <- function(model, call) {
   kinds
 }
 
-check_is_ssm <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {
+check_is_ssm_model <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {
   check_object(x, "gannet_ssm_model", "ssm_model", arg, call)
-}
-
-ssm_observation_count <- function(model) {
-  sum(vapply(model$program$observe, function(statement) {
-    sum(!is.na(column_for(statement, model, statement$target)))
-  }, 0))
-}
-
-ssm_heading <- function(model) {
-  arguments <- model$arguments
-  strwrap(width = getOption("width"), exdent = 2, c(
-    sprintf("State-space model with %s: %s", counted(length(model$program$states), "state"),
-            listed(model$program$states, 12)),
-    sprintf("%s, for %s from %s to %s in steps of %s%s",
-            counted(ssm_observation_count(model), "observation"), arguments$time,
-            shown_time(model$times[1]), shown_time(max(model$times)), shown_time(model$step),
-            if (is.null(arguments$block)) "" else
-              sprintf(", and %s %s", arguments$block, listed(model$blocks)))
-  ))
-}
-
-ssm_prior_lines <- function(model, most = 20) {
-  lines <- paste0("  ", vapply(model$priors, format_prior, ""))
-  c("Priors:", utils::head(lines, most),
-    if (length(lines) > most) sprintf("  and %d more", length(lines) - most))
-}
-
-#' @export
-print.gannet_ssm_model <- function(x, ...) {
-  check_is_ssm(x)
-  sections <- lapply(ssm_sections, function(section) {
-    lines <- vapply(code_lines(x$arguments[[section]], section, NULL), `[[`, "", "text")
-    if (length(lines) > 0) {
-      c(paste0(section, ":"), strwrap(lines, getOption("width"), indent = 2, exdent = 4))
-    }
-  })
-  writeLines(c(ssm_heading(x), "", unlist(sections), ssm_prior_lines(x)))
-  invisible(x)
-}
-
-#' @export
-summary.gannet_ssm_model <- function(object, ...) {
-  check_dots_unused(...)
-  check_is_ssm(object)
-  quantiles <- unname(vapply(object$priors, prior_quantile, numeric(3), c(0.025, 0.5, 0.975)))
-  new_frame(list(
-    parameter = names(object$priors),
-    prior = sub("^.* ~ ", "", unname(vapply(object$priors, format_prior, ""))),
-    median = quantiles[2, ], lower = quantiles[1, ], upper = quantiles[3, ]
-  ))
-}
-
-#' @export
-coef.gannet_ssm_model <- function(object, ...) {
-  check_dots_unused(...)
-  vapply(object$priors, prior_quantile, 0, 0.5)
-}
-
-#' @export
-update.gannet_ssm_model <- function(object, ...) {
-  call <- rlang::current_env()
-  check_is_ssm(object)
-  changes <- list(...)
-  arguments <- c(object["data"], object$arguments)
-  for (name in setdiff(rlang::names2(changes), names(arguments))) {
-    abort_plain(sprintf("%s is not an argument of `ssm_model()`.",
-                        if (nzchar(name)) sprintf("`%s`", name) else "An unnamed value"),
-                i = sprintf("Name one of %s.", listed(names(arguments), 20)), call = call)
-  }
-  for (name in names(changes)) {
-    value <- changes[[name]]
-    arguments[name] <- list(if (name == "priors") parse_ssm_priors(value, call) else
-      if (name %in% ssm_sections) forced_code(value, name, call) else value)
-  }
-  new_ssm_model(arguments$data, arguments[-1], call)
 }

@@ -4,10 +4,6 @@ parse_ssm_priors <- function(priors, call) {
   lapply(as_formula_list(priors, "priors", "r ~ dnorm(0, 1)", call), parse_prior, call)
 }
 
-base_name <- function(name) {
-  sub("\\[.*", "", name)
-}
-
 by_block_names <- function(model) {
   unique(base_name(grep("[", names(model$priors), fixed = TRUE, value = TRUE)))
 }
@@ -142,31 +138,4 @@ unbounded_prior_draws <- function(model, uniforms) {
     uniforms[, j] <- prior_map(prior)$inverse(prior_function(prior, "q", uniforms[, j]))
   }
   uniforms
-}
-
-# A matrix with the model's parameters as its columns, in order.
-as_ssm_points <- function(parameters, model, call) {
-  wanted <- names(model$priors)
-  points <- if (is.data.frame(parameters)) as.matrix(parameters) else
-    if (is.numeric(parameters) && !is.matrix(parameters)) t(parameters) else parameters
-  refuse <- function(problem, ...) {
-    abort_plain(sprintf("`parameters` %s.", problem), ...,
-                i = sprintf("Give %s.", listed(wanted, 30)), call = call)
-  }
-  given <- colnames(points)
-  if (!is.numeric(points) || !is.matrix(points) || is.null(given) || nrow(points) == 0) {
-    refuse("must be a named vector of numbers, or a matrix with rows and named columns")
-  }
-  for (name in c(setdiff(given, wanted), given[duplicated(given)])) {
-    refuse(sprintf(if (name %in% wanted) "has %s twice" else "has %s, which the model lacks",
-                   quoted(name)), i = did_you_mean(name, setdiff(wanted, given)))
-  }
-  if (!all(wanted %in% given)) {
-    refuse(sprintf("lacks %s", listed(quoted(setdiff(wanted, given)))))
-  }
-  bad <- which(!is.finite(points), arr.ind = TRUE)
-  if (nrow(bad) > 0) {
-    refuse(sprintf("has a missing or infinite %s in row %d", given[bad[1, 2]], bad[1, 1]))
-  }
-  matrix(as.numeric(points[, wanted]), nrow(points), dimnames = list(NULL, wanted))
 }

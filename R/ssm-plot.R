@@ -8,24 +8,26 @@
 #' the start of a forecast. At most 24 panels are drawn.
 #'
 #' @param x A fit, from [fit()][fit.gannet_ssm_model].
-#' @param variables The names of observed columns, states or derived quantities. By default the
-#'   observed columns that do not couple blocks. For `type = "parameters"`, the names of parameters.
-#' @param ... Must be empty.
 #' @param type `"trajectories"`; `"parameters"`, for each posterior in grey and its prior, before
-#'   any constraints, as a line; or `"filter"`, for the particles' mean effective size at each time.
+#'   any constraints, as a line; `"trace"`, for the chains of up to 12 parameters; or `"filter"`,
+#'   for the particles' mean effective size at each time.
+#' @param ... Must be empty.
+#' @param variables The names of observed columns, states or derived quantities. By default the
+#'   observed columns that do not couple blocks. For `"parameters"` and `"trace"`, the names of
+#'   parameters.
 #' @param blocks The blocks to draw. By default all.
 #' @inheritParams predict.gannet_ssm_fit
 #' @return What was drawn, invisibly, as a data frame. For `"filter"` it has the `block`, `time` and
-#'   `effective_size`.
+#'   `effective_size`. `"trace"` returns `x`.
 #' @eval ssm_example("plot(posterior, ahead = 5)", "plot(posterior, type = \"parameters\")")
 #' @export
-plot.gannet_ssm_fit <- function(x, variables = NULL, ..., type = "trajectories", blocks = NULL,
+plot.gannet_ssm_fit <- function(x, type = "trajectories", ..., variables = NULL, blocks = NULL,
                                 ahead = 0, newdata = NULL, level = 0.95) {
   check_dots_unused(...)
   call <- rlang::current_env()
   check_is_fit(x)
-  check_choice(type, c("trajectories", "parameters", "filter"))
-  used <- switch(type, trajectories = names(formals()), parameters = "variables", "blocks")
+  check_choice(type, c("trajectories", "parameters", "trace", "filter"))
+  used <- switch(type, trajectories = names(formals()), filter = "blocks", "variables")
   for (name in setdiff(names(match.call())[-1], c(used, "x", "type"))) {
     abort_input("Argument {.arg {name}} is not used with {.code type = \"{type}\"}.")
   }
@@ -34,33 +36,19 @@ plot.gannet_ssm_fit <- function(x, variables = NULL, ..., type = "trajectories",
     check_choice(as.character(block), x$model$blocks, "blocks")
   }
   blocks <- as.character(blocks %||% x$model$blocks)
+  if (type == "trace") {
+    draw_variable_traces(x, checked_variables(variables, names(x$model$priors), call))
+    return(invisible(x))
+  }
   invisible(switch(type,
     parameters = plot_ssm_parameters(x, variables, call), filter = plot_ssm_filter(x, blocks),
     plot_trajectories(x, extended_model(x, newdata, ahead, call), variables, blocks, level, call)
   ))
 }
 
-#' @export
-plot.gannet_ssm_model <- function(x, ...) {
-  check_dots_unused(...)
-  check_is_ssm(x)
-  panels <- do.call(c, lapply(x$program$observe, function(statement) {
-    values <- column_for(statement, x, statement$target)
-    lapply(which(colSums(!is.na(values)) > 0), function(block) {
-      list(y = values[, block], name = statement$target,
-           title = if (ncol(values) > 1) x$blocks[block])
-    })
-  }))
-  in_ssm_panels(panels, function(panel) {
-    graphics::plot(x$times, panel$y, xlab = x$arguments$time, ylab = panel$name, main = panel$title,
-                   pch = 16, col = observed_colour)
-  })
-  invisible(x)
-}
-
 in_ssm_panels <- function(panels, draw) {
   if (length(panels) > 24) {
-    cli::cli_inform("Drawing the first 24 of {length(panels)} panels.")
+    inform_plain(sprintf("Drawing the first 24 of %d panels.", length(panels)))
   }
   in_panels(min(length(panels), 24), function(i) draw(panels[[i]]))
 }
@@ -94,9 +82,8 @@ plot_trajectories <- function(fit, model, variables, blocks, level, call) {
 
 draw_trajectory <- function(panel, model) {
   heights <- unlist(panel[c("lower", "upper", "new_lower", "new_upper", "observed")])
-  graphics::plot(range(panel$time),
-                 range(if (any(is.finite(heights))) heights else 0, finite = TRUE),
-                 type = "n", xlab = model$arguments$time, ylab = panel$variable[1],
+  graphics::plot(range(panel$time), finite_range(heights), type = "n",
+                 xlab = model$arguments$time, ylab = panel$variable[1],
                  main = if (!anyNA(panel$block)) panel$block[1])
   band <- function(lower, upper, colour) {
     known <- is.finite(lower + upper)

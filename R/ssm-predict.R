@@ -6,28 +6,30 @@
 #' @param object A fit, from [fit()][fit.gannet_ssm_model].
 #' @param newdata For a forecast that needs covariates: a data frame of the times that follow the
 #'   data, with the columns for time, block and those covariates.
-#' @param ... Must be empty.
 #' @param type `"states"`, which includes derived quantities, or `"observations"` for new
 #'   observations of those states.
+#' @param ... Must be empty.
 #' @param variables The names of the states, derived quantities or observed columns. By default all.
 #' @param ahead The number of steps to forecast, in place of `newdata`. A covariate must then be the
 #'   time, or never change within a block.
 #' @param level The coverage of intervals.
-#' @param summary `FALSE` gives the draws themselves.
+#' @param format `"data.frame"` for summaries, or `"draws"`.
 #' @param seed The seed for forecasts and new observations. By default the fit's own.
 #' @return A data frame with the `variable`, the `block` if the model has blocks, the `time`, the
 #'   median as `estimate`, the SD as `se`, `lower` and `upper`. `block` or `time` is `NA` for what
-#'   does not differ by it. With `summary = FALSE`, a `draws_array`.
+#'   does not differ by it. With `format = "draws"`, a `draws_array`.
 #' @eval ssm_example("tail(predict(posterior, ahead = 3))")
 #' @export
-predict.gannet_ssm_fit <- function(object, newdata = NULL, ..., type = "states", variables = NULL,
-                                   ahead = 0, level = 0.95, summary = TRUE, seed = object$seed) {
-  check_dots_unused(..., .aliases = c(h = "ahead", n.ahead = "ahead"))
+predict.gannet_ssm_fit <- function(object, newdata = NULL, type = "states", ..., variables = NULL,
+                                   ahead = 0, level = 0.95, format = "data.frame",
+                                   seed = object$seed) {
+  check_dots_unused(..., .aliases = c(h = "ahead", n.ahead = "ahead", summary = "format"))
   call <- rlang::current_env()
   check_is_fit(object)
   check_choice(type, c("states", "observations"))
   check_level(level)
-  check_flag(summary)
+  check_choice(format, c("data.frame", "draws"))
+  check_type_named(newdata, call)
   model <- extended_model(object, newdata, ahead, call)
   extents <- if (type == "states") variable_extents(model) else observation_extents(model)
   variables <- checked_variables(variables, names(extents), call)
@@ -37,7 +39,7 @@ predict.gannet_ssm_fit <- function(object, newdata = NULL, ..., type = "states",
     if (type == "states") with_derived(model, points, states) else
       over_observations(model, points, states, function(law, y) draw_law(law))
   })[variables]
-  if (summary) {
+  if (format == "data.frame") {
     return(summarise_variables(model, values, extents, level))
   }
   names <- unlist(Map(variable_names, variables, list(model), extents[variables]),

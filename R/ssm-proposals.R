@@ -19,16 +19,6 @@ addressed_uniforms <- function(run, chains, iterations, columns) {
   cpp_ssm_uniforms(run$seed, rep_len(chains, length(iterations)), iterations, columns)
 }
 
-as_weights <- function(log_weights) {
-  weights <- exp(log_weights - max(log_weights))
-  weights / sum(weights)
-}
-
-# The share of the sample that its weights leave it worth.
-weight_efficiency <- function(log_weights) {
-  if (all(log_weights == -Inf)) 0 else 1 / sum(as_weights(log_weights)^2) / length(log_weights)
-}
-
 resample <- function(log_weights, size, uniform) {
   ends <- cumsum(as_weights(log_weights))
   findInterval((seq_len(size) - uniform) / size * ends[length(ends)], ends) + 1

@@ -26,23 +26,18 @@
 simulate.gannet_ssm_model <- function(object, nsim = 1, seed = NULL, parameters, ...) {
   check_dots_unused(...)
   call <- rlang::current_env()
-  check_is_ssm(object)
+  check_is_ssm_model(object)
   check_whole(nsim, 1, 1e6)
   if (missing(parameters)) {
     abort_input(c("A model that is not fitted needs {.arg parameters} to simulate from.",
                   i = "Give {listed(names(object$priors), 30)}, by name."))
   }
-  points <- as_ssm_points(parameters, object, call)
-  nsim <- if (missing(nsim)) nrow(points) else nsim
-  if (!nrow(points) %in% c(1, nsim)) {
-    abort_input(c("{.arg parameters} has {nrow(points)} rows, for {nsim} data set{?s}.",
-                  i = "Give one row, or one for each data set."))
-  }
+  points <- as_points(parameters, names(object$priors), call)
   for (row in utils::head(which(!meets_constraints(object, points)), 1)) {
     abort_input(c("Row {row} of {.arg parameters} breaks the model's constraints.",
                   i = "Printing the model shows them."))
   }
-  points <- points[rep_len(seq_len(nrow(points)), nsim), , drop = FALSE]
+  points <- simulation_points(points, if (!missing(nsim)) nsim, call)
   with_seed(checked_seed(seed), simulate_series(object, points, call))
 }
 
@@ -53,10 +48,8 @@ simulate.gannet_ssm_fit <- function(object, nsim = 1, seed = NULL, ...) {
   call <- rlang::current_env()
   check_is_fit(object)
   check_whole(nsim, 1, 1e6)
-  points <- ssm_parameter_draws(object)
   with_seed(checked_seed(seed), {
-    rows <- sample.int(nrow(points), nsim, replace = nsim > nrow(points))
-    simulate_series(object$model, points[rows, , drop = FALSE], call)
+    simulate_series(object$model, sampled_points(ssm_parameter_draws(object), nsim), call)
   })
 }
 

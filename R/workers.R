@@ -183,7 +183,6 @@ run_piece <- function(f, arguments, crew) {
 }
 
 warn_of_workers <- function(problem, reason = NULL) {
-  cli::cli_warn(plain_bullets(
-    problem, x = reason, i = "For new workers, set `plan(sequential)` and then your plan again."
-  ), class = "gannet_warning_worker")
+  warn_plain(problem, x = reason, kind = "worker",
+             i = "For new workers, set `plan(sequential)` and then your plan again.")
 }

@@ -9,14 +9,14 @@
 \usage{
 abundance(fit, ...)
 
-\method{abundance}{gannet_scr_fit}(fit, region = NULL, level = 0.95, ...)
+\method{abundance}{gannet_scr_fit}(fit, region = NULL, ..., level = 0.95)
 
-\method{abundance}{gannet_model_set}(fit, region = NULL, level = 0.95, ..., superpopulation = FALSE)
+\method{abundance}{gannet_model_set}(fit, region = NULL, ..., level = 0.95, superpopulation = FALSE)
 
-\method{abundance}{gannet_scr_open_fit}(fit, region = NULL, level = 0.95, ..., superpopulation = FALSE)
+\method{abundance}{gannet_scr_open_fit}(fit, region = NULL, ..., level = 0.95, superpopulation = FALSE)
 }
 \arguments{
-\item{fit}{A fit, from \link[=fit.gannet_model]{fit()}, or a \code{\link[=model_set]{model_set()}}.}
+\item{fit}{A fit, from \link[=fit.gannet_scr_model]{fit()}, or a \code{\link[=model_set]{model_set()}}.}
 
 \item{...}{Must be empty.}
 

@@ -10,7 +10,7 @@ as_draws.gannet_fit(x, ...)
 as_draws_rvars.gannet_fit(x, ...)
 }
 \arguments{
-\item{x}{A posterior, from \link[=fit.gannet_model]{fit()}.}
+\item{x}{A posterior, from \link[=fit.gannet_scr_model]{fit()}.}
 
 \item{...}{Must be empty.}
 }
@@ -20,6 +20,8 @@ A \code{draws_array}, or for \code{as_draws_rvars()} a \code{draws_rvars}.
 \description{
 Gives the draws in the formats of the posterior package, and so to bayesplot, tidybayes and the
 like. \code{posterior::as_draws_df()}, \code{posterior::summarise_draws()} and their kin all accept a fit.
+These are the variables of capture-recapture. \link[=as_draws.gannet_jsdm_fit]{Joint} and
+\link[=fit.gannet_ssm_model]{state-space} models have their own.
 }
 \details{
 \tabular{ll}{

@@ -63,10 +63,9 @@ simulations and ordinations use. By default 1,000, or as many as fit in 128 MB.}
 \item{progress}{Whether long work shows a progress bar.}
 }
 \value{
-A fit, of class \code{gannet_jsdm_fit}. It is a plain list that can be saved. Its \code{model},
-\code{backend}, \code{seed}, \code{seconds}, \code{settings} and \code{diagnostics} may be read directly. For the rest
-see \code{\link[=summary.gannet_jsdm_fit]{summary.gannet_jsdm_fit()}}, \code{\link[=niches]{niches()}}, \code{\link[=associations]{associations()}}, \code{\link[=variance_shares]{variance_shares()}},
-\code{\link[=ordination]{ordination()}} and \code{\link[=as_draws.gannet_jsdm_fit]{as_draws.gannet_jsdm_fit()}}.
+A \link[=gannet-package]{fit}, of class \code{gannet_jsdm_fit}. Its \code{settings} hold the \code{chains},
+\code{draws}, \code{warmup} and \code{thin} that were used. See \code{\link[=summary.gannet_jsdm_fit]{summary.gannet_jsdm_fit()}}, \code{\link[=niches]{niches()}},
+\code{\link[=associations]{associations()}}, \code{\link[=variance_shares]{variance_shares()}}, \code{\link[=ordination]{ordination()}} and \code{\link[=as_draws.gannet_jsdm_fit]{as_draws.gannet_jsdm_fit()}}.
 }
 \description{
 Draws from the posterior by Gibbs sampling, with further exact moves that help the chains mix.

@@ -69,10 +69,8 @@ fewer for a long series.}
 \item{progress}{Whether long work shows a progress bar.}
 }
 \value{
-A fit, of class \code{gannet_ssm_fit}, \code{gannet_posterior} and \code{gannet_fit}. It is a plain list
-that can be saved. Its \code{model}, \code{backend}, \code{seed} and \code{seconds} may be read directly. For the
-rest see \code{\link[=summary.gannet_ssm_fit]{summary.gannet_ssm_fit()}}, \code{\link[=predict.gannet_ssm_fit]{predict.gannet_ssm_fit()}}, \code{\link[=plot.gannet_ssm_fit]{plot.gannet_ssm_fit()}} and
-\code{\link[=check_fit.gannet_ssm_fit]{check_fit.gannet_ssm_fit()}}.
+A \link[=gannet-package]{fit}, of class \code{gannet_ssm_fit}. See \code{\link[=summary.gannet_ssm_fit]{summary.gannet_ssm_fit()}},
+\code{\link[=predict.gannet_ssm_fit]{predict.gannet_ssm_fit()}}, \code{\link[=plot.gannet_ssm_fit]{plot.gannet_ssm_fit()}} and \code{\link[=check_fit.gannet_ssm_fit]{check_fit.gannet_ssm_fit()}}.
 
 \link[=as_draws.gannet_fit]{as_draws()} gives the parameters, and the states and derived quantities
 of the same draws. Those are named as \code{n[2005]}, or with blocks as \code{n[north,2005]}.

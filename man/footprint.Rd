@@ -15,7 +15,7 @@ footprint(
   core_watts = 12,
   gpu_watts = 200,
   water = NULL,
-  biodiversity = 2.8e-09
+  biodiversity = NULL
 )
 
 \method{print}{gannet_footprint}(x, ...)
@@ -54,7 +54,8 @@ machine slept does not count on Linux.
 \item \code{cpu_wh}, \code{memory_wh} and \code{gpu_wh}, in watt-hours. Their \code{cpu_basis}, \code{memory_basis} and
 \code{gpu_basis} are \code{"measured"}, \code{"estimated"}, \code{"partly measured"}, \code{"not used"} or \code{"unknown"}.
 \item \code{energy_wh}, their sum times \code{overhead}.
-\item \code{carbon_g}, which includes \code{embodied_g}; \code{water_l}; and \code{species_years}.
+\item \code{carbon_g}, which includes \code{embodied_g}; and \code{water_l} and \code{species_years}, which are \code{NA}
+without their factors.
 \item \code{effective_draws}, the least bulk or tail size that the fit's diagnostics judge, and
 \code{joules_per_effective_draw}. Both are \code{NA} for maximum likelihood.
 }
@@ -90,9 +91,9 @@ peak since R started, and on Windows it is \code{NA} and its energy is left out.
 \section{Effects}{
 
 Carbon, water and biodiversity are always estimates: energy times a factor. Water has no default,
-because it depends on the site's cooling and power stations. The default for biodiversity is
-ReCiPe 2016's hierarchist factor for the damage that warming does to land ecosystems. It leaves
-out every other path, such as mining and land use, and gives an order of magnitude.
+because it depends on the site's cooling and power stations. Nor has biodiversity: take a factor
+from a method of life-cycle assessment, such as ReCiPe. A factor for carbon covers only the harm
+of warming, and leaves out such paths as mining and land use.
 }
 
 \examples{
@@ -107,7 +108,4 @@ plot(footprint(short, long))
 Lannelongue, Grealey and Inouye. Green Algorithms: quantifying the carbon footprint of
 computation. \emph{Advanced Science}. The defaults are in the data of its calculator,
 \url{https://github.com/GreenAlgorithms/green-algorithms-tool}.
-
-Huijbregts and others (2017). \emph{ReCiPe 2016 v1.1. Report I: Characterization}. RIVM Report
-2016-0104a.
 }

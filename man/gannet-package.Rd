@@ -8,8 +8,61 @@
 \description{
 Fits closed and open spatial capture-recapture models, joint species distribution models and state-space population models, and draws from their posteriors. The arithmetic runs in compiled code, on every core and vector lane of the processor or, through 'Thrust' and 'CUDA', on a graphics card. Results follow the conventions of the 'secr', 'openCR' and 'Hmsc' packages. Long runs can be saved and resumed.
 }
+\section{One grammar}{
+\tabular{lll}{
+   Family \tab Build \tab Fit \cr
+   Capture-recapture \tab \code{\link[=scr_model]{scr_model()}}, \code{\link[=scr_open_model]{scr_open_model()}} \tab \link[=fit.gannet_scr_model]{fit()} \cr
+   Joint species distribution \tab \code{\link[=jsdm_model]{jsdm_model()}} \tab \link[=fit.gannet_jsdm_model]{fit()} \cr
+   State-space \tab \code{\link[=ssm_model]{ssm_model()}} \tab \link[=fit.gannet_ssm_model]{fit()} \cr
+}
+
+
+Every fit answers \code{print()}, \code{summary()}, \code{coef()}, \code{vcov()}, \code{confint()}, \code{nobs()}, \code{tidy()},
+\code{glance()}, \code{predict(fit, newdata, type)}, \code{plot(fit, type)}, \code{simulate()},
+\code{posterior::as_draws()}, \code{\link[=check_fit]{check_fit()}} and \code{\link[=footprint]{footprint()}}. A verb that a family cannot answer,
+such as \code{AIC()} or \code{loo::loo()}, says what to use instead.
+}
+
+\section{Fits}{
+
+A fit is a plain list that can be saved. It has its family's class, then \code{gannet_posterior} or
+\code{gannet_ml}, and then \code{gannet_fit}. These elements may be read directly. The rest may change.\tabular{ll}{
+   Element \tab Holds \cr
+   \code{model}, \code{method}, \code{seed} \tab What was fitted, and how \cr
+   \code{backend}, \code{seconds} \tab The backend that really ran, and the time that the call took \cr
+   \code{diagnostics} \tab A posterior's \code{rhat}, \code{ess_bulk} and \code{ess_tail}, by \code{variable} \cr
+   \code{resumed_at} \tab The iterations that a posterior took from a \link[=gannet_checkpoints]{checkpoint} \cr
+}
+
+
+Only the rows of \code{diagnostics} that are \code{judged} can fail a fit.
+}
+
+\section{Estimates}{
+
+Results have an \code{estimate}, its \code{se}, and the \code{lower} and \code{upper} limits of an interval whose
+coverage is \code{level}. \code{tidy()} gives them the names that broom does. For a posterior they are the
+median, the SD and equal tails. Where a joint model's results must add up, the estimate is the
+mean: in its predictions, \code{\link[=associations]{associations()}} and \code{\link[=variance_shares]{variance_shares()}}.
+}
+
+\section{Conditions}{
+\tabular{ll}{
+   Class \tab Signals \cr
+   \code{gannet_error_input} \tab Data, an argument or a request that is refused \cr
+   \code{gannet_error_checkpoint} \tab A checkpoint that is refused. It is also an error of input \cr
+   \code{gannet_warning_input} \tab Input that was used, but may not mean what was intended \cr
+   \code{gannet_warning_fit} \tab A result that should not be trusted as it is \cr
+   \code{gannet_warning_checkpoint}, \code{gannet_warning_worker} \tab A failed save, and a lost worker \cr
+   \code{gannet_message} \tab A choice that was made for you \cr
+}
+
+
+The errors are also of class \code{gannet_error}, and the warnings of \code{gannet_warning}. Their wording
+may change. \code{\link[=gannet_backends]{gannet_backends()}} lists the options, and \link{gannet_limits} the largest sizes.
+}
+
 \author{
 \strong{Maintainer}: The gannet authors \email{maintainers@users.noreply.gannet.example} [copyright holder]
 
 }
-\keyword{internal}

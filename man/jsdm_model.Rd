@@ -2,8 +2,6 @@
 % Please edit documentation in R/jsdm-model.R
 \name{jsdm_model}
 \alias{jsdm_model}
-\alias{update.gannet_jsdm_model}
-\alias{summary.gannet_jsdm_model}
 \title{Build a joint species distribution model}
 \usage{
 jsdm_model(
@@ -22,10 +20,6 @@ jsdm_model(
   scale_traits = TRUE,
   scale_y = FALSE
 )
-
-\method{update}{gannet_jsdm_model}(object, ...)
-
-\method{summary}{gannet_jsdm_model}(object, ...)
 }
 \arguments{
 \item{y}{A matrix or data frame with a row for each sample and a named column for each species.
@@ -50,7 +44,7 @@ measured from the root of the whole tree.}
 \item{levels}{A named list of random levels, each from \code{\link[=jsdm_level]{jsdm_level()}}. They may be nested or
 crossed.}
 
-\item{...}{Must be empty, but in \code{update()} holds the arguments to change.}
+\item{...}{Must be empty.}
 
 \item{offset}{An offset on the scale of \code{L}: a value for each row, or a matrix like \code{y}. One that
 all species share is better written in \code{formula}, where predictions can find it.}
@@ -60,12 +54,10 @@ all species share is better written in \code{formula}, where predictions can fin
 \item{scale_x, scale_traits}{Whether to scale the columns of covariates and of traits.}
 
 \item{scale_y}{Whether to standardise the normal species.}
-
-\item{object}{A model.}
 }
 \value{
-A model, of class \code{gannet_jsdm_model}. It is a plain list that can be saved. \code{summary()}
-gives a data frame of its species.
+A model, of class \code{gannet_jsdm_model}. It is a plain list that can be saved. See
+\code{\link[=summary.gannet_jsdm_model]{summary.gannet_jsdm_model()}} for its methods.
 }
 \description{
 Describes the HMSC model of a community: each species responds to covariates, its responses
@@ -136,7 +128,6 @@ model <- jsdm_model(
   levels = list(site = jsdm_level("site", coords = c("x", "y")))
 )
 model
-update(model, y = counts, formula = ~ . + offset(log(effort)), family = "poisson")
 }
 \seealso{
 \code{\link[=as_jsdm_model]{as_jsdm_model()}} to convert an Hmsc model, and \code{vignette("communities")}.

@@ -6,9 +6,9 @@
 \usage{
 \method{plot}{gannet_ssm_fit}(
   x,
-  variables = NULL,
-  ...,
   type = "trajectories",
+  ...,
+  variables = NULL,
   blocks = NULL,
   ahead = 0,
   newdata = NULL,
@@ -18,13 +18,15 @@
 \arguments{
 \item{x}{A fit, from \link[=fit.gannet_ssm_model]{fit()}.}
 
-\item{variables}{The names of observed columns, states or derived quantities. By default the
-observed columns that do not couple blocks. For \code{type = "parameters"}, the names of parameters.}
+\item{type}{\code{"trajectories"}; \code{"parameters"}, for each posterior in grey and its prior, before
+any constraints, as a line; \code{"trace"}, for the chains of up to 12 parameters; or \code{"filter"},
+for the particles' mean effective size at each time.}
 
 \item{...}{Must be empty.}
 
-\item{type}{\code{"trajectories"}; \code{"parameters"}, for each posterior in grey and its prior, before
-any constraints, as a line; or \code{"filter"}, for the particles' mean effective size at each time.}
+\item{variables}{The names of observed columns, states or derived quantities. By default the
+observed columns that do not couple blocks. For \code{"parameters"} and \code{"trace"}, the names of
+parameters.}
 
 \item{blocks}{The blocks to draw. By default all.}
 
@@ -38,7 +40,7 @@ data, with the columns for time, block and those covariates.}
 }
 \value{
 What was drawn, invisibly, as a data frame. For \code{"filter"} it has the \code{block}, \code{time} and
-\code{effective_size}.
+\code{effective_size}. \code{"trace"} returns \code{x}.
 }
 \description{
 Draws trajectories against the data, priors against posteriors, or the health of the filter.

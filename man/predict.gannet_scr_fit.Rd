@@ -6,8 +6,8 @@
 \usage{
 \method{predict}{gannet_scr_fit}(
   object,
-  type = "density",
   newdata = NULL,
+  type = "density",
   ...,
   level = 0.95,
   per = "ha",
@@ -16,11 +16,11 @@
 )
 }
 \arguments{
-\item{object}{A fit, from \link[=fit.gannet_model]{fit()}.}
-
-\item{type}{What to predict. See the table.}
+\item{object}{A fit, from \link[=fit.gannet_scr_model]{fit()}.}
 
 \item{newdata}{Where to predict. See the table.}
+
+\item{type}{What to predict. See the table.}
 
 \item{...}{Must be empty.}
 
@@ -34,7 +34,7 @@
 Density may also be a \code{"terra"} raster, or a list of them by session.}
 }
 \value{
-By default a data frame, which has a \link[=plot.gannet_prediction]{plot()} method. Its columns
+By default a data frame, which has a \link[=plot.gannet_scr_prediction]{plot()} method. Its columns
 say where, and then give the \code{estimate}, \code{se}, \code{lower} and \code{upper}. For \code{"centres"} they are
 \code{x}, \code{y}, \code{sd_x}, \code{sd_y}, \code{mode_x} and \code{mode_y}, and for \code{"centre_map"} the \code{chance}.
 }

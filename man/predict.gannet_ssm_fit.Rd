@@ -7,12 +7,12 @@
 \method{predict}{gannet_ssm_fit}(
   object,
   newdata = NULL,
-  ...,
   type = "states",
+  ...,
   variables = NULL,
   ahead = 0,
   level = 0.95,
-  summary = TRUE,
+  format = "data.frame",
   seed = object$seed
 )
 }
@@ -22,10 +22,10 @@
 \item{newdata}{For a forecast that needs covariates: a data frame of the times that follow the
 data, with the columns for time, block and those covariates.}
 
-\item{...}{Must be empty.}
-
 \item{type}{\code{"states"}, which includes derived quantities, or \code{"observations"} for new
 observations of those states.}
+
+\item{...}{Must be empty.}
 
 \item{variables}{The names of the states, derived quantities or observed columns. By default all.}
 
@@ -34,14 +34,14 @@ time, or never change within a block.}
 
 \item{level}{The coverage of intervals.}
 
-\item{summary}{\code{FALSE} gives the draws themselves.}
+\item{format}{\code{"data.frame"} for summaries, or \code{"draws"}.}
 
 \item{seed}{The seed for forecasts and new observations. By default the fit's own.}
 }
 \value{
 A data frame with the \code{variable}, the \code{block} if the model has blocks, the \code{time}, the
 median as \code{estimate}, the SD as \code{se}, \code{lower} and \code{upper}. \code{block} or \code{time} is \code{NA} for what
-does not differ by it. With \code{summary = FALSE}, a \code{draws_array}.
+does not differ by it. With \code{format = "draws"}, a \code{draws_array}.
 }
 \description{
 Summarises the states and derived quantities at each time, given all the data, and carries each

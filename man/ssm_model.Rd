@@ -51,7 +51,7 @@ zero unless all hold.}
 \value{
 A model, of class \code{gannet_ssm_model} and \code{gannet_model}, for
 \link[=fit.gannet_ssm_model]{fit()}, \link[=log_likelihood.gannet_ssm_model]{log_likelihood()} and
-\link[=simulate.gannet_ssm_model]{simulate()}. \code{update()} builds it again with other arguments.
+\link[=simulate.gannet_ssm_model]{simulate()}. See also \code{\link[=summary.gannet_ssm_model]{summary.gannet_ssm_model()}}.
 }
 \description{
 Describes a population that changes at random from one time to the next, and is observed with

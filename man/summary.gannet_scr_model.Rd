@@ -25,7 +25,7 @@
 \item{x, object}{A model, from \code{\link[=scr_model]{scr_model()}} or \code{\link[=scr_open_model]{scr_open_model()}}.}
 }
 \value{
-\code{summary()} returns a data frame with each \code{coefficient}, its \code{parameter}, \code{link},
+\code{summary()} returns a data frame with each coefficient's \code{term}, \code{parameter}, \code{link},
 \code{start} and \code{prior}. \code{coef()} returns a named vector on the link scale, and \code{update()} a model.
 \code{print()} and \code{plot()} return \code{x}, invisibly.
 }

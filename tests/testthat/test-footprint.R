@@ -1,9 +1,9 @@
-metered_fit <- function(..., size = 500) {
+made_up_fit <- function(..., size = 500) {
   structure(list(
     format_version = format_version, method = "posterior",
     usage = replace(no_usage, names(c(...)), c(...)),
     diagnostics = data.frame(variable = c("a", "b"), rhat = 1, ess_bulk = c(size, 4000),
-                             ess_tail = 3000)
+                             ess_tail = 3000, judged = TRUE)
   ), class = c("gannet_posterior", "gannet_fit"))
 }
 
@@ -28,26 +28,26 @@ test_that("the estimate matches a worked example", {
   # Two hours on 8 cores, 16 GB and a card: 16 h x 12 W = 192 Wh, 32 GB h x 0.3725 W = 11.92 Wh and
   # 2 h x 200 W = 400 Wh. Their 603.92 Wh x 1.5 = 905.88 Wh, at 200 g a kWh, are 181.176 g.
   result <- footprint(
-    metered_fit(wall_seconds = 7200, cpu_seconds = 57600, peak_bytes = 16 * 2^30,
+    made_up_fit(wall_seconds = 7200, cpu_seconds = 57600, peak_bytes = 16 * 2^30,
                 unread_cpu_seconds = 57600, unread_byte_seconds = 16 * 2^30 * 7200,
                 unread_gpu_seconds = 7200),
-    grid_intensity = 200, overhead = 1.5, embodied = 10, water = 2
+    grid_intensity = 200, overhead = 1.5, embodied = 10, water = 2, biodiversity = 3e-9
   )
   expect_equal(as.list(result)[-1], list(
     wall_seconds = 7200, cpu_seconds = 57600, peak_memory_mb = 16384, cpu_wh = 192,
     memory_wh = 11.92, gpu_wh = 400, cpu_basis = "estimated", memory_basis = "estimated",
     gpu_basis = "estimated", energy_wh = 905.88, carbon_g = 201.176, embodied_g = 20,
-    water_l = 1.81176, species_years = 5.632928e-10, effective_draws = 500,
+    water_l = 1.81176, species_years = 6.03528e-10, effective_draws = 500,
     joules_per_effective_draw = 6522.336
   ))
-  expect_equal(result$species_years * 1e10, 5.632928)
+  expect_equal(result$species_years * 1e10, 6.03528)
   expect_output(print(result), "Processor \\(Wh\\) +192 \\(estimated\\)")
 })
 
 test_that("measured, estimated and unknown parts are told apart", {
   result <- footprint(
-    read = metered_fit(cpu_joules = 7200, memory_joules = 360, gpu_joules = 36000),
-    mixed = metered_fit(cpu_joules = 7200, unread_cpu_seconds = 300, unread_byte_seconds = NA)
+    read = made_up_fit(cpu_joules = 7200, memory_joules = 360, gpu_joules = 36000),
+    mixed = made_up_fit(cpu_joules = 7200, unread_cpu_seconds = 300, unread_byte_seconds = NA)
   )
   expect_equal(result$fit, c("read", "mixed"))
   expect_equal(result$energy_wh, c(12.1, 3))
@@ -125,7 +125,7 @@ test_that("real fits are metered and compared", {
 })
 
 test_that("bad arguments are named", {
-  fit <- metered_fit()
+  fit <- made_up_fit()
   expect_error(footprint(fit, grid_intesity = 3), "Did you mean `grid_intensity`")
   expect_error(footprint(fit, overhead = 0.5), "overhead", class = "gannet_error_input")
   expect_error(footprint(fit, other = data.frame()), "`other` must be a <gannet_fit>")

@@ -9,7 +9,8 @@ fuzz_uses <- function() {
     list(
       model = case_model(case, build = build), fit = function(model) short(model, method = "ml"),
       uses = list(function(x) log_likelihood(x$model, x$model$start, gradient = TRUE), abundance,
-                  function(x) predict(x, "centres"), function(x) predict(x, "detection"), predict,
+                  function(x) predict(x, type = "centres"),
+                  function(x) predict(x, type = "detection"), predict,
                   function(x) simulate(x, seed = 1))
     )
   }

@@ -25,7 +25,7 @@ test_that("a fold's predictions are those of the same model fitted without it", 
     }
     expect_equal(found$predictions$estimate[found$predictions$fold == "a"],
                  c(at("estimate")[, 1:2], at("median")[, 3:5]))
-    expect_equal(found$folds$rhat[1], jsdm_worst(refit)$rhat)
+    expect_equal(found$folds$rhat[1], worst_diagnostics(refit)$rhat)
     given <- quiet_validation(fit, 2, kind, species_folds = 2, threads = 1)
     expect_true(all(is.finite(given$predictions$estimate)))
   }

@@ -12,8 +12,8 @@ omega_at <- function(i, level = "site") {
 }
 
 # `values` has a row for each row of `table`, and a column for each draw.
-expect_summarises <- function(table, values) {
-  expected <- cbind(rowMeans(values), apply(values, 1, stats::sd),
+expect_summarises <- function(table, values, centre = stats::median) {
+  expected <- cbind(apply(values, 1, centre), apply(values, 1, stats::sd),
                     t(apply(values, 1, stats::quantile, c(0.025, 0.975))), rowMeans(values > 0))
   columns <- intersect(c(estimate_columns, "support"), names(table))
   expect_equal(as.matrix(as.data.frame(table)[columns]), expected[, seq_along(columns)],
@@ -52,12 +52,14 @@ test_that("the usual verbs agree with the draws", {
   expect_equal(vcov(result), stats::cov(flat), ignore_attr = TRUE)
   expect_equal(c(confint(result, "beta[habitatopen,sp02]", 0.5)),
                stats::quantile(samples$beta[, 4, 2], c(0.25, 0.75), names = FALSE))
-  expect_equal(with(tidy(result), estimate[term == "rho"]), mean(samples$rho))
+  expect_equal(with(tidy(result), estimate[term == "rho"]), stats::median(samples$rho))
   expect_equal(unlist(glance(result)[c("nobs", "species", "factors")]), c(200, 6, 3),
                ignore_attr = TRUE)
   expect_output(print(summary(result)), "Level site: 50 units, 2 factors.*range_site.*level: plot")
   expect_refused(confint(result, "climate"), "names such as")
   expect_refused(AIC(result), "no maximised")
+  expect_refused(model_set(result), "joint model.*cross_validate")
+  expect_refused(allow_for_grouping(result), "not of capture-recapture")
   expect_refused(abundance(result), "capture-recapture")
   expect_refused(coef(result$model), "not been fitted")
   expect_refused(update(result), "fit\\$model")
@@ -66,7 +68,8 @@ test_that("the usual verbs agree with the draws", {
 
 test_that("associations are the correlations of omega", {
   table <- associations(result, "site")
-  expect_summarises(table, over_draws(function(i) stats::cov2cor(omega_at(i))[lower.tri(diag(6))]))
+  expect_summarises(table, over_draws(function(i) stats::cov2cor(omega_at(i))[lower.tri(diag(6))]),
+                    mean)
   expect_equal(c(as.matrix(table)), rowMeans(over_draws(function(i) stats::cov2cor(omega_at(i)))))
   own <- associations(result, "plot", species = c("sp06", "sp01"), type = "covariance")
   expect_equal(c(as.matrix(own)),
@@ -84,7 +87,7 @@ test_that("variance is shared as the variances of the linear predictor's parts",
   }
   table <- variance_shares(result, species = "sp04")
   expect_identical(table$component[-1], c("habitat", "level: site", "level: plot"))
-  expect_summarises(table, over_draws(function(i) shares(i, 4)))
+  expect_summarises(table, over_draws(function(i) shares(i, 4)), mean)
   joined <- variance_shares(result, list(all = table$component[1:2]), species = "sp04")
   expect_equal(joined$estimate, c(sum(table$estimate[1:2]), table$estimate[3:4]))
   expect_refused(variance_shares(result, list(a = "habitats")), "mean \"habitat\"")

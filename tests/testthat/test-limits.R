@@ -44,7 +44,7 @@ test_that("every family estimates its memory before a fit and a prediction", {
   }
   expect_refused(fit(closed$model, method = "ml"), "needs .* MB")
   for (type in c("detection", "parameters", "centres")) {
-    expect_refused(predict(closed, type), "needs .* MB")
+    expect_refused(predict(closed, type = type), "needs .* MB")
   }
 })
 

@@ -75,7 +75,7 @@ test_that("abundance is that of secr's region.N(), on the mesh and on a wider on
 test_that("with even density, expected abundance is D and its limits times the area", {
   estimate <- study("plain")$fit
   expect_equal(abundance(estimate, region = box)[1, 3:6],
-               3.75 * as.data.frame(predict(estimate, "parameters"))[1, 2:5])
+               3.75 * as.data.frame(predict(estimate, type = "parameters"))[1, 2:5])
 })
 
 test_that("a conditional fit derives the density that secr does", {

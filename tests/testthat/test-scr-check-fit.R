@@ -82,7 +82,7 @@ test_that("a coefficient that the data cannot fix is named, and only its results
   expect_match(row_of(check_fit(estimate, replicates = 0), "identifiability")$finding,
                "cannot fix D.sessionb,")
   expect_identical(is.na(tidy(estimate)$std.error), c(FALSE, TRUE, FALSE, FALSE))
-  expect_identical(is.na(predict(estimate, "parameters")$se), c(FALSE, TRUE, FALSE, FALSE))
+  expect_identical(is.na(predict(estimate, type = "parameters")$se), c(FALSE, TRUE, FALSE, FALSE))
   expect_identical(is.na(abundance(estimate)$se), c(FALSE, FALSE, TRUE, TRUE))
 })
 

@@ -85,7 +85,7 @@ test_that("a parameter with many rows does not hide the others", {
 
 test_that("a saved fit gives the same results", {
   results <- function(x) {
-    list(printed(summary(x)), predict(x), predict(x, "centres"), simulate(x, seed = 1))
+    list(printed(summary(x)), predict(x), predict(x, type = "centres"), simulate(x, seed = 1))
   }
   path <- withr::local_tempfile()
   for (x in list(study("hcov", "posterior")$fit, study("paths")$fit, study("penalised")$fit)) {

@@ -23,7 +23,8 @@ for (kind in c("sloped", "sessions", "conditional")) {
     expect_equal(vcov(grouped), vcov(alone), tolerance = 0.01)
     for (column in c("estimate", "se", "lower", "upper")) {
       expect_equal(abundance(grouped)[[column]], 3 * abundance(alone)[[column]], tolerance = 0.01)
-      expect_equal(predict(grouped, "density")[[column]], 3 * predict(alone, "density")[[column]],
+      expect_equal(predict(grouped, type = "density")[[column]],
+                   3 * predict(alone, type = "density")[[column]],
                    tolerance = 0.01)
     }
     expect_equal(confint(grouped, "sigma"), confint(alone, "sigma"), tolerance = 0.001)

@@ -10,7 +10,7 @@ test_that("a model prints its design, formulas and priors", {
 
 test_that("summary() has a row for each coefficient, with its link and prior", {
   table <- summary(study("random")$model)
-  expect_identical(table$coefficient, names(coef(study("random")$fit)))
+  expect_identical(table$term, names(coef(study("random")$fit)))
   expect_identical(table$prior[2], "D.sessiona ~ dnorm(0, sd[D.session])")
   expect_identical(summary(study("traps")$model)$link, c("log", "logit", "logit", "log"))
 })

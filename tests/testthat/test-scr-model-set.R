@@ -43,7 +43,7 @@ test_that("the order of detectors, and the mesh, do not stop a comparison", {
   # The optimiser stops within 1e-4 of each maximum.
   expect_within(summary(model_set(model, shuffled))$delta, c(0, 0), 2e-4, "delta")
   finer <- model_set(model, finer = update(model, mesh = scr_mesh(case$data, 150, 20)))
-  expect_identical(nrow(predict(finer, "parameters")), 3L)
+  expect_identical(nrow(predict(finer, type = "parameters")), 3L)
   expect_refused(abundance(finer), "different meshes")
   expect_refused(predict(finer), "different meshes")
 })
@@ -63,8 +63,10 @@ averaged_results <- list(
   function(x) abundance(x, level = 0.8),
   function(x) abundance(x, region = square),
   function(x) predict(x, per = "km2"),
-  function(x) predict(x, "detection", data.frame(b = TRUE), distances = c(0, 50), level = 0.8),
-  function(x) predict(x, "parameters", data.frame(b = c(FALSE, TRUE), slope = 1:2), per = "km2")
+  function(x) predict(x, type = "detection", newdata = data.frame(b = TRUE), distances = c(0, 50),
+                      level = 0.8),
+  function(x) predict(x, type = "parameters", newdata = data.frame(b = c(FALSE, TRUE), slope = 1:2),
+                      per = "km2")
 )
 
 test_that("averages are weighted means whose errors include the models' differences", {
@@ -81,7 +83,7 @@ test_that("the average of one fit has that fit's intervals", {
     expect_equal(result(model_set(study("sloped")$fit))[columns],
                  result(study("sloped")$fit)[columns])
   }
-  chances <- function(x) predict(x, "parameters")[columns]
+  chances <- function(x) predict(x, type = "parameters")[columns]
   expect_equal(chances(model_set(study("hcov")$fit)), chances(study("hcov")$fit))
 })
 
@@ -90,7 +92,7 @@ test_that("variables that describe one session or occasion are averaged in step"
   with_formulas <- function(...) update(model, formulas = lapply(c(...), as.formula))
   set <- model_set(with_formulas("D ~ session", "lambda0 ~ t"), with_formulas("D ~ rain"),
                    with_formulas("D ~ Session", "lambda0 ~ T"))
-  table <- as.data.frame(predict(set, "parameters"))
+  table <- as.data.frame(predict(set, type = "parameters"))
   expect_equal(table[table$parameter == "D", c("session", "Session", "rain")],
                data.frame(session = factor(c("a", "b")), Session = 0:1, rain = c(1, 4)))
   expect_equal(table[table$parameter == "lambda0", "T"], 0:4)
@@ -99,10 +101,11 @@ test_that("variables that describe one session or occasion are averaged in step"
 
 test_that("only parameters with one meaning are averaged", {
   plain <- study("plain")
-  expect_identical(predict(model_set(plain$fit, study("paths")$fit), "parameters")$parameter, "D")
+  expect_identical(predict(model_set(plain$fit, study("paths")$fit), type = "parameters")$parameter,
+                   "D")
   other <- update(plain$model, detectfn = "HEX")
-  expect_identical(predict(model_set(plain$fit, other), "parameters")$parameter, "D")
+  expect_identical(predict(model_set(plain$fit, other), type = "parameters")$parameter, "D")
   set <- model_set(update(plain$model, conditional = TRUE), update(other, conditional = TRUE))
-  expect_refused(predict(set, "parameters"), "type = \"density\"")
-  expect_refused(predict(set, "centres"), "`type` must be")
+  expect_refused(predict(set, type = "parameters"), "type = \"density\"")
+  expect_refused(predict(set, type = "centres"), "`type` must be")
 })

@@ -64,7 +64,7 @@ test_that("the superpopulation is the plain model's, and both likelihoods agree 
     expect_equal(abundance(conditional, superpopulation = whole),
                  abundance(full$fit, superpopulation = whole), tolerance = 2e-3)
   }
-  expect_equal(predict(conditional, "demography"), predict(full$fit, "demography"),
+  expect_equal(predict(conditional, type = "demography"), predict(full$fit, type = "demography"),
                tolerance = 2e-3)
 })
 

@@ -16,7 +16,7 @@ open_verdicts <- function(design, method, ...) {
     row <- sample.int(length(truth), 1)
     isTRUE(table$lower[row] <= truth[row] && truth[row] <= table$upper[row])
   }
-  rates <- split(predict(fit, "demography"), ~quantity)
+  rates <- split(predict(fit, type = "demography"), ~quantity)
   survival <- c(survival = holds(rates$survival, phi))
   if (identical(case$type, "CJS")) {
     return(survival)

@@ -20,7 +20,7 @@ test_that("open models are averaged by their weights, whatever their recruitment
   expect_identical(summary(set)$movement, rep("static", 3))
   verbs <- list(abundance, function(x) abundance(x, west), predict,
                 function(x) abundance(x, superpopulation = TRUE),
-                function(x) predict(x, "demography"))
+                function(x) predict(x, type = "demography"))
   for (verb in verbs) {
     expect_equal(as.list(verb(set))[c("estimate", "se")], averaged(lapply(set, verb), set))
     # Limits are made again from the standard error, on the same link.
@@ -28,28 +28,29 @@ test_that("open models are averaged by their weights, whatever their recruitment
     linked <- if (is.null(single$quantity)) TRUE else single$quantity != "interval_survival"
     expect_equal(single$lower[linked], verb(study$fit)$lower[linked])
   }
-  parameters <- predict(set, "parameters")
+  parameters <- predict(set, type = "parameters")
   expect_setequal(parameters$parameter, c("lambda0", "phi", "superD", "sigma"))
   expect_equal(rows_of(parameters, parameter = "phi")$estimate,
-               rows_of(predict(set, "demography"), quantity = "survival")$estimate)
-  entries <- rows_of(predict(set[c("b", "session")], "parameters"), parameter = "b")
+               rows_of(predict(set, type = "demography"), quantity = "survival")$estimate)
+  entries <- rows_of(predict(set[c("b", "session")], type = "parameters"), parameter = "b")
   expect_identical(as.character(entries$session), c("p2", "p3", "p4"))
 })
 
 test_that("movement is averaged only where it means the same", {
   study <- open_study("drift")
-  expect_equal(predict(model_set(study$fit), "parameters"), predict(study$fit, "parameters"))
+  expect_equal(predict(model_set(study$fit), type = "parameters"),
+               predict(study$fit, type = "parameters"))
   set <- model_set(study$fit, update(study$model, movement = "BVN", drift = NULL,
                                      movement_radius = 150))
-  expect_setequal(predict(set, "parameters")$parameter,
+  expect_setequal(predict(set, type = "parameters")$parameter,
                   c("lambda0", "phi", "lambda", "superD", "sigma"))
 })
 
 test_that("Cormack-Jolly-Seber models average their survival alone", {
   study <- open_study("survival")
   set <- model_set(study$fit, update(study$model, formulas = list(sigma ~ h2)))
-  expect_equal(as.list(predict(set, "demography"))[c("estimate", "se")],
-               averaged(lapply(set, predict, "demography"), set))
+  expect_equal(as.list(predict(set, type = "demography"))[c("estimate", "se")],
+               averaged(lapply(set, predict, type = "demography"), set))
   expect_refused(abundance(set), "has no abundance")
   expect_refused(predict(set), "has no density")
 })
@@ -67,7 +68,7 @@ test_that("fits of different things are neither compared nor averaged", {
   relinked$sessions$p4$animals$animal <- paste("new", relinked$sessions$p4$animals$animal)
   expect_refused(model_set(plain, update(plain, data = relinked)), "their data")
   months <- model_set(plain, update(plain, intervals = c(6, 12, 24)))
-  expect_refused(predict(months, "demography"), "different intervals")
+  expect_refused(predict(months, type = "demography"), "different intervals")
   expect_refused(abundance(model_set(closed), superpopulation = TRUE), "only by open models")
 })
 

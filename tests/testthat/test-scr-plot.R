@@ -26,10 +26,10 @@ test_that("a map colours each cell by its value, and an even map's key gives tha
 })
 
 test_that("curves are drawn with their bands, for detection and along a covariate", {
-  curves <- predict(study("sloped")$fit, "detection")
+  curves <- predict(study("sloped")$fit, type = "detection")
   bands <- drawing(plot(curves))$C_polygon
   expect_equal(bands[[2]][[2]], with(curves[curves$b, ], c(lower, rev(upper))))
-  table <- predict(study("sloped")$fit, "parameters", expand.grid(slope = -3:3, b = 0:1))
+  table <- predict(study("sloped")$fit, type = "parameters", expand.grid(slope = -3:3, b = 0:1))
   bands <- drawing(plot(table))$C_polygon
   expect_length(bands, 1)
   expect_equal(bands[[1]][[2]], c(table$lower[1:7], table$upper[7:1]))

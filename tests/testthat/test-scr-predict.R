@@ -63,7 +63,8 @@ test_that("a posterior's map and curve are quantiles over its draws", {
   slope <- own$case$mesh$sessions[[1]]$cells$slope[7]
   expect_equal(unname(unlist(predict(own$fit, level = 0.8)[7, limits])),
                summarised(exp(draws[, "D"] + slope * draws[, "D.slope"])))
-  curve <- predict(own$fit, "detection", data.frame(h2 = "m"), distances = 40, level = 0.8)
+  curve <- predict(own$fit, type = "detection", newdata = data.frame(h2 = "m"), distances = 40,
+                   level = 0.8)
   sigma <- exp(draws[, "sigma"] + draws[, "sigma.h2m"])
   expect_equal(unname(unlist(curve[limits])),
                summarised(1 - exp(-exp(draws[, "lambda0"] - 40^2 / (2 * sigma^2)))))
@@ -74,7 +75,7 @@ test_that("parameters, density and centres are secr's", {
   own <- study("hcov")
   theirs <- secr_fit(own)
   at <- data.frame(slope = 0.5, h2 = factor(c("f", "m")))
-  ours <- as.data.frame(predict(own$fit, "parameters", at))
+  ours <- as.data.frame(predict(own$fit, type = "parameters", newdata = at))
   expected <- predict(theirs, at)
   # The two maxima differ by under 0.001 SE, and secr's Hessian is good to about 0.1%.
   for (i in 1:2) {
@@ -86,7 +87,7 @@ test_that("parameters, density and centres are secr's", {
                tolerance = 2e-3, ignore_attr = TRUE)
   cells <- own$case$mesh$sessions[[1]]$cells
   chances <- secr::fxi(theirs, i = 1:3, X = as.matrix(cells[c("x", "y")]))
-  expect_equal(predict(own$fit, "centres")$x[1:3],
+  expect_equal(predict(own$fit, type = "centres")$x[1:3],
                unname(vapply(chances, weighted.mean, 0, x = cells$x)), tolerance = 2e-3)
 })
 
@@ -95,7 +96,7 @@ test_that("each detection function's curve is its formula, with a delta-method e
   for (detectfn in detection_functions) {
     case <- replace(study("plain")$case, "detectfn", detectfn)
     estimate <- quick_fit(case_model(case))
-    curve <- predict(estimate, "detection", distances = distances)
+    curve <- predict(estimate, type = "detection", distances = distances)
     truth <- function(beta) {
       -expm1(-exp(point_log_hazard(case, distances, detection_values(case, data.frame(1), beta))))
     }
@@ -108,7 +109,7 @@ test_that("each detection function's curve is its formula, with a delta-method e
 test_that("a search's curve has the limits of sigma, so they never rise with distance", {
   withr::local_seed(1)
   estimate <- quick_fit(case_model(simulated_case("transect", sessions = 2)))
-  curve <- predict(estimate, "detection")
+  curve <- predict(estimate, type = "detection")
   sigma <- exp(confint(estimate)["sigma", ])
   # The curve is differenced in steps of 0.001 SE.
   expect_equal(curve$lower, exp(-curve$distance^2 / (2 * sigma[[1]]^2)), tolerance = 1e-5)
@@ -118,11 +119,11 @@ test_that("a search's curve has the limits of sigma, so they never rise with dis
 test_that("parameters are given at each level, or at new covariates", {
   estimate <- study("random")$fit
   beta <- coef(estimate)
-  table <- predict(estimate, "parameters", per = "100km2")
+  table <- predict(estimate, type = "parameters", per = "100km2")
   expect_equal(table$estimate, unname(exp(c(log(1e4) + beta[1] + beta[2:5], beta[6:7]))))
   estimate <- study("sloped")$fit
   beta <- coef(estimate)
-  table <- predict(estimate, "parameters", data.frame(slope = c(-1, 2), b = 0:1))
+  table <- predict(estimate, type = "parameters", newdata = data.frame(slope = c(-1, 2), b = 0:1))
   expect_equal(table$estimate[1:4], exp(unname(c(beta[1] + c(-1, 2) * beta[2], cumsum(beta[3:4])))))
   expect_equal(table$lower[3], exp(confint(estimate)["lambda0", 1]))
 })
@@ -130,7 +131,7 @@ test_that("parameters are given at each level, or at new covariates", {
 test_that("the shares of three classes are the plain-R model's", {
   case <- study_case(formulas = list(sigma ~ h3), hcov = "coat")
   estimate <- quick_fit(case_model(case))
-  table <- predict(estimate, "parameters")
+  table <- predict(estimate, type = "parameters")
   shares <- function(beta) class_shares(case, 1, beta)
   expect_equal(table$estimate[table$parameter == "pmix"], shares(coef(estimate)))
   expect_equal(table$se[table$parameter == "pmix"], reference_se(shares, estimate),
@@ -142,7 +143,7 @@ for (kind in c("groups", "hcov", "traps")) {
     own <- study(kind)
     j <- length(own$case$data$sessions)
     truth <- reference_cells(own$case, coef(own$fit), j)
-    centres <- predict(own$fit, "centres")
+    centres <- predict(own$fit, type = "centres")
     centres <- centres[centres$session == letters[j], ]
     expect_identical(centres$animal, own$case$data$sessions[[j]]$animals$animal)
     # Cells with a chance under 1e-12 are left out.
@@ -153,7 +154,7 @@ for (kind in c("groups", "hcov", "traps")) {
     cell <- function(x, y) match(paste(x, y), paste(truth$cells$x, truth$cells$y))
     expect_equal(truth$centres[cbind(cell(centres$mode_x, centres$mode_y), seq_along(mean))],
                  apply(truth$centres, 2, max), tolerance = 1e-6)
-    map <- predict(own$fit, "centre_map")
+    map <- predict(own$fit, type = "centre_map")
     map <- map[map$session == letters[j], ]
     expect_equal(map$chance,
                  truth$centres[cbind(cell(map$x, map$y), match(map$animal, centres$animal))],
@@ -162,8 +163,8 @@ for (kind in c("groups", "hcov", "traps")) {
 }
 
 test_that("a posterior's centres are near those of maximum likelihood", {
-  estimate <- predict(study("hcov")$fit, "centres")
-  drawn <- predict(study("hcov", "posterior")$fit, "centres")
+  estimate <- predict(study("hcov")$fit, type = "centres")
+  drawn <- predict(study("hcov", "posterior")$fit, type = "centres")
   # With 57 animals, doubt about sigma moves a centre by a small part of its own SD.
   expect_within(drawn$x, estimate$x, 0.1 * estimate$sd_x, "centres")
 })
@@ -178,7 +179,7 @@ test_that("sf points and terra rasters hold each cell's values in its place", {
   points <- predict(estimate, format = "sf")
   expect_equal(sf::st_coordinates(points), cbind(map$x, map$y), ignore_attr = TRUE)
   expect_identical(points$upper, map$upper)
-  expect_identical(sf::st_crs(predict(estimate, "centres", format = "sf"))$epsg, 32630L)
+  expect_identical(sf::st_crs(predict(estimate, type = "centres", format = "sf"))$epsg, 32630L)
   rasters <- predict(estimate, format = "terra")
   map <- as.data.frame(map[map$session == "b", ])
   expect_equal(terra::extract(rasters$b, cbind(map$x, map$y)), map[limits], ignore_attr = TRUE)
@@ -189,22 +190,23 @@ test_that("sf points and terra rasters hold each cell's values in its place", {
 test_that("a printed prediction names its unit, and stays short", {
   expect_match(printed(predict(study("plain")$fit, per = "100km2")),
                "^Density in animals per 100 km2 .* and 370 more rows")
-  expect_match(printed(predict(study("groups")$fit, "parameters")), "per ha of each group")
+  expect_match(printed(predict(study("groups")$fit, type = "parameters")), "per ha of each group")
 })
 
 test_that("a prediction that cannot be made says what to change", {
   estimate <- study("sloped")$fit
-  at <- function(...) predict(estimate, "parameters", data.frame(...))
+  at <- function(...) predict(estimate, type = "parameters", newdata = data.frame(...))
   expect_refused(at(slop = 1), "lacks slope, b")
   expect_refused(at(slope = c(1, NA), b = TRUE), "row 2 of `newdata`, slope .* finite number")
   expect_refused(at(slope = "steep", b = TRUE), "slope .* finite number")
   expect_refused(at(slope = 1, b = 2), "TRUE or FALSE")
-  expect_refused(predict(study("hcov")$fit, "detection", data.frame(h2 = "male")), "one of .f., .m")
+  expect_refused(predict(study("hcov")$fit, type = "detection", newdata = data.frame(h2 = "male")),
+                 "one of .f., .m")
   expect_refused(predict(estimate, newdata = data.frame(slope = 1)), "type = \"parameters\"")
-  expect_refused(predict(estimate, "centers"), "Did you mean \"centres\"")
+  expect_refused(predict(estimate, type = "centers"), "Did you mean \"centres\"")
   expect_refused(predict(estimate, per = "acre"), "`per` must be an area")
-  expect_refused(predict(estimate, "detection", distances = -1), "`distances` must be")
+  expect_refused(predict(estimate, type = "detection", distances = -1), "`distances` must be")
   expect_refused(predict(estimate, distances = 1), "`distances` is not used")
-  expect_refused(predict(estimate, "detection", format = "sf"), "`format` must be")
+  expect_refused(predict(estimate, type = "detection", format = "sf"), "`format` must be")
   expect_refused(predict(estimate, mask = 1), "Did you mean `newdata`")
 })

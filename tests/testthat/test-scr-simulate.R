@@ -177,7 +177,7 @@ test_that("coefficients that cannot be simulated are refused", {
   expect_refused(simulate(model, parameters = replace(beta, "D", 20)), "link scale")
   expect_refused(simulate(model, parameters = replace(beta, "lambda0", 30)), "link scale")
   expect_refused(simulate(model, parameters = c(D = 4, lambda0 = 0.1, sigma = 600)), "link scale")
-  expect_refused(simulate(model, 3, parameters = rbind(beta, beta)), "2 rows, for 3 surveys")
+  expect_refused(simulate(model, 3, parameters = rbind(beta, beta)), "2 rows, for 3 simulations")
   expect_refused(simulate(model, 0, parameters = beta), "`nsim` must be")
   expect_refused(simulate(study("plain")$fit, parameters = beta), "`parameters` is not used")
 })

@@ -161,12 +161,12 @@ test_that("a forecast carries each draw on with its own parameters and the new c
   fit <- sites_fit()
   future <- data.frame(year = 2007:2008, site = rep(c("south", "north"), each = 2),
                        rain = c(10, 20, 0, 0))
-  ahead <- posterior::as_draws_df(predict(fit, future, summary = FALSE))
+  ahead <- posterior::as_draws_df(predict(fit, future, format = "draws"))
   draws <- posterior::as_draws_df(fit)
   noise <- (ahead$`x[south,2008]` - draws$`x[south,2006]` - 2 * draws$`drift[south]` - 9) /
     draws$sigma
   expect_gt(ks.test(noise, pnorm, 0, sqrt(2))$p.value, 0.001)
-  seen <- posterior::as_draws_df(predict(fit, future, type = "observations", summary = FALSE))
+  seen <- posterior::as_draws_df(predict(fit, future, type = "observations", format = "draws"))
   expect_gt(ks.test(seen$`total[2008]` - ahead$`both[2008]`, pnorm, 0, 0.8)$p.value, 0.001)
   expect_refused(predict(fit, ahead = 1),
                  "value of \"rain\" at year 2007 of site \"north\".*`newdata`")
@@ -232,7 +232,8 @@ test_that("plots draw the data, the trajectories, the priors and the filter", {
   expect_equal(table$estimate, subset(predict(fit), variable == "x" & block == "south")$estimate)
   expect_true(all(table$new_lower < table$lower & table$upper < table$new_upper))
   expect_length(calls$C_polygon, 2)
-  expect_length(drawing(plot(fit, c("total", "share")))$C_plot_new, 3)
+  expect_length(drawing(plot(fit, variables = c("total", "share")))$C_plot_new, 3)
+  expect_length(drawing(plot(fit, "trace"))$C_plot_new, 3)
   expect_length(drawing(plot(fit, type = "parameters"))$C_rect, 3)
   expect_length(drawing(plot(fit$model))$C_plot_new, 3)
   drawing(sizes <- plot(fit, type = "filter"))

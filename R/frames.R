@@ -1,4 +1,5 @@
-# Grouping and joining on plain vectors, which is many times quicker than on data frames.
+# Building, grouping and joining tables as plain vectors, which is many times quicker than as data
+# frames.
 
 # Numbers the distinct rows of equally long columns, in order of appearance.
 row_ids <- function(columns, size = length(columns[[1]])) {
@@ -54,4 +55,39 @@ group_sums <- function(x, group, size) {
 # Runs of 1:size, each of which keeps a matrix with `width` columns under 32 MB.
 row_chunks <- function(size, width) {
   unname(split(seq_len(size), as.integer((seq_len(size) - 1) %/% max(1, 4e6 %/% max(width, 1)))))
+}
+
+`%||%` <- function(x, y) if (is.null(x)) y else x
+
+# data.frame() without its checks, which cost more than a small fit.
+new_frame <- function(columns, size = length(columns[[1]])) {
+  force(size)
+  attributes(columns) <- list(
+    names = as.character(names(columns)), class = "data.frame", row.names = .set_row_names(size)
+  )
+  columns
+}
+
+result_frame <- function(columns, class) {
+  structure(new_frame(columns), class = c(class, "data.frame"))
+}
+
+# Lists of matrices with the same names, joined by rows.
+bind_pieces <- function(pieces) {
+  lapply(stats::setNames(nm = names(pieces[[1]])), function(name) {
+    do.call(rbind, lapply(pieces, `[[`, name))
+  })
+}
+
+# The columns of `x` added up by `group`, including empty groups.
+column_sums_by <- function(x, group, size) {
+  x %*% outer(group, seq_len(size), "==")
+}
+
+thinned_rows <- function(size, most) {
+  round(seq(1, size, length.out = min(size, most)))
+}
+
+base_name <- function(name) {
+  sub("\\[.*", "", name)
 }

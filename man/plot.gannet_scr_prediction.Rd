@@ -2,13 +2,13 @@
 % Please edit documentation in R/scr-open-plot.R, R/scr-plot.R
 \name{plot.gannet_scr_open_fit}
 \alias{plot.gannet_scr_open_fit}
-\alias{plot.gannet_prediction}
+\alias{plot.gannet_scr_prediction}
 \alias{plot.gannet_scr_fit}
 \title{Draw a fit or a prediction}
 \usage{
 \method{plot}{gannet_scr_open_fit}(x, type = "demography", ..., sessions = NULL)
 
-\method{plot}{gannet_prediction}(x, ..., column = "estimate", sessions = NULL)
+\method{plot}{gannet_scr_prediction}(x, ..., column = "estimate", sessions = NULL)
 
 \method{plot}{gannet_scr_fit}(x, type = "detection", ..., sessions = NULL)
 }

@@ -1,0 +1,28 @@
+# Every error, warning and message. `?gannet` lists their classes, which users may catch.
+
+abort_input <- function(message, call = rlang::caller_env(), .envir = parent.frame()) {
+  cli::cli_abort(message, class = c("gannet_error_input", "gannet_error"), call = call,
+                 .envir = .envir)
+}
+
+warn_input <- function(message, .envir = parent.frame()) {
+  cli::cli_warn(message, class = c("gannet_warning_input", "gannet_warning"), .envir = .envir)
+}
+
+# Bullets for cli, with braces doubled so that text from data is shown and never evaluated.
+plain_bullets <- function(...) {
+  gsub("([{}])", "\\1\\1", c(...))
+}
+
+abort_plain <- function(..., call) {
+  abort_input(plain_bullets(...), call = call)
+}
+
+# `kind` is "input", "fit", "checkpoint" or "worker".
+warn_plain <- function(..., kind) {
+  cli::cli_warn(plain_bullets(...), class = c(paste0("gannet_warning_", kind), "gannet_warning"))
+}
+
+inform_plain <- function(...) {
+  rlang::inform(c(...), class = "gannet_message")
+}

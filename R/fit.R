@@ -1,0 +1,45 @@
+# What the fit() methods share. A `run` holds the model, the backend, the seed, how it is saved,
+# whether to show progress, and the user's call.
+
+fit_aliases <- c(iter = "draws", iterations = "draws", samples = "draws", ncores = "threads",
+                 cores = "threads", burnin = "warmup", adapt_delta = "target_acceptance",
+                 trace = "progress", verbose = "progress")
+
+# The generic calls its first argument `object`, and users may well call it `model`.
+model_to_fit <- function(..., .object, .aliases, .call = rlang::caller_env()) {
+  if (!missing(.object) || !"model" %in% ...names()) {
+    check_dots_unused(..., .aliases = .aliases, .call = .call)
+    return(.object)
+  }
+  (function(..., model) {
+    check_dots_unused(..., .aliases = .aliases, .call = .call)
+    model
+  })(...)
+}
+
+# `seed` is the user's own, or NULL.
+new_run <- function(model, backend, seed, checkpoint, checkpoint_every, progress, call) {
+  list(model = model, backend = backend, seed = checked_seed(seed, call), call = call,
+       saving = checked_saving(checkpoint, checkpoint_every, seed, call),
+       progress = check_flag(progress, call = call))
+}
+
+# The fit that `work(run)` makes, with its time and what it took from the machine.
+metered_fit <- function(run, work) {
+  started <- seconds_now()
+  run$meter <- start_meter(run$backend)
+  on.exit(stop_meter(run$meter))
+  result <- work(run)
+  result$seconds <- seconds_now() - started
+  result$usage <- read_meter(run$meter)
+  result
+}
+
+# A fit's classes follow its model's. `own` holds the elements of its family.
+new_fit <- function(run, method, own) {
+  families <- sub("model$", "fit", setdiff(class(run$model), "gannet_model"))
+  structure(c(list(
+    format_version = format_version, model = run$model, method = method, backend = run$backend$name,
+    hardware = run$backend[c("threads", "instruction_set", "emulated")], seed = run$seed
+  ), own), class = c(families, paste0("gannet_", method), "gannet_fit"))
+}

@@ -1,0 +1,79 @@
+#' Look at a joint model, or change it
+#'
+#' `print()` describes the model, and `summary()` its species. `update()` builds it again with some
+#' arguments changed. A dot in a new formula stands for the old one.
+#'
+#' @param x,object A model, from [jsdm_model()] or [as_jsdm_model()].
+#' @param ... For `update()`, arguments of [jsdm_model()] to replace. Otherwise it must be empty.
+#' @return `summary()` returns a data frame with each `species`, its `family`, the rows in which it
+#'   was `observed` and `present`, and its `mean`. `update()` returns a model, and `print()` returns
+#'   `x`, invisibly.
+#' @examples
+#' survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
+#' counts <- survey[startsWith(names(survey), "sp")]
+#' model <- jsdm_model(counts > 0, ~ climate + habitat, survey)
+#' summary(model)
+#' update(model, y = counts, formula = ~ . + offset(log(effort)), family = "poisson")
+#' @export
+summary.gannet_jsdm_model <- function(object, ...) {
+  check_dots_unused(...)
+  y <- object$y
+  present <- as.integer(colSums(y > 0, na.rm = TRUE))
+  new_frame(list(
+    species = colnames(y), family = unname(object$family),
+    observed = as.integer(colSums(!is.na(y))),
+    present = replace(present, object$family == "normal", NA),
+    mean = unname(colMeans(y, na.rm = TRUE))
+  ))
+}
+
+#' @rdname summary.gannet_jsdm_model
+#' @export
+print.gannet_jsdm_model <- function(x, ...) {
+  check_is_jsdm_model(x)
+  writeLines(jsdm_model_lines(x))
+  invisible(x)
+}
+
+jsdm_model_lines <- function(model) {
+  families <- table(factor(model$family, unique(model$family)))
+  gaps <- if (anyNA(model$y)) sum(is.na(model$y)) else 0
+  lines <- c(
+    sprintf("Joint species distribution model of %s species in %s%s", with_commas(ncol(model$y)),
+            counted(nrow(model$y), "row"),
+            if (gaps > 0) paste(", with", counted(gaps, "missing cell")) else ""),
+    paste("Family:", if (length(families) == 1) names(families) else
+      listed(sprintf("%s (%d)", names(families), families))),
+    paste0(formula_text("Covariates:", model$formula), ", and a given offset"[model$given_offset]),
+    formula_text("Traits:", model$trait_formula)[!is.null(model$trait_data)],
+    "Tree: related species may have similar niches"[!is.null(model$correlation)],
+    unlist(Map(level_line, model$levels, names(model$levels)))
+  )
+  strwrap(lines, getOption("width"), exdent = 2)
+}
+
+#' @rdname summary.gannet_jsdm_model
+#' @export
+update.gannet_jsdm_model <- function(object, ...) {
+  call <- rlang::current_env()
+  check_is_jsdm_model(object)
+  changes <- list(...)
+  known <- setdiff(names(formals(jsdm_model)), "...")
+  if (length(changes) > 0 && !nzchar(rlang::names2(changes)[1]) &&
+        rlang::is_formula(changes[[1]])) {
+    names(changes) <- replace(rlang::names2(changes), 1, "formula")
+  }
+  check_changes(changes, known, "jsdm_model", jsdm_model_aliases, call)
+  for (name in intersect(c("formula", "trait_formula"), names(changes))) {
+    new <- changes[[name]]
+    if (rlang::is_formula(new, lhs = FALSE) && "." %in% all.vars(new)) {
+      changes[[name]] <- stats::update(object[[name]], new)
+      kept <- as.list(environment(object[[name]]))[all.names(object[[name]])]
+      environment(changes[[name]]) <- list2env(kept[lengths(kept) > 0], parent = environment(new))
+    }
+  }
+  arguments <- object$arguments
+  arguments[c("y", "tree")] <- list(object$y, object$correlation)
+  arguments[names(changes)] <- changes
+  new_jsdm_model(arguments, call)
+}

@@ -1,0 +1,70 @@
+#' @rdname check_fit
+#' @export
+check_fit.gannet_scr_fit <- function(fit, ..., replicates = 200, # nolint: object_name_linter.
+                                     seed = fit$seed) {
+  check_dots_unused(..., .aliases = c(nsim = "replicates"))
+  call <- rlang::current_env()
+  check_replicates(replicates, call)
+  seed <- checked_seed(seed)
+  predictive <- if (replicates > 0) with_seed(seed, predictive_statistics(fit, replicates, call))
+  new_scr_check(fit, c(mesh_checks(fit, call), predictive_checks(predictive, scr_advice)),
+                predictive)
+}
+
+# The checks of the method of fitting, and then the model's `own`.
+new_scr_check <- function(fit, own, predictive) {
+  new_check(c(if (fit$method == "ml") ml_checks(fit) else posterior_checks(fit), own), predictive)
+}
+
+ml_checks <- function(fit) {
+  problems <- ml_problems(fit)
+  verdict <- ml_verdict(fit)
+  c(
+    list(problem_row("convergence", problems, fit$optimiser$remaining_gain, verdict[1]),
+         problem_row("identifiability", problems, length(fit$unfixed),
+                     "The data fix every coefficient.")),
+    if (length(fit$optimiser$maxima) > 1) {
+      list(problem_row("maxima", problems, rival_gaps(fit)[1], verdict[length(verdict)]))
+    }
+  )
+}
+
+posterior_checks <- function(fit) {
+  problems <- scr_sampling_problems(fit, checking_limits)
+  rivals <- rival_gaps(fit)
+  prior_led <- prior_led_coefficients(fit)
+  c(convergence_checks(fit, problems), list(
+    problem_row("sampler", problems, fit$sampler$divergences %||% fit$sampler$largest_weight,
+                sampler_line(fit)),
+    check_row(
+      "identifiability", length(prior_led) == 0, length(prior_led),
+      if (length(prior_led) == 0) "The data narrow the prior of every coefficient." else
+        sprintf("The data cannot fix %s, so the result rests on the prior.", listed(prior_led, 12)),
+      "Remove or pool those terms, or make sure that their priors are well founded."
+    )
+  ), if (length(rivals) > 0) {
+    list(check_row(
+      "maxima", all(rivals >= 2), rivals[1],
+      sprintf("The posterior has another mode, %s lower in log density.", signif(rivals[1], 2)),
+      "Chains start at the highest and may miss it. Order the classes with priors, or use fewer."
+    ))
+  })
+}
+
+# Coefficients whose posterior is nearly as wide as their prior, or that only a prior tells apart.
+prior_led_coefficients <- function(fit) {
+  model <- fit$model
+  names <- names(model$start)[is.na(model$spreads)]
+  draws <- coefficient_draws(fit)[, names, drop = FALSE]
+  widths <- vapply(model$priors[names], function(prior) {
+    ends <- prior_quantile(prior, c(0.16, 0.84))
+    # A prior that is cut short by its parameter's range has no simple width, and is passed over.
+    suppressWarnings(diff(link_value(ends, prior$link))) / 2
+  }, 0)
+  known <- is.finite(widths)
+  if (!any(known) || nrow(draws) < 20 * length(names)) {
+    return(character())
+  }
+  parts <- eigen(stats::cov(sweep(draws[, known, drop = FALSE], 2, widths[known], "/")), TRUE)
+  names[known][rowSums(parts$vectors[, parts$values > 0.64, drop = FALSE]^2) > 0.05]
+}

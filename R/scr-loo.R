@@ -1,0 +1,64 @@
+#' Compare posteriors by leave-one-out cross-validation
+#'
+#' Estimates how well a posterior predicts each animal's history, by Pareto-smoothed importance
+#' sampling. Compare the results with `loo::loo_compare()`.
+#'
+#' The unit is the animal, given that it was seen. That leaves out the number of animals seen, so it
+#' cannot tell apart models that differ only in how density varies between sessions or groups. With
+#' `hcov`, an animal's known class is part of what is predicted.
+#'
+#' In an open population the unit is an animal's history over all sessions. A Cormack-Jolly-Seber
+#' model predicts what follows the first session in which the animal was seen, so it cannot be
+#' compared with a Jolly-Seber model. It leaves out animals of unknown class that could not have
+#' been seen again.
+#'
+#' @inheritParams as_draws.gannet_fit
+#' @param ... Passed to `loo::loo()`, such as `save_psis`.
+#' @return A `psis_loo`, whose `pointwise` rows are the animals in the order of
+#'   `as.data.frame(survey, what = "animals")`. In an open population each comes once, where it
+#'   first appears there.
+#' @examplesIf requireNamespace("loo", quietly = TRUE)
+#' survey <- read_scr(
+#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
+#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
+#'   detector = "proximity"
+#' )
+#' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
+#' loo::loo(fit(model, draws = 250, seed = 1))
+#' @exportS3Method loo::loo
+loo.gannet_scr_fit <- function(x, ...) { # nolint: object_name_linter.
+  call <- rlang::current_env()
+  check_is_posterior(x, call)
+  if (!any(is_predicted(x$model))) {
+    abort_input(c("The survey has no animal to leave out.", i = "Compare fits that have some."))
+  }
+  check_memory(40 * prod(dim(x$draws)[1:2]) * stats::nobs(x), "The pointwise log-likelihood",
+               "Keep fewer draws.", call)
+  values <- animal_log_likelihoods(x, call)
+  values <- array(values, c(dim(x$draws)[1:2], ncol(values)))
+  # Scaled so that a long history does not underflow, which changes no effective size.
+  relative <- loo::relative_eff(exp(sweep(values, 3, apply(values, 3, max))), cores = 1)
+  result <- loo::loo(values, r_eff = relative, ...)
+  attr(result, "yhash") <- rlang::hash(likelihood_basis(x$model)[c("data", "hcov", "population")])
+  result
+}
+
+animal_log_likelihoods <- function(fit, call) {
+  model <- fit$model
+  values <- describe_points(fit, coefficient_draws(fit), call, "Scoring animals")$animal_values
+  constants <- unlist(lapply(model$parts$strata, `[[`, "animal_constants"))
+  values <- sweep(values, 2, constants, "+")[, order(animal_rows(model)), drop = FALSE]
+  values[, is_predicted(model), drop = FALSE]
+}
+
+# A Cormack-Jolly-Seber model predicts nothing of an animal of unknown class that had no chance to
+# be seen again.
+is_predicted <- function(model) {
+  if (!is_cjs(model)) {
+    return(rep(TRUE, animals_seen(model)))
+  }
+  first <- sighting_sessions(model)
+  removed <- seq_along(first) %in% model$parts$open$removed
+  ends <- ifelse(removed, sighting_sessions(model, last = TRUE), nrow(model$strata))
+  first < ends | model$parts$strata[[1]]$known_classes > 0
+}

@@ -1,0 +1,106 @@
+#' Look at a state-space model, or change it
+#'
+#' `print()` shows the statements and priors, `summary()` and `coef()` describe the priors, and
+#' `plot()` draws the observations. `update()` builds the model again with some arguments changed.
+#'
+#' @param x,object A model, from [ssm_model()] or [grey_seal_model()].
+#' @param ... For `update()`, arguments of [ssm_model()] to replace. Otherwise it must be empty.
+#' @return `summary()` returns a data frame with each parameter's `term`, its `prior`, and that
+#'   prior's `median` and 95% limits `lower` and `upper`. `coef()` returns the medians, and
+#'   `update()` a model. `print()` and `plot()` return `x`, invisibly.
+#' @examples
+#' model <- grey_seal_model(case_study_data("seal"))
+#' summary(model)
+#' plot(model)
+#' @export
+summary.gannet_ssm_model <- function(object, ...) {
+  check_dots_unused(...)
+  check_is_ssm_model(object)
+  quantiles <- unname(vapply(object$priors, prior_quantile, numeric(3), c(0.025, 0.5, 0.975)))
+  new_frame(list(
+    term = names(object$priors),
+    prior = sub("^.* ~ ", "", unname(vapply(object$priors, format_prior, ""))),
+    median = quantiles[2, ], lower = quantiles[1, ], upper = quantiles[3, ]
+  ))
+}
+
+#' @rdname summary.gannet_ssm_model
+#' @export
+print.gannet_ssm_model <- function(x, ...) {
+  check_is_ssm_model(x)
+  sections <- lapply(ssm_sections, function(section) {
+    lines <- vapply(code_lines(x$arguments[[section]], section, NULL), `[[`, "", "text")
+    if (length(lines) > 0) {
+      c(paste0(section, ":"), strwrap(lines, getOption("width"), indent = 2, exdent = 4))
+    }
+  })
+  writeLines(c(ssm_heading(x), "", unlist(sections), ssm_prior_lines(x)))
+  invisible(x)
+}
+
+ssm_observation_count <- function(model) {
+  sum(vapply(model$program$observe, function(statement) {
+    sum(!is.na(column_for(statement, model, statement$target)))
+  }, 0))
+}
+
+ssm_heading <- function(model) {
+  arguments <- model$arguments
+  strwrap(width = getOption("width"), exdent = 2, c(
+    sprintf("State-space model with %s: %s", counted(length(model$program$states), "state"),
+            listed(model$program$states, 12)),
+    sprintf("%s, for %s from %s to %s in steps of %s%s",
+            counted(ssm_observation_count(model), "observation"), arguments$time,
+            shown_time(model$times[1]), shown_time(max(model$times)), shown_time(model$step),
+            if (is.null(arguments$block)) "" else
+              sprintf(", and %s %s", arguments$block, listed(model$blocks)))
+  ))
+}
+
+ssm_prior_lines <- function(model, most = 20) {
+  lines <- paste0("  ", vapply(model$priors, format_prior, ""))
+  c("Priors:", utils::head(lines, most),
+    if (length(lines) > most) sprintf("  and %d more", length(lines) - most))
+}
+
+#' @rdname summary.gannet_ssm_model
+#' @export
+plot.gannet_ssm_model <- function(x, ...) {
+  check_dots_unused(...)
+  check_is_ssm_model(x)
+  panels <- do.call(c, lapply(x$program$observe, function(statement) {
+    values <- column_for(statement, x, statement$target)
+    lapply(which(colSums(!is.na(values)) > 0), function(block) {
+      list(y = values[, block], name = statement$target,
+           title = if (ncol(values) > 1) x$blocks[block])
+    })
+  }))
+  in_ssm_panels(panels, function(panel) {
+    graphics::plot(x$times, panel$y, xlab = x$arguments$time, ylab = panel$name, main = panel$title,
+                   pch = 16, col = observed_colour)
+  })
+  invisible(x)
+}
+
+#' @rdname summary.gannet_ssm_model
+#' @export
+coef.gannet_ssm_model <- function(object, ...) {
+  check_dots_unused(...)
+  vapply(object$priors, prior_quantile, 0, 0.5)
+}
+
+#' @rdname summary.gannet_ssm_model
+#' @export
+update.gannet_ssm_model <- function(object, ...) {
+  call <- rlang::current_env()
+  check_is_ssm_model(object)
+  changes <- list(...)
+  arguments <- c(object["data"], object$arguments)
+  check_changes(changes, names(arguments), "ssm_model", ssm_aliases, call)
+  for (name in names(changes)) {
+    value <- changes[[name]]
+    arguments[name] <- list(if (name == "priors") parse_ssm_priors(value, call) else
+      if (name %in% ssm_sections) forced_code(value, name, call) else value)
+  }
+  new_ssm_model(arguments$data, arguments[-1], call)
+}
