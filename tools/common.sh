@@ -82,6 +82,34 @@ configure_core() {
     -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "${@:2}"
 }
 
+# run_ctest FOLDER [CTEST_OPTION...]: builds the core and its tests, runs them, and tallies them.
+run_ctest() {
+  local status=0
+  cmake --build "$1" --parallel "$JOBS"
+  rm -f "$1/results.xml"
+  ctest --test-dir "$@" --no-tests=error --output-on-failure --output-junit results.xml |
+    sed '/^ *Start /d; /  Passed  /d' || status=$?
+  awk '/<testcase .*status="run"/ { ++passed } /<testcase .*status="fail"/ { ++failed }
+    /<skipped/ { ++skipped } END { print passed + 0, failed + 0, skipped + 0 }' \
+    "$1/results.xml" >> "$GANNET_TALLY"
+  return "$status"
+}
+
+# from_conda_forge NAME PACKAGE...: prints the folder that holds them. The first call installs them.
+from_conda_forge() {
+  local folder=${XDG_CACHE_HOME:-$HOME/.cache}/gannet/$1
+  if [[ ! -d $folder/bin ]]; then
+    if ! command -v micromamba > /dev/null; then
+      echo "Install micromamba, which is needed to get ${*:2}." >&2
+      return 1
+    fi
+    rm -rf "$folder"
+    micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge \
+      "${@:2}" >&2 || { rm -rf "$folder" && return 1; }
+  fi
+  echo "$folder"
+}
+
 # Makes R compile through ccache, so that the builds for each GANNET_CUDA share their objects.
 use_developer_flags() {
   export R_MAKEVARS_USER=$PWD/tools/developer.mk MAKEFLAGS="-j$JOBS -s"
@@ -104,3 +132,18 @@ install_for_tests() {
   R CMD INSTALL --library="$folder/library" "$folder"/gannet_*.tar.gz
   export R_LIBS=$folder/library${R_LIBS:+:$R_LIBS}
 }
+
+# check_as_cran FOLDER [R_CMD_CHECK_OPTION...]: checks the tarball there, and fails on a warning too.
+# The checks that ask other sites than CRAN are left out.
+check_as_cran() (
+  cran=$(Rscript -e 'cat(sub("@CRAN@", "https://cloud.r-project.org", getOption("repos")[1]))')
+  cd "$1"
+  echo $'menu_name\tURL\tdefault\tsource\twin.binary\tmac.binary' > repositories
+  for name in CRAN BioCsoft BioCann BioCexp; do
+    printf '%s\t' "$name" "$name" "$cran" TRUE TRUE TRUE && echo TRUE
+  done >> repositories
+  R_REPOSITORIES=$PWD/repositories R_CRAN_WEB=$cran _R_CHECK_CRAN_INCOMING_REMOTE_=false \
+    _R_CHECK_SYSTEM_CLOCK_=false _R_CHECK_FORCE_SUGGESTS_=false R_RD4PDF=times,hyper \
+    R CMD check --as-cran "${@:2}" gannet_*.tar.gz
+  [[ $(grep '^Status:' gannet.Rcheck/00check.log) != *WARNING* ]]
+)

@@ -1,0 +1,16 @@
+# What Makevars and Makevars.win share. Each sets GANNET_DEVICE first.
+include sources.mk
+OBJECTS = $(addsuffix .o,$(GANNET_DEVICE) $(CPU_KERNELS) $(ENTRY_POINTS) $(CORE))
+
+# install.packages() runs one compiler at a time. Use the two that CRAN allows, unless the user chose.
+ifeq ($(filter -j% --jobs%,$(MAKEFLAGS) $(shell echo "$$MAKEFLAGS")),)
+MAKEFLAGS += -j2
+endif
+
+all: $(SHLIB)
+
+# Rcpp's generated file includes all of Eigen and of Rcpp's extras, and uses neither.
+RcppExports.o: PKG_CPPFLAGS += -DRcppEigen__RcppEigen__h -DRCPP_NO_MODULES -DRCPP_NO_SUGAR
+
+# Any header may reach any file, and a stale object would run old code.
+$(OBJECTS): $(wildcard *.h core/*/*.hpp core/*/*/*.hpp core/*/*/*.cuh)
