@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compute/log_gamma.hpp"
 #include "compute/special.hpp"
 
 namespace gannet::scr {
@@ -32,7 +33,7 @@ LogIntegral search_integral(const DetectionFunction& function, SetPredictors pre
   const double z = std::exp(predictors.shape);
   const auto gamma_moment = [&](double power) {
     if (power <= -1) return LogIntegral{kInfinity, 0, 0};
-    return LogIntegral{base + std::lgamma(1 + power), dimensions, -power * digamma(1 + power)};
+    return LogIntegral{base + log_gamma(1 + power), dimensions, -power * digamma(1 + power)};
   };
   switch (function.shape) {
     case ShapeKind::kHalfNormal:
@@ -85,7 +86,7 @@ std::optional<DetectionSet> make_set(const DetectionFunction& function, SetPredi
   set.shape = std::exp(predictors.shape);
   set.squared_reach = kInfinity;
   if (function.shape == ShapeKind::kCumulativeGamma) {
-    set.log_gamma_shape = std::lgamma(set.shape);
+    set.log_gamma_shape = log_gamma(set.shape);
     set.digamma_shape = digamma(set.shape);
   }
   if (function.is_probability) {

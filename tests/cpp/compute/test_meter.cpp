@@ -1,3 +1,5 @@
+// Windows has none of these counters, nor file names like theirs.
+#ifndef _WIN32
 #include <doctest/doctest.h>
 #include <unistd.h>
 
@@ -126,3 +128,4 @@ TEST_CASE("meter: the card that thrust runs on draws a plausible power") {
 
 }  // namespace
 }  // namespace gannet
+#endif

@@ -1,5 +1,6 @@
 #include "compute/special.hpp"
 
+#include "compute/log_gamma.hpp"
 #include "support/differences.hpp"
 
 namespace gannet::test {
@@ -20,6 +21,13 @@ TEST_CASE("special: the logistic and normal distribution functions") {
   CHECK(logistic(1000) == 1);
   CHECK(normal_cdf(1.959963984540054) == about(0.975, 1e-15));
   CHECK(normal_cdf(-10) / 7.619853024160527e-24 == about(1, 1e-13));
+}
+
+TEST_CASE("special: log_gamma is the standard library's, on both sides of its change of method") {
+  for (const double x :
+       {1e-16, 0.01, 0.5, 1.0, 2.0, 3.7, 30.0, 149.9, 150.0, 172.0, 8000.0, 1e15}) {
+    CHECK(log_gamma(x) == about(std::lgamma(x), 2e-15));
+  }
 }
 
 TEST_CASE("special: digamma is the slope of lgamma") {

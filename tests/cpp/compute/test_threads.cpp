@@ -1,8 +1,10 @@
 #include "compute/threads.hpp"
 
 #include <doctest/doctest.h>
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <atomic>
 #include <chrono>
@@ -55,6 +57,7 @@ TEST_CASE("threads: a request for none gets one") {
   CHECK(usable_threads(-3) == 1);
 }
 
+#ifndef _WIN32
 TEST_CASE("threads: a forked child works on one thread and refuses the GPU") {
   parallel_for(100, 2, 1, [](Index) {});  // OpenMP hangs only in the child of a parent that used it
   CHECK(!in_forked_child());
@@ -70,5 +73,6 @@ TEST_CASE("threads: a forked child works on one thread and refuses the GPU") {
   waitpid(child, &status, 0);
   CHECK(status == 0);
 }
+#endif
 
 }  // namespace gannet::test

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "compute/log_gamma.hpp"
 #include "compute/special.hpp"
 #include "scr/integrator.hpp"
 
@@ -55,7 +56,7 @@ Vector poisson_weights(double mean, double least) {
   Vector weights;
   for (Index k = 0; k < 2 || static_cast<double>(k) <= mean || weights.back() > least; ++k) {
     const auto count = static_cast<double>(k);
-    weights.push_back(std::exp(count * std::log(mean) - mean - std::lgamma(count + 1)));
+    weights.push_back(std::exp(count * std::log(mean) - mean - log_gamma(count + 1)));
   }
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   for (double& weight : weights) weight /= total;
