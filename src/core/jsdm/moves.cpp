@@ -2,6 +2,7 @@
 // draws from the posterior along a group of transformations (Liu and Sabatti 2000).
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <numeric>
 #include <utility>
 

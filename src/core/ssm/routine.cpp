@@ -1,6 +1,7 @@
 #include "ssm/routine.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <utility>
 

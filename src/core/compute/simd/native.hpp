@@ -12,7 +12,9 @@ GANNET_FORMULA NativeBits bits_of(Native x) { return reinterpret_cast<NativeBits
 GANNET_FORMULA Native from_bits(NativeBits bits) { return reinterpret_cast<Native>(bits); }
 GANNET_FORMULA Native native_splat(double value) { return value - Native{}; }
 
-using Unaligned = double __attribute__((vector_size(GANNET_VECTOR_BYTES), aligned(8)));
+// Clang ignores an alignment that is written after the equals sign.
+using Unaligned __attribute__((aligned(8))) = Native;
+static_assert(alignof(Unaligned) == alignof(double));
 
 GANNET_FORMULA Native native_load(const double* data) {
   return *reinterpret_cast<const Unaligned*>(data);

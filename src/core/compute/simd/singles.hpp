@@ -6,7 +6,8 @@ namespace gannet::GANNET_TARGET {
 using NativeSingles = float __attribute__((vector_size(GANNET_VECTOR_BYTES)));
 using NativeWords = std::uint32_t __attribute__((vector_size(GANNET_VECTOR_BYTES)));
 using NativeIntegers = std::int32_t __attribute__((vector_size(GANNET_VECTOR_BYTES)));
-using UnalignedSingles = float __attribute__((vector_size(GANNET_VECTOR_BYTES), aligned(4)));
+using UnalignedSingles __attribute__((aligned(4))) = NativeSingles;
+static_assert(alignof(UnalignedSingles) == alignof(float));
 
 constexpr Index kSingleLanes = GANNET_VECTOR_BYTES / sizeof(float);
 
