@@ -1,6 +1,5 @@
-# What Makevars and Makevars.win share. Each sets GANNET_DEVICE first.
+# What Makevars and Makevars.win share. Each sets OBJECTS itself, since R looks for it there.
 include sources.mk
-OBJECTS = $(addsuffix .o,$(GANNET_DEVICE) $(CPU_KERNELS) $(ENTRY_POINTS) $(CORE))
 
 # install.packages() runs one compiler at a time. Use the two that CRAN allows, unless the user chose.
 ifeq ($(filter -j% --jobs%,$(MAKEFLAGS) $(shell echo "$$MAKEFLAGS")),)
