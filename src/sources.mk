@@ -18,6 +18,7 @@ CORE = core/compute/instruction_set core/compute/matrix core/compute/random core
   core/scr/assembly core/scr/centres core/scr/competition core/scr/detection core/scr/integrator \
   core/scr/layout core/scr/least_cost core/scr/likelihood core/scr/model core/scr/survey \
   core/scr/mover core/scr/tiling core/scr/cpu/grid core/scr/cpu/integrator core/scr/cpu/lanes \
+  core/scr/cpu/windows \
   core/scr/open/demography core/scr/open/movement core/scr/open/population \
   core/scr/open/program_writer core/scr/open/recursion core/scr/open/surfaces \
   core/ssm/approximation core/ssm/families core/ssm/filter core/ssm/gaussian core/ssm/graph \

@@ -12,33 +12,17 @@ constexpr double kExpWork = 24;
 constexpr double kUpdateWork = 3;
 constexpr double kGatherWork = 10;
 
-Vector distinct(Vector values) {
-  std::sort(values.begin(), values.end());
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-  return values;
-}
-
-Index position_in(const Vector& ascending, double value) {
-  return std::lower_bound(ascending.begin(), ascending.end(), value) - ascending.begin();
-}
-
-Range add_coordinates(GridArrays<Owned>& grid, const Vector& values) {
-  const Index first = size_of(grid.coordinates);
-  grid.coordinates.insert(grid.coordinates.end(), values.begin(), values.end());
-  grid.coordinates.resize(first + divide_up(size_of(values), kStripStep) * kStripStep,
-                          values.back());
-  return {first, size_of(grid.coordinates)};
-}
-
 void add_block(GridArrays<Owned>& grid, const LayoutArrays<Owned>& layout, Index block) {
-  const auto x = layout.cell_x.begin() + block * kBlockCells;
-  const auto y = layout.cell_y.begin() + block * kBlockCells;
-  const Vector xs = distinct({x, x + kBlockCells});
-  const Vector ys = distinct({y, y + kBlockCells});
-  grid.blocks.push_back({add_coordinates(grid, xs), add_coordinates(grid, ys), size_of(ys)});
-  for (Index i = 0; i < kBlockCells; ++i) {
-    grid.places.push_back(position_in(ys, y[i]) * grid.blocks.back().xs.size() +
-                          position_in(xs, x[i]));
+  const HostView<const double> x(&layout.cell_x[block * kBlockCells], kBlockCells);
+  const HostView<const double> y(&layout.cell_y[block * kBlockCells], kBlockCells);
+  const Vector xs = distinct(x);
+  const Vector ys = distinct(y);
+  grid.blocks.push_back(
+      {append_axis(grid.coordinates, xs), append_axis(grid.coordinates, ys), size_of(ys)});
+  for (Index i = 0, column = 0, row = 0; i < kBlockCells; ++i) {
+    column = position_in(xs, x[i], column);
+    row = position_in(ys, y[i], row);
+    grid.places.push_back(row * grid.blocks.back().xs.size() + column);
   }
 }
 
@@ -69,7 +53,7 @@ std::vector<Link> sorted_links(const LayoutArrays<Owned>& layout, const Region& 
 void add_layer(GridArrays<Owned>& grid, const std::vector<Link>& links, Range run) {
   Vector xs;
   for (Index i = run.begin; i < run.end; ++i) xs.push_back(links[i].x);
-  xs = distinct(xs);
+  xs = distinct({xs.data(), size_of(xs)});
   const Index first_row = size_of(grid.rows);
   for (Index i = run.begin; i < run.end; ++i) {
     const Link& link = links[i];

@@ -2,12 +2,10 @@
 // A half-normal is a function of x times one of y. Where cells lie in rows and columns, a field is
 // then a sum of outer products: one for each row of sources, with no exp for each pair.
 
+#include "scr/cpu/axis.hpp"
 #include "scr/layout.hpp"
 
 namespace gannet::scr {
-
-// A strip holds a value for each of a block's columns or rows, padded to a multiple of this.
-constexpr Index kStripStep = 8;
 
 // Runs of GridArrays::coordinates. The block's cells are among the crossings of the two.
 struct GridBlock {

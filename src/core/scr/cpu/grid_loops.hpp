@@ -10,7 +10,7 @@
 namespace gannet::scr::GANNET_TARGET {
 
 using Step = EightLanes;
-static_assert(Step::kLanes == kStripStep);
+static_assert(Step::kLanes == kAxisStep);
 
 struct GridTerm {
   double power, factor, squared_reach;

@@ -1,6 +1,7 @@
 #include "scr/cpu/integrator.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "compute/threads.hpp"
 
@@ -18,12 +19,12 @@ CpuKernels kernels_for([[maybe_unused]] InstructionSet set, ShapeKind shape) {
 }
 
 // A batch saves waiting between threads, but only pays while its frames stay in the cache.
-Index batch_capacity(const Layout& layout, const Backend& backend) {
+Index batch_capacity(const Layout& layout, const Windows& windows, const Backend& backend) {
   constexpr Index kCacheBytesPerThread = Index{1} << 20;
   constexpr Index kMostMembers = 64;
   if (layout.has_moves()) return 1;
   const Index bytes = std::min(backend.batch_bytes, kCacheBytesPerThread * backend.threads);
-  return std::clamp<Index>(bytes / frame_bytes(layout), 1, kMostMembers);
+  return std::clamp<Index>(bytes / (frame_bytes(layout) + windows.frame_bytes()), 1, kMostMembers);
 }
 
 template <typename T>
@@ -43,9 +44,10 @@ CpuIntegrator::CpuIntegrator(const Layout& layout, ShapeKind shape, const Backen
     : layout_(layout),
       kernels_(kernels_for(backend.instruction_set, shape)),
       threads_(usable_threads(backend.threads)),
-      capacity_(batch_capacity(layout, backend)),
       blocks_(size_of(layout.arrays.block_region)),
       grid_(layout, shape, threads_),
+      windows_(layout, shape, threads_),
+      capacity_(batch_capacity(layout, windows_, backend)),
       seen_starts_{0},
       bounds_by_thread_(threads_, AlignedVector<double>(layout.frame.block_log_masses.size)),
       sets_by_thread_(threads_, AlignedVector<SetGradient>(layout.frame.sets.size)) {
@@ -76,6 +78,8 @@ void CpuIntegrator::reserve(Index members) {
                         })};
   scenes_.clear();
   for (Index member = 0; member < members; ++member) scenes_.push_back(first.shifted(member));
+  windows_.reserve(members);
+  band_slopes_.resize(windows_.bands() * members);
   seen_.resize(seen_starts_.back() * members);
   block_slopes_.resize(blocks_ * members,
                        {{}, Vector(layout_.frame.surface.size + layout_.frame.constants.size)});
@@ -90,13 +94,11 @@ HostView<double> CpuIntegrator::seen_in(Index member, Index block) {
           seen_starts_[block + 1] - seen_starts_[block]};
 }
 
-Integrals CpuIntegrator::collect_integrals(Index member) {
+Integrals CpuIntegrator::collect_integrals(Index member, Vector masses) {
   const Index histories = layout_.frame.log_sums.size;
-  const Index masses = layout_.frame.block_log_masses.size;
   const auto first = frames_.log_sums.begin() + member * histories;
-  Integrals out{
-      Vector(first, first + histories), Vector(layout_.arrays.totals.size()),
-      stratum_masses(layout_, {frames_.block_log_masses.data() + member * masses, masses})};
+  Integrals out{Vector(first, first + histories), Vector(layout_.arrays.totals.size()),
+                std::move(masses)};
   for (Index block = 0; block < blocks_; ++block) {
     const Range totals = layout_.arrays.regions[layout_.arrays.block_region[block]].totals;
     const HostView<double> seen = seen_in(member, block);
@@ -120,6 +122,19 @@ void CpuIntegrator::expose_block(Index member, Index block) {
     }
   }
   kernels_.sum_totals(scenes_[member], block, seen_in(member, block));
+  if (windows_.in_use()) {
+    kernels_.windows.fill_backdrops(scenes_[member], windows_.task(member, thread_number()), block);
+  }
+}
+
+void CpuIntegrator::integrate_history(Index member, Index history, const Vector& masses) {
+  const int thread = thread_number();
+  if (windows_.serves(history) &&
+      kernels_.windows.sum(scenes_[member], windows_.task(member, thread), history,
+                           std::log(masses[layout_.arrays.histories[history].region]))) {
+    return;
+  }
+  kernels_.integrate(scenes_[member], history, view_of(bounds_by_thread_[thread]));
 }
 
 // Calls work(lanes, rows) for each chunk of the group's rows.
@@ -180,15 +195,37 @@ std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& b
   moves_ = batch[0].moves;
   parallel_for(members * blocks_, threads_, 1,
                [&](Index item) { expose_block(item / blocks_, item % blocks_); });
+  std::vector<Vector> masses;
+  for (Index member = 0; member < members; ++member) {
+    const Index size = layout_.frame.block_log_masses.size;
+    masses.push_back(
+        stratum_masses(layout_, {frames_.block_log_masses.data() + member * size, size}));
+  }
   const Index histories = layout_.frame.log_sums.size;
   parallel_for(members * histories, threads_, kHistoriesAtOnce, [&](Index item) {
-    kernels_.integrate(scenes_[item / histories], item % histories,
-                       view_of(bounds_by_thread_[thread_number()]));
+    integrate_history(item / histories, item % histories, masses[item / histories]);
   });
   if (layout_.has_moves()) run_stages();
   std::vector<Integrals> out;
-  for (Index member = 0; member < members; ++member) out.push_back(collect_integrals(member));
+  for (Index member = 0; member < members; ++member) {
+    out.push_back(collect_integrals(member, std::move(masses[member])));
+  }
   return out;
+}
+
+// Moves the derivatives that this thread has added up, which leaves its own at zero.
+void CpuIntegrator::take_sets(SomeSets& sets) {
+  AlignedVector<SetGradient>& all = sets_by_thread_[thread_number()];
+  sets.clear();
+  for (Index set = 0; set < size_of(all); ++set) {
+    if (!is_zero(all[set])) sets.emplace_back(set, std::exchange(all[set], {}));
+  }
+}
+
+void CpuIntegrator::differentiate_band(Index member, Index band) {
+  kernels_.windows.reverse_band(scenes_[member], windows_.task(member, thread_number()), band,
+                                view_of(sets_by_thread_[thread_number()]));
+  take_sets(band_slopes_[member * windows_.bands() + band]);
 }
 
 void CpuIntegrator::differentiate_block(Index member, Index block) {
@@ -197,6 +234,9 @@ void CpuIntegrator::differentiate_block(Index member, Index block) {
   const HostScene& scene = scenes_[member];
   if (!layout_.has_moves()) kernels_.start_adjoints(scene, block);
   kernels_.differentiate_histories(scene, block, view_of(sets));
+  if (windows_.in_use()) {
+    kernels_.windows.reverse_backdrops(scene, windows_.task(member, thread_number()), block);
+  }
   if (!layout_.has_moves() && !layout_.stages.empty()) {
     for (Index tile = tiles_in(block).begin; tile < tiles_in(block).end; ++tile) {
       kernels_.reverse(scene, layout_.stages[0].instructions, tile);
@@ -204,10 +244,7 @@ void CpuIntegrator::differentiate_block(Index member, Index block) {
   }
   kernels_.differentiate_fields(scene, grid_for(member), block, view_of(sets),
                                 view_of(slopes.columns));
-  slopes.sets.clear();
-  for (Index set = 0; set < size_of(sets); ++set) {
-    if (!is_zero(sets[set])) slopes.sets.emplace_back(set, std::exchange(sets[set], {}));
-  }
+  take_sets(slopes.sets);
 }
 
 std::vector<Slopes> CpuIntegrator::differentiate(const std::vector<Seeds>& batch) {
@@ -218,6 +255,9 @@ std::vector<Slopes> CpuIntegrator::differentiate(const std::vector<Seeds>& batch
   }
   std::vector<MoveSlopes> moves;
   if (layout_.has_moves()) moves = reverse_stages();
+  const Index bands = windows_.bands();
+  parallel_for(members * bands, threads_, 1,
+               [&](Index item) { differentiate_band(item / bands, item % bands); });
   parallel_for(members * blocks_, threads_, 1,
                [&](Index item) { differentiate_block(item / blocks_, item % blocks_); });
   std::vector<Slopes> out;
@@ -227,6 +267,9 @@ std::vector<Slopes> CpuIntegrator::differentiate(const std::vector<Seeds>& batch
     for (Index item = member * blocks_; item < (member + 1) * blocks_; ++item) {
       for (const auto& [set, gradient] : block_slopes_[item].sets) sets[set] += gradient;
       columns = add_scaled(std::move(columns), 1, block_slopes_[item].columns);
+    }
+    for (Index item = member * bands; item < (member + 1) * bands; ++item) {
+      for (const auto& [set, gradient] : band_slopes_[item]) sets[set] += gradient;
     }
     out.push_back(make_slopes(layout_, std::move(sets), columns));
   }
@@ -248,6 +291,10 @@ Vector CpuIntegrator::field(Index number) const {
 
 std::vector<std::pair<Index, Vector>> CpuIntegrator::locate(Index history) const {
   const HostScene& scene = scenes_[0];
+  if (windows_.serves(history)) {  // a window marks no tiles
+    Vector bounds(layout_.frame.block_log_masses.size);
+    kernels_.integrate(scene, history, view_of(bounds));
+  }
   const History& record = layout_.arrays.histories[history];
   const Range tiles = layout_.arrays.regions[record.region].tiles;
   std::vector<std::pair<Index, Vector>> found;

@@ -35,30 +35,37 @@ class CpuIntegrator final : public Integrator {
   Vector field(Index number) const;
 
  private:
+  // The derivatives by those sets that a block or a band touched.
+  using SomeSets = std::vector<std::pair<Index, SetGradient>>;
+
   struct BlockSlopes {
-    std::vector<std::pair<Index, SetGradient>> sets;  // only those that the block touched
+    SomeSets sets;
     Vector columns;
   };
 
   void reserve(Index members);
   const GridTask* grid_for(Index member) const;
   HostView<double> seen_in(Index member, Index block);
-  Integrals collect_integrals(Index member);
+  Integrals collect_integrals(Index member, Vector masses);
   void expose_block(Index member, Index block);
   Range tiles_in(Index block) const;
   template <typename Work>
   void for_chunks(const MoveGroup& group, const Work& work);
   void run_stages();
   std::vector<MoveSlopes> reverse_stages();
+  void integrate_history(Index member, Index history, const Vector& masses);
+  void take_sets(SomeSets& sets);
+  void differentiate_band(Index member, Index band);
   void differentiate_block(Index member, Index block);
 
   const Layout& layout_;
   CpuKernels kernels_;
   int threads_;
-  Index capacity_;
   Index blocks_;
   Grid grid_;
   std::vector<bool> on_grid_;  // by member
+  Windows windows_;
+  Index capacity_;
 
   DistanceArrays<Owned> distances_;
   FrameArrays<AlignedVector> frames_;
@@ -70,6 +77,7 @@ class CpuIntegrator final : public Integrator {
   std::vector<Index> seen_starts_;  // by block
   Vector seen_;
   std::vector<BlockSlopes> block_slopes_;
+  std::vector<SomeSets> band_slopes_;
   std::vector<AlignedVector<double>> bounds_by_thread_;
   std::vector<AlignedVector<SetGradient>> sets_by_thread_;
 };

@@ -1,12 +1,28 @@
 #pragma once
 // The CPU kernels of one shape, as compiled for one instruction set. Only plain records cross.
 
+#include <type_traits>
+
 #include "compute/instruction_set.hpp"
 #include "scr/cpu/grid.hpp"
+#include "scr/cpu/windows.hpp"
 
 namespace gannet::scr {
 
 using HostScene = Scene<HostView>;
+
+struct WindowKernels {
+  void (*fill_backdrops)(const HostScene& scene, const WindowTask& task, Index block);
+
+  // Sets the history's log sum and clears its masks, or returns false to leave it to the tiles.
+  // `log_mass` is that of the region's weights.
+  bool (*sum)(const HostScene& scene, const WindowTask& task, Index history, double log_mass);
+
+  // The reverse pass, over all bands and then each block.
+  void (*reverse_band)(const HostScene& scene, const WindowTask& task, Index band,
+                       HostView<SetGradient> sets);
+  void (*reverse_backdrops)(const HostScene& scene, const WindowTask& task, Index block);
+};
 
 // A null `grid` means to work pair by pair.
 struct CpuKernels {
@@ -39,6 +55,8 @@ struct CpuKernels {
   void (*see)(const HostScene& scene, Index total, Index tile, HostView<double> seen);
 
   double (*hazard)(const DetectionSet& set, double squared_distance);
+
+  WindowKernels windows;
 };
 
 namespace baseline {

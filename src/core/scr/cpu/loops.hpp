@@ -3,7 +3,7 @@
 
 #include "scr/cpu/grid_loops.hpp"
 #include "scr/cpu/program_loops.hpp"
-#include "scr/formulas/history.hpp"
+#include "scr/cpu/window_loops.hpp"
 
 namespace gannet::scr::GANNET_TARGET {
 
@@ -295,7 +295,8 @@ struct MakeKernels {
             multiply_lanes,
             locate_history<Shape>,
             see_tile,
-            one_hazard<Shape>};
+            one_hazard<Shape>,
+            {fill_backdrops, sum_window, reverse_band, reverse_backdrops}};
   }
 };
 
