@@ -220,8 +220,9 @@ history_constants <- function(model, session, captures, size) {
     count * log(effort) - lgamma(count + 1)
   }
   record <- row_ids(captures[c("occasion", "detector", "count", "lost")])
-  histories <- vapply(split(record, captures$animal), paste, "", collapse = " ")
-  repeats <- tabulate(match(histories, histories))
+  histories <- split(record, captures$animal)
+  again <- vapply(histories[duplicated(histories)], paste, "", collapse = " ")
+  repeats <- tabulate(match(again, again)) + 1
   list(animal_constants = group_sums(terms, captures$animal, size),
        orderings = if (searched) 0 else lgamma(size + 1) - sum(lgamma(repeats + 1)))
 }

@@ -143,11 +143,13 @@ void Likelihood::integrate(Batch& batch, Need need) {
       }
     }
     const std::vector<Integrals> integrals = integrator_->integrate(batch.parameters);
-    batch.assemblies.clear();
+    batch.assemblies.resize(members);
+    parallel_for(members, usable_threads(backend_.threads), 1, [&](Index member) {
+      batch.assemblies[member] = assembled(batch.predictors[member], integrals[member]);
+    });
     bool within_tolerance = true;
     for (Index member = 0; member < members; ++member) {
-      const Assembly& assembly =
-          batch.assemblies.emplace_back(assembled(batch.predictors[member], integrals[member]));
+      const Assembly& assembly = batch.assemblies[member];
       double& error = field_errors[member];
       const double allowed = model_.tolerance / 2 / skipping_leverage(assembly, integrals[member]);
       if (!batch.possible[member] || error == 0 || error <= allowed) continue;

@@ -57,13 +57,23 @@ struct GridWalk {
   }
 
   template <typename V>
+  GANNET_FORMULA V weighted_column(Index e, Index size, Index i) const {
+    const GridEntry& entry = task.arrays.entries[e];
+    return load<V>(task.scratch.column_strips, entry.column * size + i) * entry.weight;
+  }
+
+  template <typename V>
   GANNET_FORMULA void sum_columns(Range entries, Index size, Index i) const {
+    // Two sums, because each addition must wait for the one before it.
     V sum = splat<V>(0);
-    for (Index e = entries.begin; e < entries.end; ++e) {
-      const GridEntry& entry = task.arrays.entries[e];
-      sum = sum + load<V>(task.scratch.column_strips, entry.column * size + i) * entry.weight;
+    V other = splat<V>(0);
+    Index e = entries.begin;
+    for (; e + 1 < entries.end; e += 2) {
+      sum = sum + weighted_column<V>(e, size, i);
+      other = other + weighted_column<V>(e + 1, size, i);
     }
-    store(task.scratch.row_sum, i, sum);
+    if (e < entries.end) sum = sum + weighted_column<V>(e, size, i);
+    store(task.scratch.row_sum, i, sum + other);
   }
 
   // Sets the row's strip and its sum of column strips. False if none of it is within reach.

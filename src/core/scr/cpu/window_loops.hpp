@@ -64,8 +64,8 @@ class WindowWalk {
         lattice_(&task.arrays.lattices[history_->region]),
         window_(&task.frame.windows[h]),
         origin_(task.arrays.backdrops[task.arrays.history_backdrops[h]].origin),
-        xs_(&task.arrays.coordinates[lattice_->xs.begin], lattice_->xs.size()),
-        ys_(&task.arrays.coordinates[lattice_->ys.begin], lattice_->ys.size()) {}
+        xs_(&task.arrays.coordinates[lattice_->xs.begin], lattice_->xs.size() + kSpareValues),
+        ys_(&task.arrays.coordinates[lattice_->ys.begin], lattice_->ys.size() + kSpareValues) {}
 
   // Sets the window, and returns the logarithm of its terms' common factor. The window stays empty
   // if its sum might leave the range of a double.
@@ -151,8 +151,8 @@ class WindowWalk {
 
   static GANNET_FORMULA void fill_axis(HostView<const double> axis, Range run, double centre,
                                        double rate, HostView<double> factors) {
-    for (Index i = run.begin / kAxisStep * kAxisStep; i < run.end; i += kAxisStep) {
-      const EightLanes gap = load<EightLanes>(axis, i) - centre;
+    for (Index i = run.begin; i < run.end; i += Wide::kLanes) {
+      const Wide gap = load<Wide>(axis, i) - centre;
       store(factors, i, exp(at_least(gap * gap * -rate, -kDeepestFactor)));
     }
   }
@@ -176,7 +176,7 @@ class WindowWalk {
   GANNET_FORMULA double central_sum() const {
     const Bump& bump = window_->bump;
     const Index s =
-        trimmed(xs_, {0, xs_.size() - kAxisStep}, kAxisStep, bump.x, 0).begin / kAxisStep;
+        trimmed(xs_, {0, lattice_->xs.size() - kAxisStep}, kAxisStep, bump.x, 0).begin / kAxisStep;
     const Range held = strip(s).rows;
     const Index row =
         trimmed(ys_, {held.begin, held.end - kPatchRows}, kPatchRows, bump.y, 0).begin;
@@ -193,10 +193,11 @@ class WindowWalk {
 
   GANNET_FORMULA void open(double depth) const {
     const Bump& bump = window_->bump;
-    const Range columns = trimmed(xs_, {0, xs_.size()}, kAxisStep, bump.x, depth / bump.rate);
+    const Range columns =
+        trimmed(xs_, {0, lattice_->xs.size()}, kAxisStep, bump.x, depth / bump.rate);
     window_->depth = depth;
     window_->strips = {columns.begin / kAxisStep, columns.end / kAxisStep};
-    window_->rows = trimmed(ys_, {0, ys_.size()}, kPatchRows, bump.y, depth / bump.rate);
+    window_->rows = trimmed(ys_, {0, lattice_->ys.size()}, kPatchRows, bump.y, depth / bump.rate);
   }
 
   // Those of the rows in which the bump may exceed exp(-depth), within strip `s`.
@@ -255,7 +256,7 @@ class WindowWalk {
   const Lattice* lattice_;
   Window* window_;
   Index origin_;
-  HostView<const double> xs_, ys_;
+  HostView<const double> xs_, ys_;  // with their spare values
 };
 
 inline bool sum_window(const HostScene& scene, const WindowTask& task, Index h, double log_mass) {

@@ -11,7 +11,8 @@ namespace gannet::scr::GANNET_TARGET {
 
 // A pack holds this many rows of a strip.
 constexpr Index kPackRows = Wide::kLanes / kAxisStep;
-static_assert(EightLanes::kLanes == kAxisStep && kPatchRows % kPackRows == 0);
+static_assert(EightLanes::kLanes == kAxisStep && kPatchRows % kPackRows == 0 &&
+              Wide::kLanes <= kSpareValues);
 
 // A factor in x or y is at least exp(-kDeepestFactor), so no product of four is subnormal.
 constexpr double kDeepestFactor = 160;
@@ -62,17 +63,31 @@ GANNET_FORMULA Range trimmed(HostView<const double> axis, Range run, Index step,
   return run;
 }
 
-template <typename V>
-GANNET_OUTLINED V growth_in_full(V x) {
+// Near a detector. These are kept out of the loops, whose sums then stay in registers.
+GANNET_OUTLINED inline Wide growth_when_large(Wide x) {
+  if (all_below(x, 0.5)) {
+    return polynomial(x, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040,
+                      1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600,
+                      1.0 / 6227020800, 1.0 / 87178291200);
+  }
   x = at_least(x, kTiny);
   return expm1(x) / x;
 }
 
+GANNET_OUTLINED inline Wide elasticity_when_large(Wide x) { return x * saturation_slope(x) + 1.0; }
+
 // exp(phi(x)) = (exp(x) - 1) / x, for x >= 0.
 GANNET_FORMULA Wide growth(const Wide& x) {
-  if (!all_below(x, 1.0 / 16)) return growth_in_full(x);
+  if (all_below(x, 1.0 / 1024)) return polynomial(x, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120);
+  if (!all_below(x, 1.0 / 16)) return growth_when_large(x);
   return polynomial(x, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040,
                     1.0 / 40320, 1.0 / 362880);
+}
+
+// The slope of log(exp(x) - 1) in log(x).
+GANNET_FORMULA Wide elasticity(const Wide& x) {
+  if (!all_below(x, 1.0 / 8)) return elasticity_when_large(x);
+  return x * 0.5 + polynomial(x * x, 1.0, 1.0 / 12, -1.0 / 720, 1.0 / 30240);
 }
 
 // The slopes of the logarithm of a detection's term, in those of its falloff and of its cap.
@@ -91,8 +106,7 @@ struct Saturated {
   double peak_load;
   GANNET_FORMULA Wide factor(const Wide& falloff) const { return growth(falloff * peak_load); }
   GANNET_FORMULA TermSlopes slopes(const Wide& falloff) const {
-    const Wide load = falloff * peak_load;
-    const Wide slope = load * saturation_slope(load) + 1.0;
+    const Wide slope = elasticity(falloff * peak_load);
     return {slope, slope};
   }
 };
@@ -125,7 +139,7 @@ struct Converted {
   }
   GANNET_FORMULA TermSlopes slopes(const Wide& falloff) const {
     const Hazard<Wide> hazard = hazard_of<Given>(*set, falloff);
-    const Wide slope = Saturated{saturation}.slopes(hazard.value).by_falloff;
+    const Wide slope = elasticity(hazard.value * saturation);
     return {slope * hazard.by_falloff, slope * hazard.by_cap};
   }
 };

@@ -123,8 +123,8 @@ WindowScratch<Owned> scratch_for(const WindowArrays<Owned>& arrays, const Layout
     if (arrays.history_backdrops[h] < 0) continue;
     const History& history = layout.arrays.histories[h];
     const Lattice& lattice = arrays.lattices[history.region];
-    across = std::max(across, (history.detections.size() + 1) * lattice.xs.size());
-    down = std::max(down, (history.detections.size() + 1) * lattice.ys.size());
+    across = std::max(across, (history.detections.size() + 1) * (lattice.xs.size() + kSpareValues));
+    down = std::max(down, (history.detections.size() + 1) * (lattice.ys.size() + kSpareValues));
     rows = std::max(rows, lattice.ys.size());
   }
   return {Owned<double>(across), Owned<double>(down), Owned<double>(rows * kAxisStep)};
@@ -142,6 +142,7 @@ Windows::Windows(const Layout& layout, ShapeKind shape, int threads) {
     arrays_.lattices.push_back(may_skip ? add_lattice(arrays_, values_, layout, region)
                                         : Lattice{});
   }
+  arrays_.coordinates.resize(arrays_.coordinates.size() + kSpareValues);
   if (in_use()) scratch_.assign(threads, scratch_for(arrays_, layout));
 }
 

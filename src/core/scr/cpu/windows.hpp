@@ -14,6 +14,9 @@ namespace gannet::scr {
 // this.
 constexpr Index kPatchRows = 4;
 
+// An axis, and the factors along it, are followed by room for a pack that starts at their end.
+constexpr Index kSpareValues = 32;
+
 struct Strip {
   Range rows;    // those that hold its cells
   Index origin;  // added to row * kAxisStep, gives the row's place in a backdrop
