@@ -37,6 +37,10 @@ articles:
   contents: ["`state-space`", seal]
 
 reference:
+- title: Overview
+  contents:
+  - gannet-package
+
 - title: Capture-recapture
 - subtitle: Surveys and meshes
   contents:
