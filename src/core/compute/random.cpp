@@ -4,6 +4,12 @@
 
 #include "compute/special.hpp"
 
+#include "compute/simd/begin.hpp"
+
+#include "compute/philox.hpp"
+
+#include "compute/simd/end.hpp"
+
 namespace gannet {
 namespace {
 
@@ -18,14 +24,11 @@ double uniform_of(std::uint32_t high, std::uint32_t low) {
 }  // namespace
 
 PhiloxCounter philox(PhiloxCounter counter, PhiloxKey key) {
-  for (int round = 0; round < 10; ++round) {
-    const std::uint64_t first = std::uint64_t{0xD2511F53} * counter[0];
-    const std::uint64_t second = std::uint64_t{0xCD9E8D57} * counter[2];
-    counter = {high_half(second) ^ counter[1] ^ key[0], low_half(second),
-               high_half(first) ^ counter[3] ^ key[1], low_half(first)};
-    key = {key[0] + 0x9E3779B9, key[1] + 0xBB67AE85};
+  baseline::Philox<std::uint32_t> words{counter[0], counter[1], counter[2], counter[3]};
+  _Pragma("GCC unroll 10") for (std::uint32_t round = 0; round < baseline::kPhiloxRounds; ++round) {
+    words.mix(key[0], key[1], round);
   }
-  return counter;
+  return {words.a, words.b, words.c, words.d};
 }
 
 RandomStream::RandomStream(std::uint32_t seed, Purpose purpose, Index chain, Index iteration)

@@ -34,13 +34,6 @@ GANNET_FORMULA float single_exp(float x) { return ::expf(x); }
 GANNET_FORMULA float single_expm1(float x) { return ::expm1f(x); }
 GANNET_FORMULA float single_log(float x) { return ::logf(x); }
 
-GANNET_FORMULA std::uint32_t mixed(std::uint32_t a, std::uint32_t b, std::uint32_t key) {
-  return a ^ b ^ key;
-}
-GANNET_FORMULA std::uint32_t low_product(std::uint32_t a, std::uint32_t b) { return a * b; }
-GANNET_FORMULA std::uint32_t high_product(std::uint32_t a, std::uint32_t b) {
-  return static_cast<std::uint32_t>(std::uint64_t{a} * b >> 32U);
-}
 GANNET_FORMULA float signed_value(std::uint32_t x) {
   return static_cast<float>(static_cast<std::int32_t>(x));
 }

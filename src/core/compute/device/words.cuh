@@ -13,15 +13,11 @@ using ::floor;
 
 GANNET_FORMULA double nearest(double x) { return ::rint(x); }
 
-GANNET_FORMULA std::uint64_t in_each_lane(std::uint32_t word) { return word; }
-
-GANNET_FORMULA std::uint64_t multiply_words(std::uint64_t x, std::uint32_t factor) {
-  return std::uint64_t{static_cast<std::uint32_t>(x)} * factor;
-}
+GANNET_FORMULA std::uint32_t in_each_lane(std::uint32_t word) { return word; }
 
 }  // namespace gannet::device
 
-#include "compute/philox_lanes.hpp"
+#include "compute/addressed_bits.hpp"
 
 namespace gannet::device {
 
@@ -33,12 +29,12 @@ GANNET_FORMULA double from_bits(std::uint64_t bits) {
 
 GANNET_FORMULA Two<double> uniforms(const DrawAddress& at, std::uint32_t item,
                                     std::uint32_t attempt) {
-  using C = Counter<std::uint64_t>;
-  C words(at, item, attempt);
-  GANNET_UNROLLED for (std::uint32_t round = 0; round < kPhiloxRounds; ++round)
-      words.mix(at, round);
-  return {from_bits(C::mantissa(words.a, words.b)) - kJustUnderOne,
-          from_bits(C::mantissa(words.c, words.d)) - kJustUnderOne};
+  Philox<std::uint32_t> words = counter_at(at, item, attempt);
+  GANNET_UNROLLED for (std::uint32_t round = 0; round < kPhiloxRounds; ++round) {
+    words.mix(at.seed, at.chain | kAddressedKey, round);
+  }
+  return {from_bits(mantissa_bits<std::uint64_t>(words.a, words.b)) - kJustUnderOne,
+          from_bits(mantissa_bits<std::uint64_t>(words.c, words.d)) - kJustUnderOne};
 }
 
 GANNET_FORMULA Two<double> split_exponent(double x) {

@@ -6,9 +6,14 @@
 
 namespace gannet::GANNET_TARGET {
 
-GANNET_FORMULA NativeBits in_each_lane(std::uint32_t word) {
+// A word in the low half of each lane. The high halves are ignored.
+struct LaneWords {
+  NativeBits bits;
+};
+
+GANNET_FORMULA LaneWords in_each_lane(std::uint32_t word) {
   using Halves = std::uint32_t __attribute__((vector_size(GANNET_VECTOR_BYTES)));
-  return reinterpret_cast<NativeBits>(Halves{} + word);
+  return {reinterpret_cast<NativeBits>(Halves{} + word)};
 }
 
 // The low half of each lane times `factor`. GCC would multiply all 64 bits, in three steps.
@@ -26,6 +31,16 @@ GANNET_FORMULA NativeBits multiply_words(NativeBits x, std::uint32_t factor) {
 #else
   return (x & 0xffffffffU) * y;
 #endif
+}
+
+GANNET_FORMULA LaneWords low_product(LaneWords a, std::uint32_t b) {
+  return {multiply_words(a.bits, b)};
+}
+GANNET_FORMULA LaneWords high_product(LaneWords a, std::uint32_t b) {
+  return {multiply_words(a.bits, b) >> 32U};
+}
+GANNET_FORMULA LaneWords mixed(LaneWords a, LaneWords b, std::uint32_t key) {
+  return {a.bits ^ (b.bits ^ in_each_lane(key).bits)};
 }
 
 // native_nearest() sends a half to the even side, as R's round() does.
@@ -64,7 +79,7 @@ GANNET_FORMULA unsigned mask_above(const Pack<R...>& x, double limit) {
 
 }  // namespace gannet::GANNET_TARGET
 
-#include "compute/philox_lanes.hpp"
+#include "compute/addressed_bits.hpp"
 
 namespace gannet::GANNET_TARGET {
 
@@ -73,13 +88,13 @@ template <int... R>
 GANNET_FORMULA Two<Pack<R...>> uniforms(const DrawAddress& at, const Pack<R...>& items,
                                         std::uint32_t attempt) {
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): std::array has another target
-  Counter<NativeBits> words[] = {{at, bits_of(items.registers[R] + 0x1p52), attempt}...};
+  Philox<LaneWords> words[] = {
+      counter_at(at, LaneWords{bits_of(items.registers[R] + 0x1p52)}, attempt)...};
   GANNET_UNROLLED for (std::uint32_t round = 0; round < kPhiloxRounds; ++round) {
-    (words[R].mix(at, round), ...);
+    (words[R].mix(at.seed, at.chain | kAddressedKey, round), ...);
   }
-  using C = Counter<NativeBits>;
-  return {{{(from_bits(C::mantissa(words[R].a, words[R].b)) - kJustUnderOne)...}},
-          {{(from_bits(C::mantissa(words[R].c, words[R].d)) - kJustUnderOne)...}}};
+  return {{{(from_bits(mantissa_bits(words[R].a.bits, words[R].b.bits)) - kJustUnderOne)...}},
+          {{(from_bits(mantissa_bits(words[R].c.bits, words[R].d.bits)) - kJustUnderOne)...}}};
 }
 
 // A positive normal x is first * 2^second, with first between sqrt(1/2) and sqrt(2).

@@ -1,6 +1,7 @@
 #pragma once
 // Random numbers and the normal distribution in single precision, for a pack or a GPU thread.
 
+#include "compute/philox.hpp"
 #include "compute/polynomial.hpp"
 
 namespace gannet::GANNET_TARGET {
@@ -32,18 +33,14 @@ struct UniformPair {
 template <typename V>
 GANNET_FORMULA UniformPair<V> uniforms_at(const jsdm::NoiseAddress& address, Index row,
                                           Index column) {
-  auto a = counting<V>(static_cast<std::uint32_t>(row), 1);
-  auto b = counting<V>(static_cast<std::uint32_t>(column), 0);
-  auto c = counting<V>(address.sweep, 0);
-  auto d = counting<V>(address.chain, 0);
-  for (std::uint32_t round = 0; round < 10; ++round) {
-    const auto next_a = mixed(high_product(c, 0xCD9E8D57), b, address.seed + round * 0x9E3779B9);
-    b = low_product(c, 0xCD9E8D57);
-    c = mixed(high_product(a, 0xD2511F53), d, address.purpose + round * 0xBB67AE85);
-    d = low_product(a, 0xD2511F53);
-    a = next_a;
+  Philox<decltype(counting<V>(0, 0))> words{counting<V>(static_cast<std::uint32_t>(row), 1),
+                                            counting<V>(static_cast<std::uint32_t>(column), 0),
+                                            counting<V>(address.sweep, 0),
+                                            counting<V>(address.chain, 0)};
+  for (std::uint32_t round = 0; round < kPhiloxRounds; ++round) {
+    words.mix(address.seed, address.purpose, round);
   }
-  return {uniform_from<V>(a), uniform_from<V>(b)};
+  return {uniform_from<V>(words.a), uniform_from<V>(words.b)};
 }
 
 // P(N > |x|), to a relative 3e-7 (1 + x^2). Beyond 12 it is the value there, which is 2e-33.
