@@ -98,6 +98,10 @@ open_journal <- function(run, settings) {
   }
   if (!is.null(saved)) {
     take_up(journal, saved, saving, run$call)
+    if (run$progress) {
+      inform_plain(sprintf("Going on from the checkpoint %s, whose seed is %d.",
+                           quoted(saving$checkpoint), journal$seed))
+    }
   }
   if (!is.null(saving$checkpoint) && !journal$is_held) {
     journal$path <- writable_path(saving$checkpoint, run$call)

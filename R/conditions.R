@@ -18,8 +18,8 @@ abort_plain <- function(..., call) {
   abort_input(plain_bullets(...), call = call)
 }
 
-# `kind` is "input", "fit", "checkpoint" or "worker".
-warn_plain <- function(..., kind) {
+# `kind` may also be "fit", "checkpoint" or "worker".
+warn_plain <- function(..., kind = "input") {
   cli::cli_warn(plain_bullets(...), class = c(paste0("gannet_warning_", kind), "gannet_warning"))
 }
 

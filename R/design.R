@@ -100,26 +100,44 @@ new_design <- function(parameter, formula, frame, call, intercept = TRUE) {
 # A term such as x - mean(x) would mean something else on any other rows. scale() and its kin keep
 # their constants.
 check_rows_stand_alone <- function(design, frame, call) {
-  if (all(vapply(as.list(attr(design$terms, "variables"))[-1], is.name, NA))) {
-    return(invisible())
-  }
-  values_at <- function(rows) {
-    plain <- suppressWarnings(plain_rows(design, frame[rows, , drop = FALSE]))
-    unname(cbind(plain$matrix, plain$offset))
-  }
-  whole <- values_at(seq_len(nrow(frame)))
-  for (row in unique(c(1, nrow(frame) %/% 2 + 1, nrow(frame)))) {
-    # A term that fails on one row will also fail openly wherever it cannot be used.
-    alone <- tryCatch(values_at(row)[1, ], error = function(error) whole[row, ])
-    if (!isTRUE(all.equal(alone, whole[row, ]))) {
+  written <- as.list(attr(design$terms, "variables"))[-1]
+  repeated <- as.list(attr(design$terms, "predvars"))[-1]
+  for (i in which(!vapply(written, is.name, NA))) {
+    if (!stands_alone(repeated[[i]], frame, environment(design$terms))) {
       abort_plain(
-        sprintf("In `%s`, a term depends on a summary of the data, which predictions would change.",
-                formula_text(design$parameter, design$formula)),
-        i = "Use `scale()`, write the summary as a number, or add the result as a covariate.",
+        sprintf("In `%s`, `%s` depends on a summary of the data, which predictions would change.",
+                formula_text(design$parameter, design$formula), deparse1(written[[i]])),
+        i = paste("Use `scale()` or `poly()` by itself, write the summary as a number, or add the",
+                  "result as a covariate."),
         call = call
       )
     }
   }
+}
+
+# Whether a term has the same values in parts of the rows: in single ones, and in the lower and the
+# upper half of each variable that it reads.
+stands_alone <- function(term, frame, env) {
+  frame <- frame[intersect(all.vars(term), names(frame))]
+  size <- nrow(frame)
+  values_at <- function(rows) {
+    values <- suppressWarnings(eval(term, frame[rows, , drop = FALSE], env))
+    matrix(if (is.factor(values)) as.character(values) else unclass(values), length(rows))
+  }
+  halves <- lapply(frame, function(column) {
+    sorted <- order(if (is.matrix(column)) column[, 1] else column)
+    lapply(split(sorted, seq_len(size) > size / 2), function(rows) {
+      rows[thinned_rows(length(rows), 200)]
+    })
+  })
+  whole <- values_at(seq_len(size))
+  parts <- c(as.list(thinned_rows(size, 3)), unlist(halves, recursive = FALSE))
+  all(vapply(parts, function(rows) {
+    rows <- rep_len(rows, max(length(rows), 2)) # poly(a, b) takes a single b for its degree
+    # A term that fails on some rows will also fail openly wherever it cannot be used.
+    alone <- tryCatch(values_at(rows), error = function(error) NULL)
+    is.null(alone) || isTRUE(all.equal(alone, whole[rows, , drop = FALSE]))
+  }, NA))
 }
 
 check_factors_vary <- function(design, frame, call) {
@@ -137,8 +155,8 @@ with_formula_errors <- function(design, call, code) {
     if (!inherits(error, "gannet_error_input")) {
       abort_plain(
         sprintf("The formula `%s` failed: %s.", formula_text(design$parameter, design$formula),
-                sub("[.]$", "", conditionMessage(error))),
-        i = "Correct the formula or its covariates. `?scr_model` lists what it may hold.",
+                sub("[.]$", "", strtrim(conditionMessage(error), 300))),
+        i = "Correct the formula or its variables. The model's help page lists what it may hold.",
         call = call
       )
     }

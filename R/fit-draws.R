@@ -71,3 +71,8 @@ check_is_posterior <- function(fit, call) {
 flat_draws <- function(fit, variables = dimnames(fit$draws)[[3]]) {
   matrix(fit$draws[, , variables], ncol = length(variables), dimnames = list(NULL, variables))
 }
+
+with_flat_draws <- function(fit, draws) {
+  fit$draws <- array(draws, c(dim(fit$draws)[1:2], ncol(draws)), list(NULL, NULL, colnames(draws)))
+  fit
+}

@@ -77,6 +77,20 @@ update.gannet_fit <- function(object, ...) {
                 i = "Write {.code fit(update(fit$model, ...))}."))
 }
 
+# R's default methods would give NULL.
+#' @importFrom stats fitted
+#' @export
+fitted.gannet_fit <- function(object, ...) {
+  abort_input(c("A fit holds no fitted values.", i = "{.fn predict} gives what it expects."))
+}
+
+#' @importFrom stats residuals
+#' @export
+residuals.gannet_fit <- function(object, ...) {
+  abort_input(c("A fit holds no residuals.",
+                i = "{.fn check_fit} compares the data with what {.fn simulate} makes."))
+}
+
 #' @export
 predict.gannet_model <- function(object, ...) {
   refuse_unfitted()

@@ -101,6 +101,10 @@ check_metered <- function(fits, call) {
       abort_plain(sprintf("Argument `%s` is not used.", label),
                   i = sprintf("Did you mean `%s`?", meant), call = call)
     }
+    if (is.numeric(fit)) {
+      abort_plain("A number was given where a fit belongs.",
+                  i = "Name its argument, as in `grid_intensity = 230`.", call = call)
+    }
     check_object(fit, "gannet_fit", "fit", label, call)
     if (!is_usage(fit$usage)) {
       abort_plain(sprintf("`%s` holds no readings of its run.", label),

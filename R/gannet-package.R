@@ -27,7 +27,7 @@
 #' Results have an `estimate`, its `se`, and the `lower` and `upper` limits of an interval whose
 #' coverage is `level`. `tidy()` gives them the names that broom does. For a posterior they are the
 #' median, the SD and equal tails. Where a joint model's results must add up, the estimate is the
-#' mean: in its predictions, [associations()] and [variance_shares()].
+#' mean: in its predictions, [associations()], [variance_shares()] and [trait_r2()].
 #'
 #' @section Conditions:
 #' | Class | Signals |

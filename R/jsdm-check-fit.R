@@ -165,7 +165,7 @@ niche_trends <- function(fit, rows, species) {
 # A statistic is NaN where no species has a family that it suits.
 community_statistics <- function(y, family, trends) {
   normal <- family == "normal"
-  counts <- !normal & family != "probit"
+  counts <- is_count_family(family)
   centred <- function(x) x - rep(colMeans(x, na.rm = TRUE), each = nrow(x))
   dispersion <- colMeans(centred(y)^2, na.rm = TRUE) / colMeans(y, na.rm = TRUE)
   zeros <- mean(y[, counts] == 0, na.rm = TRUE)

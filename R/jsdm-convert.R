@@ -135,9 +135,9 @@ hmsc_priors <- function(x, covariates, traits, family, has_tree) {
   entries <- c(outer(covariates, length(covariates) * (traits - 1), "+"))
   free <- has_free_variance(family)
   c(
-    list(gamma_mean = c(x$mGamma)[entries],
-         gamma_covariance = x$UGamma[entries, entries, drop = FALSE],
-         v_scale = x$V0[covariates, covariates, drop = FALSE], v_df = x$f0),
+    list(gamma_mean = as.vector(x$mGamma)[entries],
+         gamma_covariance = unname(x$UGamma)[entries, entries, drop = FALSE],
+         v_scale = unname(x$V0)[covariates, covariates, drop = FALSE], v_df = x$f0),
     if (has_tree) list(rho_grid = x$rhopw[, 1], rho_weights = x$rhopw[, 2]),
     if (any(free)) list(variance_shape = ifelse(free, x$aSigma, 1),
                         variance_rate = ifelse(free, x$bSigma, 1))

@@ -3,6 +3,10 @@
 # A family's code in the core is its position here.
 jsdm_families <- c("probit", "normal", "poisson", "lognormal_poisson", "negative_binomial")
 
+is_count_family <- function(family) {
+  !family %in% c("probit", "normal")
+}
+
 has_free_variance <- function(family) {
   family %in% c("normal", "lognormal_poisson")
 }
@@ -39,7 +43,8 @@ has_row_names <- function(frame) {
   .row_names_info(frame) > 0
 }
 
-sample_frame <- function(data, y, call) {
+# `units` names the columns that label the units of levels.
+sample_frame <- function(data, y, units, call) {
   data <- data %||% new_frame(list(), nrow(y))
   if (!is.data.frame(data) || nrow(data) != nrow(y)) {
     abort_plain(
@@ -53,7 +58,31 @@ sample_frame <- function(data, y, call) {
     abort_input(c("{.arg y} and {.arg data} have the same row names in different orders.",
                   i = "Give {.code data[rownames(y), ]}, or remove the row names."), call = call)
   }
-  new_frame(as.list(as.data.frame(data)), nrow(y))
+  frame <- new_frame(as.list(as.data.frame(data)), nrow(y))
+  if (!has_row_names(data) || !identical(own, rownames(y))) {
+    check_row_order(rownames(y), "y", frame, c(units, names(dimnames(y))[1]), call)
+  }
+  frame
+}
+
+# Rows are matched by position. But table() and its kin sort theirs, which shows when their `names`
+# are a column of `frame` in another order. Mere row numbers are compared only with `labelling`.
+check_row_order <- function(names, arg, frame, labelling, call) {
+  if (is.null(names) || anyDuplicated(names) > 0) {
+    return(invisible())
+  }
+  if (setequal(names, seq_along(names))) {
+    frame <- frame[intersect(labelling, names(frame))]
+  }
+  is_label <- function(column) is.atomic(column) && is.null(dim(column)) && !anyDuplicated(column)
+  orders <- Filter(function(labels) setequal(labels, names),
+                   lapply(Filter(is_label, as.list(frame)), as.character))
+  if (length(orders) > 0 && !any(vapply(orders, identical, NA, names))) {
+    abort_plain(
+      sprintf("The rows of `%s` are named by %s, but are in another order.", arg, names(orders)[1]),
+      i = "Rows are matched by position. Put them in one order, or remove the names.", call = call
+    )
+  }
 }
 
 # The position in `names` of each species. Other names are ignored.
@@ -170,12 +199,16 @@ warn_constant_species <- function(species, family, facts) {
   if (length(groups) > 0) {
     lines <- sprintf("%s: %s.", names(groups),
                      vapply(groups, function(own) listed_names(species[own], 20), ""))
-    warn_input(plain_bullets(
+    warn_plain(
       "Some species do not vary.", stats::setNames(lines, rep("x", length(lines))),
       i = "Their niches rest on the other species, and measures of their fit, such as AUC, are NA.",
       i = "Drop them from `y` unless you want that."
-    ))
+    )
   }
+}
+
+row_labels_of <- function(offset) {
+  if (is.null(dim(offset))) names(offset) else rownames(offset)
 }
 
 # NULL, a value for each row, or a matrix like `y`.

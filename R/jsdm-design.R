@@ -12,13 +12,14 @@ new_jsdm_design <- function(formula, data, arg, source, call, reserved = NULL,
                       intersect(all.vars(formula), names(data)))
   )
   frame <- design_variables(design, data, source, call)
+  warn_numbers_as_text(frame, source)
   frame[] <- lapply(frame, function(column) {
     if (is.character(column)) factor(column) else
       if (is.factor(column) && !keep_unused_levels && any(table(column) == 0)) droplevels(column)
       else column
   })
   check_factors_vary(design, frame, call)
-  with_jsdm_formula_errors(design, call, {
+  with_formula_errors(design, call, {
     plain <- stats::model.frame(formula, frame, na.action = stats::na.pass)
     design$terms <- attr(plain, "terms")
     design$levels <- stats::.getXlevels(design$terms, plain)
@@ -26,7 +27,7 @@ new_jsdm_design <- function(formula, data, arg, source, call, reserved = NULL,
   # An exact count is worth its memory only if it is near the limit.
   columns <- least_columns(design$terms, plain)
   if (columns <= 4 * most_jsdm_columns) {
-    x <- with_jsdm_formula_errors(design, call, stats::model.matrix(design$terms, plain))
+    x <- with_formula_errors(design, call, stats::model.matrix(design$terms, plain))
     columns <- ncol(x)
   } else {
     columns <- columns + attr(design$terms, "intercept")
@@ -52,7 +53,7 @@ checked_jsdm_formula <- function(formula, data, arg, call) {
     formula[[2]] <- do.call(substitute, list(formula[[2]], list(. = every %||% 1)))
   }
   design <- list(parameter = paste(arg, "="), formula = formula)
-  terms <- with_jsdm_formula_errors(design, call, stats::terms(formula))
+  terms <- with_formula_errors(design, call, stats::terms(formula))
   terms <- lapply(attr(terms, "term.labels"), str2lang)
   if (any(vapply(terms, function(term) is_smooth(term) || rlang::is_call(term, "|"), NA))) {
     abort_input(c(
@@ -100,18 +101,10 @@ check_column_count <- function(columns, arg, call) {
   }
 }
 
-with_jsdm_formula_errors <- function(design, call, code) {
-  withCallingHandlers(code, error = function(error) {
-    abort_plain(sprintf("`%s` failed: %s.", formula_text(design$parameter, design$formula),
-                        sub("[.]$", "", conditionMessage(error))),
-                i = "Correct the formula or its variables.", call = call)
-  })
-}
-
 jsdm_design_rows <- function(design, frame, source, call) {
   # The stored contrasts apply, and model.frame() would warn that it drops a factor's own.
   frame[] <- lapply(frame, `attr<-`, "contrasts", NULL)
-  with_jsdm_formula_errors(design, call, {
+  with_formula_errors(design, call, {
     plain <- stats::model.frame(design$terms, frame, na.action = stats::na.pass,
                                 xlev = design$levels)
     stats::.checkMFClasses(attr(design$terms, "dataClasses"), plain)
@@ -137,6 +130,7 @@ jsdm_rows <- function(model, newdata, call) {
     abort_input("{.arg newdata} must be a data frame, not {describe_value(newdata)}.", call = call)
   }
   frame <- design_variables(model$design, newdata, "newdata", call)
+  check_same_times(model$data, frame, call)
   for (name in names(frame)[vapply(model$data[names(frame)], is.factor, NA)]) {
     fitted <- model$data[[name]]
     values <- as_labels(frame[[name]])
@@ -158,14 +152,46 @@ jsdm_rows <- function(model, newdata, call) {
   list(x = twice$x[1, , drop = FALSE], offset = twice$offset[1])
 }
 
+# A design takes days, seconds and hours alike as plain numbers.
+check_same_times <- function(fitted, frame, call) {
+  kind_of <- function(x) {
+    if (inherits(x, c("Date", "POSIXt", "difftime"))) {
+      paste(c(sprintf("<%s>", class(x)[1]), attr(x, "units")), collapse = " in ")
+    }
+  }
+  for (name in names(frame)) {
+    if (!identical(kind_of(frame[[name]]), kind_of(fitted[[name]]))) {
+      abort_plain(sprintf("In `newdata`, `%s` is not of the class that was fitted.", name),
+                  i = sprintf("Convert it to %s.",
+                              kind_of(fitted[[name]]) %||% class(fitted[[name]])[1]), call = call)
+    }
+  }
+}
+
+# One "n/a" makes read.csv() read a column of numbers as text.
+warn_numbers_as_text <- function(frame, source) {
+  for (name in names(Filter(is.character, frame))) {
+    is_number <- fits_mark(frame[[name]], ".") | fits_mark(frame[[name]], ",")
+    if (mean(is_number) > 0.5 && length(unique(frame[[name]][is_number])) > 10) {
+      warn_plain(
+        sprintf("In `%s`, `%s` holds numbers as text, and is taken as categories.", source, name),
+        x = if (!all(is_number)) {
+          sprintf("It has no number in row %s.", listed(row_names_of(frame, !is_number)))
+        },
+        i = "Make it numeric, or a factor if they are categories."
+      )
+    }
+  }
+}
+
 warn_collinear <- function(x, arg) {
   parts <- qr(x, tol = 1e-10)
   if (parts$rank < ncol(x)) {
-    warn_input(plain_bullets(
+    warn_plain(
       sprintf("In `%s`, the data cannot tell %s from the other columns.", arg,
               listed(colnames(x)[parts$pivot[seq(parts$rank + 1, ncol(x))]])),
       i = "Those effects rest on the prior. Remove the terms that repeat others."
-    ))
+    )
   }
 }
 

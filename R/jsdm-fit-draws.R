@@ -177,3 +177,9 @@ summarise_entries <- function(draws, level) {
       list(mean = colMeans(values), support = colMeans(values > 0)))
   }))
 }
+
+# The medians of shares would not add up to 1.
+summarise_shares <- function(draws, level) {
+  summary <- summarise_entries(draws, level)
+  replace(summary[estimate_columns], "estimate", summary["mean"])
+}

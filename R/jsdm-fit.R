@@ -71,7 +71,7 @@ fit.gannet_jsdm_model <- function(object, method = "posterior", chains = 4, draw
 }
 
 default_thin <- function(model) {
-  has_counts <- !all(model$family %in% c("probit", "normal"))
+  has_counts <- any(is_count_family(model$family))
   (if (length(model$y) <= 5e4) 10 else 4) * if (has_counts) 2 else 1
 }
 

@@ -118,15 +118,16 @@ merge_units <- function(space, place, what) {
 check_degrees <- function(coords, lonlat, what, call) {
   latitude <- grepl("^(decimal)?_?lat", colnames(coords), ignore.case = TRUE)
   if (isTRUE(lonlat)) {
-    if (ncol(coords) != 2 || latitude[1] || any(t(abs(coords)) > c(360, 90))) {
+    is_swapped <- latitude[1] || identical(tolower(colnames(coords)), c("y", "x"))
+    if (ncol(coords) != 2 || is_swapped || any(t(abs(coords)) > c(360, 90))) {
       abort_plain(sprintf("In the %s, `coords` must be longitude and then latitude.", what),
                   i = "Give two columns of degrees in that order, or remove `lonlat`.", call = call)
     }
   } else if (is.null(lonlat) && looks_like_degrees(coords, any(latitude))) {
-    warn_input(plain_bullets(
+    warn_plain(
       sprintf("The coordinates of the %s look like degrees, but are taken as planar.", what),
       i = "Give `lonlat = TRUE` for great-circle distances, or `lonlat = FALSE` if they are planar."
-    ))
+    )
   }
 }
 

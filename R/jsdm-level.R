@@ -230,11 +230,11 @@ check_levels_together <- function(levels, columns, call) {
   groupings <- lapply(plain, function(level) match(level$index, level$index))
   for (i in which(duplicated(groupings))) {
     twin <- Position(function(other) identical(other, groupings[[i]]), groupings)
-    warn_input(plain_bullets(
+    warn_plain(
       sprintf("The levels %s group the rows in the same way.",
               listed_names(names(plain)[c(twin, i)])),
       i = "Only the prior can tell them apart. Remove one."
-    ))
+    )
   }
 }
 

@@ -189,7 +189,3 @@ pointwise_constants <- function(predictor, y) {
   }
   total
 }
-
-is_count_family <- function(family) {
-  !family %in% c("probit", "normal")
-}

@@ -116,10 +116,13 @@ most_jsdm_columns <- 256
 
 new_jsdm_model <- function(arguments, call) {
   y <- species_matrix(arguments$y, call)
-  data <- sample_frame(arguments$data, y, call)
+  levels <- named_levels(arguments$levels, call)
+  units <- unlist(lapply(levels, `[[`, "units_column"))
+  data <- sample_frame(arguments$data, y, units, call)
+  check_row_order(row_labels_of(arguments$offset), "offset",
+                  c(list("the rows of `y`" = rownames(y)), data), units, call)
   family <- species_families(arguments$family, colnames(y), call)
   response <- checked_responses(y, family, arguments$scale_y, call)
-  levels <- named_levels(arguments$levels, call)
   reserved <- unlist(lapply(levels, `[`, c("units_column", "coords_columns")))
   covariates <- new_jsdm_design(arguments$formula, data, "formula", "data", call,
                                 c(reserved, colnames(y)), isTRUE(arguments$keep_unused_levels))
@@ -142,8 +145,21 @@ new_jsdm_model <- function(arguments, call) {
   # For update(). What the model already holds is not stored twice.
   arguments[c("y", "tree", "data", "formula", "trait_formula")] <-
     list(NULL, NULL, data, model$formula, model$trait_formula)
-  model$arguments <- arguments
+  model$arguments <- named_by_species(arguments, colnames(y))
   structure(model, class = c("gannet_jsdm_model", "gannet_model"))
+}
+
+# What was given in the order of the species must follow them if update() reorders `y`.
+named_by_species <- function(arguments, species) {
+  named <- function(x) if (length(x) > 1 && is.null(names(x))) stats::setNames(x, species) else x
+  arguments$family <- named(arguments$family)
+  for (name in intersect(c("variance_shape", "variance_rate"), names(arguments$priors))) {
+    arguments$priors[name] <- list(named(arguments$priors[[name]]))
+  }
+  if (is.matrix(arguments$offset) && is.null(colnames(arguments$offset))) {
+    colnames(arguments$offset) <- species
+  }
+  arguments
 }
 
 check_is_jsdm_model <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {

@@ -16,8 +16,8 @@
 #' @param species The names of species. By default all.
 #' @param level The coverage of intervals.
 #' @return A data frame with a [plot()][plot.gannet_jsdm_fit] method. Its first columns say what a
-#'   row is of. Then come the posterior median `estimate`, its `se`, `lower` and `upper`, and but
-#'   for R2 the `support`.
+#'   row is of. Then come the `estimate`, `se`, `lower` and `upper`, and but for R2 the `support`.
+#'   The estimate is the posterior median, and for R2 the mean.
 #' @examples
 #' path <- function(name) system.file("extdata", name, package = "gannet")
 #' survey <- read.csv(path("simulated_community.csv"))
@@ -78,7 +78,7 @@ trait_r2 <- function(fit, ..., level = 0.95) {
     explained_by_traits(x, matrix(fit$samples$beta[i, , ], ncol(x)),
                         tcrossprod(matrix(fit$samples$gamma[i, , ], ncol(x)), traits))
   }, "Trait R2")
-  summary <- summarise_entries(do.call(rbind, draws), level)[estimate_columns]
+  summary <- summarise_shares(do.call(rbind, draws), level)
   result_frame(c(list(covariate = c(colnames(model$x), "(all)")), summary), "gannet_trait_r2")
 }
 

@@ -68,6 +68,33 @@ inform_unlabelled <- function(model, columns, as_new) {
   }
 }
 
+# Labels that all miss, or places that are all far off, may be in another spelling or projection.
+tell_of_strangers <- function(model, sites, as_new) {
+  for (name in setdiff(names(model$levels), as_new)) {
+    level <- model$levels[[name]]
+    units <- sites$levels[[name]]
+    if (!units$scored || min(units$index) <= length(level$labels)) {
+      next
+    }
+    remedy <- sprintf("If that is meant, give `as_new = %s`.", quoted(name))
+    if (level$method == "none") {
+      inform_plain(sprintf("No label of the level %s in `newdata` was fitted, so all are new.",
+                           quoted(name)), i = remedy)
+    } else if (!level$lonlat && identical(ncol(level$coords), 2L) &&
+                 lies_far(apply(units$places$coords, 2, range), level$coords)) {
+      warn_plain(sprintf("`newdata` lies far from every unit of the level %s.", quoted(name)),
+                 i = paste("Check its units and projection.", remedy))
+    }
+  }
+}
+
+# Whether a `box`, of two rows of limits, is further from the `coords` than they are wide.
+lies_far <- function(box, coords) {
+  fitted <- apply(coords, 2, range)
+  reach <- max(diff(fitted))
+  any(box[1, ] > fitted[2, ] + reach | box[2, ] < fitted[1, ] - reach)
+}
+
 site_units <- function(model, name, newdata, as_new, call) {
   level <- model$levels[[name]]
   what <- sprintf("level %s of `newdata`", quoted(name))

@@ -126,7 +126,10 @@ predict.gannet_jsdm_fit <- function(object, newdata = NULL, type = "response", .
   }
   sites <- if (is.null(newdata)) fitted_sites(model, as_new, call) else
     new_sites(model, newdata, recycled_offset(offset, nrow(newdata)), as_new, call)
-  inform_unlabelled(model, names(newdata), if (is.null(newdata)) names(model$levels) else as_new)
+  if (!is.null(newdata)) {
+    inform_unlabelled(model, names(newdata), as_new)
+    tell_of_strangers(model, sites, as_new)
+  }
   values <- predicted_values(object, sites, given, settings, output, call)
   if (format != "data.frame") {
     return(values[[1]])

@@ -9,7 +9,7 @@ jsdm_prior_aliases <- c(
 jsdm_priors <- function(given, model, call) {
   p <- ncol(model$x)
   q <- ncol(model$traits)
-  counts <- model$family != "normal" & model$family != "probit"
+  counts <- is_count_family(model$family)
   defaults <- list(
     gamma_mean = 0, gamma_covariance = 1, v_scale = 1, v_df = p + 1, rho_grid = 0:100 / 100,
     rho_weights = NULL, variance_shape = ifelse(counts, 0.5, 1),
@@ -20,6 +20,7 @@ jsdm_priors <- function(given, model, call) {
   check_named_list(given, names(defaults), "priors", call, jsdm_prior_aliases)
   given <- given[lengths(given) > 0]
   check_priors_apply(names(given), model, call)
+  check_prior_labels(given, colnames(model$x), colnames(model$traits), call)
   priors <- replace(defaults, names(given), given)
   if (!all_finite(priors$gamma_mean) || !length(priors$gamma_mean) %in% c(1, p * q) ||
         (is.matrix(priors$gamma_mean) && nrow(priors$gamma_mean) != p)) {
@@ -76,6 +77,25 @@ check_priors_apply <- function(names, model, call) {
   for (name in names[sub("_.*", "", names) %in% names(lacks)]) {
     abort_plain(sprintf("The prior `%s` is not used, as the model has no %s.", name,
                         lacks[[sub("_.*", "", name)]]), i = "Remove it.", call = call)
+  }
+}
+
+# These priors go by position, so names that say otherwise are refused.
+check_prior_labels <- function(given, covariates, traits, call) {
+  entries <- if (length(traits) == 1) covariates else c(outer(covariates, traits, paste, sep = ","))
+  sides <- list(gamma_mean = list(covariates, traits), gamma_covariance = list(entries, entries),
+                v_scale = list(covariates, covariates))
+  for (arg in intersect(names(sides), names(given))) {
+    x <- given[[arg]]
+    found <- if (is.matrix(x)) dimnames(x) else list(names(x))
+    wanted <- if (is.matrix(x) || arg != "gamma_mean") sides[[arg]] else list(entries)
+    for (i in which(lengths(found) > 0)) {
+      if (!identical(found[[i]], wanted[[i]])) {
+        abort_plain(sprintf("`%s` is named %s.", arg, listed_names(found[[i]])),
+                    i = sprintf("Give it in the order %s.", listed_names(wanted[[i]], 20)),
+                    call = call)
+      }
+    }
   }
 }
 

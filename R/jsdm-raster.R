@@ -81,14 +81,12 @@ raster_axes <- function(axes) {
 check_raster_overlaps <- function(raster, level, name, call) {
   box <- matrix(as.vector(terra::ext(raster)), 2)
   axes <- site_coordinate_columns(level)
-  units <- apply(level$coords, 2, range)[, match(raster_axes(axes), axes)]
-  reach <- max(diff(units))
-  if (any(box[1, ] > units[2, ] + reach | box[2, ] < units[1, ] - reach)) {
-    warn_input(plain_bullets(
+  if (lies_far(box, level$coords[, match(raster_axes(axes), axes)])) {
+    warn_plain(
       sprintf("The raster lies far from every unit of the level %s.", quoted(name)),
       i = sprintf("Its axes are taken as %s. Project it to those if they differ.",
                   listed_names(raster_axes(axes)))
-    ))
+    )
   }
 }
 

@@ -38,9 +38,8 @@ variance_shares <- function(fit, groups = list(), ..., species = NULL, level = 0
   }
   chosen <- chosen_species(fit, species, "species", call)
   result_frame(stack_columns(lapply_with_progress(chosen, function(j) {
-    shares <- summarise_entries(species_shares(fit$samples, j, parts), level)
-    c(list(species = rep(colnames(fit$model$y)[j], length(parts$names)), component = parts$names,
-           estimate = shares$mean), shares[c("se", "lower", "upper")])
+    c(list(species = rep(colnames(fit$model$y)[j], length(parts$names)), component = parts$names),
+      summarise_shares(species_shares(fit$samples, j, parts), level))
   }, "Variance shares")), "gannet_variance_shares")
 }
 

@@ -45,6 +45,29 @@ formula_target <- function(formula) {
   if (is.name(left) || is.character(left)) as.character(left) else deparse1(left)
 }
 
+# A name within a prior is looked up in the workspace, where a simulation may have left values under
+# the names of the model's parameters and `constants`.
+parse_priors <- function(priors, call, constants = list()) {
+  formulas <- as_formula_list(priors, "priors", "sigma ~ dlnorm(log(700), 0.5)", call)
+  targets <- base_name(vapply(formulas, formula_target, ""))
+  Map(function(formula, own) {
+    used <- all.vars(formula[[3]])
+    differs <- function(name) {
+      !isTRUE(all.equal(get0(name, environment(formula) %||% baseenv()), constants[[name]]))
+    }
+    for (name in c(intersect(used, setdiff(targets, own)),
+                   Filter(differs, intersect(used, names(constants))))) {
+      abort_plain(
+        sprintf("The prior `%s` uses %s, which is a %s of the model.", deparse1(formula), name,
+                if (name %in% targets) "parameter" else "constant"),
+        i = "A prior takes only numbers, so write the number.",
+        i = "In a state-space model, draw what depends on a parameter in `initial`.", call = call
+      )
+    }
+    parse_prior(formula, call)
+  }, formulas, targets)
+}
+
 parse_prior <- function(formula, call) {
   refuse <- function(problem) {
     abort_plain(
@@ -109,8 +132,7 @@ prior_parameters <- function(call, number, refuse) {
 }
 
 prior_quantile <- function(prior, p) {
-  quantile <- getExportedValue("stats", sub("^d", "q", prior$distribution))
-  sort(prior$shift + prior$scale * do.call(quantile, c(list(p), as.list(prior$parameters))))
+  sort(prior$shift + prior$scale * prior_function(prior, "q", p))
 }
 
 # Puts the user's priors in place of the defaults, which are named by coefficient or spread.
@@ -176,4 +198,10 @@ link_value <- function(x, link) {
 
 natural_value <- function(x, link) {
   switch(link, log = exp(x), logit = stats::plogis(x), x)
+}
+
+# The prior's own variate's density or quantile, by the `letter` that R gives them.
+prior_function <- function(prior, letter, x, ...) {
+  f <- getExportedValue("stats", sub("^d", letter, prior$distribution))
+  do.call(f, c(list(x), as.list(prior$parameters), list(...)))
 }

@@ -68,6 +68,7 @@ read_text_table <- function(path, kind, settings) {
   rows <- split_rows(text[!comment], lines[!comment], separator)
   header <- find_header(rows, kind, settings$columns)$row %||% 1L
   check_not_empty(rows, origin)
+  origin$separator <- separator
   warn_commented_rows(split_rows(text[comment], lines[comment], separator), rows, header, origin)
   headed_table(rows, header, origin, separator == " ")
 }
@@ -193,7 +194,7 @@ cells_table <- function(rows, names, origin) {
   # write.csv() puts row names in a first column with no header.
   table$row_names <- !nzchar(names[1]) && 1 %in% kept && !anyDuplicated(cells[, 1])
   names[!nzchar(names)] <- paste0("V", which(!nzchar(names)))
-  if (any(grepl("[0-9],[0-9]|[.][0-9]{3}[.]", cells, perl = TRUE))) {
+  if (any(grepl("[0-9],[0-9]|[.][0-9]{3}(?![0-9])", cells, perl = TRUE))) {
     table$marks <- proven_marks(cells)
   }
   cells[cells %in% missing_text] <- NA

@@ -25,11 +25,24 @@ proven_marks <- function(text) {
   c(".", ",")[c(any(point & !comma), any(comma & !point))]
 }
 
+# Whether a column's points may mark thousands, as in 1.000. Nothing in its file may show otherwise,
+# and something must suggest it: semicolons, or whole numbers that no one would write beside these.
+may_be_thousands <- function(text, table) {
+  dotted <- text[grepl(".", text, fixed = TRUE)]
+  if (length(dotted) == 0 || "." %in% table$marks || !all(fits_mark(dotted, ","))) {
+    return(FALSE)
+  }
+  whole <- abs(as.numeric(text[grepl("^-?[0-9]+$", text)]))
+  identical(table$separator, ";") || (length(whole) > 0 && any(endsWith(dotted, "0"))) ||
+    (any(whole >= 100) && all(grepl("^-?[0-9]{1,2}[.]", dotted)))
+}
+
 column_mark <- function(text, table, name) {
   if (!is.null(table$decimal)) {
     return(table$decimal)
   }
-  if (!"," %in% table$marks && !any(grepl(",", text, fixed = TRUE))) {
+  if (!"," %in% table$marks && !any(grepl(",", text, fixed = TRUE)) &&
+        !may_be_thousands(text, table)) {
     return(".")
   }
   marks <- proven_marks(text)

@@ -72,7 +72,7 @@ refuse_rows <- function(table, bad, problem, details, remedy) {
 
 warn_rows <- function(table, bad, problem, details, remedy) {
   if (length(bad) > 0) {
-    warn_input(plain_bullets(problem, row_bullets(table, bad, details), i = remedy))
+    warn_plain(problem, row_bullets(table, bad, details), i = remedy)
   }
 }
 

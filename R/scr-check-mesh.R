@@ -35,7 +35,7 @@ mesh_checks <- function(fit, call) {
 mesh_buffer <- function(session, mesh) {
   places <- session$vertices %||% session$detectors
   margins <- c(range(mesh$cells$x) - range(places$x), range(mesh$cells$y) - range(places$y))
-  if (is.na(mesh$buffer)) max(margins * c(-1, 1), 0) + 50 * sqrt(mesh$cell_area) else mesh$buffer
+  if (is.na(mesh$buffer)) max(margins * c(-1, 1), 0) + cell_side(mesh) / 2 else mesh$buffer
 }
 
 buffer_check <- function(fit, call) {

@@ -109,19 +109,14 @@ secr_varying <- function(traps) {
 secr_capture_table <- function(parts, ids, search, call) {
   records <- Map(secr_records, parts, ids, names(parts), search, list(call))
   sizes <- lengths(lapply(records, `[[`, "row"))
-  pool <- function(columns) {
-    lapply(stats::setNames(nm = names(columns[[1]])), function(name) {
-      do.call(c, unname(lapply(columns, `[[`, name)))
-    })
-  }
   covariates <- Map(function(part, found) {
     lapply(as.list(attr(part, "covariates")), `[`, found$row)
   }, parts, records)
-  columns <- pool(records)
+  columns <- stack_columns(records)
   columns$session <- factor(rep(names(parts), sizes), names(parts))
   secr_table(
-    columns[names(columns) != "row"], pool(pool_covariates(covariates, sizes)), "`x`", call,
-    sprintf("%d of session %s", columns$row, quoted(columns$session))
+    columns[names(columns) != "row"], stack_columns(pool_covariates(covariates, sizes)),
+    "`x`", call, sprintf("%d of session %s", columns$row, quoted(columns$session))
   )
 }
 

@@ -147,11 +147,11 @@ check_placeholders <- function(records, label, none) {
 warn_late_start <- function(occasion, label) {
   empty <- min(occasion) - 1
   if (length(occasion) >= 10 && empty >= max(10, max(occasion) / 2)) {
-    warn_input(plain_bullets(
+    warn_plain(
       sprintf("Session %s is taken to begin with %d occasions that caught nothing.", quoted(label),
               empty),
       i = "Count occasions from 1, and not as years or days of the year. If they do, give `effort`."
-    ))
+    )
   }
 }
 

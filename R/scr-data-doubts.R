@@ -10,14 +10,14 @@ warn_unread_effort <- function(table, covariates, settings) {
     names[grepl("effort|usage|trap.?(night|day)|operat", tolower(names))]
   )
   if (length(likely) > 0) {
-    warn_input(plain_bullets(
+    warn_plain(
       sprintf("Effort is taken as 1 throughout, although %s has %s.", table$source,
               listed(quoted(unique(likely)))),
       i = "If these give effort, name them effort1, effort2 and so on, or list them in `columns`.",
       i = if (has_columns(table, "start", "end")) {
         "Deployment dates are used only with captures that have a date and no occasion."
       }
-    ))
+    )
   }
 }
 
@@ -40,12 +40,12 @@ warn_unread_stoppages <- function(table, covariates) {
     keys %in% setdiff(effort_synonyms, c("days", "nights"))
   likely <- likely & !vapply(covariates, function(values) all(is.na(values)), NA)
   if (any(likely)) {
-    warn_input(plain_bullets(
+    warn_plain(
       sprintf("Effort is every day from start to end, although %s has %s.", table$source,
               listed(quoted(names(covariates)[likely]))),
       i = "Where a detector stopped, give it one row for each period in which it ran.",
       i = "If the dates are already right, rename or remove the column."
-    ))
+    )
   }
 }
 

@@ -62,6 +62,10 @@ shape_edges <- function(outline, closed) {
   list(x = x, y = y, dx = outline$x[to] - x, dy = outline$y[to] - y, to_y = outline$y[to])
 }
 
+polygon_area <- function(edges) {
+  abs(sum(edges$dy * (edges$x - edges$x[1] + edges$dx / 2)))
+}
+
 polygon_centre <- function(outline) {
   edges <- shape_edges(outline, TRUE)
   # Relative to one vertex, since products of map coordinates would lose digits.

@@ -99,13 +99,13 @@ warn_unmarked_sessions <- function(records) {
   likely <- header_key(names) %in% c("year", "season", "survey", "surveyid", "primary", "period")
   for (name in names[likely]) {
     if (length(unique(records$covariates[[name]])) > 1) {
-      warn_input(plain_bullets(
+      warn_plain(
         sprintf("%s has no session column, so all its rows form one session.", records$source),
         i = sprintf(
           "If %1$s marks sessions, give `columns = c(session = %1$s)`. If not, rename it.",
           quoted(name)
         )
-      ))
+      )
     }
   }
 }

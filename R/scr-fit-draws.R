@@ -14,27 +14,11 @@ describe_points <- function(fit, points, call = NULL, label = NULL) {
          function(x) x[ids, , drop = FALSE])
 }
 
-# The stratum of each animal, in the core's order.
-animal_strata <- function(model) {
-  sizes <- lengths(lapply(model$parts$strata, `[[`, "cohorts"))
-  rep(seq_along(sizes), sizes)
-}
-
-# The row of each of the core's animals among those of the whole survey.
-animal_rows <- function(model) {
-  if (is_open(model)) {
-    return(seq_len(animals_seen(model)))
-  }
-  sizes <- vapply(model$data$sessions, function(session) nrow(session$animals), 0L)
-  unlist(lapply(seq_len(nrow(model$strata)), function(i) {
-    sum(sizes[seq_len(model$strata$session[i] - 1)]) + stratum_animals(model, i)$rows
-  }))
-}
-
-# An array of points by classes by strata.
-mixture_shares <- function(model, points) {
-  odds <- exp(t(linear_predictor(model$parts$mixture, points)))
-  odds <- array(odds, c(nrow(points), length(model$classes), length(model$parts$strata)))
+# An array of points by classes by strata. The design's `rows` are each stratum's classes in turn.
+mixture_shares <- function(model, points, rows = model$parts$mixture) {
+  classes <- length(model$classes)
+  odds <- exp(t(linear_predictor(rows, points)))
+  dim(odds) <- c(nrow(points), classes, ncol(odds) / classes)
   sweep(odds, c(1, 3), colSums(aperm(odds, c(2, 1, 3))), "/")
 }
 
@@ -73,8 +57,7 @@ with_scr_draws <- function(fit) {
     constant_draws(model, coefficient_draws(fit)), N_expected = rowSums(expected),
     N_realised = rowSums(realised), if (length(labels) > 1) cbind(expected, realised)
   )
-  fit$draws <- array(draws, c(dim(fit$draws)[1:2], ncol(draws)), list(NULL, NULL, colnames(draws)))
-  fit
+  with_flat_draws(fit, draws)
 }
 
 constant_draws <- function(model, points) {
@@ -88,15 +71,6 @@ constant_draws <- function(model, points) {
            dimnames = list(NULL, sprintf("pmix[%s]", model$classes)))
   }
   do.call(cbind, c(draws, list(shares)))
-}
-
-has_groups <- function(model) {
-  length(model$groups) > 0
-}
-
-model_meshes <- function(model) {
-  labels <- names(model$data$sessions)
-  stats::setNames(by_session(model$mesh$sessions, labels, "mesh", NULL), labels)
 }
 
 coefficient_draws <- function(fit) {

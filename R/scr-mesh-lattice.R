@@ -91,6 +91,15 @@ scan_polygons <- function(lattice, edges, owns_lower) {
   )
 }
 
+# A function of steps `across` and `up`, which gives the cell that far from each of a mesh's, or NA.
+# It takes up to two steps across.
+lattice_neighbours <- function(mesh) {
+  steps <- lapply(mesh$cells[c("x", "y")], function(v) round((v - min(v)) / mesh$spacing))
+  width <- max(steps$x) + 3
+  place <- steps$x + width * steps$y
+  function(across, up) match(place + across + width * up, place)
+}
+
 # The side of the square lattice that the points fill, or NA. Coordinates may have been rounded.
 lattice_spacing <- function(x, y) {
   axes <- list(lattice_axis(x), lattice_axis(y))

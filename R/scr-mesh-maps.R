@@ -67,10 +67,10 @@ with_mesh_covariates <- function(mesh, maps, fill, units, call) {
   if (length(gaps) > 0) {
     gaps <- stats::setNames(gaps, rep("x", length(gaps)))[seq_len(min(length(gaps), 8))]
     if (fill == "none") {
-      warn_input(plain_bullets(
+      warn_plain(
         "Some mesh covariates are missing, so a model cannot use them.", gaps,
         i = "Give `fill = \"nearest\"` to copy the nearest value, or `fill = \"drop\"` for no cell."
-      ))
+      )
     } else {
       mesh$sessions <- lapply(mesh$sessions, fill_mesh_session, fill, call)
       inform_plain(
@@ -148,14 +148,10 @@ polygon_values <- function(map, xy, crs, units, call) {
   lapply(sf::st_drop_geometry(map), `[`, row)
 }
 
-is_gap <- function(values) {
-  is.na(values) | (is.numeric(values) & is.infinite(values))
-}
-
 describe_gaps <- function(cells, label) {
   place <- if (is.null(label)) "" else sprintf(" of session %s", quoted(label))
   unlist(lapply(names(cells)[-(1:2)], function(name) {
-    gap <- which(is_gap(cells[[name]]))
+    gap <- which(is_unusable(cells[[name]]))
     if (length(gap) > 0) {
       sprintf("%s, in %d of %d cells%s: %s.", quoted(name), length(gap), nrow(cells), place,
               listed(gap, 5))
@@ -165,7 +161,7 @@ describe_gaps <- function(cells, label) {
 
 fill_mesh_session <- function(session, fill, call) {
   cells <- as.list(session$cells)
-  gaps <- lapply(cells[-(1:2)], is_gap)
+  gaps <- lapply(cells[-(1:2)], is_unusable)
   complete <- !Reduce(`|`, gaps)
   if (any(vapply(gaps, all, NA)) || (fill == "drop" && sum(complete) < 2)) {
     abort_input(c(

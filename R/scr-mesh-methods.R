@@ -68,7 +68,7 @@ plot.gannet_scr_mesh <- function(x, ..., covariate = NULL, data = NULL, sessions
   }
   in_panels(length(shown), function(i) {
     cells <- shown[[i]]$cells
-    half <- 50 * sqrt(shown[[i]]$cell_area)
+    half <- cell_side(shown[[i]]) / 2
     title <- paste0(if (length(meshes) > 1) paste0(labels[i], ": "), counted(nrow(cells), "cell"))
     across <- range(cells$x) + c(-half, half)
     # The key gets a strip of its own, so that it hides no cell.

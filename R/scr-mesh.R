@@ -226,3 +226,12 @@ check_mesh_overlap <- function(cells, detectors, label, call) {
     }
   }
 }
+
+# In metres.
+cell_side <- function(mesh) {
+  100 * sqrt(mesh$cell_area)
+}
+
+cell_sides <- function(meshes) {
+  vapply(meshes, cell_side, 0)
+}

@@ -29,6 +29,31 @@ least_costs <- function(paths, coefficients = numeric(ncol(paths$covariates))) {
   call_core(cpp_least_costs(paths, coefficients, choose_backend("cpu")$threads))
 }
 
+# Cells by sites, or NULL for straight lines. Without a `point`, resistance is even.
+tabled_distances <- function(tables, point = NULL) {
+  paths <- tables$paths
+  tables[["distances"]] %||% if (!is.null(paths)) {
+    if (is.null(point)) least_costs(paths) else
+      least_costs(paths, point[1, colnames(paths$covariates)])
+  }
+}
+
+# Some cell must have a path to all of each record's `sites`. `animals` names each record's animal.
+check_connected <- function(tables, sites, animals, place, call) {
+  distances <- tabled_distances(tables)
+  if (is.null(distances) || all(is.finite(distances))) {
+    return(invisible())
+  }
+  bad <- !vapply(sites, function(k) any(is.finite(rowSums(distances[, k, drop = FALSE]))), NA)
+  if (any(bad)) {
+    abort_plain(
+      sprintf("No cell can explain animal %s%s.", listed_names(unique(animals[bad])), place),
+      x = "No cell has a path to all the detectors at which it was seen.",
+      i = "Check its records, or join the habitat with a finer or wider mesh.", call = call
+    )
+  }
+}
+
 checked_distances <- function(x, session, mesh, label, call) {
   ids <- session$detectors$detector
   size <- c(length(ids), nrow(mesh$cells))
@@ -70,10 +95,7 @@ path_graph <- function(detectors, mesh, label, call) {
     )
   }
   cells <- mesh$cells
-  column <- round((cells$x - min(cells$x)) / mesh$spacing)
-  width <- max(column) + 3
-  key <- column + width * round((cells$y - min(cells$y)) / mesh$spacing)
-  at <- function(across, up) match(key + across + width * up, key)
+  at <- lattice_neighbours(mesh)
   edges <- stack_columns(Map(function(across, up) {
     sides <- list(at(trunc(across / 2), trunc(up / 2)), at(sign(across), sign(up)))
     open <- switch(abs(across) + abs(up),

@@ -88,7 +88,7 @@ variable_catalogue <- function(model, parameter) {
   kinds <- function(kind, names) stats::setNames(rep(kind, length(names)), names)
   covariates <- survey_covariate_names(model$data)
   sessions <- kinds("stratum", covariates$Session)
-  groups <- kinds("stratum", c("g"[length(model$groups) > 0], model$groups))
+  groups <- kinds("stratum", c("g"[has_groups(model)], model$groups))
   reserved <- kinds("stratum", c("session", "Session"))
   cells <- kinds("cell", names(model$mesh$sessions[[1]]$cells)[-(1:2)])
   places <- kinds("cell", c("x", "y", "x2", "y2", "xy"))
@@ -130,11 +130,11 @@ resolve_variables <- function(model, parameter, call) {
     )
   }
   for (name in intersect(names, names(catalogue)[duplicated(names(catalogue))])) {
-    warn_input(plain_bullets(
+    warn_plain(
       sprintf("In `%s`, %s has several meanings, and the first that `?scr_model` lists is used.",
               formula_text(parameter, formula), quoted(name)),
       i = "Rename the covariate, so that there is no doubt."
-    ))
+    )
   }
   catalogue[names]
 }

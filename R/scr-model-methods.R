@@ -47,7 +47,7 @@ model_lines <- function(model) {
     if (model$conditional) "conditional likelihood" else "full likelihood",
     if (!is.null(model$binomial_size)) paste("binomial size", model$binomial_size),
     if (!is.null(model$hcov)) paste("classes by", model$hcov),
-    if (length(model$groups) > 0) paste("groups by", paste(model$groups, collapse = " and ")),
+    if (has_groups(model)) paste("groups by", paste(model$groups, collapse = " and ")),
     if (!is.null(distance)) paste(if (is.character(distance)) distance else "given", "distances")
   )
   c(

@@ -9,7 +9,7 @@ detector_nodes <- function(session, spacing, call = NULL) {
   closed <- identical(session$shape, "polygon")
   shapes <- lapply(split(session$vertices, session$vertices$detector), shape_edges, closed)
   sizes <- vapply(shapes, function(edges) {
-    if (closed) abs(sum(edges$dy * (edges$x - edges$x[1] + edges$dx / 2))) / spacing^2 else
+    if (closed) polygon_area(edges) / spacing^2 else
       sum(sqrt(edges$dx^2 + edges$dy^2)) / spacing
   }, 0)
   check_memory(1000 * sum(sizes), "Integrating over the searched shapes",

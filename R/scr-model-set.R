@@ -91,7 +91,7 @@ likelihood_basis <- function(model) {
     population = if (is_open(model)) list(if (is_cjs(model)) names(model$data$sessions)),
     likelihood = if (counts == "relative" && length(sessions) == 1) "conditional" else counts,
     hcov = if (!is.null(model$hcov)) list(sort(model$classes), lapply(records, `[[`, "classes")),
-    groups = if (length(model$groups) > 0) lapply(records, `[[`, "classes")
+    groups = if (has_groups(model)) lapply(records, `[[`, "classes")
   )
 }
 

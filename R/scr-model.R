@@ -145,11 +145,6 @@ portable_formulas <- function(formulas, call) {
   })
 }
 
-parse_priors <- function(priors, call) {
-  formulas <- as_formula_list(priors, "priors", "sigma ~ dlnorm(log(700), 0.5)", call)
-  lapply(formulas, parse_prior, call)
-}
-
 # The model keeps its `arguments`, so that it can be built again on other data.
 new_scr_model <- function(data, mesh, arguments, call) {
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"), call = call)
@@ -208,10 +203,10 @@ coefficient_layout <- function(model, rows, guesses, call) {
 
 warn_aliased <- function(names, parameter, model) {
   if (length(names) > 0) {
-    warn_input(plain_bullets(
+    warn_plain(
       sprintf("In `%s`, no data could fix %s.",
               formula_text(parameter, model$formulas[[parameter]]), listed(names)),
       i = "A term is constant, or is a combination of others. Remove it."
-    ))
+    )
   }
 }

@@ -77,7 +77,7 @@ expected_alive <- function(fit, shares, level, call) {
       colSums(density * if (nrow(density) == 1) sum(areas) else areas)
     }))
   }
-  c(summarise_amounts(fit, log(alive), level, count_variances(fit, population)$abundance),
+  c(summarise_amounts(fit, log(alive), level, cohort_variances(fit, population)$abundance),
     if (fit$method == "ml") list(floor = numeric(nrow(alive))))
 }
 

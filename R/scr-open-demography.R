@@ -1,10 +1,6 @@
 # An open population's expected numbers and rates, by session and interval. A variant is a class
 # within a cohort, and the animals of a cohort share all their covariates.
 
-is_cjs <- function(model) {
-  identical(model$open$recruitment, "none")
-}
-
 check_has_density <- function(model, what, call) {
   if (is_cjs(model)) {
     abort_input(c(
@@ -142,26 +138,27 @@ quantity_sessions <- function(model, quantity) {
   switch(quantity, abundance = sessions, recruits = sessions[-1], sessions[-length(sessions)])
 }
 
-# What the Poisson count of each cohort adds to the variance of linked_demography(). A full
-# likelihood's covariance already holds it, and so do a posterior's sizes.
-count_variances <- function(fit, population) {
+# What the Poisson count of each cohort adds to the variance of linked_demography(), by the delta
+# method. A full likelihood's covariance already holds it, and so do a posterior's sizes.
+cohort_variances <- function(fit, population) {
   model <- fit$model
+  if (!model$conditional || is_cjs(model) || fit$method != "ml") {
+    return(NULL)
+  }
   own <- population_numbers(model, population$points[1, , drop = FALSE],
                             population$sizes[1, , drop = FALSE], by_cohort = TRUE)
   step <- 1e-4
   moved <- function(step) {
     linked_demography(model, lapply(own, function(x) sweep(step * x, 2, colSums(x), "+")))
   }
-  missing <- model$conditional && !is_cjs(model) && fit$method == "ml"
-  Map(function(up, down) {
-    if (missing) colSums(((up - down) / (2 * step))^2 / cohort_counts(model)) else numeric(ncol(up))
-  }, moved(step), moved(-step))
+  Map(function(up, down) colSums(((up - down) / (2 * step))^2 / cohort_counts(model)),
+      moved(step), moved(-step))
 }
 
 # As summarise_points() for amounts on their log. An estimate of 0 is on a boundary, where the
 # likelihood's curvature says nothing.
 summarise_amounts <- function(fit, logs, level, variance) {
-  estimates <- summarise_points(fit, logs, "log", level, variance)
+  estimates <- summarise_points(fit, logs, "log", level, variance %||% 0)
   none <- which(fit$method == "ml" & estimates$estimate == 0)
   estimates$lower[none] <- 0
   without_uncertainty(estimates, none)
@@ -171,13 +168,14 @@ summarise_amounts <- function(fit, logs, level, variance) {
 ml_demography <- function(fit, population, level) {
   model <- fit$model
   values <- linked_demography(model, population_numbers(model, population$points, population$sizes))
-  estimates <- Map(function(quantity, value, variance) {
+  variances <- cohort_variances(fit, population)
+  estimates <- Map(function(quantity, value) {
     if (endsWith(quantity, "survival")) {
-      summarise_points(fit, t(value), "logit", level, variance)
+      summarise_points(fit, t(value), "logit", level, variances[[quantity]] %||% 0)
     } else {
-      summarise_amounts(fit, t(value), level, variance)
+      summarise_amounts(fit, t(value), level, variances[[quantity]])
     }
-  }, names(values), values, count_variances(fit, population))
+  }, names(values), values)
   # One is a power of the other, so their limits must agree.
   limits <- c("lower", "upper")
   estimates$interval_survival[limits] <- lapply(estimates$survival[limits], `^`,

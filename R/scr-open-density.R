@@ -53,7 +53,7 @@ open_density_map <- function(fit, newdata, level, hectares, call) {
   check_memory(32 * cells * if (is_even) 2 * length(meshes) else nrow(population$points),
                "This map", "Use a coarser or smaller mesh.", call)
   densities <- session_densities(model, population, meshes, call)
-  variances <- count_variances(fit, population)$abundance
+  variances <- cohort_variances(fit, population)$abundance
   maps <- lapply_with_progress(seq_along(meshes), function(session) {
     cells <- meshes[[session]]$cells
     estimates <- summarise_amounts(fit, log(densities(session)), level, variances[session])

@@ -11,8 +11,7 @@ with_open_draws <- function(fit) {
     superD = if (flat) numbers[, "N_expected"] / mesh_areas(model_meshes(model))[[1]],
     constant_draws(model, coefficient_draws(fit)), numbers
   )
-  fit$draws <- array(draws, c(dim(fit$draws)[1:2], ncol(draws)), list(NULL, NULL, colnames(draws)))
-  fit
+  with_flat_draws(fit, draws)
 }
 
 # The sampler's `derived` values begin with the superpopulation, and end with its part unseen.

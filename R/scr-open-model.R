@@ -132,14 +132,6 @@ new_open_model <- function(data, mesh, arguments, call) {
   structure(model, class = c("gannet_scr_open_model", "gannet_scr_model", "gannet_model"))
 }
 
-is_open <- function(model) {
-  !is.null(model$open)
-}
-
-density_name <- function(model) {
-  if (is_open(model)) "superD" else "D"
-}
-
 movement_parameters <- function(model) {
   switch(model$open$movement,
     static = character(), BVT = c("move.a", "move.b"),

@@ -47,17 +47,9 @@ moved_cells <- function(model, point, interval, cell, variant, call) {
   cell
 }
 
-# Cells by the four sides: the cell across each, or NA.
-side_neighbours <- function(mesh) {
-  steps <- lapply(mesh$cells[c("x", "y")], function(v) round((v - min(v)) / mesh$spacing))
-  width <- max(steps$x) + 2
-  place <- steps$x + width * steps$y
-  matrix(match(outer(place, c(-1, 1, -width, width), "+"), place), ncol = 4)
-}
-
 # A random walk in continuous time, taken step by step.
 walked_cells <- function(mesh, habitat, cell, parameters, left, call) {
-  neighbours <- side_neighbours(mesh)
+  neighbours <- do.call(cbind, Map(lattice_neighbours(mesh), c(-1, 1, 0, 0), c(0, 0, -1, 1)))
   climb <- if (length(habitat) > 0) (habitat[neighbours] - habitat) / 2 else 0 * neighbours
   dim(climb) <- dim(neighbours)
   pace <- parameters[1, ]^2 / (2e4 * mesh$cell_area)

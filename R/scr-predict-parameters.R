@@ -110,13 +110,17 @@ stack_parameters <- function(tables) {
 
 # The logit of each row's class share.
 mixture_logits <- function(model, frame, points, call) {
-  odds <- lapply(seq_along(model$classes), function(class) {
-    frame[[model$mixture]][] <- model$classes[class]
-    exp(linear_predictor(parameter_rows(model, "pmix", frame, call), points) * (class > 1))
-  })
-  classes <- frame[[model$mixture]]
-  own <- Reduce(`+`, Map(function(x, class) x * (classes == class), odds, model$classes))
-  log(own) - log(Reduce(`+`, odds) - own)
+  size <- length(model$classes)
+  row <- rep(seq_len(nrow(frame)), each = size)
+  every <- new_frame(pick_rows(frame, row))
+  every[[model$mixture]][] <- model$classes
+  is_own <- every[[model$mixture]] == frame[[model$mixture]][row]
+  # The first class is the base, so its predictor is zero.
+  rows <- lapply(parameter_rows(model, "pmix", every, call), `*`, duplicated(row))
+  shares <- matrix(mixture_shares(model, points, rows), nrow(points))
+  # The other classes are added up, since one minus a share near 1 has few digits.
+  t(log(shares[, is_own, drop = FALSE])) -
+    unname(log(rowsum(t(shares[, !is_own, drop = FALSE]), row[!is_own])))
 }
 
 # A conditional fit's mean density in each session.

@@ -6,6 +6,7 @@ density_text_table <- function(text, lines, comment, present, kind, origin, sett
   separator <- density_separator(data, lines[!comment], present)
   rows <- split_rows(data, lines[!comment], separator)
   check_not_empty(rows, origin)
+  origin$separator <- separator
   above <- which(comment & lines < rows$lines[1])
   names <- commented_header(sub("#+", "", text[above]), separator, kind, settings$columns)
   if (separator == "\t" && length(names) != ncol(rows$cells)) {

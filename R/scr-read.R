@@ -33,7 +33,8 @@
 #' @param covariate_names Names for the covariates in DENSITY files, such as
 #'   `list(animals = "sex", detectors = c("cover", "bait"))`.
 #' @param decimal The decimal mark, `"."` or `","`. Needed only when values such as `1,234` leave it
-#'   in doubt.
+#'   in doubt. `1.234` is in doubt in a file with semicolons, or in a column with such values as
+#'   `850`. Otherwise its point is taken as decimal.
 #' @param encoding The encoding of text files, one of [iconvlist()]. By default UTF-8 and UTF-16 are
 #'   recognised, and anything else is read as Windows-1252, with a message.
 #' @param sheets The sheets of Excel workbooks, such as `c(captures = "2024", detectors = "Sites")`,
@@ -81,10 +82,10 @@ read_scr <- function(captures, detectors, detector, effort = "auto", none = "NON
   records <- read(captures, "captures")
   check_covariate_names_used(covariate_names, records, tables, call)
   if (length(records$rows) == 0) {
-    warn_input(plain_bullets(
+    warn_plain(
       sprintf("%s has a header, but no detections.", records$source),
       i = "Check that it is the right file, and that it was saved in full."
-    ))
+    )
   }
   if (has_columns(records, "occasion")) {
     tables <- with_effort_styles(split_by_session(tables), records, settings)

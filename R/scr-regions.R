@@ -28,14 +28,14 @@ prediction_meshes <- function(model, mesh, arg, call) {
 # The share of each cell that a region covers, judged at 16 points in distinct rows and columns.
 # `holds` says which cells have their centre in the region, once shifted by its arguments.
 covered_shares <- function(mesh, holds) {
-  side <- 100 * sqrt(mesh$cell_area)
+  side <- cell_side(mesh)
   shift <- function(step) side * ((step %% 16 + 0.5) / 16 - 0.5)
   Reduce(function(total, i) total + holds(shift(i), shift(5 * i + 2)), 0:15, 0) / 16
 }
 
 # The share of each cell that lies in cells of `other`.
 shares_within_mesh <- function(mesh, other) {
-  side <- 100 * sqrt(other$cell_area)
+  side <- cell_side(other)
   if (is.na(other$spacing)) {
     return(as.numeric(nearest_cells(mesh$cells, other$cells)$distance <= side / sqrt(2)))
   }
@@ -70,12 +70,12 @@ warn_uncovered <- function(model, shares, meshes, areas) {
   covered <- vapply(shares, sum, 0) * vapply(meshes, `[[`, 0, "cell_area") / areas
   if (!isTRUE(all(covered >= 0.95))) {
     covered[is.na(covered)] <- 0
-    warn_input(plain_bullets(
+    warn_plain(
       sprintf("The fitted mesh covers only %d%% of `region` in session %s.",
               floor(100 * min(covered)), quoted(names(meshes)[which.min(covered)])),
       i = paste("Only that part is counted. If the rest is habitat,",
                 if (is_open(model)) "fit on" else "give `region` as", "a mesh that has it.")
-    ))
+    )
   }
 }
 
@@ -93,8 +93,7 @@ region_polygons <- function(region, data, call) {
 polygons_area <- function(polygons) {
   sum(vapply(polygons, function(rings) {
     areas <- vapply(rings, function(ring) {
-      edges <- shape_edges(list(x = ring[, 1], y = ring[, 2]), TRUE)
-      abs(sum(edges$dy * (edges$x - edges$x[1] + edges$dx / 2)))
+      polygon_area(shape_edges(list(x = ring[, 1], y = ring[, 2]), TRUE))
     }, 0)
     areas[1] - sum(areas[-1])
   }, 0))

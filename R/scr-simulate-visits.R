@@ -16,13 +16,6 @@ slot_sources <- function(slots) {
   )
 }
 
-# Cells by sites, or NULL for straight lines.
-tabled_distances <- function(tables, point) {
-  tables[["distances"]] %||% if (!is.null(tables$paths)) {
-    least_costs(tables$paths, point[1, colnames(tables$paths$covariates)])
-  }
-}
-
 # The animals and nodes within `reach` of each other.
 near_pairs <- function(tables, nodes, cells, reach, point) {
   distances <- tabled_distances(tables, point)
@@ -72,7 +65,7 @@ possible_visits <- function(model, plan, population, point, call) {
   # No animal then loses more than one visit in a million.
   negligible <- 1e-6 / sum(plan$nodes$weight * rowSums(plan$slots$weight)[plan$nodes$detector])
   reach <- max(call_core(cpp_scr_reaches(detection, predictors, negligible), call = call))
-  variant <- (population$cohort - 1) * length(model$classes) + population$class
+  variant <- variant_of(model, population)
   width <- length(plan$nodes$x) * length(sources$kind) / nrow(plan$effort)
   # No shape is over 1. An open model has only point detectors.
   peak <- max(predictors[, 1])

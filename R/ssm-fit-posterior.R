@@ -1,7 +1,7 @@
 # From the priors to draws: exploring, tuning the filter, and choosing a sampler.
 
 spread_rows <- function(x, count) {
-  x[unique(round(seq(1, nrow(x), length.out = count))), , drop = FALSE]
+  x[thinned_rows(nrow(x), count), , drop = FALSE]
 }
 
 sample_ssm <- function(run, sampling) {

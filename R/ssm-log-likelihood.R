@@ -112,15 +112,15 @@ undefined_problem <- function(model, point) {
 warn_of_filter <- function(model, points, rows, result) {
   if (any(result$undefined > 0)) {
     problem <- undefined_problem(model, points[which.max(result$undefined), , drop = FALSE])
-    warn_input(plain_bullets(problem[1], i = problem[2]))
+    warn_plain(problem[1], i = problem[2])
   }
   lost <- which(result$value == -Inf & result$undefined == 0)
   if (length(lost) > 0) {
-    warn_input(plain_bullets(
+    warn_plain(
       sprintf("No particle can explain %s%s.",
               where_lost(model, result$sizes[lost[1], , drop = FALSE]),
               if (max(rows) > 1) sprintf(", for row %d of `parameters`", rows[lost[1]]) else ""),
       i = "Check the data there, try other parameters, or raise `particles`."
-    ))
+    )
   }
 }

@@ -97,10 +97,12 @@ update.gannet_ssm_model <- function(object, ...) {
   changes <- list(...)
   arguments <- c(object["data"], object$arguments)
   check_changes(changes, names(arguments), "ssm_model", ssm_aliases, call)
-  for (name in names(changes)) {
-    value <- changes[[name]]
-    arguments[name] <- list(if (name == "priors") parse_ssm_priors(value, call) else
-      if (name %in% ssm_sections) forced_code(value, name, call) else value)
+  arguments[names(changes)] <- changes
+  for (section in intersect(ssm_sections, names(changes))) {
+    arguments[section] <- list(forced_code(changes[[section]], section, call))
+  }
+  if ("priors" %in% names(changes)) {
+    arguments$priors <- parse_priors(changes$priors, call, arguments$constants)
   }
   new_ssm_model(arguments$data, arguments[-1], call)
 }

@@ -28,7 +28,8 @@
 #' and scaled, as in `adults ~ breeders + dnbinom(breeders, prob = 0.9)`, but an observed count may
 #' not be scaled. A particle has no weight once its arithmetic gives `NaN` or a distribution's
 #' argument is out of range, and a warning says so. Unlike R's, `lgamma()` of a negative
-#' number is `NaN`.
+#' number is `NaN`. In a filter `log10(x)` is `log(x) / log(10)`, and `x %/% y` is
+#' `floor(x / y)`, so a result that should be just whole may fall to either side.
 #'
 #' @section Blocks:
 #' Blocks, such as regions, follow the same statements and evolve independently, given the
@@ -81,7 +82,7 @@ ssm_model <- function(data, time, initial, process, observe, priors, block = NUL
     }
   }
   arguments <- list(time = time, block = block, t0 = t0, constants = constants,
-                    priors = parse_ssm_priors(priors, call))
+                    priors = parse_priors(priors, call, constants))
   for (section in ssm_sections) {
     arguments[section] <- list(forced_code(get(section), section, call))
   }

@@ -1,9 +1,5 @@
 # The parameters of a state-space model: their priors, and the unbounded scale they are sampled on.
 
-parse_ssm_priors <- function(priors, call) {
-  lapply(as_formula_list(priors, "priors", "r ~ dnorm(0, 1)", call), parse_prior, call)
-}
-
 by_block_names <- function(model) {
   unique(base_name(grep("[", names(model$priors), fixed = TRUE, value = TRUE)))
 }
@@ -78,11 +74,6 @@ check_prior_ranges <- function(model, call) {
       }
     }
   }
-}
-
-prior_function <- function(prior, letter, x, ...) {
-  f <- getExportedValue("stats", sub("^d", letter, prior$distribution))
-  do.call(f, c(list(x), as.list(prior$parameters), list(...)))
 }
 
 ssm_prior_density <- function(prior, x) {

@@ -39,6 +39,7 @@ predict.gannet_ssm_fit <- function(object, newdata = NULL, type = "states", ...,
     if (type == "states") with_derived(model, points, states) else
       over_observations(model, points, states, function(law, y) draw_law(law))
   })[variables]
+  tell_of_covariates(object$model, model, newdata, type, anyNA(values, recursive = TRUE))
   if (format == "data.frame") {
     return(summarise_variables(model, values, extents, level))
   }
@@ -47,6 +48,22 @@ predict.gannet_ssm_fit <- function(object, newdata = NULL, type = "states", ...,
   posterior::as_draws_array(array(unlist(values, use.names = FALSE),
                                   c(dim(object$draws)[1:2], length(names)),
                                   list(NULL, NULL, names)))
+}
+
+# Of the covariates that a forecast was not given, some are carried on and the rest are unknown.
+tell_of_covariates <- function(fitted, model, newdata, type, has_gaps) {
+  statements <- model$program[c("process", if (type == "states") "derived" else "observe")]
+  read <- intersect(names_read(do.call(c, unname(statements))), names(model$columns))
+  for (name in setdiff(read, c(names(newdata), model$arguments$time))) {
+    if (!anyNA(model$columns[[name]][-seq_along(fitted$times), ])) {
+      if (!is.null(newdata)) {
+        inform_plain(sprintf("`newdata` has no `%s`, so it keeps its one past value.", name))
+      }
+    } else if (has_gaps) {
+      warn_plain(sprintf("Forecasts that depend on `%s` are NA.", name),
+                 i = "Give it in `newdata`.")
+    }
+  }
 }
 
 checked_variables <- function(variables, known, call) {
@@ -150,7 +167,7 @@ forecast_states <- function(fit, model) {
     }
   )
   if (!is.null(failure)) {
-    warn_input(plain_bullets(paste("Some forecasts are NA.", failure), i = undefined_remedy))
+    warn_plain(paste("Some forecasts are NA.", failure), i = undefined_remedy)
   }
   Map(cbind, states, future)
 }

@@ -65,7 +65,7 @@ simulate_series <- function(model, points, call) {
   states <- run_process(model, points, seq_along(model$times), notice = notice)
   observed <- observe_again(model, points, states, notice)
   if (!is.null(failure)) {
-    warn_input(plain_bullets(paste("Some simulated values are NA.", failure), i = undefined_remedy))
+    warn_plain(paste("Some simulated values are NA.", failure), i = undefined_remedy)
   }
   variables <- with_derived(model, points, states)
   grid <- stats::setNames(list(rep(model$times, length(model$blocks))), model$arguments$time)

@@ -6,7 +6,7 @@
 \alias{gannet-package}
 \title{gannet: Fast Population and Community Models on CPUs and GPUs}
 \description{
-Fits closed and open spatial capture-recapture models, joint species distribution models and state-space population models, and draws from their posteriors. The arithmetic runs in compiled code, on every core and vector lane of the processor or, through 'Thrust' and 'CUDA', on a graphics card. Results follow the conventions of the 'secr', 'openCR' and 'Hmsc' packages. Long runs can be saved and resumed.
+Fits three kinds of ecological model through one interface, and draws from their posterior distributions. Spatial capture-recapture models estimate the density of closed and open populations, also by maximum likelihood. Joint species distribution models relate communities to covariates, traits, phylogeny and spatial latent factors. State-space population models are written in R and fitted by particle Markov chain Monte Carlo. Results follow the conventions of the 'secr', 'openCR' and 'Hmsc' packages. The arithmetic runs in multithreaded, vectorised C++, with an optional 'CUDA' back end for graphics processing units (GPUs). Long runs can be saved, resumed and shared between workers.
 }
 \section{One grammar}{
 \tabular{lll}{

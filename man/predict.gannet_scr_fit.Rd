@@ -34,9 +34,9 @@
 Density may also be a \code{"terra"} raster, or a list of them by session.}
 }
 \value{
-By default a data frame, which has a \link[=plot.gannet_scr_prediction]{plot()} method. Its columns
-say where, and then give the \code{estimate}, \code{se}, \code{lower} and \code{upper}. For \code{"centres"} they are
-\code{x}, \code{y}, \code{sd_x}, \code{sd_y}, \code{mode_x} and \code{mode_y}, and for \code{"centre_map"} the \code{chance}.
+By default a data frame, which has a \link[=plot.gannet_scr_prediction]{plot()} method. Its
+columns say where, and then give the \code{estimate}, \code{se}, \code{lower} and \code{upper}. For \code{"centres"}
+they are \code{x}, \code{y}, \code{sd_x}, \code{sd_y}, \code{mode_x} and \code{mode_y}, and for \code{"centre_map"} the \code{chance}.
 }
 \description{
 What a fit says about the map, the detectors and the animals, with intervals.

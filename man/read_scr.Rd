@@ -81,7 +81,8 @@ each session one occasion.}
 the dates leave it in doubt.}
 
 \item{decimal}{The decimal mark, \code{"."} or \code{","}. Needed only when values such as \verb{1,234} leave it
-in doubt.}
+in doubt. \code{1.234} is in doubt in a file with semicolons, or in a column with such values as
+\code{850}. Otherwise its point is taken as decimal.}
 
 \item{encoding}{The encoding of text files, one of \code{\link[=iconvlist]{iconvlist()}}. By default UTF-8 and UTF-16 are
 recognised, and anything else is read as Windows-1252, with a message.}

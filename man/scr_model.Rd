@@ -65,8 +65,8 @@ A model, of class \code{gannet_scr_model}. It is a plain list that can be saved.
 }
 \description{
 Checks a survey, a mesh and formulas against each other, and returns a model for
-\link[=fit.gannet_scr_model]{fit()}. Coefficients have the names, order, links and units that secr gives
-them: density in animals per hectare, and distances in metres.
+\link[=fit.gannet_scr_model]{fit()}. Coefficients have the names, order, links and units that secr
+gives them: density in animals per hectare, and distances in metres.
 }
 \section{Detection functions}{
 \tabular{llll}{

@@ -83,7 +83,8 @@ Distributions have R's arguments, without the first, and are drawn exactly. One 
 and scaled, as in \code{adults ~ breeders + dnbinom(breeders, prob = 0.9)}, but an observed count may
 not be scaled. A particle has no weight once its arithmetic gives \code{NaN} or a distribution's
 argument is out of range, and a warning says so. Unlike R's, \code{lgamma()} of a negative
-number is \code{NaN}.
+number is \code{NaN}. In a filter \code{log10(x)} is \code{log(x) / log(10)}, and \code{x \%/\% y} is
+\code{floor(x / y)}, so a result that should be just whole may fall to either side.
 }
 
 \section{Blocks}{

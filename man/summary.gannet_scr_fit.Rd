@@ -69,9 +69,9 @@ cannot fix a coefficient, its standard error and those of all that depend on it 
 also give the parameters on their natural scale, for each combination of factor levels, with
 other covariates at their means.
 
-\code{logLik()} and \code{AIC()} need \code{method = "ml"}. For a posterior use \code{\link[=loo.gannet_scr_fit]{loo.gannet_scr_fit()}}. A penalised
-term counts by its effective degrees of freedom. \code{AIC()} and \code{BIC()} refuse to compare fits whose
-data or kinds of likelihood differ.
+\code{logLik()} and \code{AIC()} need \code{method = "ml"}. For a posterior use \code{\link[=loo.gannet_scr_fit]{loo.gannet_scr_fit()}}. A
+penalised term counts by its effective degrees of freedom. \code{AIC()} and \code{BIC()} refuse to compare
+fits whose data or kinds of likelihood differ.
 }
 \examples{
 survey <- read_scr(

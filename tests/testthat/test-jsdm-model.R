@@ -139,3 +139,78 @@ test_that("update() and a subset keep the rest of the model", {
   expect_output(print(model), "12 species in 200 rows.*Level plot: 200 units, 2 to 10 factors")
   expect_equal(summary(model)$present, unname(colSums(present)))
 })
+
+shuffled <- withr::with_seed(2, {
+  data.frame(x = stats::rnorm(60, 10, 3), z = stats::runif(60), site = sample(sprintf("s%d", 1:60)),
+             plot = sample(60), day = as.Date("2020-01-01") + 1:60)
+})
+pair <- cbind(a = shuffled$x > 10, b = shuffled$z > 0.5) + 0
+
+test_that("a term that would change with the other rows is refused", {
+  for (formula in c(
+    ~ cut(x, quantile(x, 0:3 / 3), labels = FALSE, include.lowest = TRUE),
+    ~ cut(x, quantile(x, 0:2 / 2), c("low", "high"), include.lowest = TRUE),
+    ~ splines::ns(scale(x), 2), ~ poly(x, 2)[, 1], ~ I(x > quantile(x, 0.9)),
+    ~ pmin(x, quantile(x, 0.95)), ~ poly(x, z, degree = 2) + I(z - mean(z))
+  )) {
+    expect_refused(jsdm_model(pair, formula, shuffled), "depends on a summary of the data")
+  }
+  for (formula in c(~ poly(x, z, degree = 2), ~ splines::ns(x, 3) + scale(z), ~ factor(plot %% 3),
+                    ~ cut(x, c(-Inf, 9, Inf)) + offset(log(z)), ~ I(as.numeric(day) - 18262))) {
+    model <- jsdm_model(pair, formula, shuffled)
+    rows <- order(shuffled$x)[1:9]
+    expect_equal(jsdm_rows(model, shuffled[rows, ], NULL)$x,
+                 jsdm_rows(model, shuffled, NULL)$x[rows, ])
+  }
+})
+
+test_that("rows that a table has sorted are not matched by position", {
+  long <- cbind(shuffled, species = rep(c("a", "b"), each = 60), y = c(pair))
+  by_site <- stats::xtabs(y ~ site + species, long)
+  expect_refused(jsdm_model(by_site, ~x, shuffled), "`y` are named by site, but are in another")
+  expect_equal(c(jsdm_model(by_site[shuffled$site, ], ~x, shuffled)$y), c(pair))
+  expect_refused(jsdm_model(stats::xtabs(y ~ plot + species, long), ~x, shuffled), "named by plot")
+  # Row numbers that happen to be a column's values say nothing.
+  expect_equal(c(jsdm_model(`rownames<-`(pair, 1:60), ~x, shuffled)$y), c(pair))
+  offset <- stats::setNames(shuffled$z, shuffled$site)
+  expect_refused(jsdm_model(pair, ~x, shuffled, offset = offset[sort(names(offset))]), "`offset`")
+  expect_equal(jsdm_model(pair, ~x, shuffled, offset = offset)$offset, shuffled$z)
+})
+
+test_that("what is given by species follows them through update()", {
+  model <- jsdm_model(pair, ~x, shuffled, c("probit", "normal"), offset = cbind(shuffled$z, 0),
+                      priors = list(variance_shape = c(1, 7)))
+  swapped <- update(model, y = pair[, 2:1])
+  expect_identical(swapped$family, c("normal", "probit"))
+  expect_identical(swapped$priors$variance_shape, c(7, 1))
+  expect_identical(swapped$offset[, 2], shuffled$z)
+})
+
+test_that("names, classes and text that contradict their use are not passed over", {
+  with_priors <- function(...) jsdm_model(pair, ~x, shuffled, priors = list(...))
+  expect_refused(with_priors(gamma_mean = c(x = 5, "(Intercept)" = 0)), "in the order .*Intercept")
+  expect_refused(with_priors(v_scale = c(x = 5, "(Intercept)" = 1)), "`v_scale` is named")
+  expect_equal(with_priors(gamma_mean = c("(Intercept)" = 0, x = 5))$priors$gamma_mean, c(0, 5))
+  dated <- jsdm_model(pair, ~day, shuffled)
+  expect_refused(jsdm_rows(dated, data.frame(day = as.POSIXct("2020-01-05")), NULL), "to <Date>")
+  texts <- data.frame(x = replace(as.character(round(shuffled$x, 1)), 3, "n/a"))
+  expect_warning(jsdm_model(pair, ~x, texts), "no number in row 3", class = "gannet_warning_input")
+  places <- data.frame(x = shuffled$x, y = shuffled$z)
+  swapped <- list(place = jsdm_level(coords = c("y", "x"), lonlat = TRUE))
+  expect_refused(jsdm_model(pair, ~1, places, levels = swapped), "longitude and then latitude")
+})
+
+test_that("new rows that miss every unit are pointed out", {
+  levels <- list(jsdm_level("group", factors = 1),
+                 place = jsdm_level(coords = c("x", "z"), factors = 1, lonlat = FALSE))
+  data <- cbind(shuffled, group = shuffled$plot %% 5)
+  result <- suppressWarnings(classes = "gannet_warning_fit", fit(
+    jsdm_model(pair, ~1, data, levels = levels), chains = 1, draws = 4, warmup = 100, thin = 1,
+    seed = 1, progress = FALSE
+  ))
+  expect_silent(predict(result, transform(data[1:5, ], x = x + 1)))
+  respelt <- transform(data[1:5, ], group = paste0(" ", group))
+  expect_message(predict(result, respelt), "No label of the level \"group\"")
+  expect_silent(predict(result, respelt, as_new = "group"))
+  expect_warning(predict(result, transform(data[1:5, ], x = 1000 * x)), "far from every unit")
+})

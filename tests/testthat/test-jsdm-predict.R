@@ -206,7 +206,7 @@ test_that("bad requests are refused by name", {
   fit <- invented_fit(invented_model("groups"))
   places <- invented_places()
   expect_refused(predict(fit, type = "richnes"), "Did you mean \"richness\"")
-  expect_refused(predict(fit, "richness"), "name the argument `type`")
+  expect_refused(predict(fit, "richness"), "name the argument: `type")
   expect_refused(predict(fit, places[0, ]), "some rows")
   expect_refused(predict(fit, places[names(places) != "effort"]), "lacks \"effort\"")
   expect_refused(predict(fit, Yc = 1), "Did you mean `given`")

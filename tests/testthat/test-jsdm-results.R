@@ -96,7 +96,7 @@ test_that("variance is shared as the variances of the linear predictor's parts",
 
 test_that("trait R2 compares the niches with those that traits predict", {
   traits <- cbind(1, jsdm_example()$traits$size[1:6])
-  expect_summarises(trait_r2(result), over_draws(function(i) {
+  expect_summarises(trait_r2(result), centre = mean, over_draws(function(i) {
     beta <- samples$beta[i, , ]
     expected <- samples$gamma[i, , ] %*% t(traits)
     own <- t(x %*% beta)

@@ -50,3 +50,13 @@ test_that("each way of writing a prior gives the posterior that quadrature does"
                   deparse1(case[[1]]))
   }
 })
+
+test_that("a prior does not read a parameter or a constant from the workspace", {
+  capacity <- 500
+  area <- 3
+  expect_refused(parse_priors(list(capacity ~ dlnorm(6, 1), start ~ dunif(0, capacity)), NULL),
+                 "uses capacity, which is a parameter")
+  expect_refused(parse_priors(list(k ~ dexp(area)), NULL, list(area = 100)), "is a constant")
+  expect_equal(parse_priors(list(k ~ dexp(area)), NULL, list(area = 3))[[1]]$parameters, 3)
+  expect_equal(parse_priors(capacity ~ dnorm(capacity, 9), NULL)[[1]]$parameters, c(500, 9))
+})

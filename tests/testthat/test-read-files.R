@@ -162,3 +162,20 @@ test_that("units and layouts that cannot be used are named", {
     "line 3.*one row, with its effort in columns"
   )
 })
+
+test_that("a point that may mark thousands is not silently read as decimal", {
+  captures <- withr::local_tempfile(lines = c("animal,occasion,detector", "a,1,A"))
+  read_x <- function(x, y = c(0, 0, 0), separator = ",", ...) {
+    rows <- paste(c("detector", "A", "B", "C"), c("x", x), c("y", y), sep = separator)
+    survey <- read_scr(captures, withr::local_tempfile(lines = rows), "multi", crs = NA, ...)
+    as.data.frame(survey, what = "detectors")$x
+  }
+  expect_refused(read_x(c("0", "1.000", "2.000")), "ambiguous.*line 3")
+  expect_refused(read_x(c("850", "1.234", "1.618"), separator = "\t"), "ambiguous")
+  expect_refused(read_x(c("1.001", "2.001", "3.001"), separator = ";"), "ambiguous")
+  expect_equal(read_x(c("0", "1.000", "2.000"), decimal = ","), c(0, 1000, 2000))
+  expect_equal(read_x(c("0", "1.000", "2.000"), decimal = "."), 0:2)
+  expect_equal(read_x(c("0", "1.000", "2.000"), c("0.5", "1", "2")), 0:2)
+  expect_equal(read_x(c("1.000", "2.000", "3.000")), 1:3)
+  expect_equal(read_x(c("120", "130.125", "140.375")), c(120, 130.125, 140.375))
+})

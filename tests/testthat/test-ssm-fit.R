@@ -240,3 +240,18 @@ test_that("plots draw the data, the trajectories, the priors and the filter", {
   expect_true(nrow(sizes) == 14 && all(sizes$effective_size > 16 & sizes$effective_size < 32.001))
   expect_refused(plot(fit, type = "filter", ahead = 2), "`ahead` is not used")
 })
+
+test_that("a forecast says which covariates it was not given", {
+  model <- ssm_model(
+    data.frame(year = 1:4, count = c(3, 5, 4, 2), cull = 0, effort = 1:4 / 5), "year",
+    quote(n ~ dpois(6)), quote(n ~ dpois(max(r * n + 3 - cull, 0))),
+    quote(count ~ dpois(effort * n + 0.1)), list(r ~ dbeta(2, 2))
+  )
+  result <- suppressWarnings(classes = "gannet_warning_fit", fit(
+    model, chains = 1, draws = 5, warmup = 20, sampler = "random_walk", seed = 1, progress = FALSE
+  ))
+  expect_message(predict(result, data.frame(year = 5, Cull = 9)), "no `cull`, so it keeps")
+  expect_silent(predict(result, data.frame(year = 5, cull = 9)))
+  expect_silent(predict(result, ahead = 1))
+  expect_warning(predict(result, type = "observations", ahead = 1), "depend on `effort` are NA")
+})

@@ -1,0 +1,93 @@
+# Whether a survey can inform its model, and whether the mesh can explain its animals.
+
+inform_approximate_detectors <- function(model) {
+  if (model$data$detector %in% c("single", "capped")) {
+    inform_plain(
+      if (model$data$detector == "single") "Single-catch traps are fitted as multi-catch ones." else
+        "The likelihood for capped detectors is an approximation.",
+      i = "Detection is biased if many detectors are full. Density is usually little affected."
+    )
+  }
+}
+
+check_survey_informs <- function(model, meshes, call) {
+  inform_approximate_detectors(model)
+  if (animals_seen(model) == 0) {
+    return(invisible())
+  }
+  spread <- pooled_movement(model$data)
+  if (is.na(spread) && is.null(model$fixed$sigma)) {
+    repeats <- sum(vapply(model$data$sessions, function(s) sum(s$captures$count), 0))
+    warn_input(c(
+      if (repeats == animals_seen(model)) "{.arg data} has no recaptures." else
+        "{.arg data} has no recaptures at another place.",
+      x = "It cannot fix sigma, and so cannot fix density.",
+      i = "Pool it with other sessions, or give sigma from elsewhere in {.arg priors} or
+           {.arg fixed}."
+    ))
+  }
+  for (i in seq_len(nrow(model$strata))) {
+    check_animals_connected(model, i, call)
+  }
+  if (is.null(model$arguments$distance)) {
+    warn_far_animals(model$data, meshes)
+  }
+}
+
+check_animals_connected <- function(model, stratum, call) {
+  label <- names(model$data$sessions)[model$strata$session[stratum]]
+  session <- model$data$sessions[[label]]
+  check_connected(model$parts$strata[[stratum]],
+                  split(session$captures$detector, session$captures$animal), session$animals$animal,
+                  paste(" in session", quoted(label)), call)
+}
+
+# Detections that the mesh, or the other animals' movements, make all but impossible.
+warn_far_animals <- function(data, meshes) {
+  moves <- stack_columns(Map(animal_moves, data$sessions, meshes, names(data$sessions)))
+  # Leaving out the few widest animals keeps one mistake from hiding another.
+  widest_first <- order(-moves$squares / pmax(moves$repeats, 1))
+  wide <- utils::head(widest_first, sum(moves$repeats > 0) %/% 20 + 1)
+  typical <- sqrt(sum(moves$squares[-wide]) / (2 * max(sum(moves$repeats[-wide]), 1)))
+  known <- sum(moves$repeats[-wide]) >= 10 && typical > 0
+  scale <- pmax(typical, moves$side, moves$gap / 2)
+  # One detector may well stand outside the habitat, but not those of many animals.
+  leeway <- if (mean(moves$off_mesh > 1.5 * scale) > 0.2) 1.5 else 5
+  for (fault in list(
+    list(moves$off_mesh, leeway * scale, "is %s m from the nearest cell", "`habitat` or the mesh"),
+    list(moves$farthest * known, 10 * scale, "is %s m from its mean place", "its identity")
+  )) {
+    bad <- which(fault[[1]] > fault[[2]])
+    if (length(bad) > 0) {
+      warn_plain(
+        "No cell can well explain some animals, which will inflate sigma.",
+        x = listed(sprintf(paste("a detection of %s in session %s", fault[[3]]),
+                           quoted(moves$animal[bad]), quoted(moves$session[bad]),
+                           with_commas(fault[[1]][bad])), 4),
+        i = sprintf("Check the detector's coordinates, and %s.", fault[[4]])
+      )
+    }
+  }
+}
+
+animal_moves <- function(session, mesh, label) {
+  captures <- session$captures
+  size <- nrow(session$animals)
+  xy <- capture_places(session)
+  total <- function(x) group_sums(x * captures$count, captures$animal, size)
+  largest <- function(x) replace(numeric(size), captures$animal[order(x)], sort(x))
+  centre <- cbind(total(xy[, 1]), total(xy[, 2])) / total(1)
+  squared <- rowSums((xy - centre[captures$animal, , drop = FALSE])^2)
+  side <- cell_side(mesh)
+  # Only places that share no square of two cells' width with a cell need a search.
+  square <- function(x, y) floor(x / (2 * side)) + 1e7 * floor(y / (2 * side))
+  apart <- which(!square(xy[, 1], xy[, 2]) %in% square(mesh$cells$x, mesh$cells$y))
+  off_mesh <- numeric(nrow(xy))
+  off_mesh[apart] <- nearest_cells(list(x = xy[apart, 1], y = xy[apart, 2]), mesh$cells)$distance
+  gap <- if (is.null(session$vertices)) max(0, detector_gaps(session)) else 0
+  list(
+    session = rep(label, size), animal = session$animals$animal, side = rep(side, size),
+    gap = rep(gap, size), squares = total(squared), repeats = total(1) - 1,
+    farthest = sqrt(largest(squared)), off_mesh = largest(off_mesh)
+  )
+}

@@ -1,0 +1,89 @@
+# Whether a survey can inform its open model.
+
+# The survey as one session, so that an animal's places in all of them can be compared.
+joined_places <- function(model) {
+  captures <- stack_columns(lapply(seq_along(model$data$sessions), function(j) {
+    session <- model$data$sessions[[j]]
+    xy <- capture_places(session)
+    list(animal = study_numbers(model, j)[session$captures$animal],
+         count = session$captures$count, x = xy[, 1], y = xy[, 2])
+  }))
+  captures$detector <- seq_along(captures$x)
+  list(sessions = list(list(captures = new_frame(captures), detectors = captures[c("x", "y")])))
+}
+
+check_open_survey_informs <- function(model, meshes, call) {
+  inform_approximate_detectors(model)
+  if (animals_seen(model) == 0) {
+    return(invisible())
+  }
+  fixed_centres <- model$open$movement == "static"
+  spread <- pooled_movement(if (fixed_centres) joined_places(model) else model$data)
+  sightings <- sum(vapply(model$data$sessions, function(session) nrow(session$animals), 0L))
+  doubts <- list(
+    if (sightings == animals_seen(model) && is.null(model$fixed$phi)) c(
+      "No animal was seen in two sessions, so the data cannot fix survival.",
+      "Check that an animal keeps its id across sessions."
+    ),
+    if (is.na(spread) && is.null(model$fixed$sigma)) c(
+      paste0("No animal was seen in two places", if (!fixed_centres) " within a session",
+             ", so the data cannot fix sigma."),
+      "Give sigma from elsewhere, in `priors` or `fixed`."
+    ),
+    running_occasions(model$data), confounded_sessions(model)
+  )
+  for (doubt in doubts[lengths(doubts) > 0]) {
+    warn_plain(doubt[1], i = doubt[2])
+  }
+  check_study_connected(model, call)
+  if (is.null(model$arguments$distance)) {
+    warn_far_animals(model$data, meshes)
+  }
+}
+
+# openCR counts occasions through the whole study. Here that would add occasions that saw nothing.
+running_occasions <- function(data) {
+  occasions <- Filter(length, lapply(data$sessions, function(session) session$captures$occasion))
+  if (length(occasions) < 2 || sum(lengths(occasions)) < 10) {
+    return(NULL)
+  }
+  first <- vapply(occasions, min, 0)[-1]
+  last <- vapply(occasions, max, 0)[-length(occasions)]
+  idle_before <- Map(function(session, s) all(session$effort[, seq_len(s)] == 0),
+                     data$sessions[names(first)], pmin(last, first))
+  if (all(first > last) && !all(unlist(idle_before))) {
+    c("Each session's captures are on later occasions than those of the session before.",
+      "If occasions are counted through the study, count them, and effort, from 1 in each session.")
+  }
+}
+
+# Rates that are free in every interval need each session's numbers to be known.
+confounded_sessions <- function(model) {
+  is_free <- function(parameter) {
+    terms <- c(paste0("session", names(model$data$sessions)), paste0("t", model$strata$session))
+    any(paste(parameter, terms, sep = ".") %in% names(model$start)[is.na(model$spreads)])
+  }
+  free <- Filter(is_free, intersect(interval_parameters(model), c("phi", "b", "f", "lambda")))
+  sessions <- model$data$sessions
+  idle <- names(sessions)[!vapply(sessions, function(session) any(session$effort > 0), NA)]
+  last <- sessions[[length(sessions)]]
+  single_look <- model$data$detector %in% trap_detectors && ncol(last$effort) == 1
+  if (length(free) > 0 && length(idle) > 0) {
+    c(sprintf("Session %s has no effort, so %s cannot be told apart on its two sides.",
+              listed(quoted(idle)), listed(free)),
+      "Drop that session and add its intervals, or use a trend or smooth in `Time`.")
+  } else if ("phi" %in% free && single_look && is_free(detection_parameters(model)[1])) {
+    c("The last session has one trapping occasion, so its detection is confounded with survival.",
+      "Hold detection or survival equal in the last two sessions.")
+  }
+}
+
+# A kernel may jump a gap between sessions. Otherwise one cell must reach all of an animal's places.
+check_study_connected <- function(model, call) {
+  tables <- model$parts$strata[[1]]
+  animal <- model$parts$open$records$animal[tables$detections$owner]
+  jumps <- startsWith(model$open$movement, "BV")
+  together <- row_ids(list(if (jumps) tables$detections$owner else animal))
+  check_connected(tables, split(tables$detections$site, together),
+                  model$animals$animal[animal[first_rows(together)]], "", call)
+}
