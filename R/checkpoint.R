@@ -26,7 +26,9 @@
 #' with [saveRDS()]. Like any R data file, a checkpoint should come from someone whom you trust.
 #'
 #' @section When a run goes wrong:
-#' * An interrupt saves the run before it returns to the prompt, and a second one gives that up.
+#' * An interrupt saves the run before it returns to the prompt, and a second one gives that up. A
+#'   run of over 32 MB would keep the prompt waiting, so it is held, and saved when sampling next
+#'   starts or R ends. Until then the file has its last timed save.
 #'   Without a file, the run is held until the next fit, and `checkpoint = ":memory:"` takes it up.
 #'   A joint model's sweep that would keep the prompt waiting is cut short. Its draws are held, but
 #'   it can go on only from the file's last save.
@@ -49,7 +51,8 @@ NULL
 # A run's journal holds all that it has done: the `stages` that are complete, and `records` of
 # chains. A resumed fit takes the same path as a new one, and finds that work in the journal.
 
-# `stopped` is the journal of an interrupted fit, and `abandoned` is the work that it left running.
+# `stopped` is the journal of an interrupted fit, `owed` any save of it that was put off, and
+# `abandoned` the work that it left running.
 leftovers <- new.env(parent = emptyenv())
 
 in_memory <- ":memory:"
@@ -87,6 +90,9 @@ open_journal <- function(run, settings) {
     save_seconds = 0, changed = FALSE, is_held = identical(saving$checkpoint, in_memory),
     resumed_at = 0, done_before = list()
   ), parent = emptyenv())
+  if (!is.null(saving)) {
+    make_owed_save()
+  }
   saved <- NULL
   if (journal$is_held) {
     saved <- leftovers$stopped %||% abort_plain(
@@ -105,6 +111,7 @@ open_journal <- function(run, settings) {
   }
   if (!is.null(saving$checkpoint) && !journal$is_held) {
     journal$path <- writable_path(saving$checkpoint, run$call)
+    journal_owner(journal) # now, so that an interrupt need not wait for it
   }
   if (!is.null(saving)) {
     leftovers$stopped <- NULL
@@ -174,77 +181,6 @@ journal_contents <- function(journal) {
   list(format_version = format_version, owner = journal_owner(journal), seed = journal$seed,
        draws = journal$draws, stages = journal$stages, records = records,
        usage = read_meter(journal$meter))
-}
-
-seconds_now <- function() {
-  proc.time()[["elapsed"]]
-}
-
-save_when_due <- function(journal) {
-  wait <- if (journal$every > 0) max(journal$every, 40 * journal$save_seconds) else 0
-  if (seconds_now() >= journal$saved_at + wait) {
-    save_journal(journal)
-  }
-}
-
-# A sampler that stopped within a step has draws, but no state to go on from.
-is_torn <- function(journal) {
-  isTRUE(journal$latest$is_torn)
-}
-
-save_journal <- function(journal) {
-  if (is.null(journal$path) || !journal$changed || is_torn(journal)) {
-    return(invisible())
-  }
-  started <- seconds_now()
-  size <- tryCatch(write_checkpoint(journal_contents(journal), journal$path), error = identity)
-  journal$changed <- inherits(size, "error")
-  if (journal$changed) {
-    warn_unsaved(journal, conditionMessage(size))
-  } else if (size > 2^27) {
-    gc() # frees the copies of large states before the next are made
-  }
-  journal$saved_at <- seconds_now()
-  journal$save_seconds <- journal$saved_at - started
-}
-
-warn_unsaved <- function(journal, reason) {
-  if (is.null(journal$has_warned)) {
-    journal$has_warned <- TRUE
-    # At once, as a job that is killed never shows its deferred warnings.
-    rlang::local_options(warn = if (getOption("warn") == 0) 1 else getOption("warn"))
-    warn_plain(
-      sprintf("The checkpoint %s could not be saved.", quoted(journal$path)), x = reason,
-      i = "The fit goes on and will try again, and any earlier save stays. Check the disk's space.",
-      kind = "checkpoint"
-    )
-  }
-}
-
-close_journal <- function(journal, interrupted) {
-  save_journal(journal)
-  is_saved <- !is.null(journal$path) && !journal$changed
-  interrupted <- interrupted && length(journal$stages) + length(journal$records) > 0
-  if (journal$is_held || (interrupted && !is_saved)) {
-    leftovers$stopped <- journal_contents(journal)
-  }
-  if (interrupted) {
-    tell_of_interrupt(journal, is_saved)
-  }
-}
-
-tell_of_interrupt <- function(journal, is_saved) {
-  made <- if (is.null(journal$latest)) 0 else length(shared_iterations(journal$latest, "kept"))
-  place <- if (is_saved) "" else " with `checkpoint = \":memory:\"`"
-  inform_plain(
-    sprintf("The fit was interrupted with %s in each chain.", counted(made, "draw")),
-    i = if (!is_torn(journal)) sprintf("To go on, repeat the call%s.", place) else
-      "It stopped within a long step, so it can go on only from a checkpoint's last save.",
-    i = if (made > 0) {
-      sprintf("For the draws so far, repeat it%s with `draws = %.0f`.",
-              if (is_saved) "" else paste0(place, " and"), made)
-    }
-  )
 }
 
 # The value of `code`, which is run only if the journal lacks it.

@@ -186,12 +186,19 @@ plot.gannet_footprint <- function(x, ...) {
   check_dots_unused(...)
   check_result_columns(x, c("fit", "energy_wh", "joules_per_effective_draw", "cpu_basis"))
   by_draw <- !anyNA(x$joules_per_effective_draw)
-  saved <- graphics::par(mar = c(4.1, min(2 + 0.55 * max(nchar(x$fit)), 14), 2.1, 1.1))
-  on.exit(graphics::par(saved))
   values <- if (by_draw) x$joules_per_effective_draw else x$energy_wh
-  graphics::barplot(rev(values), names.arg = rev(x$fit), horiz = TRUE, las = 1, border = NA,
-                    col = line_colours(1), xlim = range(pretty(c(0, values))),
-                    xlab = if (by_draw) "joules per effective draw" else "energy (Wh)")
-  graphics::mtext(paste("Processor's energy:", listed(unique(x$cpu_basis))), line = 0.5, adj = 0)
+  labels <- ifelse(nchar(x$fit) > 24, paste0(substr(x$fit, 1, 21), "..."), x$fit)
+  size <- min(1, 25 / nrow(x))
+  saved <- graphics::par(mar = c(4.1, label_margin(labels, size) + 0.5, 3.5, 2.1))
+  on.exit(graphics::par(saved))
+  rows <- rev(seq_len(nrow(x)))
+  # There is room for three bars at least, so that one does not fill the plot.
+  open_plot(list(x = range(pretty(c(0, values))), y = mean(rows) + c(-0.5, 0.5) * max(nrow(x), 3),
+                 main = "Energy", xlab = if (by_draw) "joules per effective draw" else "watt-hours",
+                 ylab = "", xaxs = "i", yaxt = "n", bty = "n"))
+  graphics::rect(0, rows - 0.35, values, rows + 0.35, col = line_colours(1), border = NA)
+  graphics::axis(2, rows, labels, las = 1, tick = FALSE, cex.axis = size, gap.axis = -1)
+  graphics::mtext(paste("the processor's part is", listed(unique(x$cpu_basis))), line = 0.1,
+                  cex = 0.85 * graphics::par("cex"))
   invisible(x)
 }

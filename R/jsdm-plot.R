@@ -108,13 +108,6 @@ plot.gannet_associations <- function(x, ..., support = 0.95) {
   invisible(x)
 }
 
-# The lines of margin that labels need, up to a third of the figure.
-label_margin <- function(labels, size) {
-  line <- graphics::par("cin")[2] * graphics::par("cex") * graphics::par("mex")
-  widest <- max(graphics::strwidth(labels, "inches", cex = size))
-  1 + min(widest, min(graphics::par("fin")) / 3) / line
-}
-
 # The size at which `count` labels fit along the figure's width (1) or height (2).
 label_size <- function(count, side) {
   line <- graphics::par("cin")[2] * graphics::par("cex")

@@ -76,3 +76,7 @@ add_earlier_usage <- function(meter, usage) {
     meter$earlier <- add_usage(meter$earlier, usage)
   }
 }
+
+seconds_now <- function() {
+  proc.time()[["elapsed"]]
+}

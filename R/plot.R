@@ -83,3 +83,10 @@ draw_traces <- function(names, chains_of) {
 draw_variable_traces <- function(fit, names) {
   draw_traces(utils::head(names, 12), function(name) matrix(fit$draws[, , name], nrow(fit$draws)))
 }
+
+# The lines of margin that labels need, up to a third of the figure.
+label_margin <- function(labels, size) {
+  line <- graphics::par("cin")[2] * graphics::par("cex") * graphics::par("mex")
+  widest <- max(graphics::strwidth(labels, "inches", cex = size))
+  1 + min(widest, min(graphics::par("fin")) / 3) / line
+}

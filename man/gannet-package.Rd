@@ -43,7 +43,7 @@ Only the rows of \code{diagnostics} that are \code{judged} can fail a fit.
 Results have an \code{estimate}, its \code{se}, and the \code{lower} and \code{upper} limits of an interval whose
 coverage is \code{level}. \code{tidy()} gives them the names that broom does. For a posterior they are the
 median, the SD and equal tails. Where a joint model's results must add up, the estimate is the
-mean: in its predictions, \code{\link[=associations]{associations()}} and \code{\link[=variance_shares]{variance_shares()}}.
+mean: in its predictions, \code{\link[=associations]{associations()}}, \code{\link[=variance_shares]{variance_shares()}} and \code{\link[=trait_r2]{trait_r2()}}.
 }
 
 \section{Conditions}{

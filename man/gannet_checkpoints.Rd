@@ -38,7 +38,9 @@ with \code{\link[=saveRDS]{saveRDS()}}. Like any R data file, a checkpoint shoul
 \section{When a run goes wrong}{
 
 \itemize{
-\item An interrupt saves the run before it returns to the prompt, and a second one gives that up.
+\item An interrupt saves the run before it returns to the prompt, and a second one gives that up. A
+run of over 32 MB would keep the prompt waiting, so it is held, and saved when sampling next
+starts or R ends. Until then the file has its last timed save.
 Without a file, the run is held until the next fit, and \code{checkpoint = ":memory:"} takes it up.
 A joint model's sweep that would keep the prompt waiting is cut short. Its draws are held, but
 it can go on only from the file's last save.

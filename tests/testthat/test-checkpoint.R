@@ -249,3 +249,52 @@ test_that("an interrupt within a long sweep keeps the draws, and the last whole 
   expect_refused(run_case("joint", checkpoint = ":memory:"), "cannot go on")
   expect_same_run(run_case("joint", checkpoint = path), unbroken_run("joint"))
 })
+
+test_that("a large run's save waits for the next fit, unless its file has changed", {
+  skip_on_os("windows")
+  local_wrapped("is_slow_to_save", function(original) function(journal) TRUE)
+  path <- withr::local_tempfile()
+  interrupt_run <- function() {
+    unlink(path)
+    run_case("joint", draws = 2, checkpoint = path)
+    saved <- file_bytes(path)
+    local_event(130, function() tools::pskill(Sys.getpid(), tools::SIGINT))
+    expect_message(tryCatch(run_case("joint", checkpoint = path), interrupt = function(x) NULL),
+                   "checkpoint is large")
+    expect_true(identical(file_bytes(path), saved))
+  }
+  whole <- unbroken_run("joint")
+  interrupt_run()
+  resumed <- run_case("joint", checkpoint = path)
+  expect_gte(resumed$resumed_at, 130)
+  expect_same_run(resumed, whole)
+  interrupt_run()
+  unlink(path)
+  expect_identical(run_case("joint", checkpoint = path)$resumed_at, 0)
+})
+
+test_that("a large run's save is made when R ends", {
+  skip_on_os("windows")
+  skip_if_not_installed("callr")
+  path <- withr::local_tempfile()
+  arguments <- run_arguments("joint", checkpoint = path, warmup = 1e6)
+  existed <- callr::r(function(arguments) {
+    # The first segment ends in an interrupt.
+    loadNamespace("gannet")
+    utils::assignInNamespace("save_when_due", function(journal) {
+      tools::pskill(Sys.getpid(), tools::SIGINT)
+    }, "gannet")
+    utils::assignInNamespace("is_slow_to_save", function(journal) TRUE, "gannet")
+    tryCatch(do.call(function(...) gannet::fit(...), arguments), interrupt = function(x) NULL)
+    file.exists(arguments$checkpoint)
+  }, list(arguments))
+  expect_false(existed)
+  expect_gt(min(read_checkpoint(path)$records$gibbs$done), 0)
+})
+
+test_that("a fit that goes on from a checkpoint says so", {
+  path <- withr::local_tempfile()
+  run_case("joint", draws = 2, checkpoint = path)
+  expect_message(run_case("joint", draws = 2, checkpoint = path, seed = NULL, progress = TRUE),
+                 "Going on from .*seed is 1")
+})

@@ -1,3 +1,5 @@
+withr::local_options(rlib_message_verbosity = "quiet")
+
 given_responses <- cbind(probit = c(1, 0, NA), normal = c(NA, 41, NA), poisson = c(6, NA, NA),
                          lognormal_poisson = c(0, 3, NA), negative_binomial = c(2, 0, NA))
 
