@@ -1,6 +1,5 @@
 #include "jsdm/cells.hpp"
 
-#include <stdexcept>
 #include <utility>
 
 #include "jsdm/cpu/cells.hpp"
@@ -9,11 +8,7 @@ namespace gannet::jsdm {
 
 ChainCells make_cells(const Responses& responses, Index predictors, Index chains,
                       const Backend& backend) {
-  if (backend.on_device) {
-    const DeviceStatus status = device_status();
-    if (!status.usable) throw std::runtime_error("gannet cannot use a GPU: " + status.detail + ".");
-    return make_device_cells(responses, predictors, chains);
-  }
+  if (backend.on_device) return make_device_cells(responses, predictors, chains);
   ChainCells cells(chains);
   for (auto& own : cells) own = std::make_unique<CpuCells>(responses, predictors, backend);
   return cells;

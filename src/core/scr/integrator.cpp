@@ -21,8 +21,6 @@ std::unique_ptr<Integrator> make_integrator(const Layout& layout, ShapeKind shap
                                             const Backend& backend) {
   check_memory(frame_bytes(layout), backend);
   if (!backend.on_device) return std::make_unique<CpuIntegrator>(layout, shape, backend);
-  const DeviceStatus status = device_status();
-  if (!status.usable) throw std::runtime_error("gannet cannot use a GPU: " + status.detail + ".");
   return make_device_integrator(layout, shape, backend);
 }
 

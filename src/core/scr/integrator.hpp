@@ -46,7 +46,7 @@ class Integrator {
 
   virtual std::vector<Integrals> integrate(const std::vector<Parameters>& batch) = 0;
 
-  // Takes one Seeds for each member of the batch that was last integrated.
+  // Takes one Seeds for each member of the batch that was last integrated, which must still exist.
   virtual std::vector<Slopes> differentiate(const std::vector<Seeds>& batch) = 0;
 };
 

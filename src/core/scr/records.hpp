@@ -154,6 +154,11 @@ struct Region {
   Index first_constant;  // the field of a program's first constant
 };
 
+GANNET_HOST_DEVICE inline Range tiles_of(const Region& region, Index block) {
+  const Index end = (block + 1) * kBlockTiles;
+  return {block * kBlockTiles, end < region.tiles.end ? end : region.tiles.end};
+}
+
 // Where a cell's first field is. A tile's fields lie together, kTileCells apart.
 GANNET_HOST_DEVICE inline Index field_place(const Region& region, Index cell) {
   const Index lane = cell & (kTileCells - 1);

@@ -5,12 +5,14 @@
 #include <thrust/device_malloc.h>
 #include <thrust/device_ptr.h>
 
+#include <cstring>
 #include <exception>
 #include <memory>
 #include <new>
 #include <type_traits>
 #include <vector>
 
+#include "compute/device/profile.hpp"
 #include "compute/device/scalar.cuh"
 #include "compute/view.hpp"
 
@@ -51,26 +53,45 @@ class DeviceBuffer {
 
  public:
   DeviceBuffer() = default;
-  explicit DeviceBuffer(Index size)
-      : data_(size > 0 ? thrust::device_malloc<T>(size).get() : nullptr), size_(size) {
-    if (size > 0 && !data_) throw std::bad_alloc();  // CUDA throws, but the emulation does not
-  }
+  explicit DeviceBuffer(Index size) { reserve(size); }
   template <typename Allocator>
   explicit DeviceBuffer(const std::vector<T, Allocator>& values) : DeviceBuffer(size_of(values)) {
     upload(values);
   }
 
-  // Overwrites the start of the buffer.
+  // Grows to `size` if it is smaller, and then loses its contents.
+  DeviceBuffer& reserve(Index size) {
+    if (size <= size_) return *this;
+    *this = {};
+    Profiler::record(&Profile::allocations, bytes_of(size),
+                     [&] { data_.reset(thrust::device_malloc<T>(size).get()); });
+    if (!data_) throw std::bad_alloc();  // CUDA throws, but the emulation does not
+    size_ = size;
+#ifndef __CUDACC__
+    // A card's new memory holds anything, and a host's mostly zeros. These bytes are NaN or -1.
+    std::memset(static_cast<void*>(data_.get()), 0xff, bytes_of(size));
+#endif
+    return *this;
+  }
+
+  // Overwrites the start of the buffer, which grows if it must.
   template <typename Allocator>
-  void upload(const std::vector<T, Allocator>& values) {
-    assert(size_of(values) <= size_);
-    thrust::copy_n(values.data(), values.size(), thrust::device_ptr<T>(data_.get()));
+  DeviceView<const T> upload(const std::vector<T, Allocator>& values) {
+    if (values.empty()) return read_view();
+    reserve(size_of(values));
+    Profiler::record(&Profile::uploads, bytes_of(size_of(values)), [&] {
+      thrust::copy_n(values.data(), values.size(), thrust::device_ptr<T>(data_.get()));
+    });
+    return read_view();
   }
 
   std::vector<T> download(Index count) const {
     assert(count <= size_);
     std::vector<T> values(count);
-    thrust::copy_n(thrust::device_ptr<const T>(data_.get()), count, values.data());
+    if (values.empty()) return values;
+    Profiler::record(&Profile::downloads, bytes_of(count), [&] {
+      thrust::copy_n(thrust::device_ptr<const T>(data_.get()), count, values.data());
+    });
     return values;
   }
 
@@ -88,6 +109,8 @@ class DeviceBuffer {
       }
     }
   };
+
+  static Index bytes_of(Index count) { return count * Index{sizeof(T)}; }
 
   std::unique_ptr<T, Free> data_;
   Index size_ = 0;

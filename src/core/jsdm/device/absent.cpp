@@ -1,13 +1,12 @@
 // Stands in for cells.cu in a build without CUDA.
-#include <stdexcept>
-
+#include "compute/device/refusal.hpp"
 #include "jsdm/cells.hpp"
 
 namespace gannet::jsdm {
 
 ChainCells make_device_cells(const Responses& /*responses*/, Index /*predictors*/,
                              Index /*chains*/) {
-  throw std::logic_error("This build has no GPU path.");
+  gannet::device::refuse();
 }
 
 }  // namespace gannet::jsdm

@@ -28,19 +28,6 @@ struct DeviceResponses {
   DeviceBuffer<float> values, offsets;
 };
 
-// Reallocates a buffer only when it must grow.
-template <typename T>
-DeviceBuffer<T>& with_room(DeviceBuffer<T>& buffer, Index size) {
-  if (buffer.read_view().size() < size) buffer = DeviceBuffer<T>(size);
-  return buffer;
-}
-
-template <typename T, typename Allocator>
-device::DeviceView<const T> sent(DeviceBuffer<T>& buffer, const std::vector<T, Allocator>& values) {
-  if (!values.empty()) with_room(buffer, size_of(values)).upload(values);
-  return buffer.read_view();
-}
-
 Floats received(const DeviceBuffer<float>& buffer, Index count) {
   const std::vector<float> values = guarded([&] { return buffer.download(count); });
   return {values.begin(), values.end()};
@@ -63,7 +50,7 @@ class DeviceCells final : public Cells {
     guarded([&] {
       // A transfer waits for every launch before it, so all go first.
       const kernels::UpdateLatent update{arrays(), means(task.coefficients),
-                                         sent(species_tasks_, task.species), task.address};
+                                         species_tasks_.upload(task.species), task.address};
       const kernels::MapRow map = row_map(task);
       launch(padded_rows() * update.means.groups, update);
       map_rows(task, map);
@@ -79,7 +66,7 @@ class DeviceCells final : public Cells {
     const Vector runs = guarded([&] {
       launch(chunks * tiles * count,
              kernels::SumProducts{latent_.read_view(), read_predictors(), species_, blocks_,
-                                  chunk_blocks, tiles, with_room(partial_, chunks * width).view()});
+                                  chunk_blocks, tiles, partial_.reserve(chunks * width).view()});
       return add_partial_runs(chunks, width);
     });
     Vector totals(count * columns_);
@@ -95,9 +82,9 @@ class DeviceCells final : public Cells {
         std::clamp<Index>(padded_rows() * species_ / kItemsToFillACard, 1, 64);
     const Index lanes = divide_up(blocks_, chunk_blocks) * kBlockRows;
     const Vector runs = guarded([&] {
-      launch(lanes * species_, kernels::SumDispersions{
-                                   arrays(), means(coefficients), sent(dispersion_tasks_, tasks),
-                                   chunk_blocks, with_room(partial_, lanes * species_ * 2).view()});
+      launch(lanes * species_,
+             kernels::SumDispersions{arrays(), means(coefficients), dispersion_tasks_.upload(tasks),
+                                     chunk_blocks, partial_.reserve(lanes * species_ * 2).view()});
       return add_partial_runs(lanes, species_ * 2);
     });
     std::vector<DispersionSums> sums(species_);
@@ -108,7 +95,7 @@ class DeviceCells final : public Cells {
   void transform(Range columns, const Floats& map) override {
     guarded([&] {
       launch(padded_rows() * columns.size(), kernels::MapRow{read_predictors(),
-                                                             sent(from_predictors_, map),
+                                                             from_predictors_.upload(map),
                                                              {0, columns.size()},
                                                              mapped_.view(),
                                                              {},
@@ -148,7 +135,7 @@ class DeviceCells final : public Cells {
     std::vector<float> padded(groups * kGroup * columns_);
     for (Index a = 0; a < columns_; ++a)
       std::copy_n(&coefficients[a * species_], species_, &padded[a * groups * kGroup]);
-    return {read_predictors(), sent(coefficients_, padded), groups};
+    return {read_predictors(), coefficients_.upload(padded), groups};
   }
 
   void place(Range columns) {
@@ -167,16 +154,16 @@ class DeviceCells final : public Cells {
       for (Index j = 0; j < species_; ++j)
         by_species[j * width + h] = task.from_latent[h * species_ + j];
     }
-    sent(from_latent_, by_species);
+    from_latent_.upload(by_species);
     return {read_predictors(),
-            sent(from_predictors_, task.from_predictors),
+            from_predictors_.upload(task.from_predictors),
             {0, drawn},
             mapped_.view(),
-            with_room(projected_, padded_rows() * parts * width).read_view(),
+            projected_.reserve(padded_rows() * parts * width).read_view(),
             parts,
             width,
-            with_room(noise_, padded_rows() * drawn).read_view(),
-            sent(from_noise_, task.from_noise),
+            noise_.reserve(padded_rows() * drawn).read_view(),
+            from_noise_.upload(task.from_noise),
             drawn};
   }
 
@@ -199,9 +186,9 @@ class DeviceCells final : public Cells {
   Vector add_partial_runs(Index runs, Index width) {
     launch(kRunShares * width,
            kernels::AddRuns<float>{partial_.read_view(), width, runs, divide_up(runs, kRunShares),
-                                   with_room(shares_, kRunShares * width).view()});
+                                   shares_.reserve(kRunShares * width).view()});
     launch(width, kernels::AddRuns<double>{shares_.read_view(), width, kRunShares, kRunShares,
-                                           with_room(totals_, width).view()});
+                                           totals_.reserve(width).view()});
     return totals_.download(width);
   }
 

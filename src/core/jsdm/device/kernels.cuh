@@ -90,7 +90,7 @@ struct UpdateLatent {
   }
 };
 
-// An item takes a group of species, and one row of each block in a chunk. For each chunk and lane,
+// An item takes a species, and one row of each block in a chunk. For each chunk and lane,
 // `out` has two sums for each species.
 struct SumDispersions {
   CellArrays<DeviceView> cells;
@@ -204,6 +204,8 @@ struct PlaceColumns {
 // The items of a warp then read the same predictors. For each chunk, `out` has a run over the
 // columns for each predictor, and a last run of their squares.
 struct SumProducts {
+  static constexpr int kRegisterLimit = 80;  // it spills with fewer
+
   Read latent;
   Predictors predictors;
   Index species, blocks, chunk_blocks, tiles;
@@ -216,7 +218,7 @@ struct SumProducts {
     const Index chunk = rest / static_cast<std::uint32_t>(tiles);
     const Index first = (rest - chunk * tiles) * kTile;
     const auto used = static_cast<int>(predictors.columns - first);
-    const Read& source = j < species ? latent : predictors.values;
+    const Read source = j < species ? latent : predictors.values;
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): nvcc has no std::array
     float sums[kTile] = {};
     float square = 0;

@@ -107,17 +107,13 @@ Integrals CpuIntegrator::collect_integrals(Index member, Vector masses) {
   return out;
 }
 
-Range CpuIntegrator::tiles_in(Index block) const {
-  const Range tiles = layout_.arrays.regions[layout_.arrays.block_region[block]].tiles;
-  return {block * kBlockTiles, std::min((block + 1) * kBlockTiles, tiles.end)};
-}
-
 // Without moves no cell waits for another, so a block runs its whole program while in the cache.
 void CpuIntegrator::expose_block(Index member, Index block) {
   kernels_.expose(scenes_[member], grid_for(member), block);
   if (layout_.has_moves()) return;
+  const Range tiles = tiles_of(layout_.arrays.regions[0], block);  // a program has one region
   for (const Stage& stage : layout_.stages) {
-    for (Index tile = tiles_in(block).begin; tile < tiles_in(block).end; ++tile) {
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
       kernels_.execute(scenes_[member], stage.instructions, tile);
     }
   }
@@ -192,7 +188,7 @@ std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& b
     frame.squared_reach[0] = largest_squared_reach(batch[member]);
     on_grid_.push_back(grid_.pays_for(batch[member].sets));
   }
-  moves_ = batch[0].moves;
+  moves_ = view_of(batch[0].moves);
   parallel_for(members * blocks_, threads_, 1,
                [&](Index item) { expose_block(item / blocks_, item % blocks_); });
   std::vector<Vector> masses;
@@ -238,7 +234,8 @@ void CpuIntegrator::differentiate_block(Index member, Index block) {
     kernels_.windows.reverse_backdrops(scene, windows_.task(member, thread_number()), block);
   }
   if (!layout_.has_moves() && !layout_.stages.empty()) {
-    for (Index tile = tiles_in(block).begin; tile < tiles_in(block).end; ++tile) {
+    const Range tiles = tiles_of(layout_.arrays.regions[0], block);
+    for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
       kernels_.reverse(scene, layout_.stages[0].instructions, tile);
     }
   }

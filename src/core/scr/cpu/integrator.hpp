@@ -48,7 +48,6 @@ class CpuIntegrator final : public Integrator {
   HostView<double> seen_in(Index member, Index block);
   Integrals collect_integrals(Index member, Vector masses);
   void expose_block(Index member, Index block);
-  Range tiles_in(Index block) const;
   template <typename Work>
   void for_chunks(const MoveGroup& group, const Work& work);
   void run_stages();
@@ -71,7 +70,7 @@ class CpuIntegrator final : public Integrator {
   FrameArrays<AlignedVector> frames_;
   std::vector<HostScene> scenes_;  // by member
 
-  std::vector<Move> moves_;  // with any, a batch has one member
+  HostView<const Move> moves_;  // with any, a batch has one member
   std::vector<CpuLanes> lanes_by_thread_;
 
   std::vector<Index> seen_starts_;  // by block

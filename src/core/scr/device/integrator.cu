@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <memory>
-#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -35,15 +34,15 @@ std::vector<Index> hazard_sets(const Layout& layout) {
 }
 
 // Bounds the memory of a batch, and the work of a launch.
-Index batch_capacity(const Layout& layout, Index hazards, Index batch_bytes) {
+Index batch_capacity(const Layout& layout, Index slope_bytes, Index batch_bytes) {
   constexpr Index kMostMembers = 256;
   if (layout.has_moves()) return 1;
-  const Index lane_bytes =
-      hazards * Index{sizeof(SetGradient)} + layout.frame.log_sums.size * Index{sizeof(LogSum)};
+  const Index lane_bytes = layout.frame.log_sums.size * Index{sizeof(LogSum)};
   const Index mesh_lane_bytes =
       (layout.frame.total_seeds.size + layout.frame.surface.size + layout.frame.constants.size) *
       Index{sizeof(double)};
-  const Index bytes = frame_bytes(layout) + lane_bytes * kLanes + mesh_lane_bytes * kMeshLanes;
+  const Index bytes =
+      frame_bytes(layout) + slope_bytes + lane_bytes * kLanes + mesh_lane_bytes * kMeshLanes;
   return std::clamp<Index>(batch_bytes / bytes, 1, kMostMembers);
 }
 
@@ -54,19 +53,9 @@ class DeviceIntegrator final : public Integrator {
   DeviceIntegrator(const Layout& layout, const Backend& backend)
       : layout_(layout),
         sizes_(layout.frame),
-        arrays_(convert_layout<DeviceBuffer>(layout.arrays, Upload{})) {
-    const std::vector<Index> sets = hazard_sets(layout);
-    hazards_ = size_of(sets);
-    capacity_ = batch_capacity(layout, hazards_, backend.batch_bytes);
-    std::vector<Index> starts(sizes_.sets.size + 1);
-    for (const Index set : sets) ++starts[set + 1];
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    std::vector<Index> entries(hazards_);
-    std::iota(entries.begin(), entries.end(), 0);
-    std::stable_sort(entries.begin(), entries.end(),
-                     [&](Index a, Index b) { return sets[a] < sets[b]; });
-    set_starts_ = DeviceBuffer<Index>(starts);
-    set_entries_ = DeviceBuffer<Index>(entries);
+        arrays_(convert_layout<DeviceBuffer>(layout.arrays, Upload{})),
+        hazard_slopes_(hazard_sets(layout), sizes_.sets.size, kGradientWidth),
+        capacity_(batch_capacity(layout, hazard_slopes_.bytes_of_member(), backend.batch_bytes)) {
     if (layout.has_moves()) lanes_.emplace(layout, backend.batch_bytes);
   }
 
@@ -84,8 +73,8 @@ class DeviceIntegrator final : public Integrator {
       frames_.sets.upload(joined(batch, &Parameters::sets));
       frames_.surface.upload(joined(batch, &Parameters::surface));
       frames_.constants.upload(joined(batch, &Parameters::constants));
-      moves_ = batch[0].moves;
-      if (lanes_) lanes_->upload(moves_);
+      moves_ = view_of(batch[0].moves);
+      if (lanes_) lanes_->upload(batch[0].moves);
       frames_.squared_reach.upload(reaches);
       launch_forward(size_of(batch));
       return collect_integrals(size_of(batch));
@@ -121,9 +110,9 @@ class DeviceIntegrator final : public Integrator {
     });
     seen_ = {members * sizes_.total_seeds.size, kMeshLanes};
     history_sums_ = {members * sizes_.log_sums.size, kLanes};
-    hazard_slopes_ = {members * hazards_, kLanes};
+    best_tiles_.reserve(members * sizes_.log_sums.size);
     column_slopes_ = {members * columns(), kMeshLanes};
-    set_slopes_ = DeviceBuffer<SetGradient>{members * sizes_.sets.size};
+    set_slopes_ = {members * sizes_.sets.size * LaneGradient::kMembers, kLanes};
     reserved_ = members;
   }
 
@@ -178,7 +167,9 @@ class DeviceIntegrator final : public Integrator {
     launch(members * sizes_.block_log_masses.size, WeighBlock{batch});
     if (!lanes_) run_stages(members);
     const Index sums = members * sizes_.log_sums.size;
-    launch(sums * kLanes, SumBestTile<Shape>{batch, history_sums_.lanes()});
+    launch(sums, FindBestTile<Shape>{batch, best_tiles_.view()});
+    launch(sums * kLanes,
+           SumBestTile<Shape>{batch, best_tiles_.read_view(), history_sums_.lanes()});
     launch(sums * kLanes, MarkTiles<Shape>{batch, history_sums_.finish(sums).read_view()});
     launch(sums * kLanes, SumHistory<Shape>{batch, history_sums_.lanes()});
     launch(sums, TakeLogarithms{history_sums_.finish(sums).read_view(), frames_.log_sums.view()});
@@ -210,19 +201,21 @@ class DeviceIntegrator final : public Integrator {
     launch(members * sizes_.log_weights.size, GatherAdjoints<Shape>{batch});
     if (!lanes_) reverse_stages(members);
     launch(members * sizes_.log_sums.size * kLanes,
-           DifferentiateHistory<Shape>{batch, hazard_slopes_.lanes()});
+           DifferentiateHistory<Shape>{batch, hazard_slopes_.input(members)});
     launch(members * size_of(layout_.arrays.sources) * kLanes,
-           DifferentiateSource<Shape>{batch, hazard_slopes_.lanes()});
+           DifferentiateSource<Shape>{batch, hazard_slopes_.input(members)});
     launch(members * columns() * kMeshLanes, DifferentiateColumn{batch, column_slopes_.lanes()});
-    launch(members * sizes_.sets.size,
-           SumLists<SetGradient>{hazard_slopes_.finish(members * hazards_).read_view(),
-                                 set_slopes_.view(), set_starts_.read_view(),
-                                 set_entries_.read_view(), hazards_});
+    hazard_slopes_.finish(members, set_slopes_.lanes());
   }
 
   std::vector<Slopes> collect_slopes(Index members) {
+    const Index count = members * sizes_.sets.size * LaneGradient::kMembers;
+    const Vector by_set = set_slopes_.finish(count).download(count);
     const Vector all = column_slopes_.finish(members * columns()).download(members * columns());
-    const std::vector<SetGradient> sets = set_slopes_.download(members * sizes_.sets.size);
+    std::vector<SetGradient> sets;
+    for (Index i = 0; i < count; i += LaneGradient::kMembers) {
+      sets.push_back({by_set[i], by_set[i + 1], by_set[i + 2], by_set[i + 3], by_set[i + 4]});
+    }
     std::vector<Slopes> out;
     for (Index member = 0; member < members; ++member) {
       out.push_back(make_slopes(layout_, part_of(sets, member, sizes_.sets.size),
@@ -233,20 +226,19 @@ class DeviceIntegrator final : public Integrator {
 
   const Layout& layout_;
   const FrameArrays<Extent>& sizes_;
-  Index hazards_ = 0, capacity_ = 0, reserved_ = 0;
 
   LayoutArrays<DeviceBuffer> arrays_;
   DistanceArrays<DeviceBuffer> distances_;
   FrameArrays<DeviceBuffer> frames_;
-  DeviceBuffer<Index> set_starts_, set_entries_;
 
-  LaneSums<double> seen_, column_slopes_;
+  DeviceBuffer<Index> best_tiles_;
   LaneSums<LogSum> history_sums_;
-  LaneSums<SetGradient> hazard_slopes_;
-  DeviceBuffer<SetGradient> set_slopes_;
+  LaneSums<double> seen_, column_slopes_, set_slopes_;
+  GroupSums hazard_slopes_;
+  Index capacity_, reserved_ = 0;
 
   std::optional<DeviceLanes> lanes_;  // with movement, when a batch has one member
-  std::vector<Move> moves_;
+  HostView<const Move> moves_;
   std::vector<MoveSlopes> move_slopes_;
 };
 

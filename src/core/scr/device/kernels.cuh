@@ -14,6 +14,9 @@ using DeviceScene = Scene<DeviceView>;
 // Lanes of a sum over a whole mesh.
 constexpr Index kMeshLanes = 8 * kLanes;
 
+// For the kernels that go through a history's or a source's hazards, which spill with fewer.
+constexpr int kManyRegisters = 128;
+
 // An item's number, split into the member of the batch, its subject and its lane.
 struct Item {
   Index member, subject, lane;
@@ -142,18 +145,34 @@ GANNET_FORMULA Index most_promising(const DeviceScene& scene, const History& his
   return best;
 }
 
+template <typename Shape>
+struct FindBestTile {
+  static constexpr int kRegisterLimit = kManyRegisters;
+  DeviceScene batch;
+  DeviceView<Index> best_tiles;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.layout.histories.size());
+    const DeviceScene scene = batch.shifted(item.member);
+    const History& history = scene.layout.histories[item.subject];
+    const Region& region = scene.layout.regions[history.region];
+    const Index block = most_promising<Shape, Level::kBlock>(scene, history, region.blocks);
+    best_tiles[number] =
+        most_promising<Shape, Level::kTile>(scene, history, tiles_of(region, block));
+  }
+};
+
 // Sums a history over its most promising tile, which bounds its whole sum from below.
 template <typename Shape>
 struct SumBestTile {
+  static constexpr int kRegisterLimit = kManyRegisters;
   DeviceScene batch;
+  DeviceView<const Index> best_tiles;
   DeviceView<LogSum> lanes;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.histories.size(), kLanes);
     const DeviceScene scene = batch.shifted(item.member);
     const History& history = scene.layout.histories[item.subject];
-    const Region& region = scene.layout.regions[history.region];
-    const Index block = most_promising<Shape, Level::kBlock>(scene, history, region.blocks);
-    const Index tile = most_promising<Shape, Level::kTile>(scene, history, tiles_of(region, block));
+    const Index tile = best_tiles[number / kLanes];
     LogSum sum;
     for (Index cell = tile * kTileCells + item.lane; cell < (tile + 1) * kTileCells;
          cell += kLanes) {
@@ -165,6 +184,7 @@ struct SumBestTile {
 
 template <typename Shape>
 struct MarkTiles {
+  static constexpr int kRegisterLimit = kManyRegisters;
   DeviceScene batch;
   DeviceView<const LogSum> best_tile_sums;
   GANNET_DEVICE void operator()(Index number) const {
@@ -190,6 +210,7 @@ struct MarkTiles {
 
 template <typename Shape>
 struct SumHistory {
+  static constexpr int kRegisterLimit = kManyRegisters;
   DeviceScene batch;
   DeviceView<LogSum> lanes;
   GANNET_DEVICE void operator()(Index number) const {
@@ -221,6 +242,7 @@ struct StartAdjoints {
 
 template <typename Shape>
 struct GatherAdjoints {
+  static constexpr int kRegisterLimit = kManyRegisters;
   DeviceScene batch;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.cell_x.size());
@@ -238,43 +260,64 @@ struct GatherAdjoints {
   }
 };
 
+// A SetGradient whose members lie kLanes apart, so that a warp's updates of one are neighbours.
+struct LaneGradient {
+  static constexpr Index kMembers = sizeof(SetGradient) / sizeof(double);
+  double &intercept, &sigma, &shape, &cap, &resistance;
+
+  GANNET_DEVICE void set(const SetGradient& value) const {
+    intercept = value.intercept;
+    sigma = value.sigma;
+    shape = value.shape;
+    cap = value.cap;
+    resistance = value.resistance;
+  }
+};
+
+constexpr Index kGradientWidth = LaneGradient::kMembers * kLanes;
+
 // One lane's derivatives of each hazard: the sources, then the detections, then histories' own.
 class LaneSink {
  public:
-  GANNET_DEVICE LaneSink(const DeviceScene& scene, DeviceView<SetGradient> lanes, Item item)
+  GANNET_DEVICE LaneSink(const DeviceScene& scene, DeviceView<double> lanes, Item item)
       : lanes_(lanes),
         first_detection_(scene.layout.sources.size()),
         first_own_(first_detection_ + scene.layout.detections.size()),
-        first_(item.member * (first_own_ + scene.layout.own.size()) * kLanes + item.lane) {}
+        first_(item.member * (first_own_ + scene.layout.own.size()) * kGradientWidth + item.lane) {}
 
-  GANNET_DEVICE SetGradient& of_source(Index i) const { return lanes_[first_ + i * kLanes]; }
-  GANNET_DEVICE SetGradient& of_detection(Index i, Index /*set*/ = 0) const {
+  GANNET_DEVICE LaneGradient of_source(Index i) const {
+    const Index at = first_ + i * kGradientWidth;
+    return {lanes_[at], lanes_[at + kLanes], lanes_[at + 2 * kLanes], lanes_[at + 3 * kLanes],
+            lanes_[at + 4 * kLanes]};
+  }
+  GANNET_DEVICE LaneGradient of_detection(Index i, Index /*set*/ = 0) const {
     return of_source(first_detection_ + i);
   }
-  GANNET_DEVICE SetGradient& of_own(Index i, Index /*set*/ = 0) const {
+  GANNET_DEVICE LaneGradient of_own(Index i, Index /*set*/ = 0) const {
     return of_source(first_own_ + i);
   }
 
  private:
-  DeviceView<SetGradient> lanes_;
+  DeviceView<double> lanes_;
   Index first_detection_, first_own_, first_;
 };
 
 template <typename Shape>
 struct DifferentiateHistory {
+  static constexpr int kRegisterLimit = kManyRegisters;
   DeviceScene batch;
-  DeviceView<SetGradient> lanes;
+  DeviceView<double> lanes;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.histories.size(), kLanes);
     const DeviceScene scene = batch.shifted(item.member);
     const History& history = scene.layout.histories[item.subject];
     const LaneSink sink(scene, lanes, item);
     for (Index i = history.detections.begin; i < history.detections.end; ++i) {
-      sink.of_detection(i) = {};
+      sink.of_detection(i).set({});
     }
     for (Index s = history.sums.begin; s < history.sums.end; ++s) {
       const Range own = scene.layout.sums[s].own;
-      for (Index i = own.begin; i < own.end; ++i) sink.of_own(i) = {};
+      for (Index i = own.begin; i < own.end; ++i) sink.of_own(i).set({});
     }
     if (scene.frame.history_seeds[item.subject] == 0) return;
     for_history_cells(scene, history, item.lane, [&](Index cell) {
@@ -286,8 +329,9 @@ struct DifferentiateHistory {
 
 template <typename Shape>
 struct DifferentiateSource {
+  static constexpr int kRegisterLimit = kManyRegisters;
   DeviceScene batch;
-  DeviceView<SetGradient> lanes;
+  DeviceView<double> lanes;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.sources.size(), kLanes);
     const DeviceScene scene = batch.shifted(item.member);
@@ -306,7 +350,7 @@ struct DifferentiateSource {
         add_source_slopes<Shape, double>(scene, source, set, cell, field_place(region, cell), sum);
       }
     }
-    LaneSink(scene, lanes, item).of_source(item.subject) = sum;
+    LaneSink(scene, lanes, item).of_source(item.subject).set(sum);
   }
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <utility>
 #include <vector>
 
 #include "compute/device/reduce.cuh"
@@ -21,7 +23,6 @@ class DeviceLanes final : public Lanes {
         chunk_size_(size_of(layout.pattern.places) * kMoveLanes),
         capacity_(rows_at_once(layout, batch_bytes)),
         slots_(kSlots * capacity_ / kMoveLanes * chunk_size_),
-        fields_(capacity_),
         sums_(kMeshLanes, kMeshLanes) {}
 
   Index capacity() const { return capacity_; }
@@ -29,11 +30,11 @@ class DeviceLanes final : public Lanes {
   void upload(const std::vector<Move>& moves) {
     moves_.resize(moves.size());
     for (Index i = 0; i < size_of(moves); ++i) {
-      refill(moves_[i].starts, moves[i].starts);
+      moves_[i].starts.upload(moves[i].starts);
       for (const Direction direction : {kForward, kBackward}) {
-        refill(moves_[i].values[0][direction], moves[i].steps[direction]);
+        moves_[i].values[0][direction].upload(moves[i].steps[direction]);
         for (Index p = 0; p < kMoveParameters; ++p) {
-          refill(moves_[i].values[p + 1][direction], moves[i].slopes[p][direction]);
+          moves_[i].values[p + 1][direction].upload(moves[i].slopes[p][direction]);
         }
       }
     }
@@ -76,12 +77,6 @@ class DeviceLanes final : public Lanes {
     std::array<std::array<DeviceBuffer<double>, 2>, 1 + kMoveParameters> values;  // P, then slopes
   };
 
-  template <typename T>
-  static void refill(DeviceBuffer<T>& buffer, const std::vector<T>& values) {
-    if (buffer.read_view().size() < size_of(values)) buffer = DeviceBuffer<T>{size_of(values)};
-    if (!values.empty()) buffer.upload(values);
-  }
-
   Index rows_at_once(const Layout& layout, Index batch_bytes) const {
     Index most = 1;
     for (const Stage& stage : layout.stages) {
@@ -93,18 +88,24 @@ class DeviceLanes final : public Lanes {
 
   DeviceView<double> slot_at(Index slot) { return slots_.view(kSlots).shifted(slot); }
 
+  // The lists are parts of the layout, so each need be sent only once.
+  DeviceView<const Index> on_device(HostView<const Index> fields) {
+    DeviceBuffer<Index>& list = lists_[{&fields[0], fields.size()}];
+    if (list.read_view().size() > 0) return list.read_view();
+    return list.upload(std::vector<Index>(&fields[0], &fields[0] + fields.size()));
+  }
+
   void exchange(Index slot, Store store, HostView<const Index> fields, bool gathers) {
-    fields_.upload(std::vector<Index>(&fields[0], &fields[0] + fields.size()));
     const bool is_adjoint = store == Store::kAdjoints;
     launch(size_,
            ExchangeLanes{stores_[is_adjoint ? 1 : 0], slot_at(slot), pattern_.places.read_view(),
-                         fields_.read_view(), fields.size(), gathers, is_adjoint});
+                         on_device(fields), gathers, is_adjoint});
   }
 
   MovePattern<DeviceBuffer> pattern_;
   Index chunk_size_, capacity_;
   DeviceBuffer<double> slots_;
-  DeviceBuffer<Index> fields_;
+  std::map<std::pair<const Index*, Index>, DeviceBuffer<Index>> lists_;
   LaneSums<double> sums_;
   std::vector<DeviceMove> moves_;
   std::array<DeviceView<double>, 2> stores_;

@@ -38,6 +38,7 @@ struct ReverseCell {
 // With movement a batch has one member. `subject` is the cell, and `member` the history.
 template <typename Shape>
 struct TabulateHistory {
+  static constexpr int kRegisterLimit = kManyRegisters;
   DeviceScene scene;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, scene.layout.cell_x.size());
@@ -51,12 +52,11 @@ struct TabulateHistory {
 struct ExchangeLanes {
   DeviceView<double> stored, slot;
   DeviceView<const Index> places, fields;
-  Index field_count;
   bool gathers, adds;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, places.size(), kMoveLanes);
     const Index row = item.member * kMoveLanes + item.lane;
-    if (row >= field_count) {
+    if (row >= fields.size()) {
       if (gathers) slot[number] = 0;
       return;
     }

@@ -5,11 +5,6 @@
 
 namespace gannet::scr::GANNET_TARGET {
 
-GANNET_FORMULA Range tiles_of(const Region& region, Index block) {
-  const Index end = (block + 1) * kBlockTiles;
-  return {block * kBlockTiles, end < region.tiles.end ? end : region.tiles.end};
-}
-
 template <typename V, typename View>
 GANNET_FORMULA void add_to(const View& view, Index i, const V& amount) {
   store(view, i, load<V>(view, i) + amount);

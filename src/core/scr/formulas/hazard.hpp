@@ -48,10 +48,11 @@ GANNET_FORMULA V log_hazard(const Hazard<V>& hazard, const DetectionSet& set) {
   return set.conversions == 0 ? plain : plain + log_near_one(hazard.gain);
 }
 
-// `adjoint` is the derivative of the objective by the hazard's logarithm.
-template <typename Shape, typename V, typename Scene>
+// `adjoint` is the derivative of the objective by the hazard's logarithm. `out` has the members of
+// a SetGradient.
+template <typename Shape, typename V, typename Scene, typename Gradient>
 GANNET_FORMULA void add_slopes(const Scene& scene, const Site& site, const DetectionSet& set,
-                               Index cell, const Hazard<V>& hazard, V adjoint, SetGradient& out) {
+                               Index cell, const Hazard<V>& hazard, V adjoint, Gradient&& out) {
   if (set.conversions > 0) {
     out.cap += sum_lanes(adjoint * hazard.by_cap);
     adjoint = adjoint * hazard.by_falloff;

@@ -1,12 +1,11 @@
 // Stands in for swarm.cu in a build without CUDA.
-#include <stdexcept>
-
+#include "compute/device/refusal.hpp"
 #include "ssm/swarm.hpp"
 
 namespace gannet::ssm {
 
 std::unique_ptr<Swarm> make_device_swarm(const Plan& /*plan*/, const SwarmShape& /*shape*/) {
-  throw std::logic_error("This build has no GPU path.");
+  gannet::device::refuse();
 }
 
 }  // namespace gannet::ssm

@@ -75,8 +75,11 @@ struct Code {
 };
 
 // Finds a particle's ancestor, and moves it on.
-template <int kRegisters>
+template <int kMachineRegisters>
 struct Move {
+  // Each instruction waits for the last, so more threads at once are worth a few spilled values.
+  static constexpr int kRegisterLimit = 80;
+
   Cloud cloud;
   Code usual, narrow;
   Index narrowing_row;
@@ -111,8 +114,8 @@ struct Move {
                             sheet + layout.sheet_size(),
                             static_cast<std::uint32_t>(layout.width),
                             static_cast<std::uint32_t>(cloud.particle_rows - (resamples ? 1 : 0))};
-    particle.run<kRegisters>(code.steps, static_cast<std::uint32_t>(own),
-                             ssm::at_time(cloud.addresses[filter], time));
+    particle.run<kMachineRegisters>(code.steps, static_cast<std::uint32_t>(own),
+                                    ssm::at_time(cloud.addresses[filter], time));
   }
 };
 

@@ -69,11 +69,11 @@ struct Particle {
     return draw(step.op, a, b, item, at);
   }
 
-  template <int kRegisters>
+  template <int kMachineRegisters>
   GANNET_FORMULA void run(const DeviceView<const ssm::Instruction>& steps, std::uint32_t item,
                           const DrawAddress& at) const {
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): std::array is not for device code
-    double registers[kRegisters];
+    double registers[kMachineRegisters];
     GANNET_ROLLED for (int i = 0; i < steps.size(); ++i) {
       const ssm::Instruction step = steps[i];
       const double value = execute(step, registers, item, at);

@@ -21,28 +21,6 @@ constexpr int kMostRegisters = 640;
 // The host waits for the card, and so notices an interrupt, after about this many moves.
 constexpr Index kMovesBetweenWaits = Index{1} << 27;
 
-// Keeps its memory from batch to batch.
-template <typename T>
-class Room {
- public:
-  DeviceBuffer<T>& at_least(Index size) {
-    if (size > buffer_.view().size()) {
-      buffer_ = {};
-      buffer_ = DeviceBuffer<T>(size);
-    }
-    return buffer_;
-  }
-
-  template <typename Allocator>
-  device::DeviceView<const T> holding(const std::vector<T, Allocator>& values) {
-    at_least(size_of(values)).upload(values);
-    return buffer_.read_view();
-  }
-
- private:
-  DeviceBuffer<T> buffer_;
-};
-
 struct DeviceRoutine {
   explicit DeviceRoutine(const Routine& routine)
       : steps(routine.instructions), constants(routine.constants), registers(routine.registers) {
@@ -84,8 +62,8 @@ class DeviceSwarm final : public Swarm {
     return guarded([&] {
       prepare(addresses);
       const Index filters = cloud_.filters;
-      const auto values = sheets_.holding(sheets.values());
-      const auto nodes = nodes_.at_least(filters * (cloud_.tree.entries - shape_.particles)).view();
+      const auto values = sheets_.upload(sheets.values());
+      const auto nodes = nodes_.reserve(filters * (cloud_.tree.entries - shape_.particles)).view();
       const Index between_waits = divide_up(kMovesBetweenWaits, filters * shape_.particles + 10000);
       for (Index time = 0; time < shape_.times; ++time) {
         const DeviceRoutine& routine = time == 0 ? initial_ : process_;
@@ -99,17 +77,17 @@ class DeviceSwarm final : public Swarm {
           launch(filters * divide_up(children.size(), machine::kBranches),
                  machine::AddWeights{cloud_, nodes, time, children});
         }
-        if ((time + 1) % between_waits == 0) weights_.at_least(1).download(1);
+        if ((time + 1) % between_waits == 0) weights_.download(1);
         monitor.poll();
       }
-      return weights_.at_least(1).download(shape_.times * filters);
+      return weights_.download(shape_.times * filters);
     });
   }
 
   Vector pick(Index picks) override {
     return guarded([&] {
       const Index size = cloud_.filters * plan_.tallies * picks;
-      DeviceBuffer<double>& out = results_.at_least(size);
+      DeviceBuffer<double>& out = results_.reserve(size);
       launch(cloud_.filters * picks, machine::Pick{cloud_, out.view(), picks, plan_.tallies});
       return out.download(size);
     });
@@ -118,8 +96,8 @@ class DeviceSwarm final : public Swarm {
   Vector trace(const std::vector<Index>& picks) override {
     return guarded([&] {
       const Index size = cloud_.filters * plan_.states * shape_.times;
-      DeviceBuffer<double>& out = results_.at_least(size);
-      launch(cloud_.filters, machine::Trace{cloud_, picks_.holding(picks), out.view()});
+      DeviceBuffer<double>& out = results_.reserve(size);
+      launch(cloud_.filters, machine::Trace{cloud_, picks_.upload(picks), out.view()});
       return out.download(size);
     });
   }
@@ -133,31 +111,31 @@ class DeviceSwarm final : public Swarm {
               filters,
               plan_.particle_rows(),
               tree,
-              rows_.at_least(shape_.slots() * particles * plan_.particle_rows()).view(),
-              sums_.at_least(filters * tree.entries).view(),
-              ancestors_.at_least(shape_.keeps_history ? shape_.times * particles : 0).view(),
-              weights_.at_least(shape_.times * filters).view(),
-              addresses_.holding(addresses)};
+              rows_.reserve(shape_.slots() * particles * plan_.particle_rows()).view(),
+              sums_.reserve(filters * tree.entries).view(),
+              ancestors_.reserve(shape_.keeps_history ? shape_.times * particles : 0).view(),
+              weights_.reserve(shape_.times * filters).view(),
+              addresses_.upload(addresses)};
   }
 
-  template <int kRegisters>
+  template <int kMachineRegisters>
   void move(const DeviceRoutine& routine, device::DeviceView<const double> sheets,
             const SheetLayout& layout, Index first, Index time) {
     launch(cloud_.filters * shape_.particles,
-           machine::Move<kRegisters>{cloud_, routine.code(), narrow_.code(),
-                                     time > 0 ? plan_.narrowing_row : -1, sheets, layout, first,
-                                     time});
+           machine::Move<kMachineRegisters>{cloud_, routine.code(), narrow_.code(),
+                                            time > 0 ? plan_.narrowing_row : -1, sheets, layout,
+                                            first, time});
   }
 
   const Plan& plan_;
   SwarmShape shape_;
   DeviceRoutine initial_, process_, narrow_;
   machine::Cloud cloud_{};
-  Room<double> rows_, sums_, sheets_, results_;
-  Room<std::int32_t> ancestors_;
-  Room<Weights> weights_, nodes_;
-  Room<DrawAddress> addresses_;
-  Room<Index> picks_;
+  DeviceBuffer<double> rows_, sums_, sheets_, results_;
+  DeviceBuffer<std::int32_t> ancestors_;
+  DeviceBuffer<Weights> weights_, nodes_;
+  DeviceBuffer<DrawAddress> addresses_;
+  DeviceBuffer<Index> picks_;
 };
 
 }  // namespace

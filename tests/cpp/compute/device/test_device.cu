@@ -48,15 +48,40 @@ TEST_CASE("device: sums are taken in a fixed order") {
   });
 }
 
-TEST_CASE("device: lists are summed for each member of a batch") {
+TEST_CASE("device: rows are summed by group, for each member of a batch") {
   if (skipped_without_device()) return;
-  const DeviceBuffer<double> values(std::vector<double>{1, 2, 4, 10, 20, 40});
-  const DeviceBuffer<Index> starts(std::vector<Index>{0, 2, 2, 3});
-  const DeviceBuffer<Index> entries(std::vector<Index>{0, 2, 1});
-  DeviceBuffer<double> sums(6);
-  device::launch(6, device::SumLists<double>{values.read_view(), sums.view(), starts.read_view(),
-                                             entries.read_view(), 3});
-  CHECK(sums.download(6) == std::vector<double>{5, 0, 2, 50, 0, 20});
+  // Group 0 needs several runs, and group 1 is empty.
+  constexpr Index kRows = 200, kWidth = 3, kMembers = 2, kGroups = 3;
+  std::vector<Index> groups(kRows);
+  for (Index row = 0; row < kRows; row += 7) groups[row] = 2;
+  std::vector<double> values(kMembers * kRows * kWidth), expected(kMembers * kGroups * kWidth);
+  std::iota(values.begin(), values.end(), 1);
+  for (Index i = 0; i < size_of(values); ++i) {
+    const Index row = i / kWidth;
+    expected[(row / kRows * kGroups + groups[row % kRows]) * kWidth + i % kWidth] += values[i];
+  }
+  const DeviceBuffer<double> in(values);
+  device::GroupSums sums(groups, kGroups, kWidth);
+  DeviceBuffer<double> out(size_of(expected));
+  device::launch(size_of(values), CopyValues{in.read_view(), sums.input(kMembers)});
+  sums.finish(kMembers, out.view());
+  CHECK(out.download(size_of(expected)) == expected);
+}
+
+TEST_CASE("device: a profile counts each request, and a buffer grows only when it must") {
+  if (skipped_without_device()) return;
+  const device::Profiler profiler;
+  DeviceBuffer<Index> buffer;
+  for (const Index size : {4, 2, 0, 6}) buffer.upload(std::vector<Index>(size, size));
+  device::launch(0, AddOwnNumber{buffer.view()});
+  device::launch(6, AddOwnNumber{buffer.view()});
+  CHECK(buffer.download(3) == std::vector<Index>{6, 7, 8});
+  const device::Profile& profile = profiler.profile();
+  CHECK(profile.allocations.count == 2);
+  CHECK(profile.uploads.count == 3);
+  CHECK(profile.uploads.bytes == 12 * 8);
+  CHECK(profile.launches.count == 1);
+  CHECK(profile.downloads.bytes == 3 * 8);
 }
 
 TEST_CASE("device: running out of memory is an error that says what to do") {
