@@ -1,7 +1,6 @@
-# Builds the core, its tests and its benchmark without R. From the top of the checkout:
+# Builds the core, its tests and its benchmarks without R. From the top of the checkout:
 #
-#   cmake -S src -B build/core -DGANNET_CUDA=yes && cmake --build build/core
-#   ctest --test-dir build/core && build/core/tests/gannet_bench_scr L
+#   cmake -S src -B build/core && cmake --build build/core && ctest --test-dir build/core
 cmake_minimum_required(VERSION 3.20)
 project(gannet LANGUAGES CXX)
 
@@ -67,7 +66,9 @@ if(NOT has_device)
   target_sources(gannet_core PRIVATE ${stand_in_files})
 endif()
 target_include_directories(gannet_core PUBLIC core)
-find_path(GANNET_EIGEN Eigen/Core PATH_SUFFIXES eigen3 REQUIRED)
+# `tools/gpu-check --gather` fills this folder, for a machine that lacks Eigen or doctest.
+set(gathered_headers ${CMAKE_CURRENT_SOURCE_DIR}/../build/headers)
+find_path(GANNET_EIGEN Eigen/Core REQUIRED PATHS ${gathered_headers} PATH_SUFFIXES eigen3)
 target_include_directories(gannet_core SYSTEM PRIVATE ${GANNET_EIGEN})
 find_package(Threads REQUIRED)
 target_link_libraries(gannet_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -46,7 +46,10 @@ double dot(const Vector& a, const Vector& b) {
 
 double largest_magnitude(const Vector& x) {
   double largest = 0;
-  for (const double value : x) largest = std::max(largest, std::abs(value));
+  for (const double value : x) {
+    if (std::isnan(value)) return value;  // or a comparison would pass over it
+    largest = std::max(largest, std::abs(value));
+  }
   return largest;
 }
 

@@ -19,7 +19,10 @@ Value power(Value base, Value exponent) {
   const Value remainder = exponent - 2 * floor_of(0.5 * exponent);
   const Value sign = choose(equal(remainder, floor_of(remainder)), 1 - 2 * remainder,
                             std::numeric_limits<double>::quiet_NaN());
-  const Value size = exp_of(exponent * log_of(abs_of(base)));
+  const Value rough = exp_of(exponent * log_of(abs_of(base)));
+  // A whole number must come out exactly, as it may be a count. The margin is the error of `rough`.
+  const Value nearest = apply(Op::kRound, rough);
+  const Value size = choose(less(abs_of(rough - nearest), 2e-14 * nearest), nearest, rough);
   return choose(equal(exponent, 0), 1.0, choose(less(base, 0), sign, 1.0) * size);
 }
 

@@ -7,6 +7,7 @@ namespace gannet::test {
 TEST_CASE("matrix: vector arithmetic") {
   CHECK(dot({1, 2, 3}, {4, -5, 6}) == 12);
   CHECK(largest_magnitude({1, -7, 3}) == 7);
+  CHECK(std::isnan(largest_magnitude({1, std::nan(""), 3})));
   CHECK(add_scaled({1, 2}, -2, {3, 4}) == Vector{-5, -6});
 }
 

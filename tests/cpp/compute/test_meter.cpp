@@ -111,7 +111,7 @@ TEST_CASE("meter: it reads this process's memory and time") {
   CHECK_FALSE(reading.card_joules);
 }
 
-TEST_CASE("meter: the card that thrust runs on draws a plausible power") {
+TEST_CASE("meter: the device draws a plausible power") {
   if (test::skipped_without_device()) return;
   if (device_status().build != DeviceBuild::kCuda) {
     MESSAGE("Skipped: an emulation has no card");

@@ -48,7 +48,7 @@ const Vector kMeans{-36, -20, -12, -8.125, -7.875, -5, -2.5, -0.5, 0, 0.25, 1.5,
 constexpr Index kRows = 20000;
 
 TEST_CASE_TEMPLATE("a truncated normal is the quantile of its uniform, far into both tails", Where,
-                   Cpu, Thrust) {
+                   Cpu, Device) {
   Where::run([](const Backend& backend) {
     for (const double sign : {1.0, -1.0}) {
       Intercepts model(add_scaled(Vector(kMeans.size()), sign, kMeans), Family::kProbit,
@@ -69,7 +69,7 @@ TEST_CASE_TEMPLATE("a truncated normal is the quantile of its uniform, far into 
   });
 }
 
-TEST_CASE_TEMPLATE("a reflection swaps a truncated normal's tails", Where, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("a reflection swaps a truncated normal's tails", Where, Cpu, Device) {
   Where::run([](const Backend& backend) {
     Intercepts model(kMeans, Family::kProbit, 1, kRows, backend);
     const Matrix z = model.sweep(true), reflected = model.sweep(false);
@@ -86,7 +86,7 @@ TEST_CASE_TEMPLATE("a reflection swaps a truncated normal's tails", Where, Cpu, 
 }
 
 TEST_CASE_TEMPLATE("latent values stay finite and on their side from any start", Where, Cpu,
-                   Thrust) {
+                   Device) {
   Where::run([](const Backend& backend) {
     const Vector starts{0, 1e-30, 1e-7, 3, 50, 1e4}, means{-1e4, -100, -8, -1, 0, 8, 100, 1e4};
     Intercepts model(means, Family::kProbit, 1, size_of(starts), backend);
@@ -121,7 +121,7 @@ Moments count_moments(double y, double size, double prior, double sd, double cen
   return {centre + sums[1] / sums[0], sums[2] / sums[0] - std::pow(sums[1] / sums[0], 2)};
 }
 
-TEST_CASE_TEMPLATE("a count's latent value reaches its exact distribution", Where, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("a count's latent value reaches its exact distribution", Where, Cpu, Device) {
   struct Case {
     double y, prior;
     float size, sd;
@@ -162,7 +162,7 @@ const CommunityDesign kWide{
     true,
     true};
 
-TEST_CASE_TEMPLATE("the cells' sums are those of plain loops", Where, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("the cells' sums are those of plain loops", Where, Cpu, Device) {
   Where::run([](const Backend& backend) {
     std::mt19937_64 engine(1);
     CommunityDesign fused = kWide;
@@ -190,7 +190,7 @@ TEST_CASE_TEMPLATE("the cells' sums are those of plain loops", Where, Cpu, Thrus
   });
 }
 
-TEST_CASE_TEMPLATE("every backend makes the same sweeps, to rounding", Where, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("every backend makes the same sweeps, to rounding", Where, Cpu, Device) {
   std::mt19937_64 engine(2);
   const World world = simulate_world(kWide, engine);
   const auto after_sweeps = [&](const Backend& backend) {

@@ -224,7 +224,7 @@ TEST_CASE("jsdm joint distribution: moves of the factors") {
   }
 }
 
-TEST_CASE_TEMPLATE("jsdm joint distribution: the whole sweep", Where, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("jsdm joint distribution: the whole sweep", Where, Cpu, Device) {
   Where::run([](Backend backend) {
     backend.threads = 1;
     const Step step = [](Chain& chain) { jsdm::sweep(chain); };

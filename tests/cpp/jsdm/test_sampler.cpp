@@ -37,7 +37,7 @@ std::vector<Vector> last_draws(const jsdm::Model& model, const Backend& backend,
 }
 
 TEST_CASE_TEMPLATE("jsdm draws depend on neither the threads nor the segments", Where, Cpu,
-                   Thrust) {
+                   Device) {
   const CommunityDesign large{
       2100, std::vector<Family>(50, Family::kProbit), {{1, 2}, {30, 1}}, false, false};
   Where::run([&](Backend backend) {

@@ -66,7 +66,7 @@ std::vector<infer::Chains> draws_with(int threads) {
 
 }  // namespace
 
-TEST_CASE_TEMPLATE("batches: a point gives the same bits alone as in a batch", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("batches: a point gives the same bits alone as in a batch", Path, Cpu, Device) {
   for (const Detector detector : {Detector::kTrap, Detector::kCapped}) {
     const Design design = mixed_design(detector);
     Path::run([&](const Backend& backend) {
@@ -85,7 +85,7 @@ TEST_CASE_TEMPLATE("batches: a point gives the same bits alone as in a batch", P
   }
 }
 
-TEST_CASE_TEMPLATE("batches: a small memory budget changes no bit", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("batches: a small memory budget changes no bit", Path, Cpu, Device) {
   const Design design = mixed_design(Detector::kTrap);
   Path::run([&](const Backend& backend) {
     Backend frugal = backend;
@@ -95,14 +95,14 @@ TEST_CASE_TEMPLATE("batches: a small memory budget changes no bit", Path, Cpu, T
   });
 }
 
-TEST_CASE_TEMPLATE("batches: a model past the memory limit is refused", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("batches: a model past the memory limit is refused", Path, Cpu, Device) {
   Path::run([](Backend backend) {
     backend.memory_limit = 10'000;
     CHECK_THROWS_AS(likelihood_of(simulate({}), backend), std::length_error);
   });
 }
 
-TEST_CASE("batches: the order of a kernel's items changes no bit") {
+TEST_CASE("batches: the order of the device's items changes no bit") {
   if (skipped_without_device()) return;
   for (const Detector detector : {Detector::kTrap, Detector::kCapped}) {
     const Vector first = results_of(mixed_design(detector), {true});

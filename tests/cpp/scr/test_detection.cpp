@@ -114,7 +114,7 @@ TEST_CASE("detection: the hazard at the reach is negligible, and a tenth as far 
   }
 }
 
-TEST_CASE_TEMPLATE("detection: the cumulative gamma is R's, at any shape", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("detection: the cumulative gamma is R's, at any shape", Path, Cpu, Device) {
   for (const GammaCase& c : kGammaCases) {
     CAPTURE(c.shape);
     CAPTURE(c.distance);

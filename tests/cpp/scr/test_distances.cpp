@@ -107,7 +107,7 @@ TEST_CASE("distances: an island is infinitely far") {
   CHECK(entries_of(least_costs(graph, {}, false, 1, monitor).distances) == Vector{2, 7, kInfinity});
 }
 
-TEST_CASE_TEMPLATE("distances: a table with unreachable cells", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("distances: a table with unreachable cells", Path, Cpu, Device) {
   for (const scr::ShapeKind shape : kShapes) {
     CAPTURE(shape);
     Design design;
@@ -126,7 +126,7 @@ TEST_CASE_TEMPLATE("distances: a table with unreachable cells", Path, Cpu, Thrus
   }
 }
 
-TEST_CASE_TEMPLATE("distances: a fitted resistance", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("distances: a fitted resistance", Path, Cpu, Device) {
   for (const scr::ShapeKind shape : kShapes) {
     CAPTURE(shape);
     Design design;

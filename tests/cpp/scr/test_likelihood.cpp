@@ -41,7 +41,7 @@ scr::Model smallest_model() {
 
 }  // namespace
 
-TEST_CASE_TEMPLATE("likelihood: the terms are textbook probabilities", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("likelihood: the terms are textbook probabilities", Path, Cpu, Device) {
   const double near = 0.8 * std::exp(-0.72);
   const double far = 0.8 * std::exp(-1.28);
   const double seen = 1 - std::exp(-near - far);
@@ -61,23 +61,23 @@ TEST_CASE_TEMPLATE("likelihood: the terms are textbook probabilities", Path, Cpu
   });
 }
 
-TEST_CASE_TEMPLATE("likelihood: binary detectors, with each function", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("likelihood: binary detectors, with each function", Path, Cpu, Device) {
   check_each_function<Path>(Detector::kProximity);
 }
 
-TEST_CASE_TEMPLATE("likelihood: counts, with each function", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("likelihood: counts, with each function", Path, Cpu, Device) {
   check_each_function<Path>(Detector::kCount);
 }
 
-TEST_CASE_TEMPLATE("likelihood: traps, with each function", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("likelihood: traps, with each function", Path, Cpu, Device) {
   check_each_function<Path>(Detector::kTrap);
 }
 
-TEST_CASE_TEMPLATE("likelihood: capped detectors, with each function", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("likelihood: capped detectors, with each function", Path, Cpu, Device) {
   check_each_function<Path>(Detector::kCapped);
 }
 
-TEST_CASE_TEMPLATE("likelihood: sessions and classes, with each count model", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("likelihood: sessions and classes, with each count model", Path, Cpu, Device) {
   Design design;
   design.detector = Detector::kTrap;
   design.sessions = 3;
@@ -94,7 +94,7 @@ TEST_CASE_TEMPLATE("likelihood: sessions and classes, with each count model", Pa
 }
 
 TEST_CASE_TEMPLATE("likelihood: meshes that end at, or just past, a tile or block", Path, Cpu,
-                   Thrust) {
+                   Device) {
   for (const Index across : {7, 8, 9, 23, 32}) {
     CAPTURE(across);
     Design design;
@@ -104,7 +104,7 @@ TEST_CASE_TEMPLATE("likelihood: meshes that end at, or just past, a tile or bloc
   }
 }
 
-TEST_CASE_TEMPLATE("likelihood: a cell centre on a detector", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("likelihood: a cell centre on a detector", Path, Cpu, Device) {
   for (const ShapeKind shape : kShapes) {
     CAPTURE(shape);
     Design design;
@@ -115,7 +115,7 @@ TEST_CASE_TEMPLATE("likelihood: a cell centre on a detector", Path, Cpu, Thrust)
   }
 }
 
-TEST_CASE_TEMPLATE("likelihood: points far from the truth", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("likelihood: points far from the truth", Path, Cpu, Device) {
   for (const Detector detector : {Detector::kProximity, Detector::kTrap}) {
     Design design;
     design.detector = detector;
@@ -132,7 +132,7 @@ TEST_CASE_TEMPLATE("likelihood: points far from the truth", Path, Cpu, Thrust) {
   }
 }
 
-TEST_CASE_TEMPLATE("likelihood: the derived abundances", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("likelihood: the derived abundances", Path, Cpu, Device) {
   Design design;
   design.sessions = 2;
   design.classes = 2;

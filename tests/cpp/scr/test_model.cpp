@@ -52,7 +52,7 @@ TEST_CASE("model: damage is refused before any kernel reads it") {
   }
 }
 
-TEST_CASE("model: the GPU is refused unless one is usable") {
+TEST_CASE("model: the device is refused unless it is usable") {
   if (device_status().usable) {
     CHECK_NOTHROW(likelihood_of(simulate({}), {true}));
   } else {

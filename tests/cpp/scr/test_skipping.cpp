@@ -23,7 +23,7 @@ double error_of(scr::Model model, const Vector& point, double tolerance, const B
 
 }  // namespace
 
-TEST_CASE_TEMPLATE("skipping: the error is within the tolerance", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("skipping: the error is within the tolerance", Path, Cpu, Device) {
   for (const scr::ShapeKind shape : kShapes) {
     for (const Detector detector : {Detector::kProximity, Detector::kTrap}) {
       CAPTURE(shape);
@@ -43,7 +43,7 @@ TEST_CASE_TEMPLATE("skipping: the error is within the tolerance", Path, Cpu, Thr
 }
 
 TEST_CASE_TEMPLATE("skipping: the bound holds where the first reach is too short", Path, Cpu,
-                   Thrust) {
+                   Device) {
   const Design design = wide_design(scr::ShapeKind::kHalfNormal, Detector::kProximity);
   const scr::Model model = simulate(design);
   Path::run([&](const Backend& backend) {
@@ -56,7 +56,7 @@ TEST_CASE_TEMPLATE("skipping: the bound holds where the first reach is too short
   });
 }
 
-TEST_CASE_TEMPLATE("skipping: a recapture across the whole survey is kept", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("skipping: a recapture across the whole survey is kept", Path, Cpu, Device) {
   Design design = wide_design(scr::ShapeKind::kHalfNormal, Detector::kCount);
   design.varied = false;
   scr::Model model = simulate(design);
@@ -65,7 +65,7 @@ TEST_CASE_TEMPLATE("skipping: a recapture across the whole survey is kept", Path
   check_against_naive<Path>(model, with(plausible_point(design), kSigma, std::log(150.0)));
 }
 
-TEST_CASE_TEMPLATE("skipping: a far cell of great density is kept", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("skipping: a far cell of great density is kept", Path, Cpu, Device) {
   const Design design = wide_design(scr::ShapeKind::kExponential, Detector::kProximity);
   scr::Model model = simulate(design);
   model.count_model = scr::CountModel::kConditional;

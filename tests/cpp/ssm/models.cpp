@@ -111,6 +111,28 @@ ssm::Model seal_model() {
   return w.finish(model, initial, next, 10);
 }
 
+Vector swarm_values(ModelWriter& w, Values values, const Vector& point, Index count,
+                    const Backend& backend) {
+  ssm::Model model;
+  model.tallies = size_of(values);
+  values.insert(values.begin(), w.number(0));
+  Values states;
+  for (Index i = 0; i < size_of(values); ++i) states.push_back(w.state(i));
+  model = w.finish(model, values, states, size_of(point));
+  const ssm::Plan plan = ssm::make_plan(model, false);
+  const std::vector<Vector> points{point};
+  ssm::Sheets sheets(model, plan.sheet_rows);
+  sheets.assign(view_of(points), ssm::kLaneStep);
+  ssm::Machine machine(backend.instruction_set);
+  sheets.complete(plan, 0, machine);
+  const ssm::SwarmShape shape{5 * count + 3, 1, false};
+  const auto swarm = backend.on_device ? ssm::make_device_swarm(plan, shape)
+                                       : ssm::make_cpu_swarm(plan, shape, backend);
+  Monitor monitor;
+  swarm->run(sheets, 0, {DrawAddress{7}}, monitor);
+  return swarm->pick(count);
+}
+
 std::vector<ssm::Estimate> repeat_filter(const ssm::Model& model, const Vector& point,
                                          const ssm::FilterSettings& settings,
                                          const Backend& backend, Index runs) {

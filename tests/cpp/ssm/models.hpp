@@ -13,6 +13,9 @@ class ModelWriter {
   ssm::Value covariate(Index column) { return leaf(ssm::Op::kCovariate, column); }
   ssm::Value state(Index which) { return leaf(ssm::Op::kState, which); }
   ssm::Value draw(ssm::Family family, ssm::Value a, ssm::Value b);
+  ssm::Value power(ssm::Value base, ssm::Value exponent) {
+    return graph_.shared({ssm::Op::kPower, base.id, exponent.id});
+  }
   ssm::Observation observe(ssm::Value datum, ssm::Family family, ssm::Value a, ssm::Value b);
 
   // Completes the model, whose blocks share all `parameters` unless it already has slots.
@@ -23,6 +26,11 @@ class ModelWriter {
   ssm::Value leaf(ssm::Op op, Index which);
   ssm::Graph graph_;
 };
+
+// Works out `values` in a swarm, and gives each in turn for `count` picks of its particles. Picks
+// are independent, so a few come twice.
+Vector swarm_values(ModelWriter& w, ssm::Values values, const Vector& point, Index count,
+                    const Backend& backend);
 
 // The British grey seal model with its real counts, and the point of its reference likelihood.
 ssm::Model seal_model();

@@ -48,7 +48,7 @@ Kalman kalman(const Vector& y, const Vector& point) {
 }
 
 TEST_CASE_TEMPLATE("ssm: both filters give the Kalman likelihood and last state", Where, Cpu,
-                   Thrust) {
+                   Device) {
   Where::run([](const Backend& backend) {
     const ssm::Model model = autoregression();
     const Vector point{0.7, 0.8, 0.5};
@@ -70,7 +70,7 @@ TEST_CASE_TEMPLATE("ssm: both filters give the Kalman likelihood and last state"
 }
 
 TEST_CASE_TEMPLATE("ssm: the seal likelihood and its parts are the reference's", Where, Cpu,
-                   Thrust) {
+                   Device) {
   Where::run([](const Backend& backend) {
     const auto runs = repeat_filter(seal_model(), seal_point(), {128, true, false, 1}, backend, 40);
     const Vector reference{-804.055, -171.595, -207.552, -221.158, -193.200};
@@ -134,7 +134,7 @@ TEST_CASE("ssm: the device narrows the counts of the filters that the CPU does")
   for (const int i : {0, 1}) CHECK(std::abs(device[i].value - cpu[i].value) < 1e-9);
 }
 
-TEST_CASE_TEMPLATE("ssm: a filter that loses every particle says when", Where, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("ssm: a filter that loses every particle says when", Where, Cpu, Device) {
   Where::run([](const Backend& backend) {
     ModelWriter w;
     ssm::Model model;
@@ -169,7 +169,7 @@ TEST_CASE("ssm: a damaged model, or one too large, is refused") {
   CHECK_THROWS_AS(ssm::Filter(seal_model(), {1000000000}, {}), std::length_error);
 }
 
-TEST_CASE_TEMPLATE("ssm: a filter can be interrupted", Where, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("ssm: a filter can be interrupted", Where, Cpu, Device) {
   Where::run([](const Backend& backend) {
     const ssm::Model model = autoregression();
     Impatient monitor(3);

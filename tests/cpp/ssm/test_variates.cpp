@@ -13,26 +13,10 @@ namespace {
 
 using ssm::Family;
 
-// Draws from a law by a swarm's own route. Picks are independent, so a few come twice.
 Vector draws_from(Family family, double a, double b, const Backend& backend) {
-  constexpr Index kDraws = 20000;
   ModelWriter w;
-  const ssm::Value x = w.draw(family, w.parameter(0), w.parameter(1));
-  ssm::Model model;
-  model.tallies = 1;
-  model = w.finish(model, {w.number(0), x}, {w.state(0), w.state(1)}, 2);
-  const ssm::Plan plan = ssm::make_plan(model, false);
-  const std::vector<Vector> points{{a, b}};
-  ssm::Sheets sheets(model, plan.sheet_rows);
-  sheets.assign(view_of(points), ssm::kLaneStep);
-  ssm::Machine machine(backend.instruction_set);
-  sheets.complete(plan, 0, machine);
-  const ssm::SwarmShape shape{5 * kDraws + 3, 1, false};
-  const auto swarm = backend.on_device ? ssm::make_device_swarm(plan, shape)
-                                       : ssm::make_cpu_swarm(plan, shape, backend);
-  Monitor monitor;
-  swarm->run(sheets, 0, {DrawAddress{7}}, monitor);
-  Vector draws = swarm->pick(kDraws);
+  Vector draws =
+      swarm_values(w, {w.draw(family, w.parameter(0), w.parameter(1))}, {a, b}, 20000, backend);
   if (std::isnan(draws[0])) return draws;
   std::sort(draws.begin(), draws.end());
   return draws;
@@ -119,7 +103,7 @@ TEST_CASE("ssm: counts have the right chances in fine detail") {
   }
 }
 
-TEST_CASE_TEMPLATE("ssm: binomial draws follow their law", Where, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("ssm: binomial draws follow their law", Where, Cpu, Device) {
   Where::run([](const Backend& backend) {
     for (const Vector& law : std::vector<Vector>{
              {1, 0.3}, {19, 0.52}, {20, 0.5}, {230, 0.956}, {5000, 0.2}, {1e9, 5e-9}, {1e8, 0.7}}) {
@@ -131,7 +115,7 @@ TEST_CASE_TEMPLATE("ssm: binomial draws follow their law", Where, Cpu, Thrust) {
 }
 
 TEST_CASE_TEMPLATE("ssm: Poisson and negative binomial draws follow their laws", Where, Cpu,
-                   Thrust) {
+                   Device) {
   Where::run([](const Backend& backend) {
     for (const double mean : {0.05, 9.99, 10.0, 70.0, 1e8}) {
       CAPTURE(mean);
@@ -148,7 +132,7 @@ TEST_CASE_TEMPLATE("ssm: Poisson and negative binomial draws follow their laws",
   });
 }
 
-TEST_CASE_TEMPLATE("ssm: continuous draws follow their laws", Where, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("ssm: continuous draws follow their laws", Where, Cpu, Device) {
   Where::run([](const Backend& backend) {
     check_distribution(draws_from(Family::kNormal, 3, 2, backend),
                        [](double x) { return normal_cdf((x - 3) / 2); });
@@ -169,7 +153,7 @@ TEST_CASE_TEMPLATE("ssm: continuous draws follow their laws", Where, Cpu, Thrust
 }
 
 TEST_CASE_TEMPLATE("ssm: arguments at the edge give the edge, and beyond it NaN", Where, Cpu,
-                   Thrust) {
+                   Device) {
   struct Case {
     Family family;
     double a, b, result;  // -1 stands for NaN

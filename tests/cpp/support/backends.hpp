@@ -3,12 +3,17 @@
 
 #include <doctest/doctest.h>
 
+#include <string>
+
 #include "compute/backend.hpp"
 
 namespace gannet::test {
 
 // ctest counts a test that prints this as skipped.
 inline bool skipped_without_device() {
+  const std::string name = doctest::getContextOptions()->currentTest->m_name;
+  REQUIRE_MESSAGE(name.find("device") != std::string::npos,
+                  "tools/gpu-check finds the GPU's tests by the word 'device' in their names");
   const DeviceStatus status = device_status();
   if (!status.usable) MESSAGE("Skipped: ", status.detail);
   return !status.usable;
@@ -35,7 +40,7 @@ struct Cpu {
   }
 };
 
-struct Thrust {
+struct Device {
   template <typename Body>
   static void run(const Body& body) {
     if (skipped_without_device()) return;
@@ -47,4 +52,4 @@ struct Thrust {
 }  // namespace gannet::test
 
 TYPE_TO_STRING_AS("cpu", gannet::test::Cpu);
-TYPE_TO_STRING_AS("thrust", gannet::test::Thrust);
+TYPE_TO_STRING_AS("device", gannet::test::Device);
