@@ -40,8 +40,7 @@ Rcpp::List cpp_scr_describe(const Rcpp::List& specification, const Rcpp::List& b
   const scr::Model& model = likelihood.model();
   Index strata = size_of(model.populations);
   if (model.open && model.open->recruitment == scr::Recruitment::kNone) strata = 0;
-  const Index by_primary = model.open ? 2 * model.open->primaries() * strata : 0;
-  return Rcpp::List::create(Rcpp::Named("expected") = bind_rows(expected, strata + by_primary),
+  return Rcpp::List::create(Rcpp::Named("expected") = bind_rows(expected, strata),
                             Rcpp::Named("unseen") = bind_rows(unseen, strata),
                             Rcpp::Named("animal_values") = bind_rows(values, animals),
                             Rcpp::Named("animal_chances") = bind_rows(chances, animals));

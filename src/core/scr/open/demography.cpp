@@ -39,12 +39,6 @@ double Demography::log_growth(Index interval) const {
                                             : std::max(log_phi, rate));
 }
 
-Vector Demography::presences() const {
-  Vector out = entries_;
-  for (Index j = 1; j < size_of(out); ++j) out[j] += out[j - 1] * std::exp(log_survivals_[j - 1]);
-  return out;
-}
-
 DemographySlopes Demography::pull_back(Vector by_log_survival, const Vector& by_entry) const {
   const Index intervals = size_of(design_.intervals);
   DemographySlopes out{Vector(intervals), Vector(intervals)};

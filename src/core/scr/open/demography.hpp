@@ -15,9 +15,8 @@ class Demography {
 
   double log_survival(Index interval) const { return log_survivals_[interval]; }
 
-  // By primary, the chances of being first present, and of being present.
+  // By primary, the chance of being first present.
   const Vector& entries() const { return entries_; }
-  Vector presences() const;
 
   // From derivatives by each log survival and each entry, to those by the predictors.
   DemographySlopes pull_back(Vector by_log_survival, const Vector& by_entry) const;

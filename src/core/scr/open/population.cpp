@@ -86,23 +86,6 @@ class PathTerms {
   Vector log_shares_;
 };
 
-// `sizes` has each cohort's superpopulation.
-Vector abundances(const Vector& sizes, const PathTerms& terms,
-                  const std::vector<Demography>& demographies) {
-  const Index classes = size_of(demographies) / size_of(sizes);
-  Vector alive(demographies[0].entries().size());
-  Vector entered(alive.size());
-  for (Index v = 0; v < size_of(demographies); ++v) {
-    const double size = sizes[v / classes] * std::exp(terms.log_share(v));
-    alive = add_scaled(std::move(alive), size, demographies[v].presences());
-    entered = add_scaled(std::move(entered), size, demographies[v].entries());
-  }
-  Vector out{std::accumulate(sizes.begin(), sizes.end(), 0.0)};
-  out.insert(out.end(), alive.begin(), alive.end());
-  out.insert(out.end(), entered.begin(), entered.end());
-  return out;
-}
-
 }  // namespace
 
 OpenPopulation::OpenPopulation(const Model& model, const OpenDesign& design, const Backend& backend)
@@ -195,7 +178,7 @@ Assembly OpenPopulation::assemble(const Vector& predictors, const Integrals& int
     terms.seed(plan_.conditions[i], log_conditions[i], adjoints[i]);
   }
   if (recruits) {
-    out.expected = abundances(sizes, terms, all);
+    out.expected = {std::accumulate(sizes.begin(), sizes.end(), 0.0)};
     out.unseen = {std::max(0.0, out.expected[0] - seen)};
   }
   return out;

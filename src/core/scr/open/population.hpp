@@ -11,9 +11,8 @@ namespace gannet::scr {
 
 // What an open model adds to the likelihood: its program's inputs, and the assembly of its paths.
 //
-// An Assembly's `expected` is then the superpopulation, the number alive in each primary, and the
-// number that entered before each. Its `unseen` is of the superpopulation. Without recruitment both
-// are empty.
+// An Assembly's `expected` and `unseen` are then of the superpopulation, or empty without
+// recruitment.
 class OpenPopulation {
  public:
   // The model and its design must outlive this.

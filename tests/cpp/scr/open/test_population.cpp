@@ -16,7 +16,7 @@ double baseline_value(const scr::Model& model, const Vector& point) {
 
 }  // namespace
 
-TEST_CASE_TEMPLATE("open: with fixed centres all routes agree, gradients too", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("open: with fixed centres all routes agree, gradients too", Path, Cpu, Device) {
   for (const Recruitment recruitment :
        {Recruitment::kNone, Recruitment::kEntry, Recruitment::kPerCapita, Recruitment::kGrowth}) {
     for (const Detector detector : {Detector::kProximity, Detector::kTrap}) {
@@ -29,7 +29,7 @@ TEST_CASE_TEMPLATE("open: with fixed centres all routes agree, gradients too", P
   }
 }
 
-TEST_CASE_TEMPLATE("open: with movement all routes agree, gradients too", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("open: with movement all routes agree, gradients too", Path, Cpu, Device) {
   const Design design = open_design();
   for (const MovementKind kind : {MovementKind::kNormal, MovementKind::kExponential,
                                   MovementKind::kStudent, MovementKind::kDiffusion}) {
@@ -43,7 +43,7 @@ TEST_CASE_TEMPLATE("open: with movement all routes agree, gradients too", Path, 
 }
 
 TEST_CASE_TEMPLATE("open: chains of moves too short to matter give the fixed centres' value", Path,
-                   Cpu, Thrust) {
+                   Cpu, Device) {
   const Design design = open_design(Detector::kTrap);
   const Vector point = with(open_point(design), kMoveScale, 0);
   const double expected = baseline_value(open_study(design, Recruitment::kEntry), point);
@@ -55,7 +55,7 @@ TEST_CASE_TEMPLATE("open: chains of moves too short to matter give the fixed cen
   });
 }
 
-TEST_CASE_TEMPLATE("open: a point's result does not depend on its batch", Path, Cpu, Thrust) {
+TEST_CASE_TEMPLATE("open: a point's result does not depend on its batch", Path, Cpu, Device) {
   const Design design = open_design();
   const Vector point = open_point(design);
   for (const MovementKind kind : {MovementKind::kStatic, MovementKind::kDiffusion}) {
@@ -77,13 +77,21 @@ TEST_CASE("open: movement keeps the number alive, and a map sums to it") {
   Monitor silent;
   for (const MovementKind kind : {MovementKind::kStudent, MovementKind::kDiffusion}) {
     const scr::Model model = open_study(design, Recruitment::kPerCapita, kind);
-    scr::Likelihood likelihood = likelihood_of(model, {});
-    const Vector expected = described(likelihood, point).expected;
+    const Vector intervals = model.open.value_or(scr::OpenDesign{}).intervals;
+    const Vector predictors = linear_predictors(model, point);
+    const scr::PredictorRuns runs = predictor_runs(model);
+    Vector alive{1};
+    double entered = 1;
+    for (Index j = 0; j < size_of(intervals); ++j) {
+      const double phi = logistic(predictors[runs.survival.begin + j]);
+      const double growth = phi + std::exp(predictors[runs.recruitment.begin + j]);
+      alive.push_back(alive[j] * std::pow(growth, intervals[j]));
+      entered += alive[j + 1] - alive[j] * std::pow(phi, intervals[j]);
+    }
     const Matrix map = scr::presence_maps(model, {point}, 1, silent)[0];
     for (Index j = 0; j < kPrimaries; ++j) {
       const double* column = map.data() + j * map.rows();
-      CHECK(std::accumulate(column, column + map.rows(), 0.0) ==
-            Near{expected[1 + j] / expected[0], 1e-13});
+      CHECK(std::accumulate(column, column + map.rows(), 0.0) == Near{alive[j] / entered, 1e-13});
     }
   }
 }
