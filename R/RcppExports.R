@@ -41,6 +41,10 @@ cpp_chains_release <- function(chains) {
     invisible(.Call(`_gannet_cpp_chains_release`, chains))
 }
 
+cpp_convergence <- function(draws, length, chains, normal_scores, threads) {
+    .Call(`_gannet_cpp_convergence`, draws, length, chains, normal_scores, threads)
+}
+
 cpp_jsdm_start <- function(specification, backend, seed, chains, first_chain = 1L) {
     .Call(`_gannet_cpp_jsdm_start`, specification, backend, seed, chains, first_chain)
 }
@@ -101,6 +105,10 @@ cpp_jsdm_join <- function(kriger, targets, among, noise, backend) {
     .Call(`_gannet_cpp_jsdm_join`, kriger, targets, among, noise, backend)
 }
 
+cpp_jsdm_associations <- function(loadings, first, second, tail, threads, report) {
+    .Call(`_gannet_cpp_jsdm_associations`, loadings, first, second, tail, threads, report)
+}
+
 cpp_meter_start <- function(root, on_device) {
     .Call(`_gannet_cpp_meter_start`, root, on_device)
 }
@@ -151,13 +159,5 @@ cpp_ssm_approximate <- function(specification, backend, points) {
 
 cpp_ssm_uniforms <- function(seed, chains, iterations, columns) {
     .Call(`_gannet_cpp_ssm_uniforms`, seed, chains, iterations, columns)
-}
-
-cpp_convergence <- function(draws, length, chains, normal_scores, threads) {
-    .Call(`_gannet_cpp_convergence`, draws, length, chains, normal_scores, threads)
-}
-
-cpp_jsdm_associations <- function(loadings, first, second, tail, threads, report) {
-    .Call(`_gannet_cpp_jsdm_associations`, loadings, first, second, tail, threads, report)
 }
 

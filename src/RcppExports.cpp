@@ -121,6 +121,20 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// cpp_convergence
+Rcpp::NumericMatrix cpp_convergence(const Rcpp::NumericVector& draws, int length, int chains, const std::vector<double>& normal_scores, int threads);
+RcppExport SEXP _gannet_cpp_convergence(SEXP drawsSEXP, SEXP lengthSEXP, SEXP chainsSEXP, SEXP normal_scoresSEXP, SEXP threadsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type draws(drawsSEXP);
+    Rcpp::traits::input_parameter< int >::type length(lengthSEXP);
+    Rcpp::traits::input_parameter< int >::type chains(chainsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type normal_scores(normal_scoresSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_convergence(draws, length, chains, normal_scores, threads));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_jsdm_start
 SEXP cpp_jsdm_start(const Rcpp::List& specification, const Rcpp::List& backend, int seed, int chains, int first_chain);
 RcppExport SEXP _gannet_cpp_jsdm_start(SEXP specificationSEXP, SEXP backendSEXP, SEXP seedSEXP, SEXP chainsSEXP, SEXP first_chainSEXP) {
@@ -304,6 +318,21 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_jsdm_associations
+Rcpp::NumericMatrix cpp_jsdm_associations(const Rcpp::NumericVector& loadings, const std::vector<int>& first, const std::vector<int>& second, double tail, int threads, SEXP report);
+RcppExport SEXP _gannet_cpp_jsdm_associations(SEXP loadingsSEXP, SEXP firstSEXP, SEXP secondSEXP, SEXP tailSEXP, SEXP threadsSEXP, SEXP reportSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type loadings(loadingsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type second(secondSEXP);
+    Rcpp::traits::input_parameter< double >::type tail(tailSEXP);
+    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type report(reportSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_associations(loadings, first, second, tail, threads, report));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_meter_start
 SEXP cpp_meter_start(const std::string& root, bool on_device);
 RcppExport SEXP _gannet_cpp_meter_start(SEXP rootSEXP, SEXP on_deviceSEXP) {
@@ -466,35 +495,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_convergence
-Rcpp::NumericMatrix cpp_convergence(const Rcpp::NumericVector& draws, int length, int chains, const std::vector<double>& normal_scores, int threads);
-RcppExport SEXP _gannet_cpp_convergence(SEXP drawsSEXP, SEXP lengthSEXP, SEXP chainsSEXP, SEXP normal_scoresSEXP, SEXP threadsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type draws(drawsSEXP);
-    Rcpp::traits::input_parameter< int >::type length(lengthSEXP);
-    Rcpp::traits::input_parameter< int >::type chains(chainsSEXP);
-    Rcpp::traits::input_parameter< const std::vector<double>& >::type normal_scores(normal_scoresSEXP);
-    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_convergence(draws, length, chains, normal_scores, threads));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_jsdm_associations
-Rcpp::NumericMatrix cpp_jsdm_associations(const Rcpp::NumericVector& loadings, const std::vector<int>& first, const std::vector<int>& second, double tail, int threads, SEXP report);
-RcppExport SEXP _gannet_cpp_jsdm_associations(SEXP loadingsSEXP, SEXP firstSEXP, SEXP secondSEXP, SEXP tailSEXP, SEXP threadsSEXP, SEXP reportSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type loadings(loadingsSEXP);
-    Rcpp::traits::input_parameter< const std::vector<int>& >::type first(firstSEXP);
-    Rcpp::traits::input_parameter< const std::vector<int>& >::type second(secondSEXP);
-    Rcpp::traits::input_parameter< double >::type tail(tailSEXP);
-    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type report(reportSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_associations(loadings, first, second, tail, threads, report));
-    return rcpp_result_gen;
-END_RCPP
-}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_gannet_cpp_cpu_status", (DL_FUNC) &_gannet_cpp_cpu_status, 1},
@@ -507,6 +507,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gannet_cpp_chains_start", (DL_FUNC) &_gannet_cpp_chains_start, 5},
     {"_gannet_cpp_chains_advance", (DL_FUNC) &_gannet_cpp_chains_advance, 2},
     {"_gannet_cpp_chains_release", (DL_FUNC) &_gannet_cpp_chains_release, 1},
+    {"_gannet_cpp_convergence", (DL_FUNC) &_gannet_cpp_convergence, 5},
     {"_gannet_cpp_jsdm_start", (DL_FUNC) &_gannet_cpp_jsdm_start, 5},
     {"_gannet_cpp_jsdm_advance", (DL_FUNC) &_gannet_cpp_jsdm_advance, 5},
     {"_gannet_cpp_jsdm_save", (DL_FUNC) &_gannet_cpp_jsdm_save, 1},
@@ -522,6 +523,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gannet_cpp_jsdm_release_kriger", (DL_FUNC) &_gannet_cpp_jsdm_release_kriger, 1},
     {"_gannet_cpp_jsdm_krige", (DL_FUNC) &_gannet_cpp_jsdm_krige, 3},
     {"_gannet_cpp_jsdm_join", (DL_FUNC) &_gannet_cpp_jsdm_join, 5},
+    {"_gannet_cpp_jsdm_associations", (DL_FUNC) &_gannet_cpp_jsdm_associations, 6},
     {"_gannet_cpp_meter_start", (DL_FUNC) &_gannet_cpp_meter_start, 2},
     {"_gannet_cpp_meter_read", (DL_FUNC) &_gannet_cpp_meter_read, 1},
     {"_gannet_cpp_meter_release", (DL_FUNC) &_gannet_cpp_meter_release, 1},
@@ -535,8 +537,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gannet_cpp_ssm_filter", (DL_FUNC) &_gannet_cpp_ssm_filter, 7},
     {"_gannet_cpp_ssm_approximate", (DL_FUNC) &_gannet_cpp_ssm_approximate, 3},
     {"_gannet_cpp_ssm_uniforms", (DL_FUNC) &_gannet_cpp_ssm_uniforms, 4},
-    {"_gannet_cpp_convergence", (DL_FUNC) &_gannet_cpp_convergence, 5},
-    {"_gannet_cpp_jsdm_associations", (DL_FUNC) &_gannet_cpp_jsdm_associations, 6},
     {NULL, NULL, 0}
 };
 

@@ -22,6 +22,11 @@ T get(const Rcpp::List& list, const char* name) {
   return Rcpp::as<T>(list[name]);
 }
 
+// Whether it is there, and not NULL.
+inline bool has(const Rcpp::List& list, const char* name) {
+  return list.containsElementNamed(name) && Rf_isNull(list[name]) == FALSE;
+}
+
 inline Index to_index(double value) {
   require(std::abs(value) < 1e15, "an index");
   return static_cast<Index>(value);
@@ -48,6 +53,10 @@ inline Matrix get_matrix(const Rcpp::List& list, const char* name) {
   return from_r(get<Rcpp::NumericMatrix>(list, name));
 }
 
+inline Matrix get_optional_matrix(const Rcpp::List& list, const char* name) {
+  return has(list, name) ? get_matrix(list, name) : Matrix();
+}
+
 inline Rcpp::NumericMatrix to_r(const Matrix& x) {
   return {static_cast<int>(x.rows()), static_cast<int>(x.columns()), x.data()};
 }
@@ -67,6 +76,31 @@ inline Rcpp::NumericMatrix bind_rows(const std::vector<Vector>& rows, Index colu
   }
   return to_r(out);
 }
+
+inline Rcpp::NumericMatrix bind_rows(const std::vector<Vector>& rows) {
+  return bind_rows(rows, rows.empty() ? 0 : size_of(rows[0]));
+}
+
+// The handles through which R holds objects of one type, within one of its calls.
+template <typename T>
+struct Handles {
+  const char* name;
+
+  SEXP make(std::unique_ptr<T> object) const {
+    return Rcpp::XPtr<T>(object.release(), true, Rf_install(name));
+  }
+  T& open(SEXP handle) const {
+    T* const object = checked(handle).get();
+    require(object != nullptr, name);
+    return *object;
+  }
+  void release(SEXP handle) const { checked(handle).release(); }
+
+  Rcpp::XPtr<T> checked(SEXP handle) const {
+    require(TYPEOF(handle) == EXTPTRSXP && R_ExternalPtrTag(handle) == Rf_install(name), name);
+    return Rcpp::XPtr<T>(handle);
+  }
+};
 
 inline Backend to_backend(const Rcpp::List& backend) {
   return {get<std::string>(backend, "name") == "cuda", usable_threads(get<int>(backend, "threads")),

@@ -4,7 +4,9 @@
 #include <string>
 
 #include "bridge.h"
+#include "compute/polled.hpp"
 #include "infer/affine.hpp"
+#include "infer/convergence.hpp"
 #include "infer/decoupled.hpp"
 #include "infer/independence.hpp"
 #include "infer/nuts.hpp"
@@ -100,18 +102,14 @@ struct Sampling {
   std::unique_ptr<infer::Sampler> sampler;
 };
 
-Rcpp::XPtr<Sampling> to_sampling(SEXP pointer) {
-  require(TYPEOF(pointer) == EXTPTRSXP && R_ExternalPtrTag(pointer) == Rf_install("gannet_chains"),
-          "the sampler");
-  return Rcpp::XPtr<Sampling>(pointer);
-}
+constexpr Handles<Sampling> kSamplings{"the chains"};
 
 // One row a draw, chain after chain.
 Rcpp::NumericMatrix to_r(const infer::Chains& chains) {
   std::vector<Vector> rows;
   for (const std::vector<Vector>& chain : chains)
     rows.insert(rows.end(), chain.begin(), chain.end());
-  return bind_rows(rows, rows.empty() ? 0 : size_of(rows[0]));
+  return bind_rows(rows);
 }
 
 Rcpp::List to_r(const infer::Maximum& maximum) {
@@ -178,12 +176,12 @@ SEXP cpp_chains_start(const Rcpp::List& target, const Rcpp::List& whitening,
   auto sampling = std::make_unique<Sampling>(target, whitening, schedule);
   if (iterations > 0)
     sampling->sampler->restore(Rcpp::as<std::vector<Vector>>(states), to_index(iterations));
-  return Rcpp::XPtr<Sampling>(sampling.release(), true, Rf_install("gannet_chains"));
+  return kSamplings.make(std::move(sampling));
 }
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_chains_advance(SEXP chains, double iterations) {
-  Sampling& own = *to_sampling(chains);
+  Sampling& own = kSamplings.open(chains);
   require(iterations <= 2e9, "number of draws");
   const infer::Stretch made = own.sampler->advance(to_index(iterations), own.monitor);
   return Rcpp::List::create(Rcpp::Named("draws") = to_r(made.draws),
@@ -192,4 +190,24 @@ Rcpp::List cpp_chains_advance(SEXP chains, double iterations) {
 }
 
 // [[Rcpp::export(rng = false)]]
-void cpp_chains_release(SEXP chains) { to_sampling(chains).release(); }
+void cpp_chains_release(SEXP chains) { kSamplings.release(chains); }
+
+// `draws` is an array whose first dimension holds the chains in turn. Returns a row for each
+// variable: R-hat, and the bulk and tail sizes.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_convergence(const Rcpp::NumericVector& draws, int length, int chains,
+                                    const std::vector<double>& normal_scores, int threads) {
+  const infer::ConvergenceMeter meter(length, chains, normal_scores);
+  const Index size = static_cast<Index>(length) * chains;
+  require(draws.size() % size == 0, "the number of draws");
+  Matrix out(draws.size() / size, 3);
+  const double* values = draws.begin();
+  RMonitor monitor;
+  polled_for(out.rows(), usable_threads(threads), monitor, [&](Index i) {
+    const infer::Convergence result = meter.measure(values + i * size);
+    out(i, 0) = result.rhat;
+    out(i, 1) = result.ess_bulk;
+    out(i, 2) = result.ess_tail;
+  });
+  return bridge::to_r(out);
+}

@@ -1,10 +1,12 @@
 #include <cstdint>
 #include <utility>
 
-#include "bridge.h"
+#include "compute/polled.hpp"
+#include "jsdm/associations.hpp"
 #include "jsdm/predict/kriging.hpp"
 #include "jsdm/predict/summaries.hpp"
 #include "jsdm/predict/units.hpp"
+#include "jsdm_convert.h"
 
 using namespace gannet;                 // NOLINT(google-build-using-namespace)
 using namespace gannet::bridge;         // NOLINT(google-build-using-namespace)
@@ -25,18 +27,10 @@ Values borrow(const Rcpp::List& list, const char* name) {
 
 Buffer buffer_of(Rcpp::NumericVector& x) { return {x.begin(), x.size()}; }
 
-Matrix optional_matrix(const Rcpp::List& list, const char* name) {
-  return Rf_isNull(get<SEXP>(list, name)) == TRUE ? Matrix() : get_matrix(list, name);
-}
-
 // A scene that borrows from `list`, with the few arrays that must be converted.
 class HeldScene {
  public:
-  explicit HeldScene(const Rcpp::List& list) {
-    for (const Index code : get_indices(list, "family")) {
-      require(in_range(code, 5), "a family");
-      families_.push_back(static_cast<jsdm::Family>(code));
-    }
+  explicit HeldScene(const Rcpp::List& list) : families_(to_jsdm_families(list)) {
     const auto levels = get<Rcpp::List>(list, "levels");
     units_.reserve(levels.size());
     for (SEXP item : levels) {
@@ -105,12 +99,12 @@ Outcome to_outcome(const Rcpp::List& list) {
   require(name == "link" || name == "response" || name == "presence", "the quantity");
   const Quantity expectation = name == "response" ? Quantity::kResponse : Quantity::kPresence;
   return {name == "link" ? Quantity::kLink : expectation, get<Vector>(list, "centre"),
-          get<Vector>(list, "scale"), optional_matrix(list, "weights"),
+          get<Vector>(list, "scale"), get_optional_matrix(list, "weights"),
           get<bool>(list, "relative")};
 }
 
 Places to_places(const Rcpp::List& list) {
-  return {optional_matrix(list, "coords"), optional_matrix(list, "distances"),
+  return {get_optional_matrix(list, "coords"), get_optional_matrix(list, "distances"),
           get<double>(list, "radius")};
 }
 
@@ -119,14 +113,7 @@ Sweep to_sweep(const Rcpp::List& list, const std::vector<Index>& keys) {
           get_count(list, "steps"), view_of(keys)};
 }
 
-SEXP kriger_tag() { return Rf_install("gannet_kriger"); }
-
-Rcpp::XPtr<Kriger> to_kriger(SEXP pointer) {
-  require(TYPEOF(pointer) == EXTPTRSXP && R_ExternalPtrTag(pointer) == kriger_tag() &&
-              R_ExternalPtrAddr(pointer) != nullptr,
-          "the kriger");
-  return Rcpp::XPtr<Kriger>(pointer);
-}
+constexpr Handles<Kriger> kKrigers{"the kriger"};
 
 }  // namespace
 
@@ -195,34 +182,32 @@ Rcpp::NumericMatrix cpp_jsdm_noise(int columns, const Rcpp::List& sweep,
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_jsdm_kriger(const Rcpp::List& process, const Rcpp::List& backend) {
   RMonitor monitor;
-  Process given{to_places(get<Rcpp::List>(process, "units")), optional_matrix(process, "knots"),
+  Process given{to_places(get<Rcpp::List>(process, "units")), get_optional_matrix(process, "knots"),
                 get_count(process, "neighbours"), get<Vector>(process, "ranges"),
                 get_matrix(process, "scores")};
-  const Machine machine(to_backend(backend), monitor);
-  std::unique_ptr<Kriger> kriger = given.neighbours > 0
-                                       ? make_near_kriger(std::move(given))
-                                       : make_dense_kriger(std::move(given), machine);
-  return Rcpp::XPtr<Kriger>(kriger.release(), true, kriger_tag());
+  const Runner runner(to_backend(backend), monitor);
+  return kKrigers.make(given.neighbours > 0 ? make_near_kriger(std::move(given))
+                                            : make_dense_kriger(std::move(given), runner));
 }
 
 // [[Rcpp::export(rng = false)]]
-void cpp_jsdm_release_kriger(SEXP kriger) { to_kriger(kriger).release(); }
+void cpp_jsdm_release_kriger(SEXP kriger) { kKrigers.release(kriger); }
 
 // Without `targets`, each fitted unit is kriged from the others.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_jsdm_krige(SEXP kriger, SEXP targets, const Rcpp::List& backend) {
   RMonitor monitor;
-  const Machine machine(to_backend(backend), monitor);
-  const Kriger& chosen = *to_kriger(kriger);
+  const Runner runner(to_backend(backend), monitor);
+  const Kriger& chosen = kKrigers.open(kriger);
   const bool fitted = Rf_isNull(targets) == TRUE;
   const Places places = fitted ? Places() : to_places(targets);
   const auto count = static_cast<int>(fitted ? chosen.units() : places.size());
   Rcpp::NumericMatrix mean(static_cast<int>(chosen.slots()), count);
   Rcpp::NumericMatrix variance(static_cast<int>(chosen.slots()), count);
   if (fitted) {
-    chosen.leave_out(buffer_of(mean), buffer_of(variance), machine);
+    chosen.leave_out(buffer_of(mean), buffer_of(variance), runner);
   } else {
-    chosen.krige(places, buffer_of(mean), buffer_of(variance), machine);
+    chosen.krige(places, buffer_of(mean), buffer_of(variance), runner);
   }
   return Rcpp::List::create(Rcpp::Named("mean") = mean, Rcpp::Named("variance") = variance);
 }
@@ -232,7 +217,34 @@ Rcpp::NumericVector cpp_jsdm_join(SEXP kriger, const Rcpp::List& targets, const 
                                   const Rcpp::NumericVector& noise, const Rcpp::List& backend) {
   RMonitor monitor;
   Rcpp::NumericVector joined = Rcpp::clone(noise);
-  to_kriger(kriger)->join(to_places(targets), to_places(among), buffer_of(joined),
-                          {to_backend(backend), monitor});
+  kKrigers.open(kriger).join(to_places(targets), to_places(among), buffer_of(joined),
+                             {to_backend(backend), monitor});
   return joined;
+}
+
+// `loadings` is draws by factors by species. Returns a row for each pair of `first` and `second`.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_jsdm_associations(const Rcpp::NumericVector& loadings,
+                                          const std::vector<int>& first,
+                                          const std::vector<int>& second, double tail, int threads,
+                                          SEXP report) {
+  const auto sides = Rcpp::as<std::vector<int>>(loadings.attr("dim"));
+  require(sides.size() == 3 && sides[0] > 0 && first.size() == second.size() && tail >= 0 &&
+              tail <= 1 && all_finite(loadings.begin(), loadings.size()),
+          "the loadings");
+  const jsdm::LoadingDraws view{loadings.begin(), sides[0], sides[1]};
+  Matrix out(size_of(first), 5);
+  RMonitor monitor(report);
+  polled_for(out.rows(), usable_threads(threads), monitor, [&](Index i) {
+    const Index a = Index{first[i]} - 1;
+    const Index b = Index{second[i]} - 1;
+    require(in_range(a, sides[2]) && in_range(b, sides[2]), "a species");
+    const auto summary = jsdm::summarise_association(view, a, b, tail);
+    out(i, 0) = summary.mean;
+    out(i, 1) = summary.sd;
+    out(i, 2) = summary.lower;
+    out(i, 3) = summary.upper;
+    out(i, 4) = summary.support;
+  });
+  return to_r(out);
 }

@@ -4,27 +4,24 @@
 #include "bridge.h"
 #include "compute/meter.hpp"
 
+using namespace gannet;          // NOLINT(google-build-using-namespace)
+using namespace gannet::bridge;  // NOLINT(google-build-using-namespace)
+
 namespace {
 
-Rcpp::XPtr<gannet::Meter> to_meter(SEXP pointer) {
-  gannet::require(
-      TYPEOF(pointer) == EXTPTRSXP && R_ExternalPtrTag(pointer) == Rf_install("gannet_meter"),
-      "the meter");
-  return Rcpp::XPtr<gannet::Meter>(pointer);
-}
+constexpr Handles<Meter> kMeters{"the meter"};
 
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_meter_start(const std::string& root, bool on_device) {
-  auto meter = std::make_unique<gannet::Meter>(root, on_device ? gannet::device_bus_id() : "");
-  return Rcpp::XPtr<gannet::Meter>(meter.release(), true, Rf_install("gannet_meter"));
+  return kMeters.make(std::make_unique<Meter>(root, on_device ? device_bus_id() : ""));
 }
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_meter_read(SEXP meter) {
   using Rcpp::Named;
-  const gannet::Reading reading = to_meter(meter)->read();
+  const Reading reading = kMeters.open(meter).read();
   return Rcpp::List::create(Named("seconds") = reading.seconds,
                             Named("busy_seconds") = reading.busy_seconds.value_or(NA_REAL),
                             Named("peak_bytes") = reading.peak_bytes.value_or(NA_REAL),
@@ -34,4 +31,4 @@ Rcpp::List cpp_meter_read(SEXP meter) {
 }
 
 // [[Rcpp::export(rng = false)]]
-void cpp_meter_release(SEXP meter) { to_meter(meter).release(); }
+void cpp_meter_release(SEXP meter) { kMeters.release(meter); }

@@ -1,83 +1,11 @@
-#include <algorithm>
-#include <map>
-#include <string>
-
-#include "bridge.h"
 #include "ssm/approximation.hpp"
 #include "ssm/filter.hpp"
+#include "ssm_convert.h"
 
 using namespace gannet;          // NOLINT(google-build-using-namespace)
 using namespace gannet::bridge;  // NOLINT(google-build-using-namespace)
 
 namespace {
-
-using ssm::Op;
-
-std::vector<ssm::Node> to_nodes(const Rcpp::List& list) {
-  const std::map<std::string, Op> ops{{"ifelse", Op::kSelect},
-                                      {"+", Op::kAdd},
-                                      {"-", Op::kSubtract},
-                                      {"*", Op::kMultiply},
-                                      {"/", Op::kDivide},
-                                      {"^", Op::kPower},
-                                      {"min", Op::kMinimum},
-                                      {"max", Op::kMaximum},
-                                      {"<", Op::kLess},
-                                      {"==", Op::kEqual},
-                                      {"abs", Op::kAbs},
-                                      {"floor", Op::kFloor},
-                                      {"round", Op::kRound},
-                                      {"sqrt", Op::kSqrt},
-                                      {"exp", Op::kExp},
-                                      {"expm1", Op::kExpm1},
-                                      {"log", Op::kLog},
-                                      {"log1p", Op::kLog1p},
-                                      {"lgamma", Op::kLogGamma},
-                                      {"sin", Op::kSin},
-                                      {"constant", Op::kConstant},
-                                      {"parameter", Op::kParameter},
-                                      {"covariate", Op::kCovariate},
-                                      {"state", Op::kState},
-                                      {"draw", Op::kDraw}};
-  const auto names = get<std::vector<std::string>>(list, "op");
-  const auto numbers = get<Vector>(list, "number");
-  const std::vector<Index> operands = get_indices(list, "operands");
-  require(numbers.size() == names.size() && operands.size() == 3 * names.size(), "the program");
-  std::vector<ssm::Node> nodes;
-  for (Index i = 0; i < size_of(names); ++i) {
-    const auto op = ops.find(names[i]);
-    require(op != ops.end(), "an operation");
-    nodes.push_back(
-        {op->second, operands[3 * i], operands[3 * i + 1], operands[3 * i + 2], numbers[i]});
-  }
-  return nodes;
-}
-
-std::vector<ssm::Observation> to_observations(const Rcpp::List& list, const char* name) {
-  const std::vector<Index> x = get_indices(list, name);
-  require(x.size() % 6 == 0, name);
-  std::vector<ssm::Observation> observations;
-  for (Index i = 0; i < size_of(x); i += 6) {
-    require(in_range(x[i], ssm::kFamilies), "a distribution");
-    observations.push_back(
-        {static_cast<ssm::Family>(x[i]), x[i + 1], x[i + 2], x[i + 3], x[i + 4], x[i + 5]});
-  }
-  return observations;
-}
-
-ssm::Model to_model(const Rcpp::List& list) {
-  return {to_nodes(list),
-          get_indices(list, "initial"),
-          get_indices(list, "process"),
-          to_observations(list, "observations"),
-          to_observations(list, "coupling"),
-          get_count(list, "tallies"),
-          get_count(list, "blocks"),
-          get_count(list, "times"),
-          get_count(list, "parameters"),
-          get_indices(list, "slots"),
-          get<Vector>(list, "covariates")};
-}
 
 std::vector<ssm::RunName> to_names(const Vector& chains, const Vector& iterations) {
   require(chains.size() == iterations.size(), "the names of runs");
@@ -94,7 +22,7 @@ Rcpp::NumericMatrix bind_parts(std::vector<ssm::Estimate>& estimates, Vector ssm
   std::vector<Vector> rows;
   rows.reserve(estimates.size());
   for (ssm::Estimate& estimate : estimates) rows.push_back(std::move(estimate.*part));
-  return bind_rows(rows, rows.empty() ? 0 : size_of(rows[0]));
+  return bind_rows(rows);
 }
 
 }  // namespace
@@ -105,7 +33,7 @@ Rcpp::List cpp_ssm_filter(const Rcpp::List& specification, const Rcpp::List& bac
                           const std::vector<double>& chains, const std::vector<double>& iterations,
                           SEXP report) {
   RMonitor monitor(report);
-  const ssm::Model model = to_model(specification);
+  const ssm::Model model = to_ssm_model(specification);
   ssm::Filter filter(
       model,
       {get_count(settings, "particles"), get<bool>(settings, "guided"),
@@ -131,7 +59,7 @@ Rcpp::List cpp_ssm_filter(const Rcpp::List& specification, const Rcpp::List& bac
 std::vector<double> cpp_ssm_approximate(const Rcpp::List& specification, const Rcpp::List& backend,
                                         const Rcpp::NumericMatrix& points) {
   RMonitor monitor;
-  const ssm::Model model = to_model(specification);
+  const ssm::Model model = to_ssm_model(specification);
   return ssm::Approximation(model, to_backend(backend)).evaluate(rows_of(points), monitor);
 }
 

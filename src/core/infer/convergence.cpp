@@ -5,13 +5,14 @@
 #include <limits>
 #include <utility>
 
+#include "compute/dense.hpp"
 #include "compute/require.hpp"
 #include "compute/special.hpp"
 
 namespace gannet::infer {
 namespace {
 
-constexpr double kUndefined = std::numeric_limits<double>::quiet_NaN();
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 // Chains that mix need only the first lags, which are cheaper one by one than by a transform.
 constexpr Index kDirectLags = 32;
@@ -46,23 +47,6 @@ void fourier_transform(Vector& real, Vector& imaginary, const Vector& cosines,
   }
 }
 
-// Four sums, so that each addition need not wait for the last.
-double sum_of_products(const double* a, const double* b, Index count) {
-  double first = 0;
-  double second = 0;
-  double third = 0;
-  double fourth = 0;
-  Index i = 0;
-  for (; i + 4 <= count; i += 4) {
-    first += a[i] * b[i];
-    second += a[i + 1] * b[i + 1];
-    third += a[i + 2] * b[i + 2];
-    fourth += a[i + 3] * b[i + 3];
-  }
-  for (; i < count; ++i) first += a[i] * b[i];
-  return first + second + third + fourth;
-}
-
 // An even number of equally long chains, each centred on its own mean.
 class Chains {
  public:
@@ -86,11 +70,11 @@ class Chains {
     pooled_ = variance + between_;
   }
 
-  double rhat() const { return constant_ ? kUndefined : std::sqrt(pooled_ / within_); }
+  double rhat() const { return constant_ ? kNaN : std::sqrt(pooled_ / within_); }
 
   // Geyer's initial monotone sequence, over sums of neighbouring correlations.
   double effective_size(const Vector& cosines, const Vector& sines) const {
-    if (constant_ || length_ < 3) return kUndefined;
+    if (constant_ || length_ < 3) return kNaN;
     Vector transformed;
     const auto correlation = [&](Index lag) {
       if (lag >= kDirectLags && transformed.empty()) transformed = autocovariances(cosines, sines);
@@ -119,7 +103,7 @@ class Chains {
     double total = 0;
     for (Index chain = 0; chain < count_; ++chain) {
       const double* own = values_.data() + chain * length_;
-      total += sum_of_products(own, own + lag, length_ - lag);
+      total += dot(own, own + lag, length_ - lag);
     }
     return total / static_cast<double>(length_ * count_);
   }
@@ -174,16 +158,15 @@ ConvergenceMeter::ConvergenceMeter(Index length, Index chains, Vector normal_sco
 
 Convergence ConvergenceMeter::measure(const double* draws) const {
   if (half_ < 2 || !all_finite(draws, length_ * chains_)) {
-    return {kUndefined, kUndefined, kUndefined};
+    return {kNaN, kNaN, kNaN};
   }
   const std::vector<Draw> ordered = sorted(draws);
   const Chains bulk(ranked(ordered), half_);
   const double spread_rhat = Chains(ranked(folded(ordered)), half_).rhat();
   const double low = Chains(below(ordered, 0.05), half_).effective_size(cosines_, sines_);
   const double high = Chains(below(ordered, 0.95), half_).effective_size(cosines_, sines_);
-  return {std::isnan(spread_rhat) ? kUndefined : std::max(bulk.rhat(), spread_rhat),
-          bulk.effective_size(cosines_, sines_),
-          std::isnan(high) ? kUndefined : std::min(low, high)};
+  return {std::isnan(spread_rhat) ? kNaN : std::max(bulk.rhat(), spread_rhat),
+          bulk.effective_size(cosines_, sines_), std::isnan(high) ? kNaN : std::min(low, high)};
 }
 
 std::vector<ConvergenceMeter::Draw> ConvergenceMeter::sorted(const double* draws) const {

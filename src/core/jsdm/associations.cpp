@@ -1,21 +1,10 @@
 #include "jsdm/associations.hpp"
 
-#include <algorithm>
 #include <cmath>
 
+#include "compute/quantile.hpp"
+
 namespace gannet::jsdm {
-namespace {
-
-// R's default quantile. It reorders `values`.
-double quantile_of(Vector& values, double chance) {
-  const double position = static_cast<double>(size_of(values) - 1) * chance;
-  const auto low = values.begin() + static_cast<Index>(position);
-  std::nth_element(values.begin(), low, values.end());
-  const double share = position - std::floor(position);
-  return share > 0 ? *low + share * (*std::min_element(low + 1, values.end()) - *low) : *low;
-}
-
-}  // namespace
 
 AssociationSummary summarise_association(const LoadingDraws& loadings, Index first, Index second,
                                          double tail) {
@@ -35,8 +24,9 @@ AssociationSummary summarise_association(const LoadingDraws& loadings, Index fir
   const double mean = total / size;
   double squares = 0;
   for (const double value : values) squares += (value - mean) * (value - mean);
-  return {mean, std::sqrt(squares / (size - 1)), quantile_of(values, tail),
-          quantile_of(values, 1 - tail), static_cast<double>(positive) / size};
+  return {mean, std::sqrt(squares / (size - 1)), quantile_of(values.data(), loadings.draws, tail),
+          quantile_of(values.data(), loadings.draws, 1 - tail),
+          static_cast<double>(positive) / size};
 }
 
 }  // namespace gannet::jsdm

@@ -41,32 +41,33 @@ class StratumTerms {
     Index history = 0;
     for (const Animal& animal : animals_) {
       const Animal classless{animal.cohort, -1};
-      const double value = add_history(animal, history) - std::log(exposure(classless));
-      seed_exposure(classless, -1 / exposure(classless));
+      const double value = add_history(animal, history) - std::log(seen_mass(classless));
+      seed_seen_mass(classless, -1 / seen_mass(classless));
       history += allowed_classes(animal).size();
       out_.value += value;
       out_.animal_values.push_back(value);
-      out_.animal_chances.push_back(exposure(animal) / mass_);
+      out_.animal_chances.push_back(seen_mass(animal) / mass_);
     }
   }
 
   // The number expected to be seen.
   double mean_count(bool harmonic) const {
-    return cell_weight_ * (harmonic && count() > 0 ? count() / inverse_exposures() : exposure({}));
+    return cell_weight_ *
+           (harmonic && count() > 0 ? count() / inverse_seen_masses() : seen_mass({}));
   }
 
   // `adjoint` is the derivative of the value by log(mean_count()).
   void seed_count(bool harmonic, double adjoint) {
     out_.predictor_slopes[density_] += adjoint;
-    if (!harmonic || count() == 0) return seed_exposure({}, adjoint / exposure({}));
-    const double total = inverse_exposures();
+    if (!harmonic || count() == 0) return seed_seen_mass({}, adjoint / seen_mass({}));
+    const double total = inverse_seen_masses();
     for (const Animal& animal : animals_) {
-      seed_exposure(animal, adjoint / total / exposure(animal) / exposure(animal));
+      seed_seen_mass(animal, adjoint / total / seen_mass(animal) / seen_mass(animal));
     }
   }
 
   void add_abundance(bool count_is_modelled) {
-    const double expected = mass_ * (count_is_modelled ? cell_weight_ : inverse_exposures());
+    const double expected = mass_ * (count_is_modelled ? cell_weight_ : inverse_seen_masses());
     out_.expected.push_back(expected);
     out_.unseen.push_back(
         std::max(0.0, expected - (count_is_modelled ? mean_count(false) : count())));
@@ -83,19 +84,19 @@ class StratumTerms {
   }
 
   // The chance of being seen, summed over the cells with their weights.
-  double exposure(const Animal& animal) const {
+  double seen_mass(const Animal& animal) const {
     if (animal.known_class >= 0) return integrals_.seen[total_of(animal, animal.known_class)];
     double sum = 0;
     for (Index c = 0; c < classes_; ++c) sum += shares_[c] * integrals_.seen[total_of(animal, c)];
     return sum;
   }
 
-  void seed_exposure(const Animal& animal, double adjoint) {
+  void seed_seen_mass(const Animal& animal, double adjoint) {
     if (animal.known_class >= 0) {
       out_.seeds.seen[total_of(animal, animal.known_class)] += adjoint;
       return;
     }
-    const double mean = exposure(animal);
+    const double mean = seen_mass(animal);
     for (Index c = 0; c < classes_; ++c) {
       const Index total = total_of(animal, c);
       out_.seeds.seen[total] += adjoint * shares_[c];
@@ -103,9 +104,9 @@ class StratumTerms {
     }
   }
 
-  double inverse_exposures() const {
+  double inverse_seen_masses() const {
     double sum = 0;
-    for (const Animal& animal : animals_) sum += 1 / exposure(animal);
+    for (const Animal& animal : animals_) sum += 1 / seen_mass(animal);
     return sum;
   }
 

@@ -26,7 +26,7 @@ struct Approximation::Workspace {
 
 Approximation::Approximation(const Model& model, const Backend& backend)
     : model_(model), backend_(backend) {
-  check_model(model);
+  validate(model);
   backend_.threads = usable_threads(backend.threads);
   exists_ = can_approximate(model);
   if (!exists_) return;

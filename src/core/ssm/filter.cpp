@@ -34,7 +34,7 @@ Filter::Filter(const Model& model, const FilterSettings& settings, const Backend
       backend_(backend),
       shape_{settings.particles, model.times, settings.draws_paths},
       pairs_(model.coupling.empty() ? 1 : pairs_for(settings.particles)) {
-  check_model(model);
+  validate(model);
   require(in_range(settings.particles - 1, kMostParticles), "the number of particles");
   backend_.threads = usable_threads(backend.threads);
   plan_ = make_plan(model, settings.guided);

@@ -50,7 +50,7 @@ Value drawn(const Law& law, const Recorder::Drawer& drawer) {
   return drawer({Family::kPoisson, drawer({Family::kGamma, law.a, law.b}), law.b});
 }
 
-void check_node(const Model& model, Index id) {
+void validate_node(const Model& model, Index id) {
   const Node& node = model.nodes[id];
   Index choices = -1;
   if (node.op == Op::kParameter) choices = model.slot_count();
@@ -69,7 +69,7 @@ void check_node(const Model& model, Index id) {
 
 }  // namespace
 
-void check_model(const Model& model) {
+void validate(const Model& model) {
   require(in_range(model.blocks - 1, kMostBlocks) && in_range(model.times - 1, kMostTimes),
           "the numbers of blocks and times");
   require(size_of(model.slots) % model.blocks == 0 &&
@@ -79,7 +79,7 @@ void check_model(const Model& model) {
           "the number of states");
   for (const Index slot : model.slots) require(in_range(slot, model.parameters), "a parameter");
   const Index size = size_of(model.nodes);
-  for (Index id = 0; id < size; ++id) check_node(model, id);
+  for (Index id = 0; id < size; ++id) validate_node(model, id);
   for (const auto* stage : {&model.initial, &model.process}) {
     for (const Index id : *stage) require(in_range(id, size), "a state");
   }

@@ -43,7 +43,7 @@ constexpr Index kMostTimes = (Index{1} << 20) - 1;
 constexpr Index kMostBlocks = Index{1} << 12;
 
 // Throws unless every position in the model is in range.
-void check_model(const Model& model);
+void validate(const Model& model);
 
 enum class Stage { kInitial, kProcess };
 

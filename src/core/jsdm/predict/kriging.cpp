@@ -42,25 +42,25 @@ void Kriger::set_to_prior(Index places, Buffer mean, Buffer variance) const {
 }
 
 void Kriger::krige(const Places& targets, Buffer mean, Buffer variance,
-                   const Machine& machine) const {
+                   const Runner& runner) const {
   check_targets(targets);
   set_to_prior(targets.size(), mean, variance);
-  if (!groups_.empty()) krige_groups(targets, mean, variance, machine);
+  if (!groups_.empty()) krige_groups(targets, mean, variance, runner);
 }
 
-void Kriger::leave_out(Buffer mean, Buffer variance, const Machine& machine) const {
+void Kriger::leave_out(Buffer mean, Buffer variance, const Runner& runner) const {
   set_to_prior(units(), mean, variance);
-  if (!groups_.empty()) leave_out_groups(mean, variance, machine);
+  if (!groups_.empty()) leave_out_groups(mean, variance, runner);
 }
 
 void Kriger::join(const Places& targets, const Places& among, Buffer noise,
-                  const Machine& machine) const {
+                  const Runner& runner) const {
   check_targets(targets);
   require(
       among.size() == targets.size() && (!among.tabled() || among.distances.rows() == among.size()),
       "the distances among new units");
   require(noise.size() == targets.size() * slots(), "the factors' noise");
-  if (targets.size() > 0) join_groups(targets, among, noise, machine);
+  if (targets.size() > 0) join_groups(targets, among, noise, runner);
 }
 
 }  // namespace gannet::jsdm::predict

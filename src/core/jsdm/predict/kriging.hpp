@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "jsdm/predict/machine.hpp"
 #include "jsdm/predict/places.hpp"
+#include "jsdm/predict/runner.hpp"
 
 namespace gannet::jsdm::predict {
 
@@ -35,14 +35,14 @@ class Kriger {
   Index units() const { return process_.scores.columns(); }
 
   // The mean and variance at each target on its own.
-  void krige(const Places& targets, Buffer mean, Buffer variance, const Machine& machine) const;
+  void krige(const Places& targets, Buffer mean, Buffer variance, const Runner& runner) const;
 
   // The mean and variance of each fitted unit, given all the others.
-  void leave_out(Buffer mean, Buffer variance, const Machine& machine) const;
+  void leave_out(Buffer mean, Buffer variance, const Runner& runner) const;
 
   // Correlates standard normal `noise` as the targets' errors are, keeping its unit variance.
   // `among` is the targets again, with a table of the distances among them if they are tabled.
-  void join(const Places& targets, const Places& among, Buffer noise, const Machine& machine) const;
+  void join(const Places& targets, const Places& among, Buffer noise, const Runner& runner) const;
 
  protected:
   const Process& process() const { return process_; }
@@ -50,10 +50,10 @@ class Kriger {
 
   // These set only the slots that are in a group.
   virtual void krige_groups(const Places& targets, Buffer mean, Buffer variance,
-                            const Machine& machine) const = 0;
-  virtual void leave_out_groups(Buffer mean, Buffer variance, const Machine& machine) const = 0;
+                            const Runner& runner) const = 0;
+  virtual void leave_out_groups(Buffer mean, Buffer variance, const Runner& runner) const = 0;
   virtual void join_groups(const Places& targets, const Places& among, Buffer noise,
-                           const Machine& machine) const = 0;
+                           const Runner& runner) const = 0;
 
  private:
   void check_targets(const Places& targets) const;
@@ -63,7 +63,7 @@ class Kriger {
   std::vector<RangeGroup> groups_;
 };
 
-std::unique_ptr<Kriger> make_dense_kriger(Process process, const Machine& machine);
+std::unique_ptr<Kriger> make_dense_kriger(Process process, const Runner& runner);
 std::unique_ptr<Kriger> make_near_kriger(Process process);
 
 }  // namespace gannet::jsdm::predict

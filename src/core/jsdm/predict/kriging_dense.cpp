@@ -67,13 +67,13 @@ struct Panel {
 
 class DenseKriger final : public Kriger {
  public:
-  DenseKriger(Process given, const Machine& machine)
+  DenseKriger(Process given, const Runner& runner)
       : Kriger(std::move(given)),
         predictive_(process().knots.rows() > 0),
         anchors_(predictive_ ? Places{process().knots, {}, process().units.radius}
                              : process().units),
         bases_(groups().size()) {
-    machine.for_each(size_of(bases_), [&](Index g) { bases_[g] = make_basis(groups()[g]); });
+    runner.for_each(size_of(bases_), [&](Index g) { bases_[g] = make_basis(groups()[g]); });
   }
 
  private:
@@ -139,10 +139,10 @@ class DenseKriger final : public Kriger {
 
   // Calls store(slot, place, mean of w'v, variance of w'v, own variance).
   template <typename Store>
-  void sweep(const Places& places, const Machine& machine, const Store& store) const {
+  void sweep(const Places& places, const Runner& runner, const Store& store) const {
     const Index width = anchors_.size() * kLanes;
     const double least = predictive_ ? kLeastOwnVariance : 0;
-    machine.for_each(divide_up(places.size(), kPanelsTogether * kLanes), [&](Index block) {
+    runner.for_each(divide_up(places.size(), kPanelsTogether * kLanes), [&](Index block) {
       const Index first = block * kPanelsTogether * kLanes;
       const Index count = std::min(kPanelsTogether * kLanes, places.size() - first);
       const AlignedVector<double> distances = panel_distances(places, first, count);
@@ -152,7 +152,7 @@ class DenseKriger final : public Kriger {
         for (Index i = 0; i < count; ++i) {
           const Index lane = i % kLanes;
           if (lane == 0)
-            project_panel(g, {&distances[i / kLanes * width], width}, panel, machine.kernels);
+            project_panel(g, {&distances[i / kLanes * width], width}, panel, runner.kernels);
           for (Index c = 0; c < size_of(own); ++c) {
             store(own[c], first + i, panel.means[c * kLanes + lane], panel.uncertain[lane],
                   std::max(1 - panel.explained[lane], least));
@@ -163,28 +163,28 @@ class DenseKriger final : public Kriger {
   }
 
   void krige_groups(const Places& targets, Buffer mean, Buffer variance,
-                    const Machine& machine) const override {
-    sweep(targets, machine, [&](Index slot, Index place, double centre, double shared, double own) {
+                    const Runner& runner) const override {
+    sweep(targets, runner, [&](Index slot, Index place, double centre, double shared, double own) {
       mean[slot + slots() * place] = centre;
       variance[slot + slots() * place] = shared + own;
     });
   }
 
   // With Q the precision, a unit has variance 1 / Q_ii about its score less (Q scores)_i / Q_ii.
-  void leave_out_groups(Buffer mean, Buffer variance, const Machine& machine) const override {
+  void leave_out_groups(Buffer mean, Buffer variance, const Runner& runner) const override {
     const auto store = [&](Index slot, Index unit, double product, double diagonal) {
       mean[slot + slots() * unit] = process().scores(slot, unit) - product / diagonal;
       variance[slot + slots() * unit] = 1 / diagonal;
     };
     if (predictive_) {
-      sweep(process().units, machine,
+      sweep(process().units, runner,
             [&](Index slot, Index unit, double centre, double shared, double own) {
               store(slot, unit, (process().scores(slot, unit) - centre) / own,
                     std::max((own - shared) / (own * own), 1.0));
             });
       return;
     }
-    machine.for_each(size_of(bases_), [&](Index g) {
+    runner.for_each(size_of(bases_), [&](Index g) {
       const Matrix& whitener = bases_[g].whitener;
       const Matrix products = multiply(whitener, bases_[g].values);
       for (Index i = 0; i < units(); ++i) {
@@ -214,8 +214,8 @@ class DenseKriger final : public Kriger {
   }
 
   void join_groups(const Places& targets, const Places& among, Buffer noise,
-                   const Machine& machine) const override {
-    machine.for_each(size_of(bases_), [&](Index g) {
+                   const Runner& runner) const override {
+    runner.for_each(size_of(bases_), [&](Index g) {
       // Each row's squares sum to its target's variance.
       const Matrix rows = transpose(root_of(joint_covariance(g, targets, among)));
       for (Index i = targets.size() - 1; i >= 0; --i) {
@@ -237,8 +237,8 @@ class DenseKriger final : public Kriger {
 
 }  // namespace
 
-std::unique_ptr<Kriger> make_dense_kriger(Process process, const Machine& machine) {
-  return std::make_unique<DenseKriger>(std::move(process), machine);
+std::unique_ptr<Kriger> make_dense_kriger(Process process, const Runner& runner) {
+  return std::make_unique<DenseKriger>(std::move(process), runner);
 }
 
 }  // namespace gannet::jsdm::predict

@@ -66,30 +66,30 @@ class NearKriger final : public Kriger {
   }
 
   void krige_groups(const Places& targets, Buffer mean, Buffer variance,
-                    const Machine& machine) const override {
-    machine.for_each(targets.size(), [&](Index target) {
+                    const Runner& runner) const override {
+    runner.for_each(targets.size(), [&](Index target) {
       const std::vector<Index> near = nearest_.find(targets, target, process().neighbours);
-      regress(weights_for(targets, target, near, machine.kernels), near, &mean[slots() * target],
+      regress(weights_for(targets, target, near, runner.kernels), near, &mean[slots() * target],
               &variance[slots() * target]);
     });
   }
 
   // The precision is the sum over units of a a' / f, where a'scores is the unit's residual from its
   // parents and f that residual's variance.
-  void leave_out_groups(Buffer mean, Buffer variance, const Machine& machine) const override {
+  void leave_out_groups(Buffer mean, Buffer variance, const Runner& runner) const override {
     const Places& places = process().units;
     const Space space{Method::kNearestNeighbours, places.coords, {},
                       places.distances,           places.radius, process().neighbours};
     const std::vector<std::vector<Index>> parents =
-        neighbour_graph(space, units(), machine.monitor()).parents;
+        neighbour_graph(space, units(), runner.monitor()).parents;
     Matrix products(slots(), units());
     Matrix diagonals(slots(), units());
     // One thread adds the terms, so that their order is fixed.
     constexpr Index kBatch = 256;
     for (Index first = 0; first < units(); first += kBatch) {
       std::vector<Matrix> weights(std::min(kBatch, units() - first));
-      machine.for_each(size_of(weights), [&](Index i) {
-        weights[i] = weights_for(process().units, first + i, parents[first + i], machine.kernels);
+      runner.for_each(size_of(weights), [&](Index i) {
+        weights[i] = weights_for(process().units, first + i, parents[first + i], runner.kernels);
       });
       for (Index i = 0; i < size_of(weights); ++i) {
         add_terms(first + i, parents[first + i], weights[i], products, diagonals);
@@ -123,7 +123,7 @@ class NearKriger final : public Kriger {
   }
 
   void join_groups(const Places& /*targets*/, const Places& /*among*/, Buffer /*noise*/,
-                   const Machine& /*machine*/) const override {}
+                   const Runner& /*runner*/) const override {}
 
   NearestUnits nearest_;
   Vector inverse_ranges_;

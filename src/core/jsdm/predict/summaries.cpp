@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <utility>
 
 #include "compute/aligned.hpp"
+#include "compute/quantile.hpp"
 #include "compute/require.hpp"
 
 namespace gannet::jsdm::predict {
@@ -22,46 +21,6 @@ void validate_summaries(const Summaries& summaries, Index cells, Index draws) {
               summaries.quantiles.size() == cells * size_of(summaries.probabilities),
           "summaries");
   for (const double p : summaries.probabilities) require(p >= 0 && p <= 1, "a probability");
-}
-
-// Moves at least the `wanted` first values, in the order `before`, to the front, and returns how
-// many it moved. Those cannot come after the last of the leaders of `wanted` groups. Unlike a
-// selection this has no branch to mispredict, and for a tail it leaves little to select from.
-template <typename Order>
-Index gather_tail(double* values, Index count, Index wanted, Order before) {
-  const Index each = count / wanted;
-  if (each < 8) return count;
-  double bound = values[0];
-  for (Index group = 0; group < wanted; ++group) {
-    double first = values[group * each];
-    for (Index i = 1; i < each; ++i) first = std::min(first, values[group * each + i], before);
-    bound = group == 0 ? first : std::max(bound, first, before);
-  }
-  Index kept = 0;
-  for (Index i = 0; i < count; ++i) {
-    const double value = std::exchange(values[i], values[kept]);
-    values[kept] = value;
-    kept += before(bound, value) ? 0 : 1;
-  }
-  return kept;
-}
-
-// For a probability up to a half, counted from the start of the order. Reorders the values.
-template <typename Order>
-double quantile_of(double* values, Index count, double probability, Order before) {
-  const double place = probability * static_cast<double>(count - 1);
-  const auto rank = static_cast<Index>(place);
-  double* end = values + gather_tail(values, count, rank + 2, before);
-  std::nth_element(values, values + rank, end, before);
-  const double share = place - static_cast<double>(rank);
-  if (share == 0) return values[rank];
-  const double next = *std::min_element(values + rank + 1, end, before);
-  return next == values[rank] ? next : (1 - share) * values[rank] + share * next;
-}
-
-double quantile_of(double* values, Index count, double probability) {
-  return probability <= 0.5 ? quantile_of(values, count, probability, std::less<>())
-                            : quantile_of(values, count, 1 - probability, std::greater<>());
 }
 
 void summarise(Buffer values, Index draws, Index cell, const Summaries& out,
@@ -121,7 +80,7 @@ Index columns_of(const Scene& scene, const Outcome& outcome) {
 }
 
 void predict_rows(const Scene& scene, const Outcome& outcome, const Summaries& summaries,
-                  const Machine& machine) {
+                  const Runner& runner) {
   validate(scene);
   require(size_of(outcome.centre) == scene.species && size_of(outcome.scale) == scene.species,
           "the responses' scales");
@@ -129,19 +88,18 @@ void predict_rows(const Scene& scene, const Outcome& outcome, const Summaries& s
       outcome.weights.columns() > 0 ? outcome.weights.rows() == scene.species : !outcome.relative,
       "the species' weights");
   validate_summaries(summaries, scene.rows * columns_of(scene, outcome), scene.draws);
-  machine.for_each(divide_up(scene.rows, kRowsTogether), [&](Index block) {
+  runner.for_each(divide_up(scene.rows, kRowsTogether), [&](Index block) {
     const Range rows{block * kRowsTogether, std::min(scene.rows, (block + 1) * kRowsTogether)};
-    predict_block(scene, outcome, rows, summaries, machine.kernels);
+    predict_block(scene, outcome, rows, summaries, runner.kernels);
   });
 }
 
-void summarise_draws(Values values, Index draws, const Summaries& summaries,
-                     const Machine& machine) {
+void summarise_draws(Values values, Index draws, const Summaries& summaries, const Runner& runner) {
   require(draws > 0 && values.size() % draws == 0, "draws");
   validate_summaries(summaries, values.size() / draws, draws);
-  machine.for_each(values.size() / draws, [&](Index cell) {
+  runner.for_each(values.size() / draws, [&](Index cell) {
     Vector copy(&values[cell * draws], &values[cell * draws] + draws);
-    summarise(view_of(copy), draws, cell, summaries, machine.kernels);
+    summarise(view_of(copy), draws, cell, summaries, runner.kernels);
   });
 }
 

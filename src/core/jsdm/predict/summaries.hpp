@@ -2,7 +2,7 @@
 // Predictions for rows by species, reduced over the draws as they are made.
 
 #include "compute/matrix.hpp"
-#include "jsdm/predict/machine.hpp"
+#include "jsdm/predict/runner.hpp"
 
 namespace gannet::jsdm::predict {
 
@@ -25,10 +25,9 @@ struct Summaries {
 Index columns_of(const Scene& scene, const Outcome& outcome);
 
 void predict_rows(const Scene& scene, const Outcome& outcome, const Summaries& summaries,
-                  const Machine& machine);
+                  const Runner& runner);
 
 // The same summaries of `values`, which is draws by cells.
-void summarise_draws(Values values, Index draws, const Summaries& summaries,
-                     const Machine& machine);
+void summarise_draws(Values values, Index draws, const Summaries& summaries, const Runner& runner);
 
 }  // namespace gannet::jsdm::predict

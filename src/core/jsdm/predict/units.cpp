@@ -86,13 +86,13 @@ void fill_proposals(RandomStream& stream, Index factors, Buffer out) {
 }  // namespace
 
 void integrate_units(const Scene& scene, Index level, Values y, const Integrals& integrals,
-                     const Machine& machine) {
+                     const Runner& runner) {
   const std::vector<Observations> seen = by_unit(scene, level, y);
   require(integrals.pairs > 0 && integrals.pairs % 2 == 0 && integrals.pairs < 1 << 20, "points");
   require(integrals.values.size() == scene.draws * size_of(seen) &&
               integrals.errors.size() == size_of(seen),
           "integrals");
-  machine.for_each(size_of(seen), [&](Index unit) {
+  runner.for_each(size_of(seen), [&](Index unit) {
     // Each unit has its own points, so that errors cancel in a sum over units.
     const Vector points =
         normal_points(scene.levels[level].factors, integrals.pairs, integrals.first_unit + unit);
@@ -101,7 +101,7 @@ void integrate_units(const Scene& scene, Index level, Values y, const Integrals&
     double squares = 0;
     for (Index first = 0; first < scene.draws; first += kLanes) {
       work.task.first_draw = first;
-      machine.kernels.integrate_unit(scene, work.task, view_of(points), view_of(result));
+      runner.kernels.integrate_unit(scene, work.task, view_of(points), view_of(result));
       for (Index lane = 0; lane < std::min(kLanes, scene.draws - first); ++lane) {
         integrals.values[first + lane + scene.draws * unit] = result[lane];
         squares += result[kLanes + lane] * result[kLanes + lane];
@@ -112,13 +112,13 @@ void integrate_units(const Scene& scene, Index level, Values y, const Integrals&
 }
 
 void update_units(const Scene& scene, Index level, Values y, const Sweep& sweep, Buffer noise,
-                  const Machine& machine) {
+                  const Runner& runner) {
   const std::vector<Observations> seen = by_unit(scene, level, y);
   const Index k = scene.levels[level].factors;
   require(noise.size() == scene.levels[level].mean.size(), "the factors' noise");
   require(sweep.keys.size() == size_of(seen) && in_range(sweep.steps, 1000), "the sweep");
   const Index packs = scene.stride / kLanes;
-  machine.for_each(size_of(seen) * packs, [&](Index item) {
+  runner.for_each(size_of(seen) * packs, [&](Index item) {
     const Index unit = item / packs;
     if (seen[unit].empty() || k == 0) return;
     Workspace work(scene, level, unit, seen[unit]);
@@ -132,16 +132,16 @@ void update_units(const Scene& scene, Index level, Values y, const Sweep& sweep,
       return &noise[work.task.first_draw + scene.stride * (h + k * unit)];
     };
     for (Index h = 0; h < k; ++h) std::copy_n(stored(h), kLanes, &state[kLanes * h]);
-    machine.kernels.update_unit(scene, work.task, read_only(view_of(random)), view_of(state));
+    runner.kernels.update_unit(scene, work.task, read_only(view_of(random)), view_of(state));
     for (Index h = 0; h < k; ++h) std::copy_n(&state[kLanes * h], kLanes, stored(h));
   });
 }
 
-void draw_noise(const Sweep& sweep, Buffer noise, const Machine& machine) {
+void draw_noise(const Sweep& sweep, Buffer noise, const Runner& runner) {
   const Index units = sweep.keys.size();
   if (units == 0) return;
   const Index each = noise.size() / units;
-  machine.for_each(units, [&](Index unit) {
+  runner.for_each(units, [&](Index unit) {
     RandomStream stream(sweep.seed, Purpose::kNewUnit, sweep.keys[unit], sweep.number);
     fill_normal(stream, part_of(noise, unit * each, each));
   });

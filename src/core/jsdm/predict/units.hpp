@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "jsdm/predict/machine.hpp"
+#include "jsdm/predict/runner.hpp"
 
 namespace gannet::jsdm::predict {
 
@@ -16,7 +16,7 @@ struct Integrals {
 };
 
 void integrate_units(const Scene& scene, Index level, Values y, const Integrals& integrals,
-                     const Machine& machine);
+                     const Runner& runner);
 
 struct Sweep {
   std::uint32_t seed = 0;
@@ -28,9 +28,9 @@ struct Sweep {
 // Moves `noise` (draw, factor, unit), which is the factors less their prior mean over their prior
 // SD, by steps that keep its posterior. Units without a response are left alone.
 void update_units(const Scene& scene, Index level, Values y, const Sweep& sweep, Buffer noise,
-                  const Machine& machine);
+                  const Runner& runner);
 
 // Standard normals for each unit in turn, which depend on its key and not on the other units.
-void draw_noise(const Sweep& sweep, Buffer noise, const Machine& machine);
+void draw_noise(const Sweep& sweep, Buffer noise, const Runner& runner);
 
 }  // namespace gannet::jsdm::predict

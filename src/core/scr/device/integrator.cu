@@ -20,7 +20,7 @@ std::vector<T> joined(const std::vector<Item>& batch, std::vector<T> Item::*memb
 }
 
 template <typename T>
-std::vector<T> part_of(const std::vector<T>& all, Index member, Index size) {
+std::vector<T> of_member(const std::vector<T>& all, Index member, Index size) {
   return {all.begin() + member * size, all.begin() + (member + 1) * size};
 }
 
@@ -188,7 +188,8 @@ class DeviceIntegrator final : public Integrator {
     const Vector log_masses = frames_.block_log_masses.download(members * blocks);
     std::vector<Integrals> out;
     for (Index member = 0; member < members; ++member) {
-      out.push_back({part_of(log_sums, member, sizes_.log_sums.size), part_of(seen, member, totals),
+      out.push_back({of_member(log_sums, member, sizes_.log_sums.size),
+                     of_member(seen, member, totals),
                      stratum_masses(layout_, {log_masses.data() + member * blocks, blocks})});
     }
     return out;
@@ -218,8 +219,8 @@ class DeviceIntegrator final : public Integrator {
     }
     std::vector<Slopes> out;
     for (Index member = 0; member < members; ++member) {
-      out.push_back(make_slopes(layout_, part_of(sets, member, sizes_.sets.size),
-                                part_of(all, member, columns())));
+      out.push_back(make_slopes(layout_, of_member(sets, member, sizes_.sets.size),
+                                of_member(all, member, columns())));
     }
     return out;
   }

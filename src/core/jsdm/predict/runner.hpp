@@ -1,36 +1,22 @@
 #pragma once
 
-#include <chrono>
-
 #include "compute/backend.hpp"
-#include "compute/monitor.hpp"
-#include "compute/threads.hpp"
+#include "compute/polled.hpp"
 #include "jsdm/predict/kernels.hpp"
 
 namespace gannet::jsdm::predict {
 
 // The kernels, threads and monitor of one call.
-class Machine {
+class Runner {
  public:
-  Machine(const Backend& backend, Monitor& monitor)
+  Runner(const Backend& backend, Monitor& monitor)
       : kernels(kernels_for(backend.instruction_set)),
         threads_(usable_threads(backend.threads)),
         monitor_(&monitor) {}
 
-  // A parallel_for() in batches, which grow until each takes long enough to poll after.
   template <typename Body>
   void for_each(Index count, const Body& body) const {
-    using Clock = std::chrono::steady_clock;
-    Index batch = threads_;
-    for (Index done = 0; done < count;) {
-      const Clock::time_point started = Clock::now();
-      const Index size = std::min(batch, count - done);
-      parallel_for(size, threads_, divide_up(size, 16 * threads_),
-                   [&](Index i) { body(done + i); });
-      done += size;
-      monitor_->poll();
-      if (Clock::now() - started < std::chrono::milliseconds(40)) batch *= 4;
-    }
+    polled_for(count, threads_, *monitor_, body);
   }
 
   Monitor& monitor() const { return *monitor_; }

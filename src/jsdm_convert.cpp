@@ -1,0 +1,100 @@
+#include "jsdm_convert.h"
+
+#include <algorithm>
+#include <string>
+
+namespace gannet::bridge {
+namespace {
+
+// Read in place, since a large integer matrix would double in size as a copy.
+Vector numeric_column(SEXP matrix, Index rows, Index column) {
+  if (TYPEOF(matrix) == REALSXP)
+    return {REAL(matrix) + column * rows, REAL(matrix) + (column + 1) * rows};
+  Vector values(rows);
+  const int* source = INTEGER(matrix) + column * rows;
+  std::transform(source, source + rows, values.begin(),
+                 [](int x) { return x == NA_INTEGER ? NA_REAL : x; });
+  return values;
+}
+
+jsdm::Responses to_responses(const Rcpp::List& specification) {
+  const std::vector<jsdm::Family> families = to_jsdm_families(specification);
+  const auto y = get<Rcpp::RObject>(specification, "y");
+  const auto offset =
+      has(specification, "offset") ? get<Rcpp::RObject>(specification, "offset") : Rcpp::RObject();
+  const auto fits = [&](SEXP x) {
+    return Rf_isMatrix(x) == TRUE &&
+           (TYPEOF(x) == REALSXP || TYPEOF(x) == INTSXP || TYPEOF(x) == LGLSXP) &&
+           Rf_ncols(x) == size_of(families) && Rf_nrows(x) == Rf_nrows(y);
+  };
+  require(fits(y) && (offset.isNULL() || fits(offset)), "the responses or offsets");
+  const Index rows = Rf_nrows(y);
+  jsdm::Responses responses(rows, families, !offset.isNULL());
+  RMonitor monitor;
+  for (Index j = 0; j < size_of(families); ++j) {
+    monitor.poll();
+    responses.set_species(j, numeric_column(y, rows, j),
+                          offset.isNULL() ? Vector() : numeric_column(offset, rows, j));
+  }
+  return responses;
+}
+
+jsdm::Level to_level(const Rcpp::List& given) {
+  jsdm::Level level;
+  level.unit_of_row = get_indices(given, "index");
+  level.factors = get_count(given, "factors");
+  level.nu = get<double>(given, "nu");
+  level.first_delta = {get<double>(given, "a1"), get<double>(given, "b1")};
+  level.later_delta = {get<double>(given, "a2"), get<double>(given, "b2")};
+  const std::vector<std::string> methods{"none", "full", "nngp", "gpp"};
+  const auto method = std::find(methods.begin(), methods.end(), get<std::string>(given, "method"));
+  require(method != methods.end(), "the method of a level");
+  if (*method == "none") return level;
+  level.space = {static_cast<jsdm::Method>(method - methods.begin()),
+                 get_optional_matrix(given, "coords"),
+                 get_optional_matrix(given, "knots"),
+                 get_optional_matrix(given, "distances"),
+                 has(given, "radius") ? get<double>(given, "radius") : 0,
+                 has(given, "neighbours") ? get_count(given, "neighbours") : 0};
+  level.ranges = {get<Vector>(given, "ranges"), get<Vector>(given, "range_prior")};
+  return level;
+}
+
+}  // namespace
+
+std::vector<jsdm::Family> to_jsdm_families(const Rcpp::List& list) {
+  std::vector<jsdm::Family> families;
+  for (const Index code : get_indices(list, "family")) {
+    require(in_range(code, 5), "a family");
+    families.push_back(static_cast<jsdm::Family>(code));
+  }
+  return families;
+}
+
+jsdm::Model to_jsdm_model(const Rcpp::List& specification) {
+  jsdm::Model model;
+  model.responses = to_responses(specification);
+  model.x = get_matrix(specification, "x");
+  model.traits = get_matrix(specification, "traits");
+  if (has(specification, "tree_values")) {
+    const auto values = get<Vector>(specification, "tree_values");
+    model.tree = {get_matrix(specification, "tree_vectors"), values,
+                  jsdm::rho_prior(get<Vector>(specification, "rho_grid"),
+                                  get<Vector>(specification, "rho_prior"), values)};
+  }
+  model.gamma_mean = get<Vector>(specification, "gamma_mean");
+  model.gamma_precision = get_matrix(specification, "gamma_precision");
+  model.v_scale = get_matrix(specification, "v_scale");
+  model.v_degrees = get<double>(specification, "v_df");
+  model.fixed_variances = get<Vector>(specification, "variance");
+  const auto shapes = get<Vector>(specification, "variance_shape");
+  const auto rates = get<Vector>(specification, "variance_rate");
+  require(shapes.size() == rates.size(), "the priors of the variances");
+  for (Index j = 0; j < size_of(shapes); ++j) model.precisions.push_back({shapes[j], rates[j]});
+  model.size = {get<double>(specification, "size_shape"), get<double>(specification, "size_rate")};
+  for (const auto& level : get<Rcpp::List>(specification, "levels"))
+    model.levels.push_back(to_level(level));
+  return model;
+}
+
+}  // namespace gannet::bridge

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "bridge.h"
+#include "jsdm/model.hpp"
+
+namespace gannet::bridge {
+
+std::vector<jsdm::Family> to_jsdm_families(const Rcpp::List& list);
+
+// From the list that R/jsdm-specification.R builds.
+jsdm::Model to_jsdm_model(const Rcpp::List& specification);
+
+}  // namespace gannet::bridge

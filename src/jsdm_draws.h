@@ -1,0 +1,111 @@
+#pragma once
+// The community sampler's draws, written straight into R's matrices.
+
+#include "bridge.h"
+#include "jsdm/sampler.hpp"
+
+namespace gannet::bridge {
+
+// An R matrix with a row for each draw, which any thread may fill.
+class DrawTable {
+ public:
+  DrawTable(Index rows, Index columns) : rows_(rows) {
+    require(rows < 2'000'000'000 && columns < 2'000'000'000, "the number of draws");
+    matrix_ = Rcpp::NumericMatrix(static_cast<int>(rows), static_cast<int>(columns));
+    data_ = matrix_.begin();
+  }
+  void set(Index row, Index column, double value) const { data_[row + column * rows_] = value; }
+  void set(Index row, const double* values, Index count) const {
+    for (Index column = 0; column < count; ++column) set(row, column, values[column]);
+  }
+  // The transpose of some columns.
+  void set(Index row, const Matrix& values, Range columns) const {
+    for (Index j = 0; j < values.rows(); ++j) {
+      for (Index c = 0; c < columns.size(); ++c)
+        set(row, j * columns.size() + c, values(j, columns.begin + c));
+    }
+  }
+  const Rcpp::NumericMatrix& matrix() const { return matrix_; }
+
+ private:
+  Rcpp::NumericMatrix matrix_;
+  double* data_;
+  Index rows_;
+};
+
+class JsdmDraws {
+ public:
+  JsdmDraws(const jsdm::Sampler& sampler, const std::vector<bool>& scored)
+      : model_(sampler.community().model),
+        scored_(scored),
+        first_chain_(sampler.first_chain()),
+        rows_(size_of(scored) * sampler.chains()),
+        beta_(rows_, model_.covariates() * model_.species()),
+        gamma_(rows_, model_.covariates() * model_.traits.columns()),
+        v_(rows_, model_.covariates() * model_.covariates()),
+        rho_(rows_, 1),
+        variance_(rows_, model_.species()),
+        size_(rows_, model_.species()) {
+    for (const bool kept : scored) scored_before_.push_back(scored_before_.back() + (kept ? 1 : 0));
+    for (const jsdm::Level& level : model_.levels) {
+      levels_.push_back(
+          {{rows_, level.factors * model_.species()},
+           {rows_, level.factors},
+           {scored_before_.back() * sampler.chains(), level.units() * level.factors}});
+    }
+  }
+
+  void keep(const jsdm::Chain& chain, Index draw) const {
+    const jsdm::State& state = chain.state;
+    const Index own = chain.number - first_chain_;
+    const Index row = own * size_of(scored_) + draw, p = model_.covariates();
+    beta_.set(row, state.coefficients, {0, p});
+    gamma_.set(row, state.gamma.data(), p * state.gamma.columns());
+    const Matrix inverse_root =
+        invert_lower_triangular(cholesky(state.v_inverse).value_or(Matrix(p, p)));
+    v_.set(row, multiply(transpose(inverse_root), inverse_root).data(), p * p);
+    rho_.set(row, 0, model_.tree.rho.values()[state.rho]);
+    variance_.set(row, state.variances.data(), model_.species());
+    size_.set(row, state.sizes.data(), model_.species());
+    for (Index r = 0; r < size_of(levels_); ++r) {
+      const Range columns = chain.community.levels[r].columns;
+      levels_[r].lambda.set(row, state.coefficients, columns);
+      for (Index h = 0; h < columns.size(); ++h) {
+        levels_[r].range.set(row, h,
+                             model_.levels[r].ranges.values()[state.ranges[columns.begin + h]]);
+      }
+      if (!scored_[draw]) continue;
+      const Matrix scores = jsdm::scores_of(chain, r);
+      levels_[r].scores.set(own * scored_before_.back() + scored_before_[draw], scores.data(),
+                            scores.rows() * scores.columns());
+    }
+  }
+
+  Rcpp::List to_list() const {
+    using Rcpp::Named;
+    Rcpp::List levels;
+    for (const LevelTables& level : levels_) {
+      levels.push_back(Rcpp::List::create(Named("lambda") = level.lambda.matrix(),
+                                          Named("range") = level.range.matrix(),
+                                          Named("scores") = level.scores.matrix()));
+    }
+    return Rcpp::List::create(Named("beta") = beta_.matrix(), Named("gamma") = gamma_.matrix(),
+                              Named("v") = v_.matrix(), Named("rho") = rho_.matrix(),
+                              Named("variance") = variance_.matrix(),
+                              Named("size") = size_.matrix(), Named("levels") = levels);
+  }
+
+ private:
+  struct LevelTables {
+    DrawTable lambda, range, scores;
+  };
+
+  const jsdm::Model& model_;
+  std::vector<bool> scored_;
+  std::vector<Index> scored_before_{0};
+  Index first_chain_, rows_;
+  DrawTable beta_, gamma_, v_, rho_, variance_, size_;
+  std::vector<LevelTables> levels_;
+};
+
+}  // namespace gannet::bridge
