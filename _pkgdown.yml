@@ -120,6 +120,7 @@ reference:
 - title: Hardware and long runs
   contents:
   - gannet_backends
+  - gannet_check_backend
   - gannet_checkpoints
   - gannet_workers
   - footprint

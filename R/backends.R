@@ -6,9 +6,25 @@
 #' The GPU path is built when `configure` finds the CUDA toolkit, under `CUDA_HOME` or on the path.
 #' The environment variable `GANNET_CUDA` steers that at installation: `auto`, `yes`, `no`, or
 #' `host` for an emulation that runs the GPU's code on the processor, for tests. The CUDA code is
-#' compiled and tested in emulation, but has not run on a GPU.
+#' compiled and tested in emulation, but has not run on a GPU. [gannet_check_backend()] tests it
+#' on yours.
+#'
+#' @section What "auto" chooses:
+#' A GPU takes time to start and to hear each request, so `backend = "auto"` uses one only for work
+#' that would repay this. It estimates that from the size of the model, and for [log_likelihood()]
+#' the number of points. The estimates are not measurements of any GPU. Threads, workers, chains and
+#' draws play no part, so one seed gives the same draws with any of them, and a resumed fit keeps
+#' its backend on the same machine. A worker without a GPU uses its processor.
+#'
+#' A fit's `backend` is the one that made its last draws. If others made some, `hardware$backends`
+#' lists them all.
 #'
 #' @section Options:
+#' * `gannet.backend`: `"cpu"` or `"cuda"` takes the place of `"auto"`, also in functions that have
+#'   no `backend` argument, such as [model_set()].
+#' * `gannet.gpu_speed`: how many times as fast as the processor `"auto"` takes the GPU to be on
+#'   large work, 4 by default. Name the numbers to set it by family, as in
+#'   `c(scr = 2, jsdm = 10, ssm = 5)`. At 1 or less, `"auto"` never uses the GPU.
 #' * `gannet.threads`: the default number of threads. Otherwise it is OpenMP's, which is every core
 #'   unless `OMP_NUM_THREADS` says less. A forked worker always has one thread and no GPU, so with
 #'   the future package prefer `multisession` to `multicore`. See [gannet_workers].
@@ -16,10 +32,10 @@
 #' * `gannet.memory_limit`: the bytes that a model's working arrays may take, 8 GB by default. A
 #'   model that needs more is refused before they are allocated.
 #'
-#' @return A list of class `gannet_backends`, with the backend that `auto` chooses, the
-#'   `instruction_sets` of this processor (widest first), whether `openmp` was built, the default
-#'   number of `threads`, and `cuda`: a list of `built`, `emulated`, `usable` and `detail`, which is
-#'   the card's name or the reason why there is none.
+#' @return A list of class `gannet_backends`, with the backend that `auto` chooses for large work,
+#'   the `instruction_sets` of this processor (widest first), whether `openmp` was built, the
+#'   default number of `threads`, and `cuda`: a list of `built`, `emulated`, `usable` and `detail`,
+#'   which is the card's name or the reason why there is none.
 #' @examples
 #' gannet_backends()
 #' @export
@@ -36,13 +52,14 @@ gannet_backends <- function() {
 print.gannet_backends <- function(x, ...) {
   cuda <- x$cuda
   state <- if (cuda$emulated) "an emulation on the processor, which \"auto\" never picks" else
-    if (cuda$usable) "in use" else if (cuda$built) "built, but not usable" else "not built"
+    if (cuda$usable) "usable" else if (cuda$built) "built, but not usable" else "not built"
   writeLines(c(
     sprintf("cpu:  %s; instruction sets %s", counted(x$threads, "thread"),
             listed(x$instruction_sets)),
     "      built without OpenMP, so it cannot use more threads"[!x$openmp],
     sprintf("cuda: %s (%s)", state, cuda$detail),
-    sprintf("backend = \"auto\" uses \"%s\"", x$auto)
+    sprintf("backend = \"auto\" uses \"%s\"%s", x$auto,
+            if (x$auto == "cuda") " for large work" else "")
   ))
   invisible(x)
 }
@@ -57,39 +74,74 @@ device_status <- function() {
   status
 }
 
-# The settings that the core takes.
-choose_backend <- function(backend, threads = NULL, call = rlang::caller_env()) {
-  check_choice(backend, c("auto", "cpu", "cuda"), call = call)
+# The settings that the core takes. `work` is what "auto" chooses by (see backend-auto.R).
+choose_backend <- function(backend, threads = NULL, call = rlang::caller_env(), work = NULL) {
   cpu <- cpp_cpu_status(1L)
+  set <- getOption("gannet.instruction_set", cpu$instruction_sets[1])
+  check_choice(set, cpu$instruction_sets, "gannet.instruction_set", call)
+  c(choose_device(backend, work, call), choose_threads(threads, cpu$default_threads, call),
+    list(instruction_set = set, batch_bytes = 2^30, memory_limit = memory_limit(call)))
+}
+
+choose_device <- function(backend, work, call) {
+  choices <- c("auto", "cpu", "cuda")
+  check_choice(backend, choices, call = call)
+  arg <- if (backend == "auto") "gannet.backend" else "backend"
+  if (backend == "auto") {
+    backend <- getOption("gannet.backend", "auto")
+    check_choice(backend, choices, arg, call)
+  }
+  # Asking starts CUDA, which small work should not wait for.
+  device <- if (backend == "cuda" || (backend == "auto" && gpu_repays(work, call))) device_status()
+  if (backend == "cuda" && !device$usable) {
+    abort_plain(
+      sprintf("`%s` is \"cuda\", but no GPU is usable.", arg), x = device$detail,
+      i = sprintf("Use `%s = \"cpu\"`, or see `?gannet_backends` to build for a GPU.", arg),
+      call = call
+    )
+  }
+  on_device <- backend == "cuda" || (isTRUE(device$usable) && !device$emulated)
+  list(name = if (on_device) "cuda" else "cpu", emulated = on_device && device$emulated,
+       may_fall_back = backend == "auto")
+}
+
+choose_threads <- function(threads, default, call) {
   limited <- !tolower(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
   arg <- if (is.null(threads)) "gannet.threads" else "threads"
   chosen <- threads %||% getOption("gannet.threads")
   # future sets `mc.cores` in its workers, to keep them from taking each other's cores.
   share <- if (isNamespaceLoaded("future")) getOption("mc.cores")
-  threads <- chosen %||% max(min(cpu$default_threads, if (limited) 2, as.numeric(share)), 1)
+  threads <- chosen %||% max(min(default, if (limited) 2, as.numeric(share)), 1)
   check_whole(threads, 1, 1024, arg, call)
-  set <- getOption("gannet.instruction_set", cpu$instruction_sets[1])
-  check_choice(set, cpu$instruction_sets, "gannet.instruction_set", call)
-  device <- if (backend != "cpu") cpp_device_status()
-  if (backend == "cuda" && !device$usable) {
-    abort_plain(
-      "`backend` is \"cuda\", but no GPU is usable.", x = device_status()$detail,
-      i = "Use `backend = \"cpu\"`, or see `?gannet_backends` to build for a GPU.", call = call
-    )
+  list(threads = cpp_cpu_status(threads)$threads, most_threads = chosen %||% 1024)
+}
+
+# Workers and earlier calls may have had other backends, so each piece of a record names its own.
+piece_backend <- function(backend) {
+  if (isTRUE(backend$emulated)) "emulation" else backend$name
+}
+
+with_backends_that_ran <- function(fit, record) {
+  named <- unlist(lapply(record$pieces, `[[`, "backend"))
+  ran <- unique(named[named %in% c("cpu", "cuda", "emulation")], fromLast = TRUE)
+  if (length(ran) > 0) {
+    fit$backend <- if (ran[length(ran)] == "cpu") "cpu" else "cuda"
+    fit$hardware$emulated <- ran[length(ran)] == "emulation"
+    fit$hardware$backends <- if (length(ran) > 1) ran
   }
-  on_device <- backend == "cuda" || (backend == "auto" && device$usable && !device$emulated)
-  list(
-    name = if (on_device) "cuda" else "cpu", emulated = on_device && device$emulated,
-    threads = cpp_cpu_status(threads)$threads, instruction_set = set, batch_bytes = 2^30,
-    memory_limit = memory_limit(call), most_threads = chosen %||% 1024
-  )
+  fit
 }
 
 backend_label <- function(fit) {
-  if (fit$backend == "cuda") {
-    return(if (fit$hardware$emulated) "cuda (emulated on the processor)" else "cuda")
+  hardware <- fit$hardware
+  last <- if (fit$backend == "cpu") {
+    sprintf("cpu (%s, %s)", hardware$instruction_set, counted(hardware$threads, "thread"))
+  } else if (hardware$emulated) {
+    "cuda (emulated on the processor)"
+  } else {
+    "cuda"
   }
-  sprintf("cpu (%s, %s)", fit$hardware$instruction_set, counted(fit$hardware$threads, "thread"))
+  paste(c(last, utils::head(hardware[["backends"]], -1)), collapse = ", and in part on ")
 }
 
 memory_limit <- function(call) {

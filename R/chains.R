@@ -92,7 +92,7 @@ advance_group <- function(job, record, rows, to, chains = rows) {
       record$is_torn <- !is.null(live$states)
       made <- tryCatch(live$advance(from, min(from + size, to)), "C++Error" = failure_of,
                        gannet_error_input = failure_of)
-      note_segment(record, rows, chains, made)
+      note_segment(record, rows, chains, made, job$backend)
     })
     taken <- max(seconds_now() - before, 1e-3)
     advanced <- record$done[rows[1]] - from
@@ -127,14 +127,15 @@ failure_of <- function(error) {
   list(failure = conditionMessage(error))
 }
 
-note_segment <- function(record, rows, chains, made) {
+note_segment <- function(record, rows, chains, made, backend) {
   record$failure <- made$failure
   if (is.null(made$failure)) {
     record$is_torn <- FALSE
     record$done[rows] <- made$to
     record$states[rows] <- made$states %||% list(NULL)
     tables <- made$tables[lengths(made$tables) > 0]
-    add_pieces(record, list(list(chains = chains, tables = tables))[length(tables) > 0])
+    piece <- list(chains = chains, tables = tables, backend = piece_backend(backend))
+    add_pieces(record, list(piece)[length(tables) > 0])
   }
 }
 

@@ -79,7 +79,7 @@ with_journal <- function(run, settings, draws, work) {
   on.exit(close_journal(journal, interrupted && !is.null(run$saving)))
   result <- withCallingHandlers(work(run), interrupt = function(condition) interrupted <<- TRUE)
   result$resumed_at <- journal$resumed_at
-  result
+  with_backends_that_ran(result, journal$latest)
 }
 
 open_journal <- function(run, settings) {

@@ -63,7 +63,7 @@ fit.gannet_jsdm_model <- function(object, method = "posterior", chains = 4, draw
     max_sweeps = max_sweeps, score_draws = score_draws
   )
   check_jsdm_settings(settings, call)
-  backend <- choose_backend(backend, if_given(threads))
+  backend <- choose_backend(backend, if_given(threads), work = jsdm_fit_work(object))
   run <- new_run(object, backend, if_given(seed), checkpoint, checkpoint_every, progress, call)
   result <- metered_fit(run, function(run) run_jsdm(run, settings))
   warn_of_problems(jsdm_problems(result))

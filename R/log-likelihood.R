@@ -7,7 +7,7 @@
 #' @param model A model, from [scr_model()] or [scr_open_model()].
 #' @param parameters Coefficients on the link scale: a named vector, or a matrix or data frame with
 #'   a row for each evaluation. They are matched by name. `coef(model)` shows the names.
-#' @param backend `"cpu"`, `"cuda"`, or `"auto"` for a GPU if one is usable and otherwise the CPU.
+#' @param backend `"cpu"`, `"cuda"`, or `"auto"` for a GPU if one is usable and the work is large.
 #'   See [gannet_backends()].
 #' @param threads The number of CPU threads. By default every core. Results do not depend on it.
 #' @param ... Must be empty.

@@ -1,11 +1,11 @@
 # What a closed model adds to its draws: natural-scale constants, and abundance.
 
-results_backend <- function(fit, call) {
-  choose_backend(if (fit$backend == "cuda") "auto" else "cpu", call = call)
+results_backend <- function(fit, work, call) {
+  choose_backend(if (fit$backend == "cuda") "auto" else "cpu", call = call, work = work)
 }
 
 describe_points <- function(fit, points, call = NULL, label = NULL) {
-  backend <- results_backend(fit, call)
+  backend <- results_backend(fit, scr_work(fit$model, nrow(points), together = 1), call)
   specification <- scr_specification(fit$model, fit$method)
   # Independence Metropolis repeats a draw whenever it rejects.
   ids <- row_ids(matrix_columns(points))

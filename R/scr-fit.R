@@ -65,7 +65,7 @@ fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws
                    target_acceptance = target_acceptance)
   given <- intersect(c(names(sampling), "checkpoint"[!is.null(checkpoint)]), names(match.call()))
   check_scr_sampling(sampling, method, given, object, call)
-  backend <- choose_backend(backend, if_given(threads))
+  backend <- choose_backend(backend, if_given(threads), work = scr_fit_work(object, method))
   run <- new_run(object, backend, if_given(seed) %||% if (method == "ml") 1, checkpoint,
                  checkpoint_every, progress, call)
   run$start <- checked_start(start, object, call)

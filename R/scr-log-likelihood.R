@@ -7,7 +7,8 @@ log_likelihood.gannet_scr_model <- function(model, parameters, # nolint: object_
   rlang::check_required(parameters)
   check_flag(gradient)
   points <- as_scr_points(parameters, model, call)
-  backend <- choose_backend(backend, if_given(threads))
+  backend <- choose_backend(backend, if_given(threads),
+                            work = scr_work(model, nrow(points), gradient))
   result <- call_core(
     cpp_evaluate(scr_specification(model), backend, points, gradient, report), "Evaluating", call
   )

@@ -57,8 +57,10 @@ model_set <- function(..., criterion = "AIC") {
   }
   fits <- members
   unfitted <- vapply(members, inherits, NA, "gannet_model")
+  work <- total_work(lapply(members[unfitted], scr_fit_work, "ml"))
+  backend <- choose_backend("auto", work = work)
   fits[unfitted] <- map_on_workers(members[unfitted], fit_by_likelihood, call = call,
-                                   backend = choose_backend("auto"), label = "Fitting models")
+                                   backend = backend, label = "Fitting models")
   structure(fits, names = names(members), class = "gannet_model_set", criterion = criterion)
 }
 

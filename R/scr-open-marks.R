@@ -69,7 +69,7 @@ realised_means <- function(fit, points, shares, call) {
   points <- cbind(points[first_rows(ids), , drop = FALSE], matrix(mark, max(ids), length(marks)))
   resistance <- if (!is.null(shares)) model$designs$resistance$names
   groups <- row_ids(matrix_columns(points[, resistance, drop = FALSE]), nrow(points))
-  backend <- results_backend(fit, call)
+  backend <- results_backend(fit, scr_work(model, nrow(points), TRUE), call)
   means <- matrix(0, nrow(points), length(marks))
   for (rows in split(seq_along(groups), groups)) {
     own <- points[rows, , drop = FALSE]

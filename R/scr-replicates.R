@@ -31,8 +31,9 @@ simulate_batch <- function(batch, simulator, keep, backend) {
 }
 
 refit_surveys <- function(model, surveys, call) {
+  work <- total_work(list(scr_fit_work(model, "ml")), length(surveys))
   fits <- map_on_workers(surveys, refit_survey, model, label = "Refitting", call = call,
-                         backend = choose_backend("auto", call = call))
+                         backend = choose_backend("auto", call = call, work = work))
   failed <- vapply(fits, is.character, NA)
   doubtful <- sum(lengths(lapply(fits[!failed], scr_problems)) > 0)
   if (any(failed) || doubtful > 0) {

@@ -57,11 +57,11 @@ fit.gannet_ssm_model <- function(object, method = "posterior", chains = 4, draws
   sampling <- list(chains = chains, draws = draws, warmup = if_given(warmup), thin = if_given(thin),
                    sampler = sampler)
   check_ssm_sampling(sampling, object, call)
-  backend <- choose_backend(backend, if_given(threads))
+  particles <- if (!is.null(particles)) check_whole(particles, 1, 1e9)
+  backend <- choose_backend(backend, if_given(threads), work = ssm_fit_work(object, particles))
   run <- c(new_run(object, backend, if_given(seed), checkpoint, checkpoint_every, progress, call),
            list(guides = if (filter == "auto") c(TRUE, FALSE) else filter == "guided",
-                layouts = ssm_layouts(object, blocks, call),
-                particles = if (!is.null(particles)) check_whole(particles, 1, 1e9)))
+                layouts = ssm_layouts(object, blocks, call), particles = particles))
   settings <- c(sampling[names(sampling) != "draws"],
                 list(filter = filter, particles = particles, blocks = blocks))
   result <- metered_fit(run, function(run) {

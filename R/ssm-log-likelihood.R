@@ -45,8 +45,9 @@ log_likelihood.gannet_ssm_model <- function(model, parameters, # nolint: object_
   check_whole(particles, 1, 1e9)
   check_choice(filter, c("guided", "bootstrap"))
   check_flag(details)
-  run <- list(model = model, backend = choose_backend(backend, if_given(threads)),
-              seed = checked_seed(seed), call = call)
+  backend <- choose_backend(backend, if_given(threads),
+                            work = ssm_work(model, nrow(points), particles, filter == "guided"))
+  run <- list(model = model, backend = backend, seed = checked_seed(seed), call = call)
   check_memory(40 * nrow(points) * length(model$columns[[1]]), "The filters' record",
                "Give fewer rows of `parameters` at once.", call)
   filter <- new_filter(model, filter == "guided", ssm_layouts(model, blocks, call)[1], particles)

@@ -121,6 +121,9 @@ worker_backend <- function(crew) {
   if (!is.na(seat) && !is.null(crew$seats[["card"]])) {
     Sys.setenv(CUDA_VISIBLE_DEVICES = crew$seats[["card"]][seat])
   }
+  if (uses_card(backend) && backend$may_fall_back && !cpp_device_status()$usable) {
+    backend$name <- "cpu"
+  }
   cpu <- cpp_cpu_status(min(share, backend$most_threads))
   backend$threads <- cpu$threads
   if (!backend$instruction_set %in% cpu$instruction_sets) {

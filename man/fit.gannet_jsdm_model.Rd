@@ -37,7 +37,7 @@
 \item{thin}{Keep one sweep in this many. An even number mixes best. By default it is 10 for up to
 50,000 cells of \code{y} and otherwise 4, and twice that if there are counts, which mix more slowly.}
 
-\item{backend}{\code{"cpu"}, \code{"cuda"}, or \code{"auto"} for a GPU if one is usable and otherwise the CPU.
+\item{backend}{\code{"cpu"}, \code{"cuda"}, or \code{"auto"} for a GPU if one is usable and the work is large.
 See \code{\link[=gannet_backends]{gannet_backends()}}.}
 
 \item{threads}{The number of CPU threads. By default every core. Results do not depend on it.}

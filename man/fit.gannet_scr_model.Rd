@@ -37,7 +37,7 @@ independence Metropolis and 300 for NUTS.}
 
 \item{thin}{Keep one iteration in this many. By default all are kept.}
 
-\item{backend}{\code{"cpu"}, \code{"cuda"}, or \code{"auto"} for a GPU if one is usable and otherwise the CPU.
+\item{backend}{\code{"cpu"}, \code{"cuda"}, or \code{"auto"} for a GPU if one is usable and the work is large.
 See \code{\link[=gannet_backends]{gannet_backends()}}.}
 
 \item{threads}{The number of CPU threads. By default every core. Results do not depend on it.}

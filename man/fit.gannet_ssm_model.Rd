@@ -41,7 +41,7 @@ walk.}
 to 20 if its proposals are under 30\% efficient. For the random walk it is twice the number of
 parameters, and at least 5.}
 
-\item{backend}{\code{"cpu"}, \code{"cuda"}, or \code{"auto"} for a GPU if one is usable and otherwise the CPU.
+\item{backend}{\code{"cpu"}, \code{"cuda"}, or \code{"auto"} for a GPU if one is usable and the work is large.
 See \code{\link[=gannet_backends]{gannet_backends()}}.}
 
 \item{threads}{The number of CPU threads. By default every core. Results do not depend on it.}

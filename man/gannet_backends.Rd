@@ -7,10 +7,10 @@
 gannet_backends()
 }
 \value{
-A list of class \code{gannet_backends}, with the backend that \code{auto} chooses, the
-\code{instruction_sets} of this processor (widest first), whether \code{openmp} was built, the default
-number of \code{threads}, and \code{cuda}: a list of \code{built}, \code{emulated}, \code{usable} and \code{detail}, which is
-the card's name or the reason why there is none.
+A list of class \code{gannet_backends}, with the backend that \code{auto} chooses for large work,
+the \code{instruction_sets} of this processor (widest first), whether \code{openmp} was built, the
+default number of \code{threads}, and \code{cuda}: a list of \code{built}, \code{emulated}, \code{usable} and \code{detail},
+which is the card's name or the reason why there is none.
 }
 \description{
 Says what this installation was built with, what it finds on this machine, and why a GPU is or
@@ -20,11 +20,29 @@ is not in use.
 The GPU path is built when \code{configure} finds the CUDA toolkit, under \code{CUDA_HOME} or on the path.
 The environment variable \code{GANNET_CUDA} steers that at installation: \code{auto}, \code{yes}, \code{no}, or
 \code{host} for an emulation that runs the GPU's code on the processor, for tests. The CUDA code is
-compiled and tested in emulation, but has not run on a GPU.
+compiled and tested in emulation, but has not run on a GPU. \code{\link[=gannet_check_backend]{gannet_check_backend()}} tests it
+on yours.
 }
+\section{What "auto" chooses}{
+
+A GPU takes time to start and to hear each request, so \code{backend = "auto"} uses one only for work
+that would repay this. It estimates that from the size of the model, and for \code{\link[=log_likelihood]{log_likelihood()}}
+the number of points. The estimates are not measurements of any GPU. Threads, workers, chains and
+draws play no part, so one seed gives the same draws with any of them, and a resumed fit keeps
+its backend on the same machine. A worker without a GPU uses its processor.
+
+A fit's \code{backend} is the one that made its last draws. If others made some, \code{hardware$backends}
+lists them all.
+}
+
 \section{Options}{
 
 \itemize{
+\item \code{gannet.backend}: \code{"cpu"} or \code{"cuda"} takes the place of \code{"auto"}, also in functions that have
+no \code{backend} argument, such as \code{\link[=model_set]{model_set()}}.
+\item \code{gannet.gpu_speed}: how many times as fast as the processor \code{"auto"} takes the GPU to be on
+large work, 4 by default. Name the numbers to set it by family, as in
+\code{c(scr = 2, jsdm = 10, ssm = 5)}. At 1 or less, \code{"auto"} never uses the GPU.
 \item \code{gannet.threads}: the default number of threads. Otherwise it is OpenMP's, which is every core
 unless \code{OMP_NUM_THREADS} says less. A forked worker always has one thread and no GPU, so with
 the future package prefer \code{multisession} to \code{multicore}. See \link{gannet_workers}.

@@ -22,7 +22,7 @@ log_likelihood(model, parameters, backend = "auto", threads, ...)
 \item{parameters}{Coefficients on the link scale: a named vector, or a matrix or data frame with
 a row for each evaluation. They are matched by name. \code{coef(model)} shows the names.}
 
-\item{backend}{\code{"cpu"}, \code{"cuda"}, or \code{"auto"} for a GPU if one is usable and otherwise the CPU.
+\item{backend}{\code{"cpu"}, \code{"cuda"}, or \code{"auto"} for a GPU if one is usable and the work is large.
 See \code{\link[=gannet_backends]{gannet_backends()}}.}
 
 \item{threads}{The number of CPU threads. By default every core. Results do not depend on it.}

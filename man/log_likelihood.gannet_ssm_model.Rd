@@ -23,7 +23,7 @@
 \item{parameters}{A named vector, or a matrix or data frame with a row for each run, on the scale
 of the priors. \code{coef(model)} shows the names.}
 
-\item{backend}{\code{"cpu"}, \code{"cuda"}, or \code{"auto"} for a GPU if one is usable and otherwise the CPU.
+\item{backend}{\code{"cpu"}, \code{"cuda"}, or \code{"auto"} for a GPU if one is usable and the work is large.
 See \code{\link[=gannet_backends]{gannet_backends()}}.}
 
 \item{threads}{The number of CPU threads. By default every core. Results do not depend on it.}

@@ -5,8 +5,6 @@ test_that("the backends say what is built, and which one \"auto\" takes", {
   expect_identical(backends$auto, if (cuda$usable && !cuda$emulated) "cuda" else "cpu")
   expect_match(printed(backends), sprintf("^cpu: 1 thread; instruction sets %s.* cuda: .* uses .%s",
                                           backends$instruction_sets[1], backends$auto))
-  estimate <- fit(study("plain")$model, method = "ml", progress = FALSE)
-  expect_identical(estimate$backend, backends$auto)
 })
 
 test_that("asking for a GPU that is not usable says why, and what to do", {
@@ -39,4 +37,8 @@ test_that("a bad backend or option is named", {
   refused_with(gannet.instruction_set = "sse9")
   refused_with(gannet.memory_limit = "8GB")
   refused_with(gannet.threads = 0)
+  refused_with(gannet.backend = "gpu")
+  for (speed in list("fast", -1, NA_real_, c(2, 3), c(open = 2), numeric())) {
+    refused_with(gannet.gpu_speed = speed)
+  }
 })

@@ -53,9 +53,9 @@ Status run(std::vector<std::string> arguments) {
   std::printf("The CPU has %d threads and %s. %s %s.\n", cpu.threads,
               name_of(cpu.instruction_set).c_str(),
               device.usable ? "The GPU is" : "No GPU is usable:", device.detail.c_str());
-  std::printf(
-      "A time is the median of %d runs, with their range, and includes all transfers.\n\n%s", runs,
-      report(races, device).c_str());
+  if (runs > 0)
+    std::puts("A time is the median of 3 runs, with their range, and includes transfers.");
+  std::printf("\n%s", report(races, device).c_str());
   if (!device.usable) return kNoDevice;
   const auto agrees = [](const Race& one) { return one.agrees(); };
   return std::all_of(races.begin(), races.end(), agrees) ? kAgreed : kFailed;
