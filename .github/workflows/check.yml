@@ -60,4 +60,4 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-      - run: .ci/run core nvcc
+      - run: .ci/run core sanitized nvcc

@@ -4,8 +4,8 @@
 #include <vector>
 
 // MinGW misaligns the stack for vectors wider than 128 bits (GCC bug 54412).
-// GANNET_BASELINE_ONLY shortens the sanitized build of .ci/run.
-#if defined(__x86_64__) && !defined(_WIN32) && !defined(GANNET_BASELINE_ONLY)
+// So Windows has only the baseline kernels.
+#if defined(__x86_64__) && !defined(_WIN32)
 #define GANNET_WIDE_VECTORS 1
 #else
 #define GANNET_WIDE_VECTORS 0
