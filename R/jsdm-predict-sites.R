@@ -107,8 +107,9 @@ site_units <- function(model, name, newdata, as_new, call) {
     groups <- if (is.null(coords)) labels else row_ids(matrix_columns(coords))
     return(unplaced_units(level, groups %||% seq_len(nrow(newdata))))
   }
+  fitted <- in_full(c(level$labels, names(level$merged)))
   known <- c(seq_along(level$labels), level$merged)[
-    match(labels %||% rep(NA, nrow(newdata)), c(level$labels, names(level$merged)))
+    if (is.null(labels)) rep(NA_integer_, nrow(newdata)) else match(in_full(labels), fitted)
   ]
   units <- if (!is.null(coords)) {
     units_by_location(level, unname(known), coords, labels, what, call)
@@ -116,6 +117,12 @@ site_units <- function(model, name, newdata, as_new, call) {
     units_by_label(level, unname(known), labels, name, call)
   }
   c(units, scored = TRUE)
+}
+
+# factor() writes the id 100000 as "1e+05", which must still match the number.
+in_full <- function(labels) {
+  short <- grepl("^[1-9]([.][0-9]+)?e[+][0-9]{2}$", labels)
+  replace(labels, short, as_labels(as.numeric(labels[short])))
 }
 
 site_labels <- function(newdata, column, call) {

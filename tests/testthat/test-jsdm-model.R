@@ -203,12 +203,13 @@ test_that("names, classes and text that contradict their use are not passed over
 test_that("new rows that miss every unit are pointed out", {
   levels <- list(jsdm_level("group", factors = 1),
                  place = jsdm_level(coords = c("x", "z"), factors = 1, lonlat = FALSE))
-  data <- cbind(shuffled, group = shuffled$plot %% 5)
+  data <- cbind(shuffled, group = 1e5 + shuffled$plot %% 5)
   result <- suppressWarnings(classes = "gannet_warning_fit", fit(
     jsdm_model(pair, ~1, data, levels = levels), chains = 1, draws = 4, warmup = 100, thin = 1,
     seed = 1, progress = FALSE
   ))
   expect_silent(predict(result, transform(data[1:5, ], x = x + 1)))
+  expect_identical(predict(result, transform(data, group = factor(group))), predict(result, data))
   respelt <- transform(data[1:5, ], group = paste0(" ", group))
   expect_message(predict(result, respelt), "No label of the level \"group\"")
   expect_silent(predict(result, respelt, as_new = "group"))
