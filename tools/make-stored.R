@@ -15,7 +15,7 @@ store <- function(family, model, ..., has_ml = FALSE) {
   arguments <- list(chains = 2, seed = 1, backend = "cpu", threads = 1, progress = FALSE, ...)
   path <- tempfile()
   posterior <- suppressWarnings(fit(model, draws = 10, chains = 2, seed = 1, backend = "cpu",
-                                    checkpoint = path, ...))
+                                    checkpoint = path, progress = FALSE, ...))
   estimate <- if (has_ml) fit(model, method = "ml")
   saveRDS(list(
     model = model, posterior = posterior, estimate = estimate, arguments = arguments,

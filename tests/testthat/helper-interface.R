@@ -92,12 +92,14 @@ ssm_results <- function(fit) {
 # `folder` holds stored fits.
 public_interface <- function(folder) {
   stored <- function(family) readRDS(file.path(folder, paste0(family, ".rds")))
+  race <- gannet_check_backend("small", runs = 1, progress = FALSE)
   results <- suppressMessages(suppressWarnings(classes = "gannet_warning", unlist(list(
     survey = survey_results(stored("closed")$estimate),
     closed = scr_results(stored("closed")$posterior), open = scr_results(stored("open")$posterior),
     ml = scr_results(stored("closed")$estimate), joint = jsdm_results(),
     series = ssm_results(stored("state-space")$posterior),
-    package = list(backends = gannet_backends(), seals = case_study_data("seal"))
+    package = list(backends = gannet_backends(), seals = case_study_data("seal"), race = race,
+                   "race checks" = race$checks)
   ), recursive = FALSE)))
   functions <- public_functions()
   entries <- c(
