@@ -66,9 +66,12 @@ session_rows <- function(records, layouts, settings) {
     )
   }
   if (length(labels) > 1 && !all(labels %in% session)) {
+    empty <- setdiff(labels, session)
     inform_plain(sprintf(
-      "Session %s has no captures, and is kept as a survey that caught nothing.",
-      listed(quoted(setdiff(labels, session)))
+      ngettext(length(empty),
+               "Session %s has no captures, and is kept as a survey that caught nothing.",
+               "Sessions %s have no captures, and are kept as surveys that caught nothing."),
+      listed_names(empty)
     ))
   }
   split(seq_along(session), factor(session, labels))

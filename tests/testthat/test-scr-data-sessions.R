@@ -54,3 +54,11 @@ test_that("a column that may mark sessions is pointed out", {
   survey <- scr_data(records, small_detectors(), "multi", columns = c(session = "year"))
   expect_named(survey$sessions, c("2020", "2021"))
 })
+
+test_that("several empty sessions are named together", {
+  none <- data.frame(session = character(), animal = character(), occasion = integer(),
+                     detector = character())
+  traps <- data.frame(detector = 1:2, x = c(0, 500), y = 0)
+  expect_message(scr_data(none, traps, "multi", occasions = c(a = 2, b = 3)),
+                 "Sessions \"a\", \"b\" have no captures")
+})
