@@ -134,7 +134,7 @@ install_for_tests() {
 }
 
 # check_as_cran FOLDER [R_CMD_CHECK_OPTION...]: checks the tarball there, and fails on a warning too.
-# The checks that ask other sites than CRAN are left out.
+# It needs only a mirror of CRAN's packages, so the checks that ask web pages are left out.
 check_as_cran() (
   cran=$(Rscript -e 'cat(sub("@CRAN@", "https://cloud.r-project.org", getOption("repos")[1]))')
   cd "$1"
@@ -142,7 +142,10 @@ check_as_cran() (
   for name in CRAN BioCsoft BioCann BioCexp; do
     printf '%s\t' "$name" "$name" "$cran" TRUE TRUE TRUE && echo TRUE
   done >> repositories
-  R_REPOSITORIES=$PWD/repositories R_CRAN_WEB=$cran _R_CHECK_CRAN_INCOMING_REMOTE_=false \
+  # R 4.2 has no switch for its search for orphaned packages, and stops if it finds no table.
+  mkdir -p web/packages
+  Rscript -e 'saveRDS(data.frame(Package = "", Maintainer = "")[0, ], "web/packages/packages.rds")'
+  R_REPOSITORIES=$PWD/repositories R_CRAN_WEB=file://$PWD _R_CHECK_CRAN_INCOMING_REMOTE_=false \
     _R_CHECK_SYSTEM_CLOCK_=false _R_CHECK_FORCE_SUGGESTS_=false R_RD4PDF=times,hyper \
     R CMD check --as-cran "${@:2}" gannet_*.tar.gz
   [[ $(grep '^Status:' gannet.Rcheck/00check.log) != *WARNING* ]]
