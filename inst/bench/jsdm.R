@@ -1,6 +1,6 @@
 # Benchmarks of joint species distribution models beside Hmsc.
 #
-#   Rscript inst/bench/jsdm.R [workloads] [--threads=N] [--backend=cpu|cuda] [--no-peer] [--smoke]
+#   Rscript inst/bench/jsdm.R [WORKLOAD...] [the options of all.R]
 #
 #   large        seconds per sweep at 25,955 simulated sites by 622 species, and with an NNGP level
 #   plants, fungi, birds_plain, birds_full
@@ -31,16 +31,18 @@ timing <- load_file("measure.R")
 report <- load_file("report.R")
 root <- Sys.getenv("GANNET_DATA_DIR")
 
+middle <- function(values) stats::median(unlist(values))
+
 time_hmsc_sweep <- function(study, settings, sweeps) {
-  run <- timing$measure("Hmsc", calls$hmsc_sweeps, study, settings, sweeps, hmsc, runs = 1)
-  cat(sprintf("  Hmsc, from %d sweeps of each chain: %.4g s a sweep\n", sweeps, run$value))
+  run <- timing$measure("Hmsc", calls$hmsc_sweeps, study, settings, sweeps, hmsc, combine = middle)
+  cat(sprintf("  Hmsc, %d runs of %d sweeps a chain: %.4g s a sweep\n", run$runs, sweeps, run$value))
   run$value
 }
 
-time_sweep <- function(label, study, settings, sweeps = 200) {
-  run <- timing$measure("gannet", calls$gannet_sweeps, study, settings, sweeps, runs = 1)
-  cat(sprintf("  %s, from %d sweeps of each chain: %.4g s a sweep, peak %.0f MB\n", label, sweeps,
-              run$value, run$peak_mb))
+time_sweep <- function(label, study, settings, sweeps = 100) {
+  run <- timing$measure("gannet", calls$gannet_sweeps, study, settings, sweeps, combine = middle)
+  cat(sprintf("  %s, %d runs of %d sweeps a chain: %.4g s a sweep, peak %.0f MB\n", label,
+              run$runs, sweeps, run$value, run$peak_mb))
   c(seconds = run$value, gigabytes = run$peak_mb / 1024)
 }
 
@@ -108,7 +110,7 @@ workloads <- c(
   large = bench_large,
   lapply(stats::setNames(real, real), function(name) function(settings) bench_real(name, settings)),
   hmsc_mixing = bench_hmsc_mixing,
-  smoke = function(settings) time_sweep("Smoke", studies$simulated(200, 10, 2), settings, 10000)
+  smoke = function(settings) time_sweep("Smoke", studies$simulated(200, 10, 2), settings, 3000)
 )
 settings <- report$read_settings(names(workloads), c("hmsc_mixing", "smoke"), "smoke", "Hmsc")
 timing$show_machine(c("gannet", settings$peers), settings$threads)

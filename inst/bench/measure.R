@@ -16,6 +16,7 @@ timed <- function(call) {
 }
 
 run_job <- function(job) {
+  options(job$options)
   loadNamespace(job$package)
   call <- do.call(job$prepare, job$arguments)
   gc()
@@ -26,17 +27,21 @@ run_job <- function(job) {
     runs <- c(runs, lapply(seq_len(job$runs - 1), function(run) timed(call)))
   }
   list(
-    value = runs[[1]]$value, runs = length(runs), peak_mb = peak, added_mb = peak - before,
+    value = job$combine(lapply(runs, `[[`, "value")),
+    runs = length(runs), peak_mb = peak, added_mb = peak - before,
     seconds = stats::median(vapply(runs, `[[`, 0, "seconds"))
   )
 }
 
 # `prepare(...)` builds the data, untimed, and returns the function to time. The result has the
-# median time of `runs` runs, or one run of a peer that takes over a minute.
-measure <- function(package, prepare, ..., runs = 3) {
+# median time of `runs` runs, or one run of a peer that takes over a minute. `combine` makes one value
+# of the runs' own.
+measure <- function(package, prepare, ..., runs = 3, combine = function(values) values[[1]]) {
+  environment(combine) <- globalenv()
   file <- tempfile(fileext = ".rds")
   on.exit(unlink(file))
-  job <- list(package = package, prepare = prepare, arguments = list(...), runs = runs)
+  job <- list(package = package, prepare = prepare, arguments = list(...), runs = runs,
+              combine = combine, options = options("gannet.instruction_set"))
   saveRDS(list(run = run_job, job = job, libraries = .libPaths()), file, compress = FALSE)
   code <- "f <- commandArgs(TRUE); x <- readRDS(f); .libPaths(x[[3]]); saveRDS(x[[1]](x[[2]]), f)"
   if (system2(file.path(R.home("bin"), "Rscript"), shQuote(c("-e", code, file))) != 0) {

@@ -1,6 +1,6 @@
 # Benchmarks of open-population SCR beside openCR, and of the dolphin fit beside secr.
 #
-#   Rscript inst/bench/open.R [workloads] [--threads=N] [--backend=cpu|cuda] [--no-peer] [--smoke]
+#   Rscript inst/bench/open.R [WORKLOAD...] [the options of all.R]
 #
 #   small     a Jolly-Seber fit; needs GANNET_DATA_DIR
 #   large     10 primaries, 300 detectors and 2,000 cells, against gannet's closed fit of M

@@ -1,6 +1,6 @@
 # Benchmarks of closed-population SCR beside secr.
 #
-#   Rscript inst/bench/scr.R [workloads] [--threads=N] [--backend=cpu|cuda] [--no-peer] [--smoke]
+#   Rscript inst/bench/scr.R [WORKLOAD...] [the options of all.R]
 #
 #   S, M        maximum-likelihood fits; for M also the posterior
 #   L           one likelihood, and gannet's fit

@@ -1,6 +1,6 @@
 # Benchmarks of state-space filters and posteriors, beside pomp.
 #
-#   Rscript inst/bench/ssm.R [workloads] [--threads=N] [--backend=cpu|cuda] [--no-peer] [--smoke]
+#   Rscript inst/bench/ssm.R [WORKLOAD...] [the options of all.R]
 #
 #   seal     the bootstrap filter, the default filter and the whole posterior, against pomp
 #   linear   the guided filter against the bootstrap filter, on a linear Gaussian model
