@@ -60,7 +60,10 @@ stratum_seconds <- function(stratum, model, moves) {
   in_reach <- min(cells, pi * reach^2 / 1e4 / exp(stratum$log_cell_area))
   hazards <- length(stratum$site_x) + length(stratum$detections$site) +
     length(stratum$sum_hazards$site)
-  4.5e-9 * hazards * in_reach + moves * 80e-9 * length(stratum$exposures) * cells
+  # A half-normal is summed over windows, unless animals move or have hazards of their own.
+  windowed <- is.finite(reach) && !moves && length(stratum$sum_hazards$site) == 0
+  (if (windowed) 1.3e-9 else 4.5e-9) * hazards * in_reach +
+    moves * 80e-9 * length(stratum$exposures) * cells
 }
 
 scr_fit_work <- function(model, method) {

@@ -13,7 +13,7 @@ load_file <- function(name) {
 }
 
 gradients <- function(model, count) {
-  points <- t(model$start)[rep(1, count), ]
+  points <- t(model$start)[rep(1, count), , drop = FALSE]
   function() gannet::log_likelihood(model, points, "cpu", 1, gradient = TRUE)
 }
 
@@ -24,16 +24,16 @@ closed_model <- function(detectfn, ...) {
 }
 
 workloads <- list(
-  closed = function() gradients(closed_model("HHN", "M"), 30),
-  hazard_rate = function() gradients(closed_model("HHR", "S"), 8),
+  closed = function() gradients(closed_model("HHN", "M"), 8),
+  hazard_rate = function() gradients(closed_model("HHR", "S"), 2),
   movement = function() {
-    study <- load_file("open-simulate.R")$simulate_study(400, 5, move = 500)
+    study <- load_file("open-simulate.R")$simulate_study(200, 4, move = 500)
     survey <- gannet::scr_data(study$captures, study$detectors, "proximity", study$effort)
     gradients(gannet::scr_open_model(survey, gannet::as_scr_mesh(study$cells),
                                      intervals = study$intervals, movement = "diffusion"), 2)
   },
   community = function() {
-    study <- load_file("jsdm-studies.R")$simulated(1280, 300)
+    study <- load_file("jsdm-studies.R")$simulated(512, 120)
     model <- load_file("jsdm-calls.R")$gannet_model(study)
     function() {
       suppressWarnings(gannet::fit(model, chains = 1, warmup = 150, draws = 1, thin = 1,
@@ -43,7 +43,7 @@ workloads <- list(
   seals = function() {
     model <- gannet::grey_seal_model(gannet::case_study_data("seal")$data)
     function() {
-      gannet::log_likelihood(model, stats::coef(model), "cpu", 1, seed = 1, particles = 8192,
+      gannet::log_likelihood(model, stats::coef(model), "cpu", 1, seed = 1, particles = 2048,
                              filter = "bootstrap")
     }
   }

@@ -36,15 +36,11 @@ gannet_posterior <- function(survey, settings, detectfn = "HHN", ...) {
   }
 }
 
-# With `set_up = FALSE` the model is built beforehand, as it is in a user's own loop.
-gannet_likelihood <- function(survey, settings, parameters, set_up = TRUE, gradient = FALSE) {
+gannet_likelihood <- function(survey, settings, parameters) {
   inputs <- gannet_inputs(survey)
-  model <- if (!set_up) gannet_model(inputs)
   function() {
-    gannet::log_likelihood(
-      if (set_up) gannet_model(inputs) else model, parameters, backend = settings$backend,
-      threads = settings$threads, gradient = gradient
-    )
+    gannet::log_likelihood(gannet_model(inputs), parameters, backend = settings$backend,
+                           threads = settings$threads)
   }
 }
 

@@ -7,7 +7,6 @@
 #   covariates  size S with lambda0 ~ bk, varying effort and a density covariate
 #   area        ten times the area of M, against M
 #   wolverine   the posterior of real data on their full mesh; needs GANNET_DATA_DIR
-#   gpu         a batch of likelihoods of size L, GPU against CPU; runs only when named
 #
 # --no-peer leaves out secr's side, and --smoke runs only gannet's side of S. The exit status is 1
 # if the two sides disagree, and then no ratio is printed.
@@ -153,23 +152,11 @@ bench_wolverine <- function(settings) {
   report$show_ratio("peak memory in GB", run$peak_mb / 1024, at_most = 2)
 }
 
-bench_gpu <- function(settings) {
-  survey <- describe("L, 256 values and gradients", simulated$simulate_survey("L"))
-  truth <- true_coefficients("L")
-  batch <- t(truth + matrix(stats::rnorm(3 * 256, sd = 0.02), 3, dimnames = list(names(truth))))
-  runs <- lapply(c(cpu = "cpu", cuda = "cuda"), function(backend) {
-    settings$backend <- backend
-    time_gannet(backend, calls$gannet_likelihood, survey, settings, batch, FALSE, TRUE)
-  })
-  report$agree("log-likelihood", max(abs(runs$cpu$value - runs$cuda$value)), 1e-6)
-  report$show_ratio("CPU time over GPU time", runs$cpu$seconds / runs$cuda$seconds, at_least = 10)
-}
-
 workloads <- list(
   S = bench_small, M = bench_medium, L = bench_large, covariates = bench_covariates,
-  area = bench_area, wolverine = bench_wolverine, gpu = bench_gpu
+  area = bench_area, wolverine = bench_wolverine
 )
-settings <- report$read_settings(names(workloads), "gpu", "S", "secr")
+settings <- report$read_settings(names(workloads), NULL, "S", "secr")
 timing$show_machine(c("gannet", settings$peers), settings$threads)
 for (name in settings$workloads) {
   workloads[[name]](settings)

@@ -31,6 +31,8 @@ using ::log;
 using ::log1p;
 using ::sqrt;
 
+GANNET_OUTLINED inline double log_of_normal(double x) { return log(x); }
+
 template <typename V>
 GANNET_FORMULA V splat(double value) {
   return value;

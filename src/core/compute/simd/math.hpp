@@ -70,22 +70,33 @@ GANNET_FORMULA Native mantissa_of(Native x) {
   return from_bits(bits_of(x) - (biased_exponent(x) << kMantissaBits) + kBitsOfOne);
 }
 
+// log(x) + shift log(2), for a positive normal x.
+template <int... R, typename Shift>
+GANNET_FORMULA Pack<R...> shifted_log(const Pack<R...>& x, const Shift& shift) {
+  using V = Pack<R...>;
+  // log(1 + f) = 2 atanh(s) with s = f / (2 + f), arranged so that f itself is not rounded.
+  const V f = V{{mantissa_of(x.registers[R])...}} - 1.0;
+  const V s = f / (f + 2.0);
+  const V s2 = s * s;
+  const V tail = s2 * polynomial(s2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13,
+                                 2.0 / 15, 2.0 / 17, 2.0 / 19, 2.0 / 21);
+  const V exponent = V{{exponent_of(x.registers[R])...}} + shift;
+  return exponent * kLog2High + (f - (s * (f - tail) - exponent * kLog2Low));
+}
+
+// For an x that is known to be positive, normal and finite. The other cases cost as much again.
+template <int... R>
+GANNET_FORMULA Pack<R...> log_of_normal(const Pack<R...>& x) {
+  return shifted_log(x, -0.0);  // adding this zero, unlike 0.0, compiles to nothing
+}
+
 template <int... R>
 GANNET_FORMULA Pack<R...> log(const Pack<R...>& x) {
   using V = Pack<R...>;
   using Limits = std::numeric_limits<double>;
   constexpr double kSmallestNormal = Limits::min();
-  const V normal = where_below(x, kSmallestNormal, x * 0x1p54, x);
-  V exponent{{exponent_of(normal.registers[R])...}};
-  const V mantissa{{mantissa_of(normal.registers[R])...}};
-  exponent = where_below(x, kSmallestNormal, exponent - 54.0, exponent);
-  // log(1 + f) = 2 atanh(s) with s = f / (2 + f), arranged so that f itself is not rounded.
-  const V f = mantissa - 1.0;
-  const V s = f / (f + 2.0);
-  const V s2 = s * s;
-  const V tail = s2 * polynomial(s2, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13,
-                                 2.0 / 15, 2.0 / 17, 2.0 / 19, 2.0 / 21);
-  V out = exponent * kLog2High + (f - (s * (f - tail) - exponent * kLog2Low));
+  V out = shifted_log(where_below(x, kSmallestNormal, x * 0x1p54, x),
+                      where_below(x, kSmallestNormal, splat<V>(-54), splat<V>(0)));
   out = where_below(x, Limits::infinity(), out, x);
   out = where_below(x, Limits::denorm_min(), splat<V>(-Limits::infinity()), out);
   return where_below(x, 0.0, splat<V>(Limits::quiet_NaN()), out);

@@ -28,17 +28,17 @@ class FlushSubnormals {
 
 }  // namespace
 
-CpuKernels sweep_kernels([[maybe_unused]] InstructionSet set) {
+CpuKernels kernels_for([[maybe_unused]] InstructionSet set) {
 #if GANNET_WIDE_VECTORS
-  if (set == InstructionSet::kAvx512) return avx512::sweep_kernels();
-  if (set == InstructionSet::kAvx2) return avx2::sweep_kernels();
+  if (set == InstructionSet::kAvx512) return avx512::cpu_kernels();
+  if (set == InstructionSet::kAvx2) return avx2::cpu_kernels();
 #endif
-  return baseline::sweep_kernels();
+  return baseline::cpu_kernels();
 }
 
 CpuCells::CpuCells(const Responses& responses, Index predictors, const Backend& backend)
     : responses_(responses),
-      kernels_(sweep_kernels(backend.instruction_set)),
+      kernels_(kernels_for(backend.instruction_set)),
       threads_(backend.threads),
       species_(responses.species()),
       columns_(predictors),

@@ -41,15 +41,15 @@ struct CpuKernels {
 };
 
 namespace baseline {
-CpuKernels sweep_kernels();
+CpuKernels cpu_kernels();
 }
 namespace avx2 {
-CpuKernels sweep_kernels();
+CpuKernels cpu_kernels();
 }
 namespace avx512 {
-CpuKernels sweep_kernels();
+CpuKernels cpu_kernels();
 }
 
-CpuKernels sweep_kernels(InstructionSet set);
+CpuKernels kernels_for(InstructionSet set);
 
 }  // namespace gannet::jsdm

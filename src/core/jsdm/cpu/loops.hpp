@@ -102,7 +102,7 @@ inline void draw_normals(const NoiseAddress& address, Index block, Index columns
 }
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): each target includes this file once
-CpuKernels sweep_kernels() {
+CpuKernels cpu_kernels() {
   return {multiply, update_latent, add_dispersions, add_squares, draw_normals};
 }
 

@@ -73,21 +73,21 @@ struct Kernels {
 };
 
 namespace baseline {
-Kernels kernels();
+Kernels cpu_kernels();
 }
 namespace avx2 {
-Kernels kernels();
+Kernels cpu_kernels();
 }
 namespace avx512 {
-Kernels kernels();
+Kernels cpu_kernels();
 }
 
 inline Kernels kernels_for([[maybe_unused]] InstructionSet set) {
 #if GANNET_WIDE_VECTORS
-  if (set == InstructionSet::kAvx512) return avx512::kernels();
-  if (set == InstructionSet::kAvx2) return avx2::kernels();
+  if (set == InstructionSet::kAvx512) return avx512::cpu_kernels();
+  if (set == InstructionSet::kAvx2) return avx2::cpu_kernels();
 #endif
-  return baseline::kernels();
+  return baseline::cpu_kernels();
 }
 
 }  // namespace gannet::jsdm::predict

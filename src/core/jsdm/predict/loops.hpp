@@ -54,7 +54,7 @@ inline void krige_near(Values distances, Values inverse_ranges, Buffer scratch, 
 }
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): each target includes this file once
-Kernels kernels() {
+Kernels cpu_kernels() {
   return {predict_cell, accumulate, moments,     integrate_unit, update_unit,
           correlate,    project,    sum_squares, krige_near};
 }

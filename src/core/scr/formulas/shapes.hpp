@@ -16,7 +16,7 @@ struct Falloff {
 // log(distance / sigma), kept finite at distance 0.
 template <typename V>
 GANNET_FORMULA V log_scaled_distance(const DetectionSet& set, const V& squared) {
-  return log_in_full(at_least(squared * (set.inverse_sigma * set.inverse_sigma), 1e-300)) * 0.5;
+  return log_of_normal(at_least(squared * (set.inverse_sigma * set.inverse_sigma), 1e-300)) * 0.5;
 }
 
 struct HalfNormal {

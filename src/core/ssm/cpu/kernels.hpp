@@ -35,14 +35,14 @@ struct CpuKernels {
   Weights (*weigh)(HostView<double> log_weights, HostView<double> sums);
 };
 
-}  // namespace gannet::ssm
+namespace baseline {
+CpuKernels cpu_kernels();
+}
+namespace avx2 {
+CpuKernels cpu_kernels();
+}
+namespace avx512 {
+CpuKernels cpu_kernels();
+}
 
-namespace gannet::baseline {
-ssm::CpuKernels ssm_kernels();
-}
-namespace gannet::avx2 {
-ssm::CpuKernels ssm_kernels();
-}
-namespace gannet::avx512 {
-ssm::CpuKernels ssm_kernels();
-}
+}  // namespace gannet::ssm

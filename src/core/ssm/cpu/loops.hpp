@@ -252,9 +252,11 @@ inline ssm::Weights weigh(HostView<double> log_weights, HostView<double> sums) {
 
 }  // namespace gannet::GANNET_TARGET::machine
 
-namespace gannet::GANNET_TARGET {
+namespace gannet::ssm::GANNET_TARGET {
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): each target includes this file once
-ssm::CpuKernels ssm_kernels() { return {machine::run, machine::weigh}; }
+CpuKernels cpu_kernels() {
+  return {gannet::GANNET_TARGET::machine::run, gannet::GANNET_TARGET::machine::weigh};
+}
 
-}  // namespace gannet::GANNET_TARGET
+}  // namespace gannet::ssm::GANNET_TARGET

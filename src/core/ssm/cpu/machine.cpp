@@ -5,10 +5,10 @@ namespace {
 
 CpuKernels kernels_for([[maybe_unused]] InstructionSet set) {
 #if GANNET_WIDE_VECTORS
-  if (set == InstructionSet::kAvx512) return avx512::ssm_kernels();
-  if (set == InstructionSet::kAvx2) return avx2::ssm_kernels();
+  if (set == InstructionSet::kAvx512) return avx512::cpu_kernels();
+  if (set == InstructionSet::kAvx2) return avx2::cpu_kernels();
 #endif
-  return baseline::ssm_kernels();
+  return baseline::cpu_kernels();
 }
 
 }  // namespace
