@@ -8,7 +8,8 @@ limits <- scan(path("limits.txt"), quiet = TRUE)
 
 short_name <- function(symbol) {
   symbol <- gsub("gannet::|(scr|jsdm|ssm|avx2|machine)::|\\(anonymous namespace\\)::", "", symbol)
-  symbol <- gsub("\\(Op\\)|^(void|double|bool|[A-Za-z]*Pack<[0-9, ]*>|Range) | \\[clone.*", "", symbol)
+  symbol <- gsub("\\(Op\\)|^(void|double|bool|[A-Za-z]*Pack<[0-9, ]*>|Range) | \\[clone.*", "",
+                 symbol)
   gsub(" ", "", sub("\\(.*", "", symbol))
 }
 

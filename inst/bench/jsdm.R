@@ -35,7 +35,8 @@ middle <- function(values) stats::median(unlist(values))
 
 time_hmsc_sweep <- function(study, settings, sweeps) {
   run <- timing$measure("Hmsc", calls$hmsc_sweeps, study, settings, sweeps, hmsc, combine = middle)
-  cat(sprintf("  Hmsc, %d runs of %d sweeps a chain: %.4g s a sweep\n", run$runs, sweeps, run$value))
+  cat(sprintf("  Hmsc, %d runs of %d sweeps a chain: %.4g s a sweep\n", run$runs, sweeps,
+              run$value))
   run$value
 }
 

@@ -34,8 +34,8 @@ run_job <- function(job) {
 }
 
 # `prepare(...)` builds the data, untimed, and returns the function to time. The result has the
-# median time of `runs` runs, or one run of a peer that takes over a minute. `combine` makes one value
-# of the runs' own.
+# median time of `runs` runs, or one run of a peer that takes over a minute. `combine` makes one
+# value of the runs' own.
 measure <- function(package, prepare, ..., runs = 3, combine = function(values) values[[1]]) {
   environment(combine) <- globalenv()
   file <- tempfile(fileext = ".rds")

@@ -138,7 +138,7 @@ bench_wolverine <- function(settings) {
     return(cat("\nWolverine: skipped, because GANNET_DATA_DIR has no such folder\n"))
   }
   survey <- describe("Wolverine", read_wolverine(folder))
-  run <- time_gannet("posterior", calls$gannet_posterior, survey, settings, "HN")
+  run <- time_gannet("posterior", calls$gannet_posterior, survey, settings, "HN", runs = 1)
   show_mixing(run$value)
   draws <- posterior::as_draws_df(run$value)
   # Posterior means and 95% intervals of nimbleSCR's worked example.
