@@ -9,8 +9,8 @@
 #' estimates of the log-likelihood from the same random numbers. Only work that agrees is timed.
 #' A time is that of a whole call, with its set-up and transfers.
 #'
-#' Large work takes about a minute on two cores. Its `speed` is a guide to the option
-#' `gannet.gpu_speed` of [gannet_backends()]. Small work only shows that the two agree.
+#' The processor's part of large work takes about 15 seconds on one core. Its `speed` is a guide to
+#' the option `gannet.gpu_speed` of [gannet_backends()]. Small work only shows that the two agree.
 #'
 #' @param size `"large"` or `"small"`.
 #' @param threads The processor's threads. By default it has all of them.

@@ -40,8 +40,8 @@ joint species model the coefficients after one sweep from one seed, and the stat
 estimates of the log-likelihood from the same random numbers. Only work that agrees is timed.
 A time is that of a whole call, with its set-up and transfers.
 
-Large work takes about a minute on two cores. Its \code{speed} is a guide to the option
-\code{gannet.gpu_speed} of \code{\link[=gannet_backends]{gannet_backends()}}. Small work only shows that the two agree.
+The processor's part of large work takes about 15 seconds on one core. Its \code{speed} is a guide to
+the option \code{gannet.gpu_speed} of \code{\link[=gannet_backends]{gannet_backends()}}. Small work only shows that the two agree.
 }
 \examples{
 check <- gannet_check_backend("small", runs = 1)

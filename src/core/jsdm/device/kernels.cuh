@@ -155,7 +155,9 @@ struct DrawNormals {
   GANNET_DEVICE void operator()(Index item) const {
     const RowAndColumn own(item, columns);
     const auto u = device::uniforms_at<float>(address, own.row, own.column / 2 * 2);
-    out[item] = device::normal_from(own.column % 2 == 0 ? u.first : u.second);
+    auto chosen = u.first;  // choosing between references would put `u` in memory
+    if (own.column % 2 != 0) chosen = u.second;
+    out[item] = device::normal_from(chosen);
   }
 };
 
@@ -204,7 +206,7 @@ struct PlaceColumns {
 // The items of a warp then read the same predictors. For each chunk, `out` has a run over the
 // columns for each predictor, and a last run of their squares.
 struct SumProducts {
-  static constexpr int kRegisterLimit = 80;  // it spills with fewer
+  static constexpr int kRegisterLimit = 96;  // it spills with fewer
 
   Read latent;
   Predictors predictors;
