@@ -58,3 +58,11 @@ test_that("least-cost paths go round a lake", {
   expect_matches_reference(case)
   expect_matches_reference(c(case, list(formulas = list(resistance ~ slope))), step = 1e-6)
 })
+
+test_that("a damaged count of sites is refused before memory is taken for it", {
+  paths <- list(sites = 1, covariates = matrix(0, 2, 0), edges = list(from = 1, to = 2, length = 5),
+                departures = list(site = 1, from = 1, to = 1, length = 2))
+  expect_equal(cpp_least_costs(paths, numeric(), 1L), cbind(c(2, 7)))
+  paths$sites <- .Machine$integer.max
+  expect_error(cpp_least_costs(paths, numeric(), 1L), "paths")
+})

@@ -108,6 +108,8 @@ void validate(const PathGraph& graph) {
   require(cells > 0 && graph.sites >= 0 &&
               all_finite(graph.covariates.data(), cells * graph.covariates.columns()),
           "resistance");
+  // Every site has a departure, so a damaged count cannot ask for vast memory.
+  require(graph.sites <= size_of(graph.departures), "paths");
   require(std::all_of(graph.edges.begin(), graph.edges.end(), is_sound), "paths");
   for (const Departure& departure : graph.departures) {
     require(in_range(departure.site, graph.sites) && is_sound(departure.edge), "paths");
