@@ -90,8 +90,8 @@ struct Handles {
     return Rcpp::XPtr<T>(object.release(), true, Rf_install(name));
   }
   T& open(SEXP handle) const {
-    T* const object = checked(handle).get();
-    require(object != nullptr, name);
+    const Rcpp::XPtr<T> object = checked(handle);
+    require(object.get() != nullptr, name);
     return *object;
   }
   void release(SEXP handle) const { checked(handle).release(); }
