@@ -3,7 +3,7 @@
 #   Rscript inst/bench/all.R [--threads=N] [--backend=cpu|cuda] [--instructions=SET] [--no-peer]
 #                            [--smoke]
 #
-# It takes about half an hour on two cores, which must be otherwise idle. Each family's script says
+# It takes about 40 minutes on two cores, which must be otherwise idle. Each family's script says
 # what it runs. --instructions picks a narrower path than the processor's best, such as avx2. The
 # exit status is 1 if a script fails or two sides disagree, and 2 if a target is missed.
 
@@ -14,13 +14,15 @@ flags <- commandArgs(trailingOnly = TRUE)
 run_script <- function(name, flags, variables = character()) {
   command <- c(variables, shQuote(c(file.path(R.home("bin"), "Rscript"), file.path(here, name))))
   output <- pipe(paste(c(command, shQuote(flags)), collapse = " "), "r")
-  title <- ""
+  title <- previous <- ""
   ratios <- character()
   while (length(line <- readLines(output, 1)) > 0) {
     writeLines(line)
-    if (grepl("^[^ ]", line)) {
+    # A title follows a blank line, which the peers' own messages do not.
+    if (previous == "") {
       title <- sub("[:,].*", "", line)
     }
+    previous <- line
     if (startsWith(line, "  => ") || grepl(": skipped", line, fixed = TRUE)) {
       ratios <- c(ratios, sprintf("%-7s %s", sub("[.]R$", "", name),
                                   sub("^  => ", paste0(title, ": "), line)))

@@ -77,7 +77,7 @@ bench_seal <- function(settings) {
                     1e4)
   report$show_ratio("the posterior's time in pomp's passes", posterior$seconds / joint$seconds,
                     at_most = 5)
-  cat("Without the estimate of 2008, which pomp's separate filters cannot take\n")
+  cat("\nWithout the estimate of 2008, which pomp's separate filters cannot take\n")
   apart <- time_pomp("4,096 in each region", as.list(regions), 4096, 20)
   default <- time_filters("default filter", gannet::grey_seal_model(counts, survey = NULL),
                           seal_point, 60, settings)
