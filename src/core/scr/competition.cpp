@@ -29,10 +29,10 @@ Survey competition_survey(const Model& model) {
 }  // namespace
 
 // Only what is below rounding error is skipped here, so it needs no share of the tolerance.
-Competition::Competition(const Model& model, const Backend& backend)
+Competition::Competition(const Model& model, const Backend& backend, Monitor& monitor)
     : model_(model),
       layout_(lay_out(competition_survey(model), model.tolerance > 0 ? 1e-16 : 0)),
-      integrator_(make_integrator(layout_, model.function.shape, backend)) {
+      integrator_(make_integrator(layout_, model.function.shape, backend, monitor)) {
   std::vector<Index> taken(model.survey.strata.size());
   for (const CappedSite& capped : model.capped_sites) {
     histories_.push_back(layout_.merged[capped.stratum][taken[capped.stratum]++]);

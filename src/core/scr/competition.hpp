@@ -13,7 +13,7 @@ namespace gannet::scr {
 // with that one detection and no exposure, so the same kernels give it and its derivatives.
 class Competition {
  public:
-  Competition(const Model& model, const Backend& backend);
+  Competition(const Model& model, const Backend& backend, Monitor& monitor);
 
   Integrator& integrator() { return *integrator_; }
 

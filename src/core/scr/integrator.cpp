@@ -18,10 +18,10 @@ void check_memory(Index bytes, const Backend& backend) {
 }
 
 std::unique_ptr<Integrator> make_integrator(const Layout& layout, ShapeKind shape,
-                                            const Backend& backend) {
+                                            const Backend& backend, Monitor& monitor) {
   check_memory(frame_bytes(layout), backend);
-  if (!backend.on_device) return std::make_unique<CpuIntegrator>(layout, shape, backend);
-  return make_device_integrator(layout, shape, backend);
+  if (!backend.on_device) return std::make_unique<CpuIntegrator>(layout, shape, backend, monitor);
+  return make_device_integrator(layout, shape, backend, monitor);
 }
 
 Slopes make_slopes(const Layout& layout, std::vector<SetGradient> sets, const Vector& columns) {

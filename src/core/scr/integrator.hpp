@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compute/backend.hpp"
+#include "compute/monitor.hpp"
 #include "scr/layout.hpp"
 
 namespace gannet::scr {
@@ -53,13 +54,14 @@ class Integrator {
 // Throws std::length_error if `bytes` is past the backend's limit.
 void check_memory(Index bytes, const Backend& backend);
 
-// The layout must outlive the integrator.
+// The layout and the monitor must outlive the integrator. It polls between groups of moves, because
+// with those one point can take seconds.
 std::unique_ptr<Integrator> make_integrator(const Layout& layout, ShapeKind shape,
-                                            const Backend& backend);
+                                            const Backend& backend, Monitor& monitor);
 
 // For the backends.
 std::unique_ptr<Integrator> make_device_integrator(const Layout& layout, ShapeKind shape,
-                                                   const Backend& backend);
+                                                   const Backend& backend, Monitor& monitor);
 // `columns` holds the slopes of the surface, and then those of the constants.
 Slopes make_slopes(const Layout& layout, std::vector<SetGradient> sets, const Vector& columns);
 double largest_squared_reach(const Parameters& parameters);

@@ -51,9 +51,9 @@ Likelihood::Likelihood(Model model, const Backend& backend, Monitor& monitor)
       open_(checked_open(model_, backend)),
       layout_(open_ ? open_->take_layout() : closed_layout(model_)),
       runs_(predictor_runs(model_)),
-      integrator_(make_integrator(layout_, model_.function.shape, backend)),
+      integrator_(make_integrator(layout_, model_.function.shape, backend, monitor)),
       usual_leverage_(usual_leverage(model_, layout_)) {
-  if (!model_.capped_sites.empty()) competition_.emplace(model_, backend);
+  if (!model_.capped_sites.empty()) competition_.emplace(model_, backend, monitor);
   if (model_.survey.tabled_distances) {
     const Index tables = 2 + runs_.resistance.size() + (model_.paths.empty() ? 0 : 1);
     check_memory(layout_.table_starts.back() * tables * Index{sizeof(double)}, backend);

@@ -120,7 +120,9 @@ TEST_CASE_TEMPLATE("detection: the cumulative gamma is R's, at any shape", Path,
     CAPTURE(c.distance);
     const scr::Layout layout = lone_pair(c.distance);
     Path::run([&](const Backend& backend) {
-      const auto integrator = make_integrator(layout, ShapeKind::kCumulativeGamma, backend);
+      Monitor monitor;
+      const auto integrator =
+          make_integrator(layout, ShapeKind::kCumulativeGamma, backend, monitor);
       const auto log_hazard = [&](const Vector& x) {
         const scr::DetectionSet set = set_of({ShapeKind::kCumulativeGamma}, {0, x[0], x[1]});
         return integrator->integrate({{{set}, {}, {}, {}}})[0].log_sums[0];

@@ -40,8 +40,10 @@ const auto kReadView = [](const auto& values) { return view_of(values); };
 
 }  // namespace
 
-CpuIntegrator::CpuIntegrator(const Layout& layout, ShapeKind shape, const Backend& backend)
+CpuIntegrator::CpuIntegrator(const Layout& layout, ShapeKind shape, const Backend& backend,
+                             Monitor& monitor)
     : layout_(layout),
+      monitor_(monitor),
       kernels_(kernels_for(backend.instruction_set, shape)),
       threads_(usable_threads(backend.threads)),
       blocks_(size_of(layout.arrays.block_region)),
@@ -136,6 +138,7 @@ void CpuIntegrator::integrate_history(Index member, Index history, const Vector&
 // Calls work(lanes, rows) for each chunk of the group's rows.
 template <typename Work>
 void CpuIntegrator::for_chunks(const MoveGroup& group, const Work& work) {
+  monitor_.poll();
   const Index rows = size_of(group.sources);
   parallel_for(divide_up(rows, kMoveLanes), threads_, 1, [&](Index chunk) {
     CpuLanes& lanes = lanes_by_thread_[thread_number()];

@@ -13,7 +13,7 @@ namespace gannet::scr {
 // order, so the results do not depend on the number of threads or on the batch.
 class CpuIntegrator final : public Integrator {
  public:
-  CpuIntegrator(const Layout& layout, ShapeKind shape, const Backend& backend);
+  CpuIntegrator(const Layout& layout, ShapeKind shape, const Backend& backend, Monitor& monitor);
 
   Index capacity() const override { return capacity_; }
   void set_distances(DistanceArrays<Owned> distances) override;
@@ -58,6 +58,7 @@ class CpuIntegrator final : public Integrator {
   void differentiate_block(Index member, Index block);
 
   const Layout& layout_;
+  Monitor& monitor_;
   CpuKernels kernels_;
   int threads_;
   Index blocks_;

@@ -5,7 +5,8 @@
 namespace gannet::scr {
 
 std::unique_ptr<Integrator> make_device_integrator(const Layout& /*layout*/, ShapeKind /*shape*/,
-                                                   const Backend& /*backend*/) {
+                                                   const Backend& /*backend*/,
+                                                   Monitor& /*monitor*/) {
   gannet::device::refuse();
 }
 

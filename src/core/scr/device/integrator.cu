@@ -50,8 +50,9 @@ Index batch_capacity(const Layout& layout, Index slope_bytes, Index batch_bytes)
 template <typename Shape>
 class DeviceIntegrator final : public Integrator {
  public:
-  DeviceIntegrator(const Layout& layout, const Backend& backend)
+  DeviceIntegrator(const Layout& layout, const Backend& backend, Monitor& monitor)
       : layout_(layout),
+        monitor_(monitor),
         sizes_(layout.frame),
         arrays_(convert_layout<DeviceBuffer>(layout.arrays, Upload{})),
         hazard_slopes_(hazard_sets(layout), sizes_.sets.size, kGradientWidth),
@@ -130,6 +131,7 @@ class DeviceIntegrator final : public Integrator {
   template <typename Work>
   void for_rows(const MoveGroup& group, const Work& work) {
     if (!lanes_) return;
+    monitor_.poll();
     lanes_->use(scene(), group.move);
     const Index count = size_of(group.sources);
     for (Index first = 0; first < count; first += lanes_->capacity()) {
@@ -226,6 +228,7 @@ class DeviceIntegrator final : public Integrator {
   }
 
   const Layout& layout_;
+  Monitor& monitor_;
   const FrameArrays<Extent>& sizes_;
 
   LayoutArrays<DeviceBuffer> arrays_;
@@ -245,17 +248,19 @@ class DeviceIntegrator final : public Integrator {
 
 template <typename Shape>
 struct MakeIntegrator {
-  static std::unique_ptr<Integrator> make(const Layout& layout, const Backend& backend) {
-    return std::make_unique<DeviceIntegrator<Shape>>(layout, backend);
+  static std::unique_ptr<Integrator> make(const Layout& layout, const Backend& backend,
+                                          Monitor& monitor) {
+    return std::make_unique<DeviceIntegrator<Shape>>(layout, backend, monitor);
   }
 };
 
 }  // namespace device
 
 std::unique_ptr<Integrator> make_device_integrator(const Layout& layout, ShapeKind shape,
-                                                   const Backend& backend) {
-  return device::guarded(
-      [&] { return device::make_for_shape<device::MakeIntegrator>(shape, layout, backend); });
+                                                   const Backend& backend, Monitor& monitor) {
+  return device::guarded([&] {
+    return device::make_for_shape<device::MakeIntegrator>(shape, layout, backend, monitor);
+  });
 }
 
 }  // namespace gannet::scr

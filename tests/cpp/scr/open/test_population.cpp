@@ -2,6 +2,7 @@
 
 #include "scr/open/study.hpp"
 #include "scr/open/surfaces.hpp"
+#include "support/monitors.hpp"
 
 namespace gannet::test {
 namespace {
@@ -94,6 +95,20 @@ TEST_CASE("open: movement keeps the number alive, and a map sums to it") {
       CHECK(std::accumulate(column, column + map.rows(), 0.0) == Near{alive[j] / entered, 1e-13});
     }
   }
+}
+
+TEST_CASE_TEMPLATE("open: the monitor can interrupt between the moves of one point", Path, Cpu,
+                   Device) {
+  const Design design = open_design();
+  const scr::Model model = open_study(design, Recruitment::kEntry, MovementKind::kNormal);
+  const Vector point = open_point(design);
+  Path::run([&](const Backend& backend) {
+    Impatient monitor(kPrimaries);
+    scr::Likelihood interrupted(model, backend, monitor);
+    CHECK_THROWS_AS(gradient_at(interrupted, point), Interrupt);
+    scr::Likelihood unbroken = likelihood_of(model, backend);
+    CHECK(gradient_at(interrupted, point).gradient == gradient_at(unbroken, point).gradient);
+  });
 }
 
 TEST_CASE("open: a faulty design is refused") {
