@@ -17,7 +17,7 @@ test_that("code that is too deep or too long is refused", {
 test_that("a design too wide to allocate is refused", {
   rows <- 2e5
   y <- cbind(a = rep(0:1, rows / 2), b = rep(1:0, rows / 2))
-  expect_refused(jsdm_model(y, ~id, data.frame(id = as.character(seq_len(rows)))),
+  expect_refused(jsdm_model(y, ~id, data.frame(id = paste0("site", seq_len(rows)))),
                  "gives 200000 columns")
   survey <- shipped_survey()
   cells <- expand.grid(x = 30 * 1:300, y = 30 * 1:300)
