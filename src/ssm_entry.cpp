@@ -10,6 +10,7 @@ namespace {
 std::vector<ssm::RunName> to_names(const Vector& chains, const Vector& iterations) {
   require(chains.size() == iterations.size(), "the names of runs");
   std::vector<ssm::RunName> names;
+  names.reserve(chains.size());
   for (Index i = 0; i < size_of(chains); ++i) {
     names.push_back({static_cast<std::uint32_t>(to_index(chains[i])),
                      static_cast<std::uint32_t>(to_index(iterations[i]))});

@@ -63,10 +63,14 @@ averaged_results <- list(
   function(x) abundance(x, level = 0.8),
   function(x) abundance(x, region = square),
   function(x) predict(x, per = "km2"),
-  function(x) predict(x, type = "detection", newdata = data.frame(b = TRUE), distances = c(0, 50),
-                      level = 0.8),
-  function(x) predict(x, type = "parameters", newdata = data.frame(b = c(FALSE, TRUE), slope = 1:2),
-                      per = "km2")
+  function(x) {
+    predict(x, type = "detection", newdata = data.frame(b = TRUE), distances = c(0, 50),
+            level = 0.8)
+  },
+  function(x) {
+    predict(x, type = "parameters", newdata = data.frame(b = c(FALSE, TRUE), slope = 1:2),
+            per = "km2")
+  }
 )
 
 test_that("averages are weighted means whose errors include the models' differences", {

@@ -178,6 +178,7 @@ TEST_CASE_TEMPLATE("the cells' sums are those of plain loops", Where, Cpu, Devic
       check_about(sums.gram, multiply(transpose(w), w), 1e-4);
       check_about(sums.cross, multiply(transpose(w), z), 1e-4);
       std::vector<jsdm::DispersionTask> tasks;
+      tasks.reserve(design.families.size());
       for (const Family family : design.families) tasks.push_back({family, 1, 1, 1});
       const auto dispersions =
           loaded.chain.cells.dispersion_sums(jsdm::to_floats(coefficients), tasks);

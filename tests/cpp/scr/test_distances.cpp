@@ -71,6 +71,7 @@ scr::Model with_tables(scr::Model model, const std::vector<scr::PathGraph>& grap
 
 std::vector<scr::PathGraph> graphs_of(const scr::Model& model) {
   std::vector<scr::PathGraph> graphs;
+  graphs.reserve(model.survey.strata.size());
   for (const scr::Stratum& stratum : model.survey.strata) {
     graphs.push_back(lattice_graph(stratum, std::lround(std::sqrt(stratum.cell_x.size()))));
   }

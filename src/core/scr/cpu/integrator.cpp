@@ -206,6 +206,7 @@ std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& b
   });
   if (layout_.has_moves()) run_stages();
   std::vector<Integrals> out;
+  out.reserve(members);
   for (Index member = 0; member < members; ++member) {
     out.push_back(collect_integrals(member, std::move(masses[member])));
   }

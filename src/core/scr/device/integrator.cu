@@ -189,6 +189,7 @@ class DeviceIntegrator final : public Integrator {
     const Vector log_sums = frames_.log_sums.download(members * sizes_.log_sums.size);
     const Vector log_masses = frames_.block_log_masses.download(members * blocks);
     std::vector<Integrals> out;
+    out.reserve(members);
     for (Index member = 0; member < members; ++member) {
       out.push_back({of_member(log_sums, member, sizes_.log_sums.size),
                      of_member(seen, member, totals),
@@ -220,6 +221,7 @@ class DeviceIntegrator final : public Integrator {
       sets.push_back({by_set[i], by_set[i + 1], by_set[i + 2], by_set[i + 3], by_set[i + 4]});
     }
     std::vector<Slopes> out;
+    out.reserve(members);
     for (Index member = 0; member < members; ++member) {
       out.push_back(make_slopes(layout_, of_member(sets, member, sizes_.sets.size),
                                 of_member(all, member, columns())));

@@ -120,6 +120,7 @@ class Recursion {
     endings_.assign(variants_ * primaries_, kNone);
     for (Index j = primaries_ - 2; j >= 0; --j) {
       std::vector<Index> ahead;
+      ahead.reserve(variants_);
       for (Index v = 0; v < variants_; ++v) {
         ahead.push_back(
             moved(v, j, kBackward, writer_.product(missed(v, j + 1), endings_[at(v, j + 1)])));
