@@ -80,10 +80,12 @@ Rcpp::List cpp_jsdm_save(SEXP sampler) {
   jsdm::Sampler& own = kSamplers.open(sampler);
   Rcpp::List states(own.chains());
   for (Index c = 0; c < own.chains(); ++c) {
-    const jsdm::SavedChain saved = jsdm::save(own.chain(c));
-    states[c] = Rcpp::List::create(Rcpp::Named("numbers") = saved.numbers,
-                                   Rcpp::Named("predictors") = to_raw(saved.predictors),
-                                   Rcpp::Named("latent") = to_raw(saved.latent));
+    const jsdm::Chain& chain = own.chain(c);
+    Rcpp::RawVector latent;
+    chain.cells.lend_latent([&](const jsdm::Floats& values) { latent = to_raw(values); });
+    states[c] = Rcpp::List::create(Rcpp::Named("numbers") = jsdm::saved_numbers(chain),
+                                   Rcpp::Named("predictors") = to_raw(chain.cells.predictors()),
+                                   Rcpp::Named("latent") = latent);
   }
   return states;
 }

@@ -3,6 +3,7 @@
 // species. They stay on the CPU or the device. The latent values are Z, and the predictors W: the
 // covariates, and then each level's factors expanded to rows.
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -40,6 +41,8 @@ struct DispersionSums {
 
 class Cells {
  public:
+  using Borrower = std::function<void(const Floats&)>;
+
   virtual ~Cells() = default;
 
   // Updates Z and the drawn predictors. Gives the reported outputs, in blocks.
@@ -55,7 +58,8 @@ class Cells {
   virtual void set_predictors(Range columns, const Floats& values) = 0;
   virtual Floats predictors() const = 0;
   virtual void set_latent(const Floats& values) = 0;
-  virtual Floats latent() const = 0;
+  // Z is only lent, because copying it would keep an interrupt waiting.
+  virtual void lend_latent(const Borrower& borrower) const = 0;
 };
 
 // One for each chain, all zero. They share the responses, which must outlive them. Each may use

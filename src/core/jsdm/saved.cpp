@@ -51,10 +51,10 @@ bool fills(const Floats& values, const Responses& responses, Index columns) {
 
 }  // namespace
 
-SavedChain save(const Chain& chain) {
+Vector saved_numbers(const Chain& chain) {
   StateWriter writer;
   visit(writer, chain.state);
-  return {writer.values(), chain.cells.predictors(), chain.cells.latent()};
+  return writer.values();
 }
 
 void restore(Chain& chain, const SavedChain& saved, Index sweeps) {

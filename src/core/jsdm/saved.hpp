@@ -10,7 +10,8 @@ struct SavedChain {
   Floats predictors, latent;
 };
 
-SavedChain save(const Chain& chain);
+// The rest of a SavedChain comes from the chain's cells.
+Vector saved_numbers(const Chain& chain);
 
 // Throws unless `saved` could be this chain's after so many sweeps.
 void restore(Chain& chain, const SavedChain& saved, Index sweeps);

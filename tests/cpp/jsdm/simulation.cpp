@@ -253,4 +253,11 @@ Matrix from_blocks(const jsdm::Floats& values, Index rows, Index columns) {
                   [&](Index i, Index j) { return values[jsdm::place_of(i, j, columns)]; });
 }
 
+Matrix latent_of(const jsdm::Cells& cells, Index rows, Index species) {
+  Matrix latent;
+  cells.lend_latent(
+      [&](const jsdm::Floats& values) { latent = from_blocks(values, rows, species); });
+  return latent;
+}
+
 }  // namespace gannet::test

@@ -45,5 +45,6 @@ struct LoadedChain {
 // Between a matrix with a row for each row of the data and the same in blocks.
 jsdm::Floats in_blocks(const Matrix& a);
 Matrix from_blocks(const jsdm::Floats& values, Index rows, Index columns);
+Matrix latent_of(const jsdm::Cells& cells, Index rows, Index species);
 
 }  // namespace gannet::test

@@ -29,7 +29,7 @@ struct Intercepts {
       species.phase = 1;
     }
     cells->sweep(task);
-    return from_blocks(cells->latent(), responses.rows(), responses.species());
+    return latent_of(*cells, responses.rows(), responses.species());
   }
 
   jsdm::Responses responses;
@@ -174,7 +174,7 @@ TEST_CASE_TEMPLATE("the cells' sums are those of plain loops", Where, Cpu, Devic
       const Matrix& coefficients = loaded.chain.state.coefficients;
       const Matrix w =
           from_blocks(loaded.chain.cells.predictors(), design.rows, coefficients.columns());
-      const Matrix z = from_blocks(loaded.chain.cells.latent(), design.rows, coefficients.rows());
+      const Matrix z = latent_of(loaded.chain.cells, design.rows, coefficients.rows());
       check_about(sums.gram, multiply(transpose(w), w), 1e-4);
       check_about(sums.cross, multiply(transpose(w), z), 1e-4);
       std::vector<jsdm::DispersionTask> tasks;

@@ -108,7 +108,7 @@ Statistics statistics_of(const Chain& chain) {
   const jsdm::State& state = chain.state;
   const Index rows = chain.community.model.responses.rows(), species = state.psi.rows();
   const Matrix predictors = from_blocks(chain.cells.predictors(), rows, state.psi.columns());
-  const Matrix latent = from_blocks(chain.cells.latent(), rows, species);
+  const Matrix latent = latent_of(chain.cells, rows, species);
   const Matrix means = multiply(predictors, transpose(state.coefficients));
   Statistics out;
   add_niche_statistics(chain, out);

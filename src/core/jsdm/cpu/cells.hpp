@@ -20,7 +20,7 @@ class CpuCells final : public Cells {
   void set_predictors(Range columns, const Floats& values) override;
   Floats predictors() const override { return predictors_; }
   void set_latent(const Floats& values) override;
-  Floats latent() const override { return latent_; }
+  void lend_latent(const Borrower& borrower) const override { borrower(latent_); }
 
  private:
   template <typename Work>

@@ -119,7 +119,9 @@ class DeviceCells final : public Cells {
   void set_latent(const Floats& values) override {
     guarded([&] { latent_.upload(values); });
   }
-  Floats latent() const override { return received(latent_, padded_rows() * species_); }
+  void lend_latent(const Borrower& borrower) const override {
+    borrower(received(latent_, padded_rows() * species_));
+  }
 
  private:
   Index padded_rows() const { return blocks_ * kBlockRows; }
