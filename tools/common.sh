@@ -145,8 +145,9 @@ check_as_cran() (
   # R 4.2 has no switch for its search for orphaned packages, and stops if it finds no table.
   mkdir -p web/packages
   Rscript -e 'saveRDS(data.frame(Package = "", Maintainer = "")[0, ], "web/packages/packages.rds")'
+  # In a background job, the tests of interrupts would be skipped.
   R_REPOSITORIES=$PWD/repositories R_CRAN_WEB=file://$PWD _R_CHECK_CRAN_INCOMING_REMOTE_=false \
     _R_CHECK_SYSTEM_CLOCK_=false _R_CHECK_FORCE_SUGGESTS_=false R_RD4PDF=times,hyper \
-    R CMD check --as-cran "${@:2}" gannet_*.tar.gz
+    env --default-signal=INT R CMD check --as-cran "${@:2}" gannet_*.tar.gz
   [[ $(grep '^Status:' gannet.Rcheck/00check.log) != *WARNING* ]]
 )

@@ -62,3 +62,14 @@ local_wrapped <- function(name, wrap, env = parent.frame()) {
 file_bytes <- function(path) {
   readBin(path, "raw", file.size(path))
 }
+
+# A shell starts background jobs with SIGINT ignored, and R 4.6 leaves it so.
+skip_without_interrupts <- function() {
+  testthat::skip_on_os("windows")
+  arrives <- tryCatch({
+    tools::pskill(Sys.getpid(), tools::SIGINT)
+    Sys.sleep(0.1)
+    FALSE
+  }, interrupt = function(condition) TRUE)
+  testthat::skip_if_not(arrives, "this process ignores SIGINT")
+}

@@ -197,7 +197,7 @@ test_that("a full disk warns once, and keeps the last save and the draws", {
 
 for (case in c("closed, by NUTS", "joint", "state-space, by independence")) {
   test_that(paste("an interrupt keeps the run, with a file or without:", case), {
-    skip_on_os("windows")
+    skip_without_interrupts()
     whole <- unbroken_run(case)
     for (path in list(withr::local_tempfile(), NULL)) {
       outcome <- local({
@@ -231,7 +231,7 @@ for (case in c("closed, by NUTS", "joint", "state-space, by independence")) {
 }
 
 test_that("an interrupt within a long sweep keeps the draws, and the last whole save", {
-  skip_on_os("windows")
+  skip_without_interrupts()
   path <- withr::local_tempfile()
   run_case("joint", draws = 2, checkpoint = path)
   saved <- file_bytes(path)
@@ -251,7 +251,7 @@ test_that("an interrupt within a long sweep keeps the draws, and the last whole 
 })
 
 test_that("a large run's save waits for the next fit, unless its file has changed", {
-  skip_on_os("windows")
+  skip_without_interrupts()
   local_wrapped("is_slow_to_save", function(original) function(journal) TRUE)
   path <- withr::local_tempfile()
   interrupt_run <- function() {
@@ -274,7 +274,7 @@ test_that("a large run's save waits for the next fit, unless its file has change
 })
 
 test_that("a large run's save is made when R ends", {
-  skip_on_os("windows")
+  skip_without_interrupts()
   skip_if_not_installed("callr")
   path <- withr::local_tempfile()
   arguments <- run_arguments("joint", checkpoint = path, warmup = 1e6)
