@@ -150,7 +150,7 @@ collect_piece <- function(state, crew, meter, receive) {
     if (inherits(made, "error")) {
       state$reason <- state$reason %||% conditionMessage(made)
       state$lost <- c(state$lost, piece$id)
-      # A cluster does not replace its dead.
+      # A cluster may not replace its dead.
       state$slots <- min(state$slots, crew$workers - length(state$lost))
       state$queue <- c(piece$id, state$queue)
     } else {

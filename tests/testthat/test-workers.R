@@ -103,15 +103,15 @@ test_that("a lost worker loses only its own piece", {
   expect_identical(unlist(squares), (1:5)^2)
   expect_identical(sort(readLines(log)), c("1", "2", "2", "3", "4", "5"))
 
-  # The last worker dies within a fit, which ends here.
+  # The rest die within a fit. Later versions of future have replaced the first by now.
   wanted <- local({
     local_wrapped("has_plan", function(original) function() FALSE)
     unbroken_run("joint")
   })
-  survivor <- roll_call(NULL)$name
-  expect_length(survivor, 1)
+  survivors <- roll_call(NULL)$name
+  expect_gte(length(survivors), 1)
   local_wrapped("add_worker_usage", function(add) {
-    function(...) tools::pskill(as.integer(sub(".* ", "", survivor)), tools::SIGKILL)
+    function(...) tools::pskill(as.integer(sub(".* ", "", survivors)), tools::SIGKILL)
   })
   expect_warning(result <- run_case("joint"), class = "gannet_warning_worker")
   expect_same_run(result, wanted)
