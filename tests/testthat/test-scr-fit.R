@@ -83,7 +83,7 @@ test_that("a mixture is started with its classes apart, and finds them", {
 })
 
 test_that("an interrupt stops a long fit, and the next one runs", {
-  skip_on_os("windows")
+  skip_without_interrupts()
   model <- shipped_model()
   for (sampler in c("independence", "nuts")) {
     system(sprintf("(sleep 1; kill -INT %d)", Sys.getpid()), wait = FALSE)
