@@ -103,17 +103,34 @@ read_header <- function(bytes, refuse) {
   list(size = as.numeric(fields[2]), checksum = fields[3])
 }
 
-# The outline only. Each sampler checks its own states.
+# All but the chains' states, which each sampler checks.
 is_journal <- function(x) {
-  has_lists <- function(x, names) {
-    is.list(x) && all(vapply(names, function(name) is.list(x[[name]]), NA))
-  }
-  is_record <- function(record) {
-    has_lists(record, c("states", "pieces")) && is.numeric(done <- record[["done"]]) &&
-      identical(length(done), length(record$states)) &&
-      isTRUE(all(done >= 0, done <= 2e9, done == round(done), length(done) > 0))
-  }
   has_lists(x, c("owner", "stages", "records")) && has_lists(x$owner, "settings") &&
     all(identical(x[["format_version"]], format_version), is_number(x[["draws"]]),
-        is.integer(x[["seed"]]), is_number(x[["seed"]]), vapply(x$records, is_record, NA))
+        is.integer(x[["seed"]]), is_number(x[["seed"]]), vapply(x$records, is_saved_record, NA))
+}
+
+is_saved_record <- function(record) {
+  has_lists(record, c("states", "pieces")) && are_whole_within(record[["done"]], 0, 2e9) &&
+    length(record$done) == length(record$states) &&
+    all(vapply(record$pieces, is_saved_piece, NA, record$done))
+}
+
+# A piece's chains and iterations become indices and sizes when the draws are gathered.
+is_saved_piece <- function(piece, done) {
+  is_table <- function(table) {
+    is.list(table) && are_whole_within(table[["at"]], 1, min(done[piece$chains])) &&
+      !is.unsorted(table$at, strictly = TRUE) && is.matrix(table[["values"]]) &&
+      (ncol(table$values) == 0 || nrow(table$values) == length(table$at) * length(piece$chains))
+  }
+  has_lists(piece, "tables") && are_whole_within(piece[["chains"]], 1, length(done)) &&
+    all(vapply(piece$tables, is_table, NA))
+}
+
+has_lists <- function(x, names) {
+  is.list(x) && all(vapply(names, function(name) is.list(x[[name]]), NA))
+}
+
+are_whole_within <- function(x, low, high) {
+  is.numeric(x) && length(x) > 0 && isTRUE(all(x >= low, x <= high, x == round(x)))
 }

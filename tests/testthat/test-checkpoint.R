@@ -148,6 +148,27 @@ test_that("a cut, damaged, foreign or newer file is refused by name, and left as
   refused(file_bytes(path), "does not hold a run")
 })
 
+test_that("draws that were edited out of their place are refused", {
+  path <- withr::local_tempfile()
+  case <- "state-space, by independence"
+  run_case(case, draws = 4, checkpoint = path)
+  saved <- read_checkpoint(path)
+  pieces <- saved$records$independence$pieces
+  last <- pieces[[length(pieces)]]
+  draws <- last$tables$draws
+  edits <- list(
+    list(tables = list(kept = list(at = last$tables$kept$at + 1))),
+    list(tables = list(draws = list(at = draws$at - 0.5))),
+    list(tables = list(draws = list(values = draws$values[1, , drop = FALSE]))),
+    list(chains = last$chains + 1)
+  )
+  for (edit in edits) {
+    saved$records$independence$pieces[[length(pieces)]] <- utils::modifyList(last, edit)
+    write_checkpoint(saved, path)
+    expect_refused(run_case(case, draws = 4, checkpoint = path), "does not hold a run")
+  }
+})
+
 test_that("an edited state is an error in every family", {
   path <- withr::local_tempfile()
   edits <- list(
