@@ -30,18 +30,22 @@ expect_survives <- function(what, count, make, use, strict = TRUE) {
 
 # Damage may ask for long work. The time limit then acts where an interrupt would.
 outcome_of <- function(code, strict) {
-  on.exit(setTimeLimit())
-  setTimeLimit(cpu = 1.5)
+  # The limit ends before an error is judged, because formatting its message takes time too.
+  run_limited <- function() {
+    on.exit(setTimeLimit())
+    setTimeLimit(cpu = 1.5)
+    suppressMessages(code)
+    "accepted"
+  }
   judge <- function(condition) {
     if (grepl("CPU time limit", conditionMessage(condition))) "interrupted" else
       if (!strict || any(startsWith(class(condition), "gannet_"))) "refused" else
         paste(class(condition)[1], conditionMessage(condition), deparse(condition$call)[1])
   }
   tryCatch(
-    withCallingHandlers({
-      suppressMessages(code)
-      "accepted"
-    }, warning = function(warning) if (judge(warning) == "refused") invokeRestart("muffleWarning")),
+    withCallingHandlers(run_limited(), warning = function(warning) {
+      if (judge(warning) == "refused") invokeRestart("muffleWarning")
+    }),
     error = judge, warning = judge, interrupt = function(condition) "interrupted"
   )
 }
