@@ -48,6 +48,7 @@ reference:
   - scr_data
   - as_scr_data
   - summary.gannet_scr_data
+  - subset.gannet_scr_data
   - scr_mesh
   - as_scr_mesh
   - summary.gannet_scr_mesh

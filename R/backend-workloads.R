@@ -53,7 +53,7 @@ scr_workload <- function(name, model, count) {
 jsdm_workload <- function(sites, species, sweeps = 50) {
   normals <- function(rows, columns) matrix(stats::rnorm(rows * columns), rows)
   x <- normals(sites, 3)
-  y <- x %*% normals(3, species) / 2 + normals(sites, species) > 0
+  y <- x %times% normals(3, species) / 2 + normals(sites, species) > 0
   colnames(y) <- paste0("species", seq_len(species))
   model <- jsdm_model(y, ~climate, data.frame(site = factor(seq_len(sites)), climate = x[, 1]),
                       levels = list(jsdm_level("site", factors = 2)))

@@ -106,7 +106,7 @@ choose_device <- function(backend, work, call) {
 }
 
 choose_threads <- function(threads, default, call) {
-  limited <- !tolower(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
+  limited <- !lower_case(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
   arg <- if (is.null(threads)) "gannet.threads" else "threads"
   chosen <- threads %||% getOption("gannet.threads")
   # future sets `mc.cores` in its workers, to keep them from taking each other's cores.

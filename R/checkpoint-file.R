@@ -57,7 +57,7 @@ refuse_checkpoint <- function(path, problem, ..., call) {
 
 read_checkpoint <- function(path, call = NULL) {
   refuse <- function(...) refuse_checkpoint(path, ..., call = call)
-  if (dir.exists(path) || file.access(path, 4) != 0) {
+  if (!is_readable(path)) {
     refuse("is not a file that can be read")
   }
   if (file.size(path) == 0) {

@@ -103,7 +103,7 @@ open_journal <- function(run, settings) {
     saved <- read_checkpoint(saving$checkpoint, run$call)
   }
   if (!is.null(saved)) {
-    take_up(journal, saved, saving, run$call)
+    take_up(journal, saved, run)
     if (run$progress) {
       inform_plain(sprintf("Going on from the checkpoint %s, whose seed is %d.",
                            quoted(saving$checkpoint), journal$seed))
@@ -131,28 +131,12 @@ writable_path <- function(path, call) {
   full
 }
 
-journal_owner <- function(journal) {
-  model <- journal$model
-  if (inherits(model[["data"]], "gannet_scr_data")) {
-    # A survey is the same wherever its files were.
-    model$data$sessions <- lapply(model$data$sessions, replace, "source", NULL)
-  }
-  journal$owner <- journal$owner %||% list(
-    family = class(model)[1], data = cpp_checksum_object(model[["y"]] %||% model[["data"]]),
-    model = cpp_checksum_object(model), settings = journal$settings
-  )
-}
-
-take_up <- function(journal, saved, saving, call) {
-  refuse <- function(...) refuse_checkpoint(saving$checkpoint, ..., call = call)
+take_up <- function(journal, saved, run) {
+  saving <- run$saving
+  refuse <- function(...) refuse_checkpoint(saving$checkpoint, ..., call = run$call)
   owner <- journal_owner(journal)
-  differences <- c(
-    family = "belongs to another kind of model",
-    data = "belongs to a model of other data",
-    model = "belongs to another model, or to one with other covariates or priors"
-  )
-  for (part in names(differences)) {
-    if (!identical(saved$owner[[part]], owner[[part]])) refuse(differences[[part]])
+  for (difference in owner_difference(saved, owner, run)) {
+    refuse(difference)
   }
   wanted <- c(owner$settings, list(seed = if (saving$has_seed) journal$seed else saved$seed))
   found <- c(saved$owner$settings, list(seed = saved$seed))

@@ -50,7 +50,7 @@ check_string <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env
 }
 
 is_number <- function(x) {
-  is.numeric(x) && length(x) == 1 && is.finite(x)
+  is.numeric(x) && !has_units(x) && length(x) == 1 && is.finite(x)
 }
 
 check_positive <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {

@@ -26,3 +26,15 @@ warn_plain <- function(..., kind = "input") {
 inform_plain <- function(...) {
   rlang::inform(c(...), class = "gannet_message")
 }
+
+# One problem of a table is told once, and not again for each of its sessions.
+without_repeated_warnings <- function(code) {
+  told <- character()
+  withCallingHandlers(code, gannet_warning_input = function(warning) {
+    problem <- sub("\n.*", "", conditionMessage(warning))
+    if (problem %in% told) {
+      invokeRestart("muffleWarning")
+    }
+    told <<- c(told, problem)
+  })
+}

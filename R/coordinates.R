@@ -1,5 +1,5 @@
 # Brings coordinates to metres on a plane. A frame says how: multiply by `scale`, then, if `from`
-# is set, project from it to `crs`.
+# is set, project from it to `crs`. `given_crs` is a projection that was left for a truer one.
 
 metres_per <- function(units) {
   c(m = 1, km = 1000)[[units]]
@@ -48,7 +48,7 @@ coordinate_frame <- function(table, units, crs) {
       i = "Leave `crs` out, or change the object with `sf::st_transform()`.", call = table$call
     )
   }
-  # Mercator stretches distances by 1 / cos(latitude), so it is no better than degrees.
+  # Mercator is true to scale only on the equator, so it is no better than degrees.
   if (isTRUE(sf::st_is_longlat(source)) || grepl("+proj=merc ", source$proj4string, fixed = TRUE)) {
     return(projecting_frame(table, source))
   }
@@ -56,16 +56,18 @@ coordinate_frame <- function(table, units, crs) {
 }
 
 planar_frame <- function(table, source, units) {
-  if (!isTRUE(tolower(source$units_gdal) %in% c("metre", "meter", "m"))) {
-    metric <- paste(gsub(" *[+](units|to_meter)=[^ ]+", "", source$proj4string), "+units=m")
-    return(list(scale = 1, from = source, crs = metric))
+  frame <- list(scale = 1, crs = metric_crs(source))
+  if (!is_in_metres(source)) {
+    frame$from <- source
+  } else if (is.null(table$crs)) {
+    check_header_units(table, units)
+    check_not_degrees(table, units, projected = TRUE)
+    frame$scale <- metres_per(units)
   }
-  if (!is.null(table$crs)) {
-    return(list(scale = 1, crs = crs_string(source)))
-  }
-  check_header_units(table, units)
-  check_not_degrees(table, units, projected = TRUE)
-  list(scale = metres_per(units), crs = crs_string(source))
+  places <- table_in_metres(table, frame)$columns
+  local <- truer_projection(places$x, places$y, frame$crs)
+  if (is.null(local)) frame else
+    list(scale = frame$scale, from = source, crs = local, given_crs = frame$crs)
 }
 
 projecting_frame <- function(table, source) {
@@ -85,23 +87,6 @@ projecting_frame <- function(table, source) {
   list(scale = 1, from = source, crs = crs)
 }
 
-# The UTM zone when the points fit in one, else an equal-area projection centred on them.
-local_projection <- function(longitude, latitude) {
-  east <- range((longitude - longitude[1] + 180) %% 360 - 180)
-  centre <- c((longitude[1] + mean(east) + 180) %% 360 - 180, mean(range(latitude)))
-  if (diff(east) > 6 || abs(centre[2]) > 80) {
-    return(sprintf("+proj=laea +lon_0=%.2f +lat_0=%.2f +datum=WGS84 +units=m", centre[1],
-                   centre[2]))
-  }
-  sprintf("EPSG:%d", (if (centre[2] < 0) 32701 else 32601) + floor((centre[1] + 180) / 6))
-}
-
-project_points <- function(x, y, from, to) {
-  xy <- sf::sf_project(from, sf::st_crs(to), cbind(x, y), keep = TRUE, warn = FALSE,
-                       authority_compliant = FALSE)
-  list(x = xy[, 1], y = xy[, 2])
-}
-
 # Replaces the table's numeric x and y. A table made from sf brings its own system.
 table_in_metres <- function(table, frame) {
   x <- table$columns$x
@@ -111,8 +96,9 @@ table_in_metres <- function(table, frame) {
     table$columns[c("x", "y")] <- list(x * frame$scale, y * frame$scale)
     return(table)
   }
+  scale <- if (is.null(table$crs)) frame$scale else 1
   xy <- if (from == sf::st_crs(frame$crs)) list(x = x, y = y) else
-    project_points(x, y, from, frame$crs)
+    project_points(x * scale, y * scale, from, frame$crs)
   bad <- which(!is.finite(xy$x) | !is.finite(xy$y))
   refuse_rows(
     table, bad, "Some coordinates cannot be projected.",
@@ -122,8 +108,20 @@ table_in_metres <- function(table, frame) {
   table
 }
 
-with_numeric_coordinates <- function(table) {
+# `settings` has the `units` and `crs` in which plain numbers are read.
+with_numeric_coordinates <- function(table, settings) {
   require_columns(table, c("x", "y"))
+  given <- table$columns[c("x", "y")]
+  crs <- if (!is.null(settings$crs) && !identical(settings$crs, NA)) parse_crs(settings$crs,
+                                                                               table$call)
+  if (any(vapply(given, has_units, NA))) {
+    table <- without_coordinate_units(table, settings$units, crs)
+  }
+  if (isTRUE(table$from_file)) {
+    table$places <- unique(unlist(given, use.names = FALSE))
+    table$in_metres <- settings$units == "m" && !isTRUE(crs$IsGeographic) &&
+      !header_key(table$headers[["x"]]) %in% column_synonyms$x[[3]]
+  }
   for (axis in c("x", "y")) {
     table$columns[[axis]] <- finite_numbers(
       table$columns[[axis]], table, axis, "Give the coordinate, or remove the row."
@@ -132,9 +130,28 @@ with_numeric_coordinates <- function(table) {
   table
 }
 
+# Converts lengths or angles to the unit that plain numbers would have.
+without_coordinate_units <- function(table, units, crs) {
+  given <- table$columns[c("x", "y")]
+  if (!all(vapply(given, has_units, NA))) {
+    abort_plain(sprintf("In %s, only one of x and y has units.", table$source),
+                i = "Give both their units, or neither.", call = table$call)
+  }
+  is_angle <- isTRUE(crs$IsGeographic) || (is.null(crs) && measures(given$x, "degree"))
+  metres <- if (is.null(crs) || is_angle || is_in_metres(crs)) metres_per(units) else
+    in_unit(crs$ud_unit, "m", "`crs`", table$call)
+  for (axis in c("x", "y")) {
+    what <- sprintf("Column %s of %s", quoted(table$headers[[axis]]), table$source)
+    table$columns[[axis]] <- if (is_angle) in_unit(given[[axis]], "degree", what, table$call) else
+      in_unit(given[[axis]], "m", what, table$call) / metres
+  }
+  table$headers[c("x", "y")] <- if (is_angle) c("longitude", "latitude") else c("x", "y")
+  table
+}
+
 check_header_units <- function(table, units) {
   header <- table$headers[["x"]]
-  stated <- sub("^.*[ _.(\\[]([ck]?m|ft|feet)[)\\]]?$", "\\1", tolower(header), perl = TRUE)
+  stated <- sub("^.*[ _.(\\[]([ck]?m|ft|feet)[)\\].]?$", "\\1", lower_case(header), perl = TRUE)
   if (stated %in% c("cm", "ft", "feet")) {
     abort_plain(
       sprintf("Column %s of %s is in %s.", quoted(header), table$source, stated),

@@ -1,4 +1,4 @@
-# Smooth terms, whose bases come from mgcv.
+# Smooth terms, whose bases come from mgcv. They are built and read under local_fixed_options().
 
 # One smooth, or one for each level of its `by` factor, each with the `rows` of `frame`. As in secr
 # a smooth is not penalised, unless it says `fx = FALSE`.
@@ -23,6 +23,7 @@ new_smooths <- function(term, frame, env, call) {
 # Rotates a basis so that its penalty is that of independent normal coefficients, whose one SD is
 # the typical size of the wiggles on the link scale. Columns that escape the penalty come first.
 diagonal_penalty <- function(x, penalty) {
+  local_fixed_options()
   parts <- eigen(penalty, symmetric = TRUE)
   values <- rev(parts$values)
   rotation <- parts$vectors[, rev(seq_along(values)), drop = FALSE]
@@ -36,6 +37,7 @@ diagonal_penalty <- function(x, penalty) {
 }
 
 smooth_rows <- function(smooth, frame, x = NULL) {
+  local_fixed_options()
   if (is.null(x)) {
     need_package("mgcv", "for smooths in formulas", NULL)
     x <- mgcv::PredictMat(smooth$basis, frame)

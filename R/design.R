@@ -7,34 +7,6 @@ is_smooth <- function(expression) {
   rlang::is_call(expression, smooth_makers, ns = c("", "mgcv"))
 }
 
-# The variables that must come from the data. A smooth's settings, such as `k`, do not.
-formula_variables <- function(expression) {
-  if (!is.call(expression)) {
-    return(setdiff(all.vars(expression), "pi"))
-  }
-  parts <- as.list(expression)[-1]
-  if (is_smooth(expression)) {
-    parts <- parts[rlang::names2(parts) %in% c("", "by")]
-  }
-  unique(as.character(unlist(lapply(parts, formula_variables))))
-}
-
-# A one-sided formula that holds the few objects it needs and not the caller's whole workspace.
-portable_formula <- function(formula) {
-  right <- formula[[length(formula)]]
-  source <- environment(formula) %||% globalenv()
-  kept <- new.env(parent = asNamespace("stats"))
-  called <- setdiff(all.names(right), c(all.vars(right), smooth_makers))
-  for (name in c(called, setdiff(all.vars(right), formula_variables(right)))) {
-    mode <- if (name %in% called) "function" else "any"
-    value <- get0(name, source, mode = mode)
-    if (!is.null(value) && !identical(value, get0(name, baseenv(), mode = mode))) {
-      assign(name, value, envir = kept)
-    }
-  }
-  rlang::new_formula(NULL, right, if (length(kept) == 0) asNamespace("stats") else kept)
-}
-
 formula_text <- function(parameter, formula) {
   paste(parameter, "~", paste(trimws(deparse(formula[[2]], width.cutoff = 500)), collapse = " "))
 }
@@ -151,6 +123,7 @@ check_factors_vary <- function(design, frame, call) {
 }
 
 with_formula_errors <- function(design, call, code) {
+  local_fixed_options()
   withCallingHandlers(code, error = function(error) {
     if (!inherits(error, "gannet_error_input")) {
       abort_plain(
@@ -175,7 +148,7 @@ design_rows <- function(design, frame, call = NULL, smooths = NULL) {
       stop(sprintf("%s has missing or infinite values", listed(broken)), call. = FALSE)
     }
   })
-  names <- sprintf("%s.%s", design$parameter, colnames(x))
+  names <- sprintf("%s.%s", design$parameter, unescaped(colnames(x)))
   names[colnames(x) == "(Intercept)"] <- design$parameter
   list(matrix = matrix(x, nrow(x), dimnames = list(NULL, names)), offset = plain$offset)
 }
@@ -207,7 +180,7 @@ random_rows <- function(term, frame) {
 
 # The linear predictor: a row for each design row, and a column for each row of `points`.
 linear_predictor <- function(rows, points) {
-  tcrossprod(rows$matrix, points[, colnames(rows$matrix), drop = FALSE]) + rows$offset
+  tcross_product(rows$matrix, points[, colnames(rows$matrix), drop = FALSE]) + rows$offset
 }
 
 # A matrix that turns steps of 1 into root-mean-square changes of 1 in the linear predictor, so that
@@ -218,12 +191,11 @@ design_scaling <- function(x) {
   }
   size <- sqrt(colMeans(x^2))
   size[size == 0] <- 1
-  parts <- svd(x / rep(size * sqrt(nrow(x)), each = nrow(x)), nu = 0, nv = ncol(x))
-  lengths <- c(parts$d, numeric(ncol(x) - length(parts$d)))
-  null <- lengths < 1e-10
+  parts <- cpp_singular(x / rep(size * sqrt(nrow(x)), each = nrow(x)))
+  null <- parts$values < 1e-10
   list(
-    scale = parts$v %*% (t(parts$v) / ifelse(null, 1, lengths)) / size,
-    aliased = rowSums(parts$v[, null, drop = FALSE]^2) > 1e-8
+    scale = parts$vectors %times% (t(parts$vectors) / ifelse(null, 1, parts$values)) / size,
+    aliased = rowSums(parts$vectors[, null, drop = FALSE]^2) > 1e-8
   )
 }
 

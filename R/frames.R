@@ -24,6 +24,11 @@ matrix_columns <- function(x) {
   lapply(seq_len(ncol(x)), function(j) x[, j])
 }
 
+# Factors become text.
+columns_matrix <- function(columns) {
+  do.call(cbind, unname(lapply(columns, as.vector)))
+}
+
 # Stacks lists of columns that have the same names.
 stack_columns <- function(parts) {
   lapply(stats::setNames(nm = names(parts[[1]])), function(name) {
@@ -81,7 +86,7 @@ bind_pieces <- function(pieces) {
 
 # The columns of `x` added up by `group`, including empty groups.
 column_sums_by <- function(x, group, size) {
-  x %*% outer(group, seq_len(size), "==")
+  x %times% outer(group, seq_len(size), "==")
 }
 
 thinned_rows <- function(size, most) {

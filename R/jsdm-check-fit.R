@@ -155,6 +155,7 @@ community_predictive <- function(fit, replicates) {
 # For each species, the QR of a cubic in its niche's fitted effect, on its observed rows. Species
 # with similar niches would correlate without any factor, so that trend is taken out first.
 niche_trends <- function(fit, rows, species) {
+  local_fixed_options()
   effects <- fixed_predictor(fit$model, stats::coef(fit)[, species], rows, species)
   lapply(seq_along(species), function(j) {
     own <- effects[!is.na(fit$model$y[rows, species[j]]), j]
@@ -180,7 +181,7 @@ community_statistics <- function(y, family, trends) {
     seen <- !is.na(y[, j])
     replace(numeric(nrow(y)), seen, qr.resid(trends[[j]], y[seen, j]))
   }, numeric(nrow(y)))
-  correlations <- crossprod(residuals) / tcrossprod(sqrt(colSums(residuals^2)))
+  correlations <- cross_product(residuals) / tcross_product(sqrt(colSums(residuals^2)))
   stats::setNames(c(
     if (sum(!normal) > 1) stats::sd(richness) else NaN,
     sqrt(mean(correlations[upper.tri(correlations)]^2, na.rm = TRUE)), zeros,

@@ -8,24 +8,30 @@
 #' `predict()` needs the same columns. If the object was fitted, its draws are ignored.
 #'
 #' gannet refuses what it lacks: covariates that differ by species, variable selection (`XSelect`),
-#' reduced-rank regression (`XRRR`), loadings that depend on covariates (`xData`), and residual
-#' variances that are fixed or free against their family's rule.
+#' reduced-rank regression (`XRRR`), loadings that depend on covariates (`xData`), a phylogenetic
+#' signal that differs between covariates (`covRhoGroup`), and residual variances that are fixed or
+#' free against their family's rule. It also refuses any element of the object that it does not
+#' know.
 #'
-#' Three things change. A level whose `nfMax` is not below the number of species gets gannet's
-#' default limit of 10 factors. The NNGP is the standard one. And distances between longitudes and
-#' latitudes are on a sphere, which differs from Hmsc's ellipsoid by under 1%.
+#' Four things change. A level whose `nfMax` is not below the number of species gets gannet's
+#' default limit of 10 factors. The NNGP is the standard one. Distances between longitudes and
+#' latitudes are on a sphere, which differs from Hmsc's ellipsoid by under 1%. And points in a
+#' projection that is not true to scale are projected, as in [jsdm_level()].
 #'
 #' @param x An `Hmsc` object.
 #' @param ... Must be empty.
+#' @param lonlat Whether plain coordinates are longitude and latitude, as in [jsdm_level()]. Hmsc
+#'   takes them as planar.
 #' @return A model, as from [jsdm_model()].
 #' @seealso `vignette("hmsc")` translates Hmsc's other calls.
 #' @examplesIf nzchar(system.file(package = "Hmsc"))
 #' as_jsdm_model(Hmsc::TD$m)
 #' @export
-as_jsdm_model <- function(x, ...) {
+as_jsdm_model <- function(x, ..., lonlat = NULL) {
   check_dots_unused(...)
   call <- rlang::current_env()
-  if (inherits(x, "gannet_jsdm_model")) {
+  check_flag(lonlat %||% FALSE, "lonlat")
+  if (inherits(x, "gannet_jsdm_model") && is.null(lonlat)) {
     return(check_is_jsdm_model(x))
   }
   if (!inherits(x, "Hmsc") || !is.list(x) || !is.matrix(x[["Y"]])) {
@@ -37,9 +43,9 @@ as_jsdm_model <- function(x, ...) {
   rownames(y) <- NULL
   covariates <- hmsc_columns(x, "X", x$covNames)
   traits <- hmsc_columns(x, "Tr", x$trNames)
-  placed <- hmsc_levels(x, covariates$data, call)
+  placed <- hmsc_levels(x, covariates$data, lonlat, call)
   family <- hmsc_families(x, call)
-  tree <- if (is.null(x[["C"]])) x$phyloTree else hmsc_correlation(x[["C"]], x$spNames)
+  tree <- hmsc_tree(x)
   model <- new_jsdm_model(list(
     y = y, formula = covariates$formula, data = placed$data, family = family,
     traits = hmsc_traits(traits$data, x$spNames), trait_formula = traits$formula, tree = tree,
@@ -53,11 +59,35 @@ as_jsdm_model <- function(x, ...) {
   model
 }
 
+# What the converter reads or refuses, what follows from that, and the record of a run.
+hmsc_elements <- c(
+  "Y", "Loff", "X", "XData", "XFormula", "Tr", "TrData", "TrFormula", "C", "phyloTree", "distr",
+  "rL",
+  "dfPi", "V0", "f0", "mGamma", "UGamma", "aSigma", "bSigma", "rhopw", "covRhoGroup", "XSelect",
+  paste0("XRRR", c("", "Data", "Formula", "Scaled", "ScalePar")),
+  paste0(c("nu", "a1", "b1", "a2", "b2"), "RRR"),
+  outer(c("X", "Y", "Tr"), c("Scaled", "ScalePar", "InterceptInd"), paste0),
+  paste0(c("sp", "cov", "tr", "rL"), "Names"),
+  paste0("n", c("y", "s", "c", "cNRRR", "cRRR", "cORRR", "csel", "r", "t", "f", "cr", "cs", "p")),
+  "studyDesign", "ranLevels", "ranLevelsUsed", "Pi", "rLPar", "rhoLen", "phyloFlag", "phyloFast",
+  "phyloTreeList", "phyloTreeRoot", "samples", "transient", "thin", "verbose", "adaptNf", "initPar",
+  "repN", "repList", "randSeed", "postList", "call", "HmscVersion"
+)
+
+hmsc_level_elements <- c(
+  "s", "distMat", "spatialMethod", "nNeighbours", "sKnot", "nfMin", "nfMax", "nu", "a1", "b1", "a2",
+  "b2", "alphapw", "x", "xMat", "xDim", "pi", "sDim", "N", "call"
+)
+
 check_hmsc_features <- function(x, call) {
+  has_tree <- !is.null(x[["C"]] %||% x[["phyloTree"]])
   lacking <- c(
     "covariates that differ by species (a list as `X` or `XData`)"[!is.matrix(x[["X"]])],
     "variable selection (`XSelect`)"[isTRUE(x$ncsel > 0)],
     "reduced-rank regression (`XRRR`)"[isTRUE(x$ncRRR > 0)],
+    "a phylogenetic signal that differs between covariates (`covRhoGroup`)"[
+      has_tree && length(unique(x[["covRhoGroup"]])) > 1
+    ],
     "loadings that depend on covariates (`xData`)"[
       any(vapply(x[["rL"]], function(level) isTRUE(level$xDim > 0), NA))
     ]
@@ -65,6 +95,10 @@ check_hmsc_features <- function(x, call) {
   if (length(lacking) > 0) {
     abort_plain(sprintf("The Hmsc model uses %s, which gannet lacks.", listed(lacking)),
                 i = "Build it without that, or fit it with Hmsc.", call = call)
+  }
+  check_known_parts(unclass(x), hmsc_elements, "element", "The Hmsc model", call)
+  for (level in x[["rL"]]) {
+    check_known_parts(unclass(level), hmsc_level_elements, "element", "An Hmsc level", call)
   }
   if (inherits(x$XFormula, "formula") && "offset" %in% all.names(x$XFormula)) {
     warn_input(c("Hmsc ignores the {.fn offset} in {.arg XFormula}, but gannet uses it.",
@@ -112,8 +146,19 @@ hmsc_columns <- function(x, part, names) {
 # Hmsc goes by position, so its rows are those of the species whatever they are called.
 hmsc_traits <- function(data, species) {
   if (length(data) > 0) {
-    `rownames<-`(as.data.frame(data)[tolower(names(data)) != "species"], species)
+    `rownames<-`(as.data.frame(data)[lower_case(names(data)) != "species"], species)
   }
+}
+
+hmsc_tree <- function(x) {
+  if (!is.null(x[["C"]])) {
+    return(hmsc_correlation(x[["C"]], x$spNames))
+  }
+  tree <- x[["phyloTree"]]
+  if (isTRUE(x[["phyloFast"]]) && any(abs(diag(ape::vcv(tree)) - 1) > 1e-6)) {
+    warn_input("The tips of the tree are not at depth 1. gannet rescales it, and Hmsc does not.")
+  }
+  tree
 }
 
 hmsc_correlation <- function(correlation, species) {
@@ -145,7 +190,7 @@ hmsc_priors <- function(x, covariates, traits, family, has_tree) {
 }
 
 # The `levels`, and the `data` with their columns added.
-hmsc_levels <- function(x, data, call) {
+hmsc_levels <- function(x, data, lonlat, call) {
   data <- as.data.frame(data)
   # A column that already holds the values is used as it is. Otherwise the new one gets a free name.
   add_column <- function(name, values) {
@@ -161,10 +206,10 @@ hmsc_levels <- function(x, data, call) {
     level <- x[["rL"]][[i]]
     units <- as.factor(x$dfPi[[i]])
     arguments <- c(list(units = add_column(x$rLNames[i], units)),
-                   hmsc_factors(level, length(x$spNames)), hmsc_process(level))
+                   hmsc_factors(level, length(x$spNames)), hmsc_process(level, lonlat))
     if (!is.null(level[["s"]])) {
       coords <- hmsc_coordinates(level[["s"]])
-      rows <- match(as.character(units), rownames(coords))
+      rows <- match(as.character(units), rownames(coords) %||% seq_len(nrow(coords)))
       if (anyNA(rows)) {
         abort_plain(sprintf("In level %s, `sData` lacks unit %s.", quoted(x$rLNames[i]),
                             listed_names(unique(units[is.na(rows)]))), call = call)
@@ -185,21 +230,36 @@ hmsc_factors <- function(level, species) {
   list(min_factors = level$nfMin, max_factors = if (level$nfMax < species) level$nfMax)
 }
 
-hmsc_process <- function(level) {
+hmsc_process <- function(level, lonlat) {
   priors <- level[c("nu", "a1", "b1", "a2", "b2")]
   if (is.null(level[["s"]] %||% level$distMat)) {
     return(list(priors = priors))
   }
-  method <- tolower(level$spatialMethod)
+  method <- lower_case(level$spatialMethod)
+  ranges <- level$alphapw[, 1]
   # An sp object's slots are attributes, so sp need not be installed.
-  degrees <- any(grepl("+proj=longlat", attr(attr(level[["s"]], "proj4string"), "projargs"),
-                       fixed = TRUE))
-  list(
-    priors = c(priors, list(range_grid = level$alphapw[, 1], range_weights = level$alphapw[, 2])),
-    method = method, distances = level$distMat, lonlat = if (degrees) TRUE,
+  crs <- stats::na.omit(attr(attr(level[["s"]], "proj4string"), "projargs"))
+  coords <- if (!is.null(level[["s"]])) hmsc_coordinates(level[["s"]])
+  degrees <- any(grepl("+proj=longlat", crs, fixed = TRUE))
+  plane <- list(lonlat = if (degrees) TRUE else if (identical(ncol(coords), 2L)) lonlat)
+  # The grid of ranges keeps its place within the extent, whose unit changes.
+  extent <- function(coords, lonlat) level_extent(list(coords = coords, lonlat = lonlat))
+  if (!degrees && isTRUE(plane$lonlat)) {
+    ranges <- ranges * extent(coords, TRUE) / extent(coords, FALSE)
+  } else if (!degrees && length(crs) > 0 && ncol(coords) == 2) {
+    places <- suppressMessages(level_places(as.data.frame(coords), list(crs = crs), NULL, "level",
+                                            NULL))
+    if (!identical(unname(places$coords), unname(coords + 0))) {
+      plane$crs <- crs
+      ranges <- ranges * extent(places$coords, FALSE) / extent(coords, FALSE)
+    }
+  }
+  c(plane, list(
+    priors = c(priors, list(range_grid = ranges, range_weights = level$alphapw[, 2])),
+    method = method, distances = level$distMat,
     neighbours = if (method == "nngp") level$nNeighbours,
     knots = if (method == "gpp") unname(hmsc_coordinates(level$sKnot))
-  )
+  ))
 }
 
 hmsc_coordinates <- function(places) {

@@ -3,6 +3,13 @@
 # A family's code in the core is its position here.
 jsdm_families <- c("probit", "normal", "poisson", "lognormal_poisson", "negative_binomial")
 
+# What other packages call the nearest family.
+family_aliases <- c(
+  binomial = "probit", bernoulli = "probit", logit = "probit", binary = "probit",
+  gaussian = "normal",
+  nb = "negative_binomial", negbin = "negative_binomial", nbinom = "negative_binomial"
+)
+
 is_count_family <- function(family) {
   !family %in% c("probit", "normal")
 }
@@ -24,6 +31,11 @@ species_matrix <- function(y, call) {
   }
   species <- colnames(y) %||% paste0("sp", seq_len(ncol(y)))
   check_distinct_names(species, "The columns of `y`", call)
+  if (is.data.frame(y)) {
+    y[] <- lapply(y, plain_column, call)
+  } else if (inherits(y, "integer64")) {
+    y <- array(plain_column(y, call), dim(y), dimnames(y))
+  }
   is_response <- function(v) is.numeric(v) || is.logical(v)
   usable <- if (is.matrix(y)) is_response(y) else
     vapply(y, function(v) is_response(v) && is.null(dim(v)), NA)
@@ -116,6 +128,10 @@ by_species <- function(x, species, arg, call) {
 
 species_families <- function(family, species, call) {
   for (name in if (is.character(family)) unique(family) else list(family)) {
+    if (isTRUE(name %in% names(family_aliases))) {
+      abort_plain(sprintf("gannet does not support the family %s.", quoted(name)),
+                  i = sprintf("Did you mean %s?", quoted(family_aliases[[name]])), call = call)
+    }
     check_choice(name, jsdm_families, "family", call)
   }
   by_species(family, species, "family", call)
@@ -142,7 +158,7 @@ checked_responses <- function(y, family, scale_y, call) {
 # `wrong` is the first row whose value the family cannot give.
 response_facts <- function(values, family) {
   wrong <- switch(family, probit = values != 0 & values != 1, normal = is.infinite(values),
-                  values < 0 | values > 1e6 | values != round(values))
+                  values < 0 | values > 2e9 | values != round(values))
   seen <- values[!is.na(values)]
   c(wrong = which(wrong)[1], seen = length(seen), mean = mean(seen),
     sd = if (family == "normal") stats::sd(seen) else NA, least = min(seen, Inf),
@@ -164,7 +180,7 @@ check_in_family <- function(y, family, rows, call) {
     i = switch(family[j],
       probit = "It takes 0 and 1. Give `y > 0` for presence, or a `family` for counts.",
       normal = "It takes finite numbers. Make the log of a zero `NA`, as in a hurdle model.",
-      "It takes whole numbers from 0 to a million. For rates, give counts with an offset."
+      "It takes whole numbers from 0 to 2 billion. For rates, give counts with an offset."
     ), call = call
   )
 }
@@ -236,7 +252,7 @@ total_offset <- function(in_formula, given, response, family, call) {
 }
 
 checked_offset <- function(offset, y, call) {
-  offset <- if (is.data.frame(offset)) as.matrix(offset) else offset
+  offset <- if (is.data.frame(offset)) as.matrix(offset) else plain_column(offset, call)
   if (!is.numeric(offset) || NROW(offset) != nrow(y) || length(dim(offset)) > 2 ||
         (is.matrix(offset) && ncol(offset) != ncol(y))) {
     abort_input(

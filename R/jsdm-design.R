@@ -14,7 +14,7 @@ new_jsdm_design <- function(formula, data, arg, source, call, reserved = NULL,
   frame <- design_variables(design, data, source, call)
   warn_numbers_as_text(frame, source)
   frame[] <- lapply(frame, function(column) {
-    if (is.character(column)) factor(column) else
+    if (is.character(column)) text_factor(column) else
       if (is.factor(column) && !keep_unused_levels && any(table(column) == 0)) droplevels(column)
       else column
   })
@@ -77,6 +77,7 @@ design_variables <- function(design, data, source, call) {
   check_distinct_names(names(data)[names(data) %in% design$variables],
                        sprintf("The columns of `%s`", source), call)
   frame <- as.data.frame(data)[design$variables]
+  frame[] <- lapply(frame, plain_column, call)
   for (name in names(frame)[vapply(frame, anyNA, NA)]) {
     abort_plain(
       sprintf("In `%s`, `%s` is missing in row %s.", source, name,
@@ -120,7 +121,7 @@ jsdm_design_rows <- function(design, frame, source, call) {
       i = "Correct those rows, or drop them. The log of zero is a common cause.", call = call
     )
   }
-  list(x = matrix(x, nrow(x), ncol(x), dimnames = list(NULL, colnames(x))),
+  list(x = matrix(x, nrow(x), ncol(x), dimnames = list(NULL, unescaped(colnames(x)))),
        offset = if (!is.null(offset)) as.numeric(offset))
 }
 
@@ -134,7 +135,8 @@ jsdm_rows <- function(model, newdata, call) {
   for (name in names(frame)[vapply(model$data[names(frame)], is.factor, NA)]) {
     fitted <- model$data[[name]]
     values <- as_labels(frame[[name]])
-    unseen <- setdiff(values, levels(fitted))
+    known <- as_labels(levels(fitted))
+    unseen <- setdiff(values, known)
     if (length(unseen) > 0) {
       abort_plain(
         sprintf("In `newdata`, `%s` has %s, which the fitted rows lack.", name,
@@ -142,7 +144,7 @@ jsdm_rows <- function(model, newdata, call) {
         i = sprintf("Drop those rows, or use one of %s.", listed_names(levels(fitted))), call = call
       )
     }
-    frame[[name]] <- factor(values, levels(fitted), ordered = is.ordered(fitted))
+    frame[[name]] <- factor(values, known, levels(fitted), ordered = is.ordered(fitted))
   }
   if (nrow(frame) != 1) {
     return(jsdm_design_rows(model$design, frame, "newdata", call))
@@ -152,15 +154,19 @@ jsdm_rows <- function(model, newdata, call) {
   list(x = twice$x[1, , drop = FALSE], offset = twice$offset[1])
 }
 
-# A design takes days, seconds and hours alike as plain numbers.
+# A design takes days and seconds, or metres and kilometres, alike as plain numbers.
 check_same_times <- function(fitted, frame, call) {
   kind_of <- function(x) {
     if (inherits(x, c("Date", "POSIXt", "difftime"))) {
       paste(c(sprintf("<%s>", class(x)[1]), attr(x, "units")), collapse = " in ")
+    } else if (!is.null(attr(x, "measured_in"))) {
+      sprintf("<units> in %s", attr(x, "measured_in"))
     }
   }
   for (name in names(frame)) {
-    if (!identical(kind_of(frame[[name]]), kind_of(fitted[[name]]))) {
+    # Plain numbers are taken to be in the unit that was fitted.
+    is_plain <- is.null(kind_of(frame[[name]])) && is.numeric(fitted[[name]])
+    if (!is_plain && !identical(kind_of(frame[[name]]), kind_of(fitted[[name]]))) {
       abort_plain(sprintf("In `newdata`, `%s` is not of the class that was fitted.", name),
                   i = sprintf("Convert it to %s.",
                               kind_of(fitted[[name]]) %||% class(fitted[[name]])[1]), call = call)
@@ -185,6 +191,7 @@ warn_numbers_as_text <- function(frame, source) {
 }
 
 warn_collinear <- function(x, arg) {
+  local_fixed_options()
   parts <- qr(x, tol = 1e-10)
   if (parts$rank < ncol(x)) {
     warn_plain(
@@ -207,7 +214,7 @@ scaled_columns <- function(x, scale, arg, call) {
     abort_plain(sprintf("The column %s does not vary, so it cannot be scaled.",
                         listed(colnames(x)[flat])), i = "Remove it from the formula.", call = call)
   }
-  map <- diag(1 / spread, ncol(x)) - outer(intercept, centre / spread)
+  map <- diag(1 / spread, ncol(x)) - tcross_product(intercept, centre / spread)
   dimnames(map) <- list(colnames(x), colnames(x))
   list(values = sweep(centred, 2, spread, "/"), map = map)
 }
@@ -227,7 +234,7 @@ species_traits <- function(arguments, species, call) {
 
 matched_traits <- function(traits, species, call) {
   traits <- if (is.matrix(traits)) as.data.frame(traits) else traits
-  column <- which(tolower(names(traits)) == "species")
+  column <- which(lower_case(names(traits)) == "species")
   if (!is.data.frame(traits) || (length(column) != 1 && !has_row_names(traits))) {
     abort_input(c("{.arg traits} must be a data frame that names its species.",
                   i = "Give them as row names, or in a column {.field species}."), call = call)

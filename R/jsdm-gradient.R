@@ -150,30 +150,31 @@ gradient_basis <- function(model, grid) {
 }
 
 gradient_regression <- function(values, discrete, x, new_x) {
+  local_fixed_options()
   if (!discrete) {
     slopes <- stats::lm.fit(x, as.numeric(values))$coefficients
-    return(gradient_numbers(new_x %*% replace(slopes, is.na(slopes), 0), values))
+    return(gradient_numbers(new_x %times% replace(slopes, is.na(slopes), 0), values))
   }
   kinds <- sort(unique(values))
   kind <- match(values, kinds)
   if (ncol(x) == 1) {
     return(rep(kinds[which.max(tabulate(kind))], nrow(new_x)))
   }
-  kinds[max.col(new_x %*% multinomial_slopes(x, kind), "first")]
+  kinds[max.col(new_x %times% multinomial_slopes(x, kind), "first")]
 }
 
 # A slight ridge keeps the slopes finite where the classes are separated.
 multinomial_slopes <- function(x, kind) {
   seen <- diag(max(kind))[kind, , drop = FALSE]
   log_chances <- function(slopes) {
-    scores <- x %*% matrix(slopes, ncol(x))
+    scores <- x %times% matrix(slopes, ncol(x))
     scores <- scores - scores[cbind(seq_along(kind), max.col(scores, "first"))]
     scores - log(rowSums(exp(scores)))
   }
   best <- stats::optim(
     numeric(ncol(x) * ncol(seen)),
     function(slopes) 1e-4 * sum(slopes^2) - sum(seen * log_chances(slopes)),
-    function(slopes) 2e-4 * slopes - crossprod(x, seen - exp(log_chances(slopes))),
+    function(slopes) 2e-4 * slopes - cross_product(x, seen - exp(log_chances(slopes))),
     method = "BFGS", control = list(maxit = 500)
   )
   matrix(best$par, ncol(x))

@@ -13,32 +13,12 @@ core_coordinates <- function(coords, lonlat) {
         sinpi(turns[, 2]))
 }
 
-# A numeric matrix from a data frame of coordinates. Times count in days.
-level_coordinates <- function(frame, what, call) {
-  columns <- Map(function(values, name) {
-    if (inherits(values, c("Date", "POSIXt"))) {
-      values <- as.numeric(values) / if (inherits(values, "Date")) 1 else 86400
-    }
-    if (!is.numeric(values) || !is.null(dim(values))) {
-      abort_plain(sprintf("In the %s, the coordinate `%s` must be numbers or dates.", what, name),
-                  i = "Convert it. From sf points, use `sf::st_coordinates()`.", call = call)
-    }
-    if (!all(is.finite(values))) {
-      abort_plain(sprintf("In the %s, the coordinate `%s` is missing or infinite in row %s.", what,
-                          name, listed(which(!is.finite(values)))),
-                  i = "Correct those rows, or drop them.", call = call)
-    }
-    as.numeric(values)
-  }, frame, names(frame))
-  matrix(as.numeric(unlist(columns, use.names = FALSE)), nrow(frame), ncol(frame),
-         dimnames = list(NULL, names(frame)))
-}
-
 # Every field is present even when NULL, so that `$` never matches part of another's name.
-level_space <- function(level, grouping, coords, what, call) {
+level_space <- function(level, grouping, places, what, call) {
+  coords <- places$coords
   space <- list(
     index = grouping$index, labels = grouping$labels, merged = NULL, method = "none", coords = NULL,
-    distances = NULL, all_distances = NULL, lonlat = isTRUE(level$lonlat), knots = NULL,
+    distances = NULL, all_distances = NULL, lonlat = isTRUE(places$lonlat), knots = NULL,
     neighbours = NULL, ranges = NULL, range_prior = NULL
   )
   if (is.null(coords) && is.null(level$distances)) {
@@ -49,13 +29,18 @@ level_space <- function(level, grouping, coords, what, call) {
                          counted(length(space$index), "row"), counted(max(space$index), "unit")))
   }
   space <- if (is.null(coords)) with_unit_distances(space, level$distances, what, call) else
-    with_unit_coordinates(space, coords, level$lonlat, what, call)
+    with_unit_coordinates(space, coords, places$lonlat, what, call)
+  space$plane <- places$plane
   units <- length(space$labels)
   if (units < 2) {
     return(space)
   }
   space$method <- spatial_method(level, units)
-  space$ranges <- level$priors[["range_grid"]] %||% (0:100 / 100 * level_extent(space))
+  grid <- level$priors[["range_grid"]]
+  if (has_units(grid)) {
+    grid <- in_unit(grid, if (space$lonlat) "km" else level_unit(grid), "`range_grid`", call)
+  }
+  space$ranges <- grid %||% (0:100 / 100 * level_extent(space))
   space$range_prior <- grid_weights(space$ranges, level$priors$range_weights, Inf, "range", call)
   if (space$method == "nngp") {
     space$neighbours <- as.integer(min(level$neighbours %||% 10, units - 1))
@@ -116,9 +101,9 @@ merge_units <- function(space, place, what) {
 }
 
 check_degrees <- function(coords, lonlat, what, call) {
-  latitude <- grepl("^(decimal)?_?lat", colnames(coords), ignore.case = TRUE)
+  latitude <- grepl("^(decimal)?_?lat", lower_case(colnames(coords)))
   if (isTRUE(lonlat)) {
-    is_swapped <- latitude[1] || identical(tolower(colnames(coords)), c("y", "x"))
+    is_swapped <- latitude[1] || identical(lower_case(colnames(coords)), c("y", "x"))
     if (ncol(coords) != 2 || is_swapped || any(t(abs(coords)) > c(360, 90))) {
       abort_plain(sprintf("In the %s, `coords` must be longitude and then latitude.", what),
                   i = "Give two columns of degrees in that order, or remove `lonlat`.", call = call)
@@ -126,7 +111,8 @@ check_degrees <- function(coords, lonlat, what, call) {
   } else if (is.null(lonlat) && looks_like_degrees(coords, any(latitude))) {
     warn_plain(
       sprintf("The coordinates of the %s look like degrees, but are taken as planar.", what),
-      i = "Give `lonlat = TRUE` for great-circle distances, or `lonlat = FALSE` if they are planar."
+      i = "Give `lonlat = TRUE` for great circles, or `lonlat = FALSE` if they are planar.",
+      i = "It is an argument of `jsdm_level()` and of `as_jsdm_model()`."
     )
   }
 }
@@ -144,6 +130,9 @@ looks_like_degrees <- function(coords, named) {
 
 with_unit_distances <- function(space, distances, what, call) {
   named <- is.matrix(distances) || is.data.frame(distances) || !is.null(attr(distances, "Labels"))
+  if (has_units(distances)) {
+    distances <- in_unit(distances, level_unit(distances), "`distances`", call)
+  }
   distances <- if (named) as.matrix(distances) else matrix(NA)
   names <- square_names(distances, "distances", "unit", call)
   check_distinct_names(names, "The units of `distances`", call)
@@ -207,14 +196,16 @@ level_knots <- function(knots, space, what, call) {
 }
 
 given_knots <- function(knots, space, what, call) {
-  knots <- if (is.atomic(knots) || is.data.frame(knots)) as.data.frame(knots) else data.frame()
-  if (ncol(knots) != ncol(space$coords) || nrow(knots) == 0) {
+  is_table <- is.atomic(knots) || is.data.frame(knots) || inherits(knots, "sfc")
+  knots <- if (is_table) as.data.frame(knots) else data.frame()
+  width <- if (is.null(frame_geometry(knots))) ncol(knots) else 2
+  if (width != ncol(space$coords) || nrow(knots) == 0) {
     abort_plain(sprintf("In the %s, `knots` must have %s, like `coords`.", what,
                         counted(ncol(space$coords), "column")), call = call)
   }
   axes <- colnames(space$coords)
-  knots <- level_coordinates(if (setequal(names(knots), axes)) knots[axes] else knots,
-                             paste("knots of the", what), call)
+  knots <- placed_coordinates(if (setequal(names(knots), axes)) knots[axes] else knots,
+                              space$plane, paste("knots of the", what), call)
   check_degrees(knots, space$lonlat, paste("knots of the", what), call)
   `colnames<-`(knots, axes)
 }

@@ -36,7 +36,8 @@
 #'   a unit, or without `coords` each row. Whole numbers are taken as labels, and other numbers are
 #'   refused as a continuous variable.
 #' @param coords The names of columns of `data` that hold coordinates or times. Or their values,
-#'   with a row for each row of `y`. Dates and date-times count in days.
+#'   with a row for each row of `y`. Or sf points, or the name of their column. Dates and
+#'   date-times count in days, and lengths of class `units` in metres.
 #' @param factors The number of factors. `NULL` lets a pilot run of
 #'   [fit()][fit.gannet_jsdm_model] settle it.
 #' @param method `"auto"`, `"full"`, `"nngp"` or `"gpp"`.
@@ -53,6 +54,9 @@
 #' @param min_factors,max_factors The limits of a number of factors that is left to the pilot run.
 #'   By default 2 and 10, and neither is more than the number of species.
 #' @param priors A named list. See below.
+#' @param crs The coordinate reference system of `coords`, as [sf::st_crs()] takes it. sf points
+#'   bring their own. Longitude and latitude mean `lonlat = TRUE`. A projection that is not true to
+#'   scale is replaced as in [scr_data()]. `predict()` takes coordinates in the system given here.
 #' @return A level, for the `levels` of [jsdm_model()].
 #' @examples
 #' jsdm_level("plot", factors = 2)
@@ -61,7 +65,7 @@
 #' @export
 jsdm_level <- function(units, coords = NULL, factors = NULL, method = "auto", ..., lonlat = NULL,
                        distances = NULL, neighbours = NULL, knots = NULL, min_factors = NULL,
-                       max_factors = NULL, priors = list()) {
+                       max_factors = NULL, priors = list(), crs = NULL) {
   check_dots_unused(..., .aliases = c(
     sData = "coords", sMethod = "method", distMat = "distances", nNeighbours = "neighbours",
     sKnot = "knots", longlat = "lonlat", nfMin = "min_factors", nfMax = "max_factors"
@@ -80,6 +84,7 @@ jsdm_level <- function(units, coords = NULL, factors = NULL, method = "auto", ..
     coords_columns = if (is.character(coords) && length(coords) > 0) c(coords),
     priors = level_priors(priors, !is.null(coords %||% distances), call)
   )
+  level$crs <- crs
   check_level_settings(level, call)
   structure(level, class = "gannet_jsdm_level")
 }
@@ -93,9 +98,9 @@ check_level_settings <- function(level, call) {
                   call = call)
     }
   }
-  unused(c("method", "lonlat", "neighbours", "knots"), !any(c("coords", "distances") %in% given),
-         "by a level without `coords`")
-  unused(c("coords", "lonlat", "knots"), "distances" %in% given, "with `distances`")
+  unused(c("method", "lonlat", "crs", "neighbours", "knots"),
+         !any(c("coords", "distances") %in% given), "by a level without `coords`")
+  unused(c("coords", "lonlat", "crs", "knots"), "distances" %in% given, "with `distances`")
   unused(c("min_factors", "max_factors"), "factors" %in% given, "when `factors` is fixed")
   unused("knots", level$method %in% c("full", "nngp"), "by this `method`")
   unused("neighbours", level$method %in% c("full", "gpp") || "knots" %in% given,
@@ -150,13 +155,14 @@ resolve_level <- function(level, name, data, species, call) {
   what <- sprintf("level %s", quoted(name))
   units <- level_values(level$units, level$units_column, data, "units", what, call)
   coords <- level_values(level$coords, level$coords_columns, data, "coords", what, call)
-  coords <- if (!is.null(coords)) level_coordinates(coords, what, call)
+  places <- if (!is.null(coords)) level_places(coords, level, data, what, call)
+  coords <- places$coords
   grouping <- if (is.null(units)) {
     implied_units(coords, nrow(data))
   } else {
     labelled_units(units, !is.null(coords), what, call)
   }
-  space <- level_space(level, grouping, coords, what, call)
+  space <- level_space(level, grouping, places, what, call)
   if (length(space$labels) < 2) {
     abort_plain(sprintf("The %s has only one unit.", what),
                 i = "Remove it, as the intercepts already do its work.", call = call)
@@ -180,6 +186,9 @@ level_values <- function(values, columns, data, arg, what, call) {
   }
   if (!is.null(columns)) {
     return(data[columns])
+  }
+  if (inherits(values, "sfc")) {
+    values <- new_frame(list(geometry = values))
   }
   if (!(is.atomic(values) || is.data.frame(values)) || NROW(values) != nrow(data)) {
     abort_plain(sprintf("In the %s, `%s` has %d values, and `y` has %d rows.", what, arg,

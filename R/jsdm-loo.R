@@ -178,7 +178,7 @@ pointwise_constants <- function(predictor, y) {
   variance <- samples$variance[draws, normal, drop = FALSE] *
     rep(model$y_scale[normal]^2, each = length(draws))
   factorials <- rowSums(lfactorial(y[, is_count_family(model$family), drop = FALSE]), na.rm = TRUE)
-  total <- tcrossprod(-log(2 * pi * variance) / 2, !is.na(y[, normal, drop = FALSE])) -
+  total <- tcross_product(-log(2 * pi * variance) / 2, !is.na(y[, normal, drop = FALSE])) -
     rep(factorials, each = length(draws))
   for (j in which(model$family == "negative_binomial")) {
     size <- samples$size[draws, j]

@@ -68,7 +68,8 @@ update.gannet_jsdm_model <- function(object, ...) {
     new <- changes[[name]]
     if (rlang::is_formula(new, lhs = FALSE) && "." %in% all.vars(new)) {
       changes[[name]] <- stats::update(object[[name]], new)
-      kept <- as.list(environment(object[[name]]))[all.names(object[[name]])]
+      kept <- mget(unique(all.names(object[[name]])), environment(object[[name]]),
+                   ifnotfound = list(NULL))
       environment(changes[[name]]) <- list2env(kept[lengths(kept) > 0], parent = environment(new))
     }
   }

@@ -48,7 +48,7 @@
 #' | `size_shape`, `size_rate` | 1, 0.1 | Of the gamma prior on the negative binomial's `size`. |
 #'
 #' @section Limits:
-#' `y` may have 2 billion cells, and counts up to a million. Columns of covariates and factors may
+#' `y` may have 2 billion cells, and counts up to 2 billion. Columns of covariates and factors may
 #' number 256 together. Cells are held in single precision, so a normal species must lie within
 #' 10,000 SDs of zero. An offset must lie within 50 of zero, or 10,000 for a normal species.
 #'

@@ -58,7 +58,7 @@ effect_table <- function(draws, second, level) {
 # The columns as the user gave them, from the scaled ones. The map is triangular, with the intercept
 # first, so this holds however large or small they are.
 unscaled_columns <- function(values, map) {
-  values %*% backsolve(map, diag(nrow(map)))
+  values %times% invert_upper(map)
 }
 
 #' @rdname niches
@@ -76,7 +76,7 @@ trait_r2 <- function(fit, ..., level = 0.95) {
   traits <- unscaled_columns(model$traits, model$trait_map)
   draws <- lapply_with_progress(thinned_rows(nrow(fit$samples$beta), 1000), function(i) {
     explained_by_traits(x, matrix(fit$samples$beta[i, , ], ncol(x)),
-                        tcrossprod(matrix(fit$samples$gamma[i, , ], ncol(x)), traits))
+                        tcross_product(matrix(fit$samples$gamma[i, , ], ncol(x)), traits))
   }, "Trait R2")
   summary <- summarise_shares(do.call(rbind, draws), level)
   result_frame(c(list(covariate = c(colnames(model$x), "(all)")), summary), "gannet_trait_r2")
@@ -86,7 +86,7 @@ trait_r2 <- function(fit, ..., level = 0.95) {
 explained_by_traits <- function(x, beta, expected) {
   beta <- beta - rowMeans(beta)
   expected <- expected - rowMeans(expected)
-  at_rows <- function(a, b) rowSums((x %*% tcrossprod(a, b)) * x)
+  at_rows <- function(a, b) rowSums((x %times% tcross_product(a, b)) * x)
   c(rowSums(beta * expected)^2 / (rowSums(beta^2) * rowSums(expected^2)),
     sum(at_rows(beta, expected)^2) / sum(at_rows(beta, beta) * at_rows(expected, expected)))
 }

@@ -50,23 +50,24 @@ ordination <- function(fit, at = NULL, ...) {
 
 # Generalised Procrustes alignment: rotate each draw towards the mean, and update the mean.
 aligned_means <- function(draws, scored) {
+  local_fixed_options()
   factors <- ncol(draws$lambda)
   loadings <- lapply(scored, function(i) matrix(draws$lambda[i, , ], factors))
   lambda <- loadings[[1]]
   for (pass in 1:3) {
     rotations <- lapply(loadings, function(own) {
-      parts <- svd(tcrossprod(lambda, own))
-      tcrossprod(parts$u, parts$v)
+      parts <- svd(tcross_product(lambda, own))
+      tcross_product(parts$u, parts$v)
     })
-    lambda <- Reduce(`+`, Map(`%*%`, rotations, loadings)) / length(scored)
+    lambda <- Reduce(`+`, Map(`%times%`, rotations, loadings)) / length(scored)
   }
   scores <- 0
   for (i in seq_along(scored)) {
-    scores <- scores + tcrossprod(matrix(draws$scores[i, , ], ncol = factors), rotations[[i]])
+    scores <- scores + tcross_product(matrix(draws$scores[i, , ], ncol = factors), rotations[[i]])
   }
-  axes <- eigen(tcrossprod(lambda), symmetric = TRUE)$vectors
+  axes <- symmetric_eigen(tcross_product(lambda))$vectors
   # Each axis points towards its strongest species, so that two runs draw the same picture.
-  flipped <- apply(crossprod(axes, lambda), 1, function(own) own[which.max(abs(own))] < 0)
+  flipped <- apply(cross_product(axes, lambda), 1, function(own) own[which.max(abs(own))] < 0)
   axes[, flipped] <- -axes[, flipped]
-  list(lambda = crossprod(axes, lambda), scores = scores %*% axes / length(scored))
+  list(lambda = cross_product(axes, lambda), scores = scores %times% axes / length(scored))
 }

@@ -51,7 +51,8 @@ site_label_column <- function(model, name) {
 }
 
 site_coordinate_columns <- function(level) {
-  level$coords_columns %||% colnames(level$coords)
+  if (isTRUE(level$plane$is_geometry)) colnames(level$coords) else
+    level$coords_columns %||% colnames(level$coords)
 }
 
 # Leaving out a level's column is the way to ask for new units, but it may also be a slip.
@@ -100,7 +101,9 @@ site_units <- function(model, name, newdata, as_new, call) {
   what <- sprintf("level %s of `newdata`", quoted(name))
   labels <- site_labels(newdata, site_label_column(model, name), call)
   axes <- site_coordinate_columns(level)
-  coords <- if (length(axes) > 0 && all(axes %in% names(newdata))) {
+  coords <- if (!is.null(level$plane$crs) && !is.null(frame_geometry(newdata))) {
+    site_coordinates(level, newdata, what, call)
+  } else if (length(axes) > 0 && all(axes %in% names(newdata))) {
     site_coordinates(level, as.data.frame(newdata)[axes], what, call)
   }
   if (as_new || (level$method == "none" && is.null(labels))) {
@@ -139,7 +142,7 @@ site_labels <- function(newdata, column, call) {
 }
 
 site_coordinates <- function(level, frame, what, call) {
-  coords <- level_coordinates(frame, what, call)
+  coords <- placed_coordinates(frame, level$plane, what, call)
   if (level$lonlat) {
     check_degrees(coords, TRUE, what, call)
   }

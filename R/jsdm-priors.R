@@ -111,10 +111,6 @@ prior_matrix <- function(x, size, arg, call) {
   matrix(as.numeric(x), size)
 }
 
-is_positive_definite <- function(x) {
-  !is.null(tryCatch(chol(x), error = function(error) NULL))
-}
-
 # Chances that sum to 1. By default a value of zero has half, and the others share the rest.
 grid_weights <- function(grid, weights, most, name, call) {
   if (!all_finite(grid) || length(grid) > 1000 || is.unsorted(grid, strictly = TRUE) ||

@@ -73,12 +73,23 @@ raster_plan <- function(model, raster, as_new, call) {
 
 # A level's two coordinates, the horizontal first. That is their own order unless a name says not.
 raster_axes <- function(axes) {
-  vertical <- grepl("^y$|^y_|_y$|^(decimal)?_?lat|north", axes, ignore.case = TRUE)
+  vertical <- grepl("^y$|^y_|_y$|^(decimal)?_?lat|north", lower_case(axes))
   if (vertical[1] && !vertical[2]) rev(axes) else axes
 }
 
-# A fit records no projection, so this is all that can show a raster to be in another.
+# The `centres` of a raster's cells, as the level's own coordinates were given.
+raster_places <- function(centres, raster, plane) {
+  if (is.null(plane$crs) || !nzchar(terra::crs(raster))) {
+    return(centres)
+  }
+  Map(`/`, project_points(centres[[1]], centres[[2]], terra::crs(raster), plane$from), plane$scales)
+}
+
+# Where a level has no `crs`, this is all that can show a raster to be in another.
 check_raster_overlaps <- function(raster, level, name, call) {
+  if (!is.null(level$plane)) {
+    return(invisible())
+  }
   box <- matrix(as.vector(terra::ext(raster)), 2)
   axes <- site_coordinate_columns(level)
   if (lies_far(box, level$coords[, match(raster_axes(axes), axes)])) {
@@ -110,9 +121,10 @@ raster_band <- function(model, inputs, offset, plan, rows) {
   data <- stats::setNames(read(inputs), names(inputs))
   centres <- list(rep(terra::xFromCol(inputs, seq_len(ncol(inputs))), length(rows)),
                   rep(terra::yFromRow(inputs, rows), each = ncol(inputs)))
-  for (axes in plan$axes) {
+  for (name in names(plan$axes)) {
+    axes <- plan$axes[[name]]
     absent <- !axes %in% names(data)
-    data[axes[absent]] <- centres[absent]
+    data[axes[absent]] <- raster_places(centres, inputs, model$levels[[name]]$plane)[absent]
   }
   # A raster holds TRUE and FALSE as numbers.
   for (name in intersect(plan$layers, names(Filter(is.logical, model$data)))) {

@@ -38,8 +38,8 @@ replicate_draws <- function(fit, size) {
 # The offset and the covariates' effect. `beta` is of those `species`, on the user's scale.
 fixed_predictor <- function(model, beta, rows, species) {
   offset <- if (is.matrix(model$offset)) model$offset[rows, species] else model$offset[rows]
-  model$x[rows, , drop = FALSE] %*% backsolve(model$x_map, matrix(beta, ncol(model$x))) +
-    (offset %||% 0)
+  scaled <- invert_upper(model$x_map) %times% matrix(beta, ncol(model$x))
+  model$x[rows, , drop = FALSE] %times% scaled + (offset %||% 0)
 }
 
 # `draw` counts among the scored draws. The unstructured levels in `redrawn` get new factors.
@@ -54,7 +54,7 @@ simulated_community <- function(fit, draw, rows, species, redrawn = character())
     if (name %in% redrawn) {
       scores[] <- stats::rnorm(length(scores))
     }
-    predictor <- predictor + scores[model$levels[[name]]$index[rows], , drop = FALSE] %*%
+    predictor <- predictor + scores[model$levels[[name]]$index[rows], , drop = FALSE] %times%
       matrix(level$lambda[i, , species], ncol(scores))
   }
   y <- jsdm_draw_y(predictor, model$family[species], samples$variance[i, species],

@@ -6,7 +6,7 @@ jsdm_specification <- function(model) {
   for (j in which(model$y_scale != 1 | model$y_centre != 0)) {
     y[, j] <- (y[, j] - model$y_centre[j]) / model$y_scale[j]
   }
-  tree <- if (!is.null(model$correlation)) eigen(model$correlation, symmetric = TRUE)
+  tree <- if (!is.null(model$correlation)) symmetric_eigen(model$correlation)
   fixed <- model$family %in% c("poisson", "negative_binomial")
   c(list(
     y = y, family = match(model$family, jsdm_families), x = model$x,
@@ -14,7 +14,7 @@ jsdm_specification <- function(model) {
     traits = model$traits, tree_vectors = tree$vectors,
     tree_values = if (!is.null(tree)) pmax(tree$values, 0), rho_grid = as.numeric(priors$rho_grid),
     rho_prior = priors$rho_weights, gamma_mean = priors$gamma_mean,
-    gamma_precision = chol2inv(chol(priors$gamma_covariance)),
+    gamma_precision = invert_positive_definite(priors$gamma_covariance),
     variance = ifelse(fixed, priors$count_variance, 1),
     levels = unname(lapply(model$levels, level_specification))
   ), priors[c("v_scale", "v_df", "variance_shape", "variance_rate", "size_shape", "size_rate")])

@@ -6,7 +6,10 @@ species_correlation <- function(tree, species, call) {
   }
   check_memory(40 * length(species)^2, "The tree's correlations", "Fit fewer species.", call)
   if (rlang::is_string(tree)) {
-    tree <- read_newick(tree, call)
+    tree <- read_tree(tree, call)
+  }
+  if (inherits(tree, "multiPhylo") && length(tree) == 1) {
+    tree <- ape::.uncompressTipLabel(tree)[[1]]
   }
   covariance <- if (inherits(tree, "phylo")) {
     shared_path_lengths(tree, species, call)
@@ -22,7 +25,7 @@ species_correlation <- function(tree, species, call) {
                         listed_names(species[diag(covariance) <= 0])),
                 i = "Give every species a positive depth, or variance.", call = call)
   }
-  correlation <- covariance / tcrossprod(sqrt(diag(covariance)))
+  correlation <- covariance / tcross_product(sqrt(diag(covariance)))
   diag(correlation) <- 1
   dimnames(correlation) <- list(species, species)
   correlation
@@ -44,11 +47,8 @@ match_tips <- function(species, tips, call) {
 
 # Only the paths of the wanted tips are walked, so a few species of a huge tree cost little.
 shared_path_lengths <- function(tree, species, call) {
-  lengths <- tree$edge.length
-  if (length(lengths) != NROW(tree$edge) || !all(is.finite(lengths) & lengths >= 0)) {
-    abort_input(c("Every branch of {.arg tree} needs a length that is not negative.",
-                  i = "If it has none, set them with {.fn ape::compute.brlen}."), call = call)
-  }
+  # As in ape, lengths beyond the last branch are not read.
+  lengths <- as.numeric(tree$edge.length)[seq_len(NROW(tree$edge))]
   edge_above <- match(seq_len(max(tree$edge)), tree$edge[, 2])
   edge <- edge_above[match_tips(species, tree$tip.label, call)]
   steps <- list()
@@ -61,18 +61,35 @@ shared_path_lengths <- function(tree, species, call) {
   }
   below <- split(rep(seq_along(species), length(steps)), unlist(steps))
   lengths <- lengths[as.integer(names(below))]
+  if (!all(is.finite(lengths))) {
+    abort_plain(
+      sprintf("In `tree`, a branch that leads to %s has no length.",
+              listed_names(species[unique(unlist(below[!is.finite(lengths)]))], 4)),
+      i = "If the tree has no lengths, set them with `ape::compute.brlen()`.", call = call
+    )
+  }
   shared <- matrix(0, length(species), length(species))
   for (i in seq_along(below)) {
     shared[below[[i]], below[[i]]] <- shared[below[[i]], below[[i]]] + lengths[i]
   }
+  # Neighbour joining leaves slightly negative branches, which need do no harm.
+  if (any(lengths < 0) && has_negative_eigenvalue(shared)) {
+    abort_input(c("The negative branches of {.arg tree} give no valid correlations.",
+                  i = "Make them 0, with {.code tree$edge.length <- pmax(tree$edge.length, 0)}."),
+                call = call)
+  }
   shared
+}
+
+has_negative_eigenvalue <- function(x) {
+  !is_positive_definite(x + diag(1e-8 * max(abs(x), 1e-300), nrow(x)))
 }
 
 given_correlation <- function(x, species, call) {
   found <- match_tips(species, square_names(x, "tree", "species", call), call)
   x <- unname(x[found, found, drop = FALSE])
   symmetric <- all(is.finite(x)) && isSymmetric(x, tol = 1e-6)
-  if (!symmetric || min(eigen(x, TRUE, only.values = TRUE)$values) < -1e-8 * max(abs(x))) {
+  if (!symmetric || has_negative_eigenvalue(x)) {
     abort_input(c("{.arg tree} is not a correlation matrix.",
                   i = "It must be finite and symmetric, with no negative eigenvalue.",
                   i = "Distances between species are not correlations."), call = call)

@@ -72,7 +72,7 @@ species_shares <- function(samples, j, parts) {
   beta <- matrix(samples$beta[, , j], size)
   variance_of <- function(columns) {
     own <- beta[, columns, drop = FALSE]
-    rowSums((own %*% parts$covariance[columns, columns, drop = FALSE]) * own)
+    rowSums((own %times% parts$covariance[columns, columns, drop = FALSE]) * own)
   }
   groups <- matrix(vapply(parts$columns, variance_of, numeric(size)), size)
   groups <- groups * variance_of(seq_len(ncol(beta))) / pmax(rowSums(groups), .Machine$double.xmin)

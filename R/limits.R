@@ -16,7 +16,7 @@
 #' | | Threads | 1,024 |
 #' | | A text file | 1 GB |
 #' | Capture-recapture | Occasions in a session | 10,000 |
-#' | | Cells of a mesh's bounding box, or of a raster | 20 million |
+#' | | Cells of a mesh, or of a raster | 20 million |
 #' | | Draws of a chain | 100 million |
 #' | | Iterations of a chain | 1,000 million |
 #' | Joint species distribution | Rows times species | 2,000 million |

@@ -5,9 +5,11 @@ column_synonyms <- local({
   with_id <- function(x) c(outer(x, c("", "id", "name", "no", "number", "code"), paste0))
   deployment <- function(x) c(x, paste0(x, "date"), paste0("date", x), paste0(x, "datetime"))
   list(
-    session = list("session", with_id(c("session", "sess")), character()),
+    session = list("session", with_id(c("session", "sess", "sesion")), character()),
     animal = list("animal", with_id(c("animal", "individual", "indiv", "ind")), with_id("tag")),
-    occasion = list("occasion", with_id(c("occasion", "occ", "samplingoccasion")), "so"),
+    occasion = list(
+      "occasion", with_id(c("occasion", "occassion", "ocassion", "occ", "samplingoccasion")), "so"
+    ),
     detector = list(
       "detector", with_id(c("detector", "trap", "station", "polygon", "poly", "transect")),
       with_id(c("camera", "cam")), with_id(c("location", "loc", "site"))
@@ -42,44 +44,65 @@ table_roles <- list(
   detectors = list(id = "detector", roles = c("session", "detector", "x", "y", "start", "end")),
   sessions = list(id = "session", roles = "session"),
   occasions = list(roles = c("session", "occasion")),
+  effort = list(
+    id = "detector", roles = c("session", "detector", "occasion", "date", "x", "y")
+  ),
   cells = list(roles = c("session", "x", "y"))
 )
 
-# "Trap ID", "trap_id" and "TRAP.ID" share a key, as do "X (m)" and "x".
+# "Trap ID", "trap_id" and "TRAP.ID" share a key, as do "X (m)" and "x". So do "#Session" and
+# "X.Session", which read.csv() makes of it, as it does of a byte order mark.
 header_key <- function(names) {
-  bare <- gsub("[(\\[].*[)\\]]|[ _.]k?m$", "", tolower(names), perl = TRUE)
-  gsub("[^\\p{L}0-9]", "", bare, perl = TRUE)
+  bare <- gsub("[(\\[].*[)\\]]|[ _.]+k?m[.]?$", "", lower_case(names), perl = TRUE)
+  letters_of <- function(text) gsub("[^\\p{L}0-9]", "", text, perl = TRUE)
+  keys <- letters_of(bare)
+  prefix <- "^(x[.]u[.]feff|\u00ef|i[.][.]|x[._]|number_)"
+  mangled <- which(grepl(prefix, bare, perl = TRUE))
+  rest <- letters_of(sub(prefix, "", bare[mangled], perl = TRUE))
+  known <- c(unlist(column_synonyms[c("session", "animal", "occasion", "detector", "x")]), "id")
+  # x_site, beside y_site, is a coordinate.
+  restored <- rest %in% known & !paste0("y", rest) %in% keys
+  replace(keys, mangled[restored], rest[restored])
+}
+
+# The names that `columns` gives for a role. NA says that no column plays it.
+named_columns <- function(columns, role) {
+  unname(columns[names(columns) == role])
 }
 
 # For each role of this kind of table, the positions of the columns that could play it.
 role_candidates <- function(names, kind, columns = NULL) {
   keys <- header_key(names)
   spec <- table_roles[[kind]]
-  chosen <- match(tolower(columns), tolower(names))
+  chosen <- match(lower_case(columns), lower_case(names), incomparables = NA)
   names(chosen) <- names(columns)
   chosen <- chosen[!is.na(chosen) & names(chosen) %in% c(spec$roles, "effort")]
+  tier <- coordinate_tier(keys, chosen)
   keys[chosen] <- ""
   lapply(stats::setNames(nm = spec$roles), function(role) {
     if (role %in% names(chosen)) {
       return(chosen[[role]])
     }
-    exact <- which(names == role & keys == role)
-    if (length(exact) > 0) {
-      return(exact)
-    }
     tiers <- column_synonyms[[role]]
-    if (identical(role, spec$id)) {
+    if (anyNA(named_columns(columns, role))) {
+      tiers <- list()
+    } else if (role %in% c("x", "y")) {
+      tiers <- c(tiers[tier], tiers)
+    } else if (identical(role, spec$id)) {
       tiers[[length(tiers)]] <- c(tiers[[length(tiers)]], "id")
       tiers <- c(tiers, "name")
     }
-    for (tier in tiers) {
-      found <- which(keys %in% tier)
-      if (length(found) > 0) {
-        return(found)
-      }
-    }
-    integer()
+    found <- which(keys %in% Find(function(tier) any(keys %in% tier), tiers))
+    if (role %in% names[found]) found[names[found] == role] else found
   })
+}
+
+# x and y come as a pair, so a column X of row numbers is not the partner of a northing.
+coordinate_tier <- function(keys, chosen) {
+  given <- keys[chosen[names(chosen) %in% c("x", "y")]]
+  which(mapply(function(x, y) {
+    any(keys %in% x) && any(keys %in% y) && all(given %in% c(x, y))
+  }, column_synonyms$x, column_synonyms$y))
 }
 
 # Leaves the columns that play a role in `columns`, under the role's name, and the rest in
@@ -100,8 +123,9 @@ assign_roles <- function(table, kind, columns = NULL) {
     )
   }
   spare <- if (isTRUE(table$row_names) && !1 %in% unlist(found)) 1L
-  if (kind %in% c("detectors", "sessions") && length(found[[table_roles[[kind]]$id]]) == 0) {
-    found[[table_roles[[kind]]$id]] <- spare
+  id <- table_roles[[kind]]$id
+  if (kind %in% c("detectors", "sessions") && length(found[[id]]) == 0) {
+    found[[id]] <- c(leading_id(table, found, spare), spare)[1]
   }
   found <- unlist(found)
   table$covariates <- table$columns[!seq_along(headers) %in% c(found, spare)]
@@ -109,6 +133,13 @@ assign_roles <- function(table, kind, columns = NULL) {
   table$headers <- stats::setNames(headers[found], names(found))
   check_covariate_names(table)
   table
+}
+
+# secr and oSCR know the id by its place, just before x and y, and so their users name it freely.
+leading_id <- function(table, found, spare) {
+  first <- 1L + length(spare)
+  is_placed <- identical(c(found$x, found$y), first + 1:2) && !first %in% unlist(found)
+  if (is_placed) first
 }
 
 check_covariate_names <- function(table) {
@@ -139,6 +170,25 @@ require_columns <- function(table, roles, remedy = NULL) {
   }
 }
 
+# Captures that have the very column by which the detectors are named are matched on it.
+with_shared_id_column <- function(captures, detectors, columns) {
+  keys <- header_key(names(captures$covariates))
+  header <- vapply(detectors, function(table) unname(table$headers["detector"]), "")
+  shared <- which(keys %in% setdiff(header_key(header), c("id", "name", "x", "v1", NA)))
+  own <- captures$headers["detector"]
+  # Any other name for the detector is a better guess than a site or a location.
+  is_weak <- is.na(own) || header_key(own) %in% column_synonyms$detector[[4]]
+  if (length(shared) != 1 || !is_weak ||
+        lower_case(own) %in% lower_case(columns[!is.na(columns)])) {
+    return(captures)
+  }
+  displaced <- if (!is.na(own)) stats::setNames(captures$columns["detector"], own)
+  captures$columns$detector <- captures$covariates[[shared]]
+  captures$headers[["detector"]] <- names(captures$covariates)[shared]
+  captures$covariates <- c(captures$covariates[-shared], displaced)
+  captures
+}
+
 # Captures by "camera" must not be matched to "station" when the detectors list both.
 check_same_id_column <- function(detectors, captures) {
   if (!has_columns(captures, "detector") || !has_columns(detectors, "detector")) {
@@ -159,7 +209,8 @@ check_columns_argument <- function(columns, call) {
   if (is.null(columns)) {
     return(invisible())
   }
-  if (!is.character(columns) || !rlang::is_named(columns) || anyNA(columns)) {
+  if (!(is.character(columns) || (is.logical(columns) && all(is.na(columns)))) ||
+        !rlang::is_named(columns)) {
     abort_input(
       "{.arg columns} must be named strings, such as {.code c(animal = \"Leopard\")}.", call = call
     )
@@ -175,7 +226,7 @@ check_columns_found <- function(columns, tables, call) {
     return(invisible())
   }
   present <- unique(unlist(lapply(tables, function(t) c(t$headers, names(t$covariates)))))
-  absent <- columns[!tolower(columns) %in% tolower(present)]
+  absent <- columns[!lower_case(columns) %in% c(lower_case(present), NA)]
   if (length(absent) > 0) {
     abort_plain(
       sprintf("`columns` names %s, which no table has.", quoted(absent[1])),

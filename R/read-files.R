@@ -6,22 +6,18 @@ separators <- c("\t", ";", ",", "|", " ")
 header_depth <- 50
 
 read_table_file <- function(path, kind, settings, arg) {
-  if (!file.exists(path) || dir.exists(path) || file.access(path, 4) != 0) {
-    abort_plain(
-      sprintf("`%s` names %s, which is not a file that can be read.", arg, file_label(path)),
-      i = did_you_mean(basename(path), list.files(dirname(path))),
-      i = sprintf("Relative paths start from %s.", file_label(getwd())), call = settings$call
-    )
-  }
+  check_readable(path, arg, settings$call)
   read <- if (is_workbook(path)) read_workbook_table else read_text_table
   table <- read(path, kind, settings)
   table$from_file <- TRUE
+  table$file <- basename(path)
   table
 }
 
 file_origin <- function(source, unit, settings) {
   origin <- new_table(list(), source, settings$call, unit = unit)
   origin$decimal <- settings$decimal
+  origin$takes_decimal <- "decimal" %in% names(settings)
   origin
 }
 
@@ -36,44 +32,60 @@ header_score <- function(fields, kind, columns) {
 find_header <- function(rows, kind, columns) {
   top <- rows$cells[seq_len(min(nrow(rows$cells), header_depth)), , drop = FALSE]
   # One pass over all cells spares a search of every row of a file that has no header.
-  words <- c(unlist(column_synonyms, use.names = FALSE), "id", "name", header_key(columns))
-  likely <- which(rowSums(matrix(header_key(top) %in% words, nrow(top))) > 0)
+  words <- c(unlist(column_synonyms, use.names = FALSE), "id", "name",
+             header_key(columns[!is.na(columns)]))
+  likely <- which(rowSums(matrix(on_distinct(c(top), header_key) %in% words, nrow(top))) > 0)
   scores <- vapply(likely, function(i) header_score(top[i, ], kind, columns), 0)
   if (!any(scores > 0)) {
     return(NULL)
   }
   # A title may mention a role or two, but it has fewer fields than the header.
-  best <- likely[order(-scores, -rowSums(top[likely, , drop = FALSE] != ""))[1]]
+  best <- likely[order(-scores, -rowSums(is_filled(top[likely, , drop = FALSE])))[1]]
   list(row = best, score = max(scores))
+}
+
+# The `text` of a file with its comments blanked, the `comments` alone on their own lines, the `top`
+# of the text, and the separators that are `present` there.
+read_table_text <- function(path, settings) {
+  text <- read_text(path, settings$encoding, settings$call)
+  comments <- ""
+  if (has_pattern(text, "(?m)^[ \t]*(\"?#|```|\"?sep=)")) {
+    lines <- text_lines(text)
+    is_comment <- has_pattern(lines, "^\\s*\"?#")
+    comments <- joined_lines(replace(lines, !is_comment, "")[seq_len(max(which(is_comment), 0))])
+    text <- joined_lines(
+      replace(lines, is_comment | has_pattern(lines, "^\\s*(```.*|\"?sep=.\"?)\\s*$"), "")
+    )
+  }
+  ends <- regexpr(sprintf("^(\\s*+[^\n]++\n){0,%d}", header_depth), text, perl = TRUE,
+                  useBytes = TRUE)
+  top <- `Encoding<-`(regmatches(text, ends), "UTF-8")
+  present <- separators[stringi::stri_detect_fixed(top, separators)]
+  list(text = text, comments = comments, top = top, present = union(present, " "))
 }
 
 read_text_table <- function(path, kind, settings) {
   origin <- file_origin(file_label(path), "line", settings)
-  text <- read_text_lines(path, settings$encoding, settings$call)
-  lines <- which(!grepl("^\\s*(```.*|\"?sep=.\"?)?\\s*$", text, perl = TRUE))
-  text <- text[lines]
-  comment <- grepl("^\\s*\"?#", text, perl = TRUE)
-  top <- utils::head(which(!comment), header_depth)
-  present <- separators[vapply(separators, function(s) any(grepl(s, text[top], fixed = TRUE)), NA)]
-  present <- union(present, " ")
-  headers <- lapply(present, function(separator) {
-    find_header(split_rows(text[top], lines[top], separator), kind, settings$columns)
-  })
-  scores <- vapply(headers, function(header) header$score %||% 0, 0)
+  file <- read_table_text(path, settings)
+  present <- file$present
+  scores <- vapply(present, function(separator) {
+    find_header(split_rows(file$top, separator), kind, settings$columns)$score %||% 0
+  }, 0)
   if (!any(scores > 0) && kind %in% c("captures", "detectors")) {
-    return(density_text_table(text, lines, comment, present, kind, origin, settings))
+    return(density_text_table(file, kind, origin, settings))
   }
   # Blanks also split a header with other separators, so they are the last resort.
   separator <- present[which.max(scores - 100 * (present == " ") * any(scores[present != " "] > 0))]
-  rows <- split_rows(text[!comment], lines[!comment], separator)
+  rows <- split_rows(file$text, separator, origin)
   header <- find_header(rows, kind, settings$columns)$row %||% 1L
   check_not_empty(rows, origin)
   origin$separator <- separator
-  warn_commented_rows(split_rows(text[comment], lines[comment], separator), rows, header, origin)
+  warn_commented_rows(split_rows(file$comments, separator), rows, header, origin)
   headed_table(rows, header, origin, separator == " ")
 }
 
-read_workbook_table <- function(path, kind, settings) {
+# The `rows` of the sheet that holds this kind of table, and their `origin`.
+read_workbook_rows <- function(path, kind, settings) {
   sheets <- workbook_call(path, "excel_sheets", settings$call)
   chosen <- settings$sheets[names(settings$sheets) == kind]
   if (length(chosen) > 0) {
@@ -81,16 +93,22 @@ read_workbook_table <- function(path, kind, settings) {
   }
   contents <- lapply(sheets, read_sheet_rows, path = path, call = settings$call)
   used <- pick_sheet(contents, sheets, path, kind, settings)
-  rows <- contents[[used]]
   origin <- file_origin(sprintf("%s, sheet %s", file_label(path), quoted(sheets[used])), "row",
                         settings)
-  check_not_empty(rows, origin)
+  origin$numbers <- contents[[used]]$numbers
+  check_not_empty(contents[[used]], origin)
+  list(rows = contents[[used]], origin = origin)
+}
+
+read_workbook_table <- function(path, kind, settings) {
+  sheet <- read_workbook_rows(path, kind, settings)
+  rows <- sheet$rows
   header <- find_header(rows, kind, settings$columns)$row
   if (is.null(header) && kind %in% c("captures", "detectors")) {
-    data <- take_rows(rows, which(!startsWith(rows$cells[, 1], "#")))
-    return(density_table(data, NULL, kind, origin, settings))
+    data <- take_rows(rows, which(!has_pattern(rows$cells[, 1], "^#")))
+    return(density_table(data, NULL, kind, sheet$origin, settings))
   }
-  headed_table(rows, header %||% 1L, origin, FALSE)
+  headed_table(rows, header %||% 1L, sheet$origin, FALSE)
 }
 
 pick_sheet <- function(contents, sheets, path, kind, settings) {
@@ -98,15 +116,20 @@ pick_sheet <- function(contents, sheets, path, kind, settings) {
   if (length(filled) <= 1) {
     return(c(filled, 1L)[1])
   }
-  suits <- vapply(contents[filled], function(rows) {
+  suits <- if (kind == "effort") grepl("effort|usage|operat", lower_case(sheets[filled]))
+  suits <- suits %||% vapply(contents[filled], function(rows) {
     header <- find_header(rows, kind, settings$columns)$row
     !is.null(header) && identical(sheet_kind(rows$cells[header, ], settings$columns), kind)
   }, NA)
   if (sum(suits) != 1) {
     abort_plain(
       sprintf("It is not clear which sheet of %s holds the %s.", file_label(path), kind),
-      i = sprintf("Choose from %s with `sheets = c(%s = %s)`.", listed(quoted(sheets)), kind,
-                  quoted(sheets[filled[1]])),
+      i = if ("sheets" %in% names(settings)) {
+        sprintf("Choose from %s with `sheets = c(%s = %s)`.", listed(quoted(sheets)), kind,
+                quoted(sheets[filled[1]]))
+      } else {
+        "Read the sheet with `readxl::read_excel()`, and give the data frame."
+      },
       call = settings$call
     )
   }
@@ -157,7 +180,7 @@ headed_table <- function(rows, header, origin, blank_separated) {
   beyond <- seq_along(names) > rows$sizes[header]
   # Between blanks an empty field leaves no trace, so a short row cannot be aligned.
   short <- data$sizes < width & (blank_separated | data$sizes < 2)
-  bad <- which(short | rowSums(data$cells[, beyond, drop = FALSE] != "") > 0)
+  bad <- which(short | rowSums(is_filled(data$cells[, beyond, drop = FALSE])) > 0)
   refuse_rows(
     rows_origin(data, origin), bad,
     sprintf("Each row must have the %d fields of the header in line %d.", width,
@@ -173,9 +196,9 @@ check_above_header <- function(above, data, origin) {
   if (length(above$lines) == 0 || length(data$lines) == 0) {
     return(invisible())
   }
-  numeric <- grepl("^-?[0-9]", data$cells[1, ])
-  alike <- matrix(grepl("^-?[0-9]", above$cells[, numeric]), length(above$lines))
-  bad <- which(rowSums(above$cells != "") >= 3 & rowSums(alike) >= max(sum(numeric) - 1, 1))
+  numeric <- starts_as_number(data$cells[1, , drop = FALSE])
+  alike <- starts_as_number(above$cells[, numeric, drop = FALSE])
+  bad <- which(rowSums(is_filled(above$cells)) >= 3 & rowSums(alike) >= max(sum(numeric) - 1, 1))
   refuse_rows(
     rows_origin(above, origin), bad, "Some rows above the header look like records.",
     sprintf("it starts with %s", quoted(above$cells[bad, 1])),
@@ -184,20 +207,23 @@ check_above_header <- function(above, data, origin) {
 }
 
 cells_table <- function(rows, names, origin) {
-  cells <- rows$cells
+  columns <- matrix_columns(rows$cells)
   table <- rows_origin(rows, origin)
-  refuse_rows(
-    table, which(grepl("^(grand |sub)?totals?:?$", cells[, 1], ignore.case = TRUE)),
-    "A row of totals is not a record.", "it starts with \"Total\"", "Delete the row."
-  )
-  kept <- which(nzchar(names) | colSums(cells != "") > 0)
+  is_total <- has_pattern(columns[[1]], "(?i)^(grand |sub)?totals?:?$")
+  refuse_rows(table, which(is_total), "A row of totals is not a record.",
+              "it starts with \"Total\"", "Delete the row.")
+  names[is.na(names)] <- "NA"
+  kept <- Filter(function(j) nzchar(names[j]) || any(nzchar(columns[[j]])), seq_along(columns))
   # write.csv() puts row names in a first column with no header.
-  table$row_names <- !nzchar(names[1]) && 1 %in% kept && !anyDuplicated(cells[, 1])
+  table$row_names <- !nzchar(names[1]) && 1 %in% kept && !anyDuplicated(columns[[1]])
   names[!nzchar(names)] <- paste0("V", which(!nzchar(names)))
-  if (any(grepl("[0-9],[0-9]|[.][0-9]{3}(?![0-9])", cells, perl = TRUE))) {
-    table$marks <- proven_marks(cells)
-  }
-  cells[cells %in% missing_text] <- NA
-  table$columns <- stats::setNames(lapply(kept, function(j) cells[, j]), names[kept])
+  # "NA" in quotes may be an id.
+  blanks <- setdiff(missing_text, "NA")
+  columns <- lapply(columns[kept], function(text) {
+    blank <- which(is_among(text, blanks))
+    if (length(blank) > 0) replace(text, blank, NA) else text
+  })
+  table$marks <- file_marks(columns)
+  table$columns <- stats::setNames(columns, names[kept])
   table
 }

@@ -5,6 +5,8 @@ missing_text <- c(
   "#NUM!", "#NAME?", "#NULL!"
 )
 
+ditto_marks <- c("\"", "''", "\u2033", "\u3003", "\u201d", "-\"-", "ditto", "Ditto")
+
 number_pattern <- function(mark, thousands) {
   sprintf(
     "^[-+]?(([0-9]+|[1-9][0-9]{0,2}(%2$s[0-9]{3})+)(%1$s[0-9]*)?|%1$s[0-9]+)([eE][-+]?[0-9]+)?$",
@@ -25,38 +27,80 @@ proven_marks <- function(text) {
   c(".", ",")[c(any(point & !comma), any(comma & !point))]
 }
 
-# Whether a column's points may mark thousands, as in 1.000. Nothing in its file may show otherwise,
-# and something must suggest it: semicolons, or whole numbers that no one would write beside these.
-may_be_thousands <- function(text, table) {
-  dotted <- text[grepl(".", text, fixed = TRUE)]
-  if (length(dotted) == 0 || "." %in% table$marks || !all(fits_mark(dotted, ","))) {
-    return(FALSE)
-  }
-  whole <- abs(as.numeric(text[grepl("^-?[0-9]+$", text)]))
-  identical(table$separator, ";") || (length(whole) > 0 && any(endsWith(dotted, "0"))) ||
-    (any(whole >= 100) && all(grepl("^-?[0-9]{1,2}[.]", dotted)))
+# The marks that a file's columns of numbers prove.
+file_marks <- function(columns) {
+  unique(unlist(lapply(columns, function(text) {
+    first <- utils::head(text[!is.na(text)], 20)
+    if (sum(fits_mark(first, ".") | fits_mark(first, ",")) > length(first) / 2) {
+      proven_marks(unique(text))
+    }
+  })))
 }
 
+# Whether `doubtful` values, such as 1.200, stand beside whole numbers that no one would write with
+# them if their mark were decimal.
+look_like_thousands <- function(doubtful, text) {
+  whole <- abs(as.numeric(text[grepl("^-?[0-9]+$", text)]))
+  (length(whole) > 0 && any(endsWith(doubtful, "0"))) ||
+    (any(whole >= 100) && all(grepl("^-?[0-9]{1,2}[.,]", doubtful)))
+}
+
+# Whether the one `mark` in some `doubtful` values may be taken as decimal. Nothing in their own
+# column proves it. Metres are seldom given to the millimetre, so they need more than other numbers.
+is_decimal_mark <- function(mark, doubtful, text, table, in_metres) {
+  is_proven <- mark %in% table$marks
+  by_commas <- identical(table$separator, ",")
+  usual <- if (mark == ",") is_proven && length(table$marks) == 1 && !by_commas else
+    !"," %in% table$marks && (is_proven || !identical(table$separator, ";"))
+  if (!in_metres) {
+    return(usual && ((is_proven && mark == ".") || !look_like_thousands(doubtful, text)))
+  }
+  usual && !look_like_thousands(doubtful, text) &&
+    is_small_grid(doubtful, text, is_proven || by_commas)
+}
+
+# Only a grid near its own origin has coordinates under 1,000 m, and 130.125 beside 120 is one.
+is_small_grid <- function(doubtful, text, is_likely) {
+  values <- abs(as.numeric(chartr(",", ".", doubtful)))
+  whole <- abs(as.numeric(text[grepl("^-?[0-9]+$", text)]))
+  (is_likely && min(values) <= 2 * diff(range(values))) ||
+    any(whole > min(values) / 2 & whole < 2 * max(values))
+}
+
+# `table$places` holds the text of both coordinates, which are written alike.
 column_mark <- function(text, table, name) {
-  if (!is.null(table$decimal)) {
-    return(table$decimal)
+  distinct <- unique(text)
+  written <- setdiff(distinct, table$numbers)
+  if (!is.null(table$decimal) || !any(grepl("[.,]", written))) {
+    return(table$decimal %||% ".")
   }
-  if (!"," %in% table$marks && !any(grepl(",", text, fixed = TRUE)) &&
-        !may_be_thousands(text, table)) {
-    return(".")
+  is_place <- name %in% c("x", "y") && !is.null(table$places)
+  # A sheet that has turned 1.200 into a number, and left 1.200,5 as text, holds both marks.
+  marks <- union(proven_marks(written),
+                 "."[any(grepl(".", setdiff(distinct, written), fixed = TRUE))])
+  if (length(marks) == 0 && is_place) {
+    marks <- proven_marks(table$places)
   }
-  marks <- proven_marks(text)
   if (length(marks) == 1) {
     return(marks)
   }
-  doubtful <- which(grepl("[.,]", text) & (fits_mark(text, ".") | fits_mark(text, ",")))
-  if (length(marks) == 0 && identical(table$marks, ",") && !any(grepl(".", text, fixed = TRUE))) {
-    return(",")
+  doubtful <- distinct[grepl("[.,]", distinct) &
+                         (fits_mark(distinct, ".") | fits_mark(distinct, ","))]
+  seen <- unique(gsub("[^.,]", "", doubtful))
+  in_metres <- is_place && isTRUE(table$in_metres)
+  if (length(marks) == 0 && length(seen) == 1 &&
+        is_decimal_mark(seen, doubtful, written, table, in_metres)) {
+    return(seen)
   }
+  bad <- which(text %in% doubtful)
   refuse_rows(
-    table, doubtful, sprintf("The decimal mark of column %s is ambiguous.", quoted(name)),
-    quoted(text[doubtful]),
-    "Use one mark throughout, and give `read_scr()` `decimal = \".\"` or `decimal = \",\"`."
+    table, bad, sprintf("The decimal mark of column %s is ambiguous.", quoted(name)),
+    quoted(text[bad]),
+    if (isTRUE(table$takes_decimal)) {
+      "Use one mark throughout, and say which is decimal: `decimal = \".\"` or `decimal = \",\"`."
+    } else {
+      "Convert the column to numbers, or write them without thousands separators."
+    }
   )
   "."
 }
@@ -64,11 +108,25 @@ column_mark <- function(text, table, name) {
 # NA wherever the text is not a number.
 parse_numbers <- function(text, table, name) {
   mark <- column_mark(text, table, name)
-  text[!fits_mark(text, mark)] <- NA
-  if (mark == ",") {
-    return(as.numeric(chartr(",", ".", gsub("[. ']", "", text, perl = TRUE))))
+  on_distinct(text, function(text) {
+    plain <- if (mark == ",") chartr(",", ".", gsub("[. ']", "", text, perl = TRUE)) else
+      gsub("[, ']", "", text, perl = TRUE)
+    as.numeric(ifelse(text %in% table$numbers, text, replace(plain, !fits_mark(text, mark), NA)))
+  })
+}
+
+# A column of a data frame as numbers or labels that base R's functions understand.
+plain_column <- function(values, call) {
+  if (inherits(values, "integer64")) {
+    labels <- as_labels(values)
+    # Beyond this a double loses digits, which only an id would have.
+    return(if (all(abs(as.numeric(labels)) < 2^53, na.rm = TRUE)) as.numeric(labels) else labels)
   }
-  as.numeric(gsub("[, ']", "", text, perl = TRUE))
+  if (inherits(values, "units")) {
+    need_package("units", "to read numbers that have units", call)
+    return(structure(units::drop_units(values), measured_in = units::deparse_unit(values)))
+  }
+  values
 }
 
 describe_cell <- function(values) {
@@ -103,16 +161,17 @@ whole_numbers <- function(table, role, lower, upper, remedy) {
 # A file holds only text, so a covariate is numeric if all its values are numbers.
 typed_covariates <- function(table) {
   if (!isTRUE(table$from_file)) {
-    return(table$covariates)
+    return(lapply(table$covariates, without_units))
   }
   Map(function(text, name) {
-    text[text %in% c(missing_text, "?")] <- NA
-    is_number <- fits_mark(text, ".") | fits_mark(text, ",")
+    text[is_among(text, c(missing_text, "?", ditto_marks))] <- NA
+    is_number <- on_distinct(text, function(text) fits_mark(text, ".") | fits_mark(text, ","))
     words <- which(!is.na(text) & !is_number)
     if (length(words) == 0) {
       numbers <- parse_numbers(text, table, name)
-      known <- which(!is.na(text))
-      finite_numbers(text[known], table_rows(table, known), name)
+      bad <- which(!is.na(text) & !is.finite(numbers))
+      refuse_rows(table, bad, sprintf("Column %s has a number that cannot be read.", quoted(name)),
+                  quoted(text[bad]), "Write it as the others are written.")
       return(numbers)
     }
     if (sum(is_number) >= length(words)) {
@@ -131,7 +190,7 @@ as_covariate <- function(values) {
   if (!is.character(values)) {
     return(values)
   }
-  values <- enc2utf8(values)
+  values <- as_labels(values)
   values[!nzchar(values)] <- NA
   factor(values, levels = sort_labels(values))
 }

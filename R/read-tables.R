@@ -36,13 +36,29 @@ frame_table <- function(x, arg, call) {
       i = "Give each column one value a row, or drop it."
     ), call = call)
   }
-  new_table(columns, sprintf("`%s`", arg), call)
+  unnamed <- names(columns) %in% c(NA, "NA", "")
+  names(columns) <- as_labels(replace(names(columns), unnamed, paste0("V", which(unnamed))))
+  new_table(lapply(columns, frame_column, call), sprintf("`%s`", arg), call)
+}
+
+# Lengths keep their units until it is known which columns are coordinates.
+frame_column <- function(values, call) {
+  # scale() and oSCR leave matrices of one column.
+  if (is.array(values)) {
+    attributes(values)[c("dim", "dimnames", "scaled:center", "scaled:scale")] <- NULL
+  }
+  if (has_units(values)) values else plain_column(values, call)
 }
 
 table_rows <- function(table, i) {
+  if (length(i) == length(table$rows) && !is.unsorted(i, strictly = TRUE)) {
+    return(table)
+  }
   table$columns <- lapply(table$columns, `[`, i)
   table$covariates <- lapply(table$covariates, `[`, i)
   table$rows <- table$rows[i]
+  table$row_sources <- table$row_sources[i]
+  table$usage_text <- table$usage_text[i]
   if (!is.null(table[["usage"]])) {
     table$usage <- lapply(table$usage, `[`, i)
   }
@@ -74,56 +90,4 @@ warn_rows <- function(table, bad, problem, details, remedy) {
   if (length(bad) > 0) {
     warn_plain(problem, row_bullets(table, bad, details), i = remedy)
   }
-}
-
-ascii_lower <- function(x) {
-  chartr("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz", x)
-}
-
-# Distinct labels, as numbers if all are numbers, else alphabetically in every locale.
-sort_labels <- function(x) {
-  x <- unique(x[!is.na(x)])
-  if (all(grepl("^-?[0-9]+([.][0-9]+)?$", x, perl = TRUE))) {
-    return(x[order(as.numeric(x), x, method = "radix")])
-  }
-  x[order(ascii_lower(x), x, method = "radix")]
-}
-
-# as.character() would turn the id 100000 into "1e+05".
-as_labels <- function(x) {
-  if (is.double(x) && !is.object(x)) {
-    distinct <- unique(x)
-    labels <- sprintf("%.15g", distinct)
-    long <- which(abs(distinct) >= 1e15)
-    labels[long] <- sprintf("%.0f", distinct[long])
-    labels[is.na(distinct)] <- NA
-    return(labels[match(x, distinct)])
-  }
-  enc2utf8(as.character(x))
-}
-
-label_column <- function(table, role) {
-  labels <- as_labels(table$columns[[role]])
-  bad <- which(is.na(labels) | !nzchar(labels))
-  refuse_rows(
-    table, bad, sprintf("Every row needs its %s.", role), sprintf("the %s is missing", role),
-    "Fill it in, or remove the row."
-  )
-  labels
-}
-
-# Labels that differ only in case, spacing or a final stop are nearly always one label mistyped,
-# and 007, 7 and 7.0 one label that passed through a spreadsheet.
-# Returns the first row of each later spelling, with a description.
-respelt_labels <- function(labels) {
-  distinct <- unique(labels[!is.na(labels)])
-  keys <- tolower(gsub("\\s+|[.]$", "", distinct, perl = TRUE))
-  keys <- sub("^'?0*([0-9]+)([.]0+)?$", "\\1", keys, perl = TRUE)
-  later <- which(duplicated(keys))
-  list(
-    rows = match(distinct[later], labels),
-    details = sprintf(
-      "%s, but elsewhere %s", quoted(distinct[later]), quoted(distinct[match(keys[later], keys)])
-    )
-  )
 }

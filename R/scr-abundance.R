@@ -154,7 +154,7 @@ region_sums <- function(model, parts, shares, points, call) {
     sums <- zone_sums(model, parts, zones, length(weights), points[rows, , drop = FALSE], call)
     zoned <- c("masses", "seen", "animals")
     c(sums["expected"], lapply(sums[zoned], function(x) {
-      matrix(matrix(x, ncol = length(weights)) %*% weights, nrow(x))
+      matrix(matrix(x, ncol = length(weights)) %times% weights, nrow(x))
     }))
   })
   bind_pieces(pieces)

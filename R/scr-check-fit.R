@@ -65,6 +65,6 @@ prior_led_coefficients <- function(fit) {
   if (!any(known) || nrow(draws) < 20 * length(names)) {
     return(character())
   }
-  parts <- eigen(stats::cov(sweep(draws[, known, drop = FALSE], 2, widths[known], "/")), TRUE)
+  parts <- symmetric_eigen(stats::cov(sweep(draws[, known, drop = FALSE], 2, widths[known], "/")))
   names[known][rowSums(parts$vectors[, parts$values > 0.64, drop = FALSE]^2) > 0.05]
 }

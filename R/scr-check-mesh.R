@@ -65,16 +65,18 @@ seen_by_distance <- function(fit, radii, sigma, call) {
   model <- if (is_open(fit$model)) as_closed_sessions(fit$model, call) else fit$model
   meshes <- lapply(model$data$sessions, function(session) {
     places <- detector_nodes(session, max(sigma, model$search_spacing))
-    extent <- (diff(range(places$x)) + 2 * max(radii)) * (diff(range(places$y)) + 2 * max(radii))
+    extent <- min((diff(range(places$x)) + 2 * max(radii)) * (diff(range(places$y)) +
+                                                                2 * max(radii)),
+                  length(places$x) * pi * max(radii)^2)
     lattice <- new_lattice(places$x, places$y, max(radii), max(sigma / 3, sqrt(extent / 2e5)), call)
-    ring <- 1 + Reduce(`+`, lapply(radii, function(radius) {
-      !cells_near_points(lattice, places$x, places$y, radius)
-    }))
-    cell <- which(ring <= length(radii)) - 1
+    discs <- lapply(radii, cells_near_points, lattice = lattice, x = places$x, y = places$y)
+    kept <- run_cells(discs[[which.max(radii)]])
+    ring <- 1 + Reduce(`+`, lapply(discs, function(runs) !is_in_runs(kept, runs)))
+    cell <- kept - 1
     width <- length(lattice$x)
     cells <- list(x = lattice$x[cell %% width + 1], y = lattice$y[cell %/% width + 1])
     list(cells = new_frame(cells),
-         cell_area = lattice$spacing^2 / 1e4, ring = ring[cell + 1])
+         cell_area = lattice$spacing^2 / 1e4, ring = ring)
   })
   strata <- seq_len(nrow(model$strata))
   even <- list(rows = constant_rows(length(strata), 0), stratum = strata)
@@ -90,7 +92,7 @@ seen_by_distance <- function(fit, radii, sigma, call) {
   units <- population_units(model)
   seen <- seen_shares(model, point[rep(1, length(radii)), , drop = FALSE],
                       t(matrix(sums$seen, ncol = length(radii))), units)
-  drop(seen %*% sums$expected[1, units$stratum])
+  drop(seen %times% sums$expected[1, units$stratum])
 }
 
 # A test cheap enough to follow every fit.

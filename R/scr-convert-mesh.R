@@ -1,13 +1,18 @@
 #' Use your own cells as a mesh
 #'
-#' Converts a secr mask, a data frame, an sf object or a terra raster. secr need not be installed.
+#' Converts a secr mask, oSCR's `ssDF`, a data frame, an sf object or a terra raster. secr need not
+#' be installed.
 #'
 #' @param x One of these, or a list of them named by session:
 #'   * A secr `mask`, which keeps its cell area, its covariates and its scaling of `x` and `y`.
+#'   * An `ssDF`, whose sessions are numbered as those of a `scrFrame`.
 #'   * A data frame with the `x` and `y` of cell centres, optionally `session`, and covariates.
 #'   * An sf object of cell centres, or of cells as polygons of equal area.
 #'   * A terra `SpatRaster`. Cells that are `NA` in every layer are not habitat, and the layers
 #'     become covariates.
+#'
+#'   Cells in a projection that is not true to scale are projected, as detectors are by
+#'   [scr_data()], and get their area on the ground. They then no longer form a lattice.
 #' @param cell_area The area of one cell, in hectares. Needed unless the cells show it, as a square
 #'   lattice does.
 #' @param units The unit of the coordinates, `"m"` or `"km"`. They are stored in metres.
@@ -26,26 +31,46 @@ as_scr_mesh <- function(x, ..., cell_area = NULL, units = "m", crs = NULL, covar
   check_choice(units, c("m", "km"))
   check_choice(fill, c("none", "nearest", "drop"))
   if (!is.null(cell_area)) {
-    check_positive(cell_area)
+    cell_area <- check_positive(in_unit(cell_area, "hectare", "`cell_area`", call), "cell_area")
   }
   if (inherits(x, "gannet_scr_mesh")) {
     check_object(x, "gannet_scr_mesh", "scr_mesh")
     if (!is.null(cell_area) || !is.null(crs)) {
       abort_input("{.arg x} is already a mesh, so leave out {.arg cell_area} and {.arg crs}.")
     }
-    return(with_mesh_covariates(x, covariates, fill, units, call))
+    return(with_mesh_covariates(x, covariates, fill, list(crs = x$crs, units = units), call))
   }
   parts <- if (is_session_list(x)) unclass(x) else list(x)
+  if (inherits(x, "ssDF") && length(parts) > 1) {
+    # As in a scrFrame, oSCR's sessions go by number.
+    names(parts) <- seq_along(parts)
+  }
   check_session_names(parts, "x", call)
-  tables <- Map(cell_table, parts, element_labels(parts, "x"), list(call))
+  tables <- Map(cell_table, parts, element_labels(parts, "x"), list(list(units = units, crs = crs)),
+                list(call))
   plain <- is.null(crs) && inherits(parts[[1]], "mask")
   frame <- coordinate_frame(pooled_coordinates(tables), units, if (plain) NA else crs)
-  sessions <- lapply(split_by_session(tables), table_mesh_session, frame, cell_area)
-  with_mesh_covariates(new_mesh(sessions, frame$crs), covariates, fill, units, call)
+  # The cells are measured in the plane in which they form a lattice.
+  own <- frame
+  if (!is.null(frame$given_crs)) {
+    own <- list(scale = frame$scale, from = if (!is_in_metres(frame$from)) frame$from,
+                crs = frame$given_crs)
+  }
+  mesh <- new_mesh(lapply(split_by_session(tables), table_mesh_session, own, cell_area), own$crs)
+  mesh <- with_mesh_covariates(mesh, covariates, fill, list(crs = own$crs, units = units), call)
+  if (is.null(frame$given_crs)) mesh else
+    projected_mesh(mesh, own$crs, frame$crs, call, has_true_area = !is.null(cell_area))
 }
 
+# Besides those that are read, these say only how secr made the mask.
+mask_attributes <- c(
+  "area", "spacing", "meanSD", "covariates", "names", "row.names", "class", "type", "boundingbox",
+  "polygon", "poly.habitat", "pdotmin", "out.attrs", "parameter", "scale", "seed", "OK",
+  "markingpoints"
+)
+
 # `stated` holds what the object says of its cells, with lengths in its own units.
-cell_table <- function(x, arg, call) {
+cell_table <- function(x, arg, settings, call) {
   stated <- list()
   if (inherits(x, "SpatRaster")) {
     table <- raster_cells(x, arg, call)
@@ -54,6 +79,7 @@ cell_table <- function(x, arg, call) {
     if (inherits(x, "linearmask")) {
       abort_input("{.arg {arg}} is a linear mask, but a mesh must cover an area.", call = call)
     }
+    check_known_parts(attributes(x), mask_attributes, "attribute", sprintf("`%s`", arg), call)
     table <- frame_table(new_frame(list(x = x$x, y = x$y)), arg, call)
     stated <- list(
       area = attr(x, "area") * 1e4, spacing = attr(x, "spacing"),
@@ -68,7 +94,10 @@ cell_table <- function(x, arg, call) {
     table <- frame_table(x, arg, call)
     check_geometry(table, "count")
   }
-  table <- with_numeric_coordinates(assign_roles(table, "cells"))
+  table <- with_numeric_coordinates(assign_roles(table, "cells"), settings)
+  table$covariates$cell_area <- in_unit(table$covariates[["cell_area"]], "hectare",
+                                        "The column `cell_area`", call)
+  table$covariates <- typed_covariates(table)
   if (inherits(x, "mask")) {
     own <- as.list(attr(x, "covariates"))
     table$covariates <- own[!names(own) %in% c("x", "y")]

@@ -1,13 +1,49 @@
-#' Convert a secr capture history
+#' Convert another package's survey
 #'
-#' Converts a `capthist` of one session or several, with its detectors, usage, losses on capture,
-#' places found, and covariates of animals and detectors, time-varying ones included. Sessions and
-#' animals keep their order. secr need not be installed.
+#' Converts a capture history from secr or openCR, a `scrFrame` from oSCR, or a folder in the
+#' Camtrap DP standard. None of those packages need be installed. Anything in the object that could
+#' change the answer is used or refused, and so is any part that gannet does not know.
 #'
-#' Mark-resight, telemetry and acoustic data are refused, as is a detector type that changes
-#' between occasions.
+#' @section secr and openCR:
+#' A `capthist` of one session or several brings its detectors, usage, losses on capture, places
+#' found, and covariates of animals and detectors. Sessions and animals keep their order.
 #'
-#' @param x A `capthist`.
+#' | In the `capthist` | In the survey |
+#' |---|---|
+#' | `intervals` between sessions | The default `intervals` of [scr_open_model()]. |
+#' | `intervals` within one session, as from `join()` | A session for each primary period. |
+#' | The covariate `freq`, as from `squeeze()` | That many animals with each history. |
+#' | `n.mash`, as from `mash()` | A session for each cluster. Covariate `survey` is its old one. |
+#' | `timevaryingcov` of the traps | Detector covariates that change between occasions. |
+#'
+#' Mark-resight, telemetry and acoustic data are not supported. Nor are non-target captures,
+#' covariates of animals that change over time, or a detector type that changes between occasions.
+#'
+#' @section Coming from oSCR:
+#' | In oSCR | In gannet |
+#' |---|---|
+#' | `data2oscr(edf, tdf = list(tdf1, tdf2))` | `scr_data(edf, list(tdf1, tdf2), "proximity")` |
+#' | A `scrFrame` in km | `as_scr_data(x, units = "km")`. Its sessions are `"1"`, `"2"` and so on. |
+#' | An `ssDF`, or `make.ssDF()` | `as_scr_mesh(x, units = "km")`, or [scr_mesh()] |
+#' | `encmod = "B"` | `detector = "proximity"`, and `detectfn = "HN"` in [scr_model()] |
+#' | `encmod = "CLOG"`, `"P"` | `"proximity"` or `"count"`, and `detectfn = "HHN"` |
+#' | `multicatch = TRUE` | `detector = "multi"` |
+#' | `p0 ~ b` | `g0 ~ bk`, since oSCR's response is to one trap |
+#' | `p0 ~ sex`, `sig ~ sex` | `hcov = "sex"`, with `g0 ~ h2` and `sigma ~ h2` |
+#' | `trapcov.names = "day"` | Nothing: `day.1`, `day.2` after the `/` are the covariate `day`. |
+#' | `d0`, per pixel | `D`, per hectare |
+#' | `sig`, in the units of the traps | `sigma`, in metres |
+#'
+#' @section Camtrap DP:
+#' A detector is a location, and its effort is the days of its deployments. Captures are the
+#' observations of one species that have an `individualID`, once for each event. A record's day is
+#' that of its deployment's time zone. Sex, life stage, bait and habitat become covariates.
+#'
+#' @param x A `capthist`, a `scrFrame`, or the path of a Camtrap DP folder.
+#' @param detector For a `scrFrame` or Camtrap DP, the type of detector, as in [scr_data()]. By
+#'   default `"proximity"`, or `"count"` for a `scrFrame` that has counts above 1.
+#' @param species For Camtrap DP, a `scientificName`. Needed if several have individuals.
+#' @param occasion_length For Camtrap DP, the days in one occasion (1 by default).
 #' @inheritParams scr_data
 #' @inherit scr_data return
 #' @examples
@@ -20,144 +56,41 @@
 #' as_scr_data(structure(counts, class = "capthist", traps = traps))
 #' @export
 as_scr_data <- function(x, ..., units = "m", crs = NULL, session_covariates = NULL,
-                        occasion_covariates = NULL) {
+                        occasion_covariates = NULL, detector = NULL, species = NULL,
+                        occasion_length = NULL, drop_inactive = FALSE) {
   check_dots_unused(..., .aliases = survey_aliases[c("sessioncov", "timecov")])
   call <- rlang::current_env()
   if (inherits(x, "gannet_scr_data") && nargs() == 1) {
     return(check_object(x, "gannet_scr_data", "scr_data"))
   }
-  if (!inherits(x, "capthist")) {
+  settings <- list(
+    detector = detector, none = "", units = units, crs = crs,
+    session_covariates = session_covariates,
+    occasion_covariates = occasion_covariates, occasion_length = occasion_length,
+    drop_inactive = drop_inactive, call = call
+  )
+  given <- names(Filter(Negate(is.null), list(
+    detector = detector, species = species, occasion_length = occasion_length, crs = crs,
+    units = if (!missing(units)) units
+  )))
+  refuse <- function(unused, what) {
+    for (arg in intersect(unused, given)) {
+      abort_plain(sprintf("`%s` is not used with %s.", arg, what), i = "Remove it.", call = call)
+    }
+  }
+  if (inherits(x, "capthist")) {
+    refuse(c("detector", "species", "occasion_length"), "a capthist")
+    capthist_survey(x, settings)
+  } else if (inherits(x, "scrFrame") && is.list(x)) {
+    refuse(c("species", "occasion_length"), "a scrFrame")
+    scr_frame_survey(x, settings, any(c("units", "crs") %in% given))
+  } else if (rlang::is_string(x)) {
+    refuse(c("units", "crs"), "Camtrap DP, which has longitudes and latitudes")
+    camtrap_survey(x, settings, species)
+  } else {
     abort_input(c(
-      "{.arg x} must be a secr {.cls capthist}, not {describe_value(x)}.",
+      "{.arg x} must be a {.cls capthist}, a {.cls scrFrame} or a folder, not {describe_value(x)}.",
       i = "Use {.fn scr_data} for data frames, and {.fn read_scr} for files."
     ))
   }
-  parts <- if (is.list(x)) unclass(x) else stats::setNames(list(x), attr(x, "session")[1])
-  names(parts) <- names(parts) %||% seq_along(parts)
-  check_session_names(parts, "x", call)
-  traps <- lapply(parts, attr, "traps")
-  detector <- secr_detector(parts, traps, call)
-  search <- detector %in% search_detectors
-  tables <- Map(secr_detector_table, traps, names(parts), search, list(call))
-  ids <- lapply(tables, function(table) unique(table$columns$detector))
-  settings <- survey_settings(
-    detector = detector, none = "", units = units, crs = crs, keep_order = TRUE,
-    effort = Map(secr_usage, parts, ids), session_covariates = session_covariates,
-    occasion_covariates = occasion_covariates, varying_covariates = secr_varying(traps),
-    call = call
-  )
-  build_survey(secr_capture_table(parts, ids, search, call), tables, settings)
-}
-
-secr_detector <- function(parts, traps, call) {
-  detector <- unique(unlist(lapply(traps, attr, "detector")))
-  if (length(detector) != 1 || !detector %in% c(point_detectors, search_detectors)) {
-    abort_input(c(
-      "{.arg x} must have detectors of one type throughout.",
-      x = if (length(detector) > 0) "It has {.val {detector}}." else "It has no detectors.",
-      i = "The types are {.val {c(point_detectors, search_detectors)}}."
-    ), call = call)
-  }
-  resighted <- c(
-    lapply(traps, function(t) any(attr(t, "markocc") < 1)),
-    lapply(parts, function(p) any(c("Tu", "Tm", "Tn") %in% names(attributes(p))))
-  )
-  if (any(unlist(resighted))) {
-    abort_input(c(
-      "{.arg x} holds mark-resight data, which gannet does not model.",
-      i = "Keep only the marking occasions, with secr's {.fn subset}."
-    ), call = call)
-  }
-  detector
-}
-
-secr_table <- function(columns, covariates, source, call, rows = NULL, unit = "row") {
-  table <- new_table(columns, source, call, rows, unit)
-  table$covariates <- covariates[!names(covariates) %in% c("animal", "detector", "x", "y")]
-  table$headers <- stats::setNames(nm = names(columns))
-  table
-}
-
-secr_detector_table <- function(traps, label, search, call) {
-  id <- if (search) attr(traps, "polyID") %||% rep(1, length(traps$x)) else attr(traps, "row.names")
-  shape <- if (search) as.integer(droplevels(as.factor(id))) else seq_along(id)
-  rows <- order(shape)
-  covariates <- lapply(as.list(attr(traps, "covariates")), `[`, shape[rows])
-  secr_table(
-    list(detector = as_labels(id)[rows], x = traps$x[rows], y = traps$y[rows]), covariates,
-    sprintf("the traps of session %s", quoted(label)), call, rows
-  )
-}
-
-secr_usage <- function(part, id) {
-  usage <- attr(attr(part, "traps"), "usage")
-  if (is.null(usage)) matrix(1, length(id), dim(part)[2]) else unname(as.matrix(usage))
-}
-
-# secr lists, for each covariate, the detector column that applies on each occasion.
-secr_varying <- function(traps) {
-  names <- unique(unlist(lapply(traps, function(t) names(attr(t, "timevaryingcov")))))
-  lapply(stats::setNames(nm = names), function(name) {
-    columns <- lapply(traps, function(t) {
-      columns <- attr(t, "timevaryingcov")[[name]]
-      if (is.numeric(columns)) names(attr(t, "covariates"))[columns] else columns
-    })
-    columns[lengths(columns) > 0]
-  })
-}
-
-secr_capture_table <- function(parts, ids, search, call) {
-  records <- Map(secr_records, parts, ids, names(parts), search, list(call))
-  sizes <- lengths(lapply(records, `[[`, "row"))
-  covariates <- Map(function(part, found) {
-    lapply(as.list(attr(part, "covariates")), `[`, found$row)
-  }, parts, records)
-  columns <- stack_columns(records)
-  columns$session <- factor(rep(names(parts), sizes), names(parts))
-  secr_table(
-    columns[names(columns) != "row"], stack_columns(pool_covariates(covariates, sizes)),
-    "`x`", call, sprintf("%d of session %s", columns$row, quoted(columns$session))
-  )
-}
-
-secr_records <- function(part, id, label, search, call) {
-  animals <- dimnames(part)[[1]] %||% as.character(seq_len(dim(part)[1]))
-  counts <- array(as.numeric(part), dim(part))
-  found <- which(counts != 0, arr.ind = TRUE)
-  value <- counts[found]
-  if (length(dim(part)) == 2) {
-    # Old versions of secr store the signed trap number of each animal and occasion.
-    found <- cbind(found, abs(value))
-    value <- sign(value)
-  }
-  fits <- all(found[, 3] <= length(id)) && !anyNA(counts) && !anyDuplicated(animals)
-  if (!fits || !all(seq_along(animals) %in% found[, 1])) {
-    abort_plain(
-      sprintf("Session %s of `x` is not a valid capture history.", quoted(label)),
-      i = "Each animal needs its own id and a detection at a listed trap. Run `secr::verify()`.",
-      call = call
-    )
-  }
-  records <- list(
-    row = unname(found[, 1]), animal = animals[found[, 1]], occasion = unname(found[, 2]),
-    detector = id[found[, 3]], count = abs(value), lost = value < 0
-  )
-  if (search) {
-    records <- with_secr_places(records, attr(part, "detectedXY"), label, call)
-  }
-  lapply(records, `[`, order(records$row))
-}
-
-# secr sorts the places found by detector, occasion and animal, which is the order of the array.
-with_secr_places <- function(records, places, label, call) {
-  if (NROW(places) != sum(records$count)) {
-    abort_plain(
-      sprintf("Session %s of `x` has %d detections, but %d places found.", quoted(label),
-              sum(records$count), NROW(places)),
-      i = "Run `secr::verify()` on it.", call = call
-    )
-  }
-  records <- lapply(records, rep, times = records$count)
-  records$count[] <- 1
-  c(records, list(x = as.numeric(places[, 1]), y = as.numeric(places[, 2])))
 }

@@ -1,14 +1,24 @@
 # Turns the table of detections into each session's animals and captures.
 
-# Types every column once, for all sessions.
-capture_records <- function(table, frame, settings) {
-  require_columns(table, c("animal", if (!settings$dated) "occasion"))
+# One table of all detections, with every column typed.
+capture_records <- function(tables, frame, settings) {
+  table <- stack_captures(lapply(tables, typed_records, frame, settings), settings)
+  warn_respelt_levels(table, table$covariates)
+  warn_unidentified(table)
+  warn_several_species(table, table$covariates)
+  table$covariates <- lapply(table$covariates, as_covariate)
+  table
+}
+
+# Each file is typed by itself, since each has its own way to write numbers and dates.
+typed_records <- function(table, frame, settings) {
+  require_columns(table, c("animal", if (settings$dated) "date" else "occasion"))
   check_geometry(table, "count")
   animal <- label_column(table, "animal")
   distinct <- unique(animal)
   typed <- list(
     animal = animal, count = rep(1L, length(animal)), lost = lost_column(table),
-    placeholder = animal %in% distinct[tolower(distinct) == tolower(settings$none)]
+    placeholder = is_among(animal, distinct[lower_case(distinct) == lower_case(settings$none)])
   )
   real <- which(!typed$placeholder)
   if (has_columns(table, "count")) {
@@ -20,18 +30,18 @@ capture_records <- function(table, frame, settings) {
   if (settings$dated) {
     days <- with_days(table_rows(table, real), "date", settings$date_order)$columns$date
     typed$date <- replace(rep(NA_real_, length(animal)), real, days)
+    typed$clock <- if (!is.null(settings$effort)) as_labels(format(table$columns$date))
+    table$columns$occasion <- NULL
   } else {
     occasion <- occasion_column(table)
     typed$occasion <- abs(occasion)
     typed$lost <- typed$lost | occasion < 0
+    table$columns[c("date", "time")] <- NULL
   }
   table$columns[names(typed)] <- typed
-  table <- with_capture_places(table, frame, settings)
-  covariates <- typed_covariates(table)
-  warn_respelt_levels(table, covariates)
-  warn_unidentified(table)
-  warn_several_species(table, covariates)
-  table$covariates <- lapply(covariates, as_covariate)
+  report_guessed_roles(table, settings$columns)
+  table <- without_record_columns(with_capture_places(table, frame, settings), animal)
+  table$covariates <- typed_covariates(table)
   table
 }
 
@@ -46,7 +56,7 @@ lost_column <- function(table) {
   if (!has_columns(table, "lost")) {
     return(logical(length(table$rows)))
   }
-  text <- tolower(as.character(table$columns$lost))
+  text <- lower_case(as.character(table$columns$lost))
   lost <- text %in% c("true", "t", "yes", "y", "1")
   bad <- which(!lost & !text %in% c("false", "f", "no", "n", "0", NA))
   refuse_rows(
@@ -64,7 +74,8 @@ with_capture_places <- function(table, frame, settings) {
     require_columns(table, "detector")
   }
   if (settings$search || !has_columns(table, "detector")) {
-    places <- table_in_metres(with_numeric_coordinates(table_rows(table, real)), frame)$columns
+    places <- with_numeric_coordinates(table_rows(table, real), settings)
+    places <- table_in_metres(places, frame)$columns
     table$columns$x <- replace(as.numeric(blank), real, places$x)
     table$columns$y <- replace(as.numeric(blank), real, places$y)
   }
@@ -77,6 +88,9 @@ with_capture_places <- function(table, frame, settings) {
 
 build_session <- function(records, layout, occasions, label, settings) {
   check_placeholders(records, label, settings$none)
+  if (is.null(layout$effort) && length(layout$varying) > 0) {
+    occasions <- occasions %||% ncol(layout$varying[[1]])
+  }
   stated <- records$columns$occasion
   if (!settings$dated) {
     effort <- session_effort(records, layout, occasions, label)
@@ -88,10 +102,12 @@ build_session <- function(records, layout, occasions, label, settings) {
     records$columns$occasion <- calendar$occasion
     effort <- calendar$effort
   }
-  check_effort_at_captures(records, effort, layout)
+  active <- calendar$active %||%
+    (effort[cbind(records$columns$detector, records$columns$occasion)] > 0)
+  records <- active_records(records, active, layout, settings)
   ids <- session_animals(records, settings)
   records$columns$id <- records$columns$animal
-  records$columns$animal <- match(records$columns$id, ids)
+  records$columns$animal <- positions(records$columns$id, ids)
   records <- table_rows(records, order(records$columns$animal, records$columns$occasion))
   check_losses(records)
   covariates <- first_known(records$covariates, records$columns$animal, records, "animal")
@@ -106,6 +122,7 @@ build_session <- function(records, layout, occasions, label, settings) {
   session$vertices <- layout$vertices
   session$shape <- if (settings$search) shape_kind(settings[["detector"]])
   session$occasion_dates <- calendar$dates
+  session$runs <- layout$varying
   session
 }
 
@@ -134,7 +151,7 @@ check_placeholders <- function(records, label, none) {
     )
   }
   suspect <- "^(9{3,}|-[0-9]+|0+|none|nil|null|dummy|empty|nocapt.*)$"
-  if (length(animal) == 1 && !placeholder && grepl(suspect, tolower(animal))) {
+  if (length(animal) == 1 && !placeholder && grepl(suspect, lower_case(animal))) {
     warn_rows(
       records, 1L,
       sprintf("The only animal of session %s looks like a placeholder.", quoted(label)),
@@ -158,6 +175,7 @@ warn_late_start <- function(occasion, label) {
 session_effort <- function(records, layout, occasions, label) {
   occasion <- records$columns$occasion
   effort <- layout$effort
+  attributes(effort)[c("days", "hour")] <- NULL
   if (!is.null(occasions)) {
     check_whole(occasions, upper = most_occasions, arg = "occasions", call = records$call)
   }
@@ -202,7 +220,7 @@ locate_records <- function(records, layout, settings) {
   columns <- records$columns
   row <- NULL
   if (has_columns(records, "detector")) {
-    row <- match(columns$detector, layout$id)
+    row <- positions(columns$detector, layout$id)
     bad <- which(is.na(row))
     refuse_rows(
       records, bad, sprintf("Some captures are at detectors that %s does not list.", layout$source),
@@ -237,21 +255,39 @@ locate_by_place <- function(records, layout) {
   row
 }
 
-check_effort_at_captures <- function(records, effort, layout) {
+# A detector with no effort can catch nothing, so either the record or the effort is wrong.
+active_records <- function(records, active, layout, settings) {
   columns <- records$columns
-  bad <- which(effort[cbind(columns$detector, columns$occasion)] == 0)
-  refuse_rows(
-    records, bad, "Some captures are at a detector with zero effort.",
-    sprintf("animal %s at %s on occasion %d", quoted(columns$animal[bad]),
-            quoted(layout$id[columns$detector[bad]]), columns$occasion[bad]),
-    sprintf("Correct the capture, or the effort for %s.", layout$source)
+  bad <- which(!active)
+  details <- sprintf(
+    "animal %s at %s on %s", quoted(columns$animal[bad]), quoted(layout$id[columns$detector[bad]]),
+    if (settings$dated) format_day(columns$date[bad]) else paste("occasion", columns$occasion[bad])
   )
+  problem <- if (settings$dated) "on a day when their detector was not deployed" else
+    "at a detector with zero effort"
+  if (!settings$drop_inactive) {
+    refuse_rows(
+      records, bad, sprintf("Some captures %s %s.", if (settings$dated) "fall" else "are", problem),
+      details,
+      c(sprintf("Correct the capture, or the %s %s.",
+                if (is.null(layout$deployments)) "effort for" else "start and end in",
+                layout$source),
+        "To leave these captures out, give `drop_inactive = TRUE`.")
+    )
+  } else if (length(bad) > 0) {
+    inform_plain(sprintf("Left out %s %s.", counted(length(bad), "capture"), problem),
+                 row_bullets(records, bad, details))
+  }
+  table_rows(records, which(active))
 }
 
 # The records are sorted by animal and occasion.
 check_losses <- function(records) {
   columns <- records$columns
   lost <- which(columns$lost)
+  if (length(lost) == 0) {
+    return(invisible())
+  }
   last <- columns$occasion[lost][match(columns$animal, columns$animal[lost])]
   bad <- which(columns$occasion > last)
   refuse_rows(

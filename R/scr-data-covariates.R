@@ -18,6 +18,23 @@ first_known <- function(covariates, group, table, what) {
   }, covariates, names(covariates))
 }
 
+# What camtrapR says of each picture describes no animal or station. Nor does what it says of a
+# camera or a tag, unless that stays the same within each `group`.
+without_record_columns <- function(table, group) {
+  if (isTRUE(table$is_part)) {
+    return(table)
+  }
+  keys <- header_key(names(table$covariates))
+  dropped <- grepl("^(deltatime.*|directory.*|file(name|path).*|hierarchicalsubject|nimages)$",
+                   keys)
+  doubtful <- grep("^(make|model|camera(id)?|(date|time)[xy]?|metadata(?!sex|age).*)$", keys,
+                   perl = TRUE)
+  first <- if (length(doubtful) > 0) match(group, group)
+  dropped[doubtful] <- vapply(table$covariates[doubtful], function(v) !identical(v, v[first]), NA)
+  table$covariates <- table$covariates[!dropped]
+  table
+}
+
 # Gives every session the same columns, of the same type and with the same factor levels. `parts`
 # holds each session's list of columns, and `sizes` its number of rows.
 pool_covariates <- function(parts, sizes) {
@@ -88,21 +105,39 @@ session_covariate_frame <- function(labels, settings) {
 }
 
 pairing_bullets <- function(labels, partners) {
-  lines <- paste0(labels, ": ", partners)
-  if (length(lines) > 6) {
-    lines <- c(lines[1:5], sprintf("and %d more, which `summary()` shows", length(lines) - 5))
-  }
-  stats::setNames(lines, rep("*", length(lines)))
+  bullets(paste0(labels, ": ", partners), "and %d more, which `summary()` shows")
 }
 
 add_session_tables <- function(sessions, settings) {
   sizes <- vapply(sessions, function(session) ncol(session$effort), 0L)
   columns <- pool_covariates(occasion_columns(sizes, settings), sizes)
   varying <- varying_arguments(names(sessions), settings)
+  found <- unique(unlist(lapply(sessions, function(session) names(session$runs))))
   Map(function(session, columns, size, i) {
     session$occasion_covariates <- new_frame(columns, size)
-    with_varying_covariates(session, lapply(varying, `[[`, i), settings$call)
+    runs <- lapply(stats::setNames(nm = found), session_run, session, settings$call)
+    session$runs <- NULL
+    session$detectors[intersect(found, names(session$detectors))] <- NULL
+    with_varying_covariates(session, c(lapply(varying, `[[`, i), runs), settings$call)
   }, sessions, columns, sizes, seq_along(sessions))
+}
+
+# A covariate that changes in one session may be constant, or unknown, in another.
+session_run <- function(name, session, call) {
+  run <- session$runs[[name]]
+  size <- dim(session$effort)
+  if (is.null(run)) {
+    return(matrix(as.vector(session$detectors[[name]] %||% NA_real_), size[1], size[2]))
+  }
+  if (ncol(run) != size[2]) {
+    abort_plain(
+      sprintf("%s has %s.1 to %2$s.%d, but its session has %s.", session$source, name, ncol(run),
+              counted(size[2], "occasion")),
+      i = "Give one column for each occasion, or rename the columns if they are not by occasion.",
+      call = call
+    )
+  }
+  run
 }
 
 # `sizes` holds the number of occasions, named by session.
@@ -156,7 +191,7 @@ with_varying_covariates <- function(session, given, call) {
         check_choice(column, names(detectors)[-(1:3)], arg, call)
       }
       session$detectors[intersect(values, names(session$detectors))] <- NULL
-      values <- do.call(cbind, lapply(unclass(detectors)[values], as.vector))
+      values <- columns_matrix(unclass(detectors)[values])
     }
     values <- detector_matrix(values, detectors$detector, arg, call)
     if (ncol(values) != ncol(session$effort)) {

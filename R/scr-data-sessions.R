@@ -14,7 +14,8 @@ check_session_names <- function(x, arg, call) {
 }
 
 element_labels <- function(x, arg) {
-  if (is.null(names(x))) arg else sprintf("%s$%s", arg, names(x))
+  if (!is.null(names(x))) sprintf("%s$%s", arg, names(x)) else
+    if (length(x) > 1) sprintf("%s[[%d]]", arg, seq_along(x)) else arg
 }
 
 # One element of `x` for each session. Anything but a named list serves them all.
@@ -39,15 +40,12 @@ by_session <- function(x, labels, arg, call) {
 
 # The rows of `records` in each session, named by session and in session order.
 session_rows <- function(records, layouts, settings) {
-  declared <- unique(c(
-    names(layouts),
-    if (is_session_list(settings$effort)) names(settings$effort), names(settings$occasions)
-  ))
+  declared <- unique(c(names(layouts), names(settings$effort), names(settings$occasions)))
   if (!has_columns(records, "session")) {
     if (length(declared) > 1) {
       require_columns(records, "session")
     }
-    warn_unmarked_sessions(records)
+    if (!anyNA(named_columns(settings$columns, "session"))) warn_unmarked_sessions(records)
     return(stats::setNames(list(seq_along(records$rows)), declared %||% "1"))
   }
   session <- label_column(records, "session")
@@ -99,13 +97,16 @@ check_session_labels <- function(records, session, with_detectors) {
 
 warn_unmarked_sessions <- function(records) {
   names <- names(records$covariates)
-  likely <- header_key(names) %in% c("year", "season", "survey", "surveyid", "primary", "period")
+  likely <- grepl(
+    "sess|sesion|season|^x?(year|yr|survey|primary|period|campaign|study|trip)(id|no|name|year)?$",
+    header_key(names)
+  )
   for (name in names[likely]) {
     if (length(unique(records$covariates[[name]])) > 1) {
       warn_plain(
         sprintf("%s has no session column, so all its rows form one session.", records$source),
         i = sprintf(
-          "If %1$s marks sessions, give `columns = c(session = %1$s)`. If not, rename it.",
+          "If %1$s marks sessions, give `columns = c(session = %1$s)`. If not, `c(session = NA)`.",
           quoted(name)
         )
       )

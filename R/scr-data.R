@@ -17,13 +17,15 @@ survey_aliases <- c(
 #'
 #' @section Columns:
 #' Column names may be in any letter case, and common synonyms are understood (`individual`,
-#' `trap`, `station`, `easting`, `longitude` and so on). Name any other in `columns`. Columns
-#' with no role are covariates, and their text becomes factors whose levels are pooled over
-#' sessions. An animal's covariate is its first known value, in occasion order.
+#' `trap`, `station`, `easting`, `longitude` and so on). Name any other in `columns`. A guess that
+#' could change the likelihood is reported, and `columns` overrules it. Columns with no role are
+#' covariates, and their text becomes factors whose levels are pooled over sessions. An animal's
+#' covariate is its first known value, in occasion order. What camtrapR says of each picture, such
+#' as `FileName`, is left out.
 #'
 #' | Table | Column | Meaning |
 #' |---|---|---|
-#' | `captures` | `animal` | The animal's id. |
+#' | `captures` | `animal` | The animal's id. Tags that were rounded as numbers are refused. |
 #' | | `occasion` | Counts from 1 in each session. Negative if the animal was not released. |
 #' | | `detector` | The detector's id. Its exact `x` and `y` will do instead. |
 #' | | `session` | Optional: the session's label. |
@@ -33,19 +35,42 @@ survey_aliases <- c(
 #' | | `session` | Optional: the session in which the row applies. |
 #' | | `effort1`, `effort2`, ... | Optional: effort on each occasion (`effort` if only one). |
 #'
+#' As in secr and oSCR, a column of `/` in `detectors` has effort on its left and covariates on its
+#' right. There `day.1`, `day.2` and so on are one covariate, `day`, that changes between occasions.
+#'
 #' @section Sessions:
-#' Whatever is given by session is matched by name, never by position. Sessions are ordered as
-#' numbers if all labels are numbers, else alphabetically ignoring case; a factor keeps the order
-#' of its levels. A session that caught nothing still informs density. Declare it by naming it in
-#' `detectors`, `effort` or `occasions`, or with one row of `captures` whose animal is `none` and
-#' whose occasion is the number of occasions.
+#' Whatever is given by session is matched by name. Sessions are ordered as numbers if all labels
+#' are numbers, else alphabetically ignoring case; a factor keeps the order of its levels. A session
+#' that caught nothing still informs density. Declare it by naming it in `detectors`, `effort` or
+#' `occasions`, or with one row of `captures` whose animal is `none` and whose occasion is the
+#' number of occasions.
+#'
+#' Several unnamed tables of detectors or effort are matched, with a message, by the first of these
+#' that settles it: a session's label in each file's name; the ids of the detectors; one table of
+#' captures for each; sessions labelled 1, 2, 3.
 #'
 #' @section Dated records:
-#' `captures` may have a `date` in place of `occasion`, if `detectors` has the `start` and `end` of
-#' each deployment, in several rows where a detector was interrupted. Occasions are then runs of
-#' `occasion_length` calendar days from the session's first start. Effort is the number of days in
-#' the occasion on which the detector ran, counting its first and last day in full. Times of day
-#' and time zones are not used: a record belongs to the date written in it.
+#' `captures` may have a `date` in place of `occasion`. Occasions are then runs of
+#' `occasion_length` calendar days from the session's first day, and effort is the sum over their
+#' days. The dates settle the sessions if only one of the tables names them. There are two ways to
+#' say when detectors ran:
+#'
+#' * `detectors` has the `start` and `end` of each deployment, which count in full. A detector may
+#'   have several rows. The days from `Problem1_from` to `Problem1_to`, and so on, are taken off,
+#'   except a first or last one that has a record.
+#' * `effort` has a column for each day, named by its date, as camtrapR's `cameraOperation()` gives.
+#'   Its `NA` means not deployed.
+#'
+#' A record belongs to the date written in it, whatever its time zone. Its time of day matters only
+#' if the days of `effort` begin at another hour, as in `2024-01-31+12h`. Dates that a spreadsheet
+#' half converted, swapping day and month in some, are refused.
+#'
+#' @section Coordinates:
+#' Coordinates are stored in metres, and columns of class `units` are converted. With a `crs`, the
+#' map's scale is measured at the detectors. Longitude and latitude, Mercator, and any projection
+#' that is out by 1% in area or 2% in length are projected to the local UTM zone, or to an
+#' equal-area projection if they span more than 6 degrees. A mesh or an outline may still be given
+#' in the first projection.
 #'
 #' @section Searches:
 #' For polygons and transects, `detectors` has one row for each vertex, in order and repeating the
@@ -53,7 +78,8 @@ survey_aliases <- c(
 #' needs `detector` only where shapes overlap. A find must lie in its polygon, or within 1 m of its
 #' transect.
 #'
-#' @param captures A data frame or sf object with one row for each detection.
+#' @param captures A data frame or sf object with one row for each detection, or a list of them.
+#'   Names on the list are sessions.
 #' @param detectors A data frame or sf object with one row for each detector, or a list of them
 #'   named by session.
 #' @param detector The type of detector:
@@ -64,19 +90,21 @@ survey_aliases <- c(
 #'   * `"capped"`: a proximity detector that records at most one animal an occasion.
 #'   * `"polygon"`, `"transect"`: a searched area or line.
 #'   * `"polygonX"`, `"transectX"`: a search that finds an animal at most once an occasion.
-#' @param effort A matrix of detectors by occasions, or a list of them named by session. 0 means
-#'   not in use. Rows are matched to detectors by their names if they have any, else by order. By
-#'   default effort comes from the columns of `detectors`, or else is 1 throughout.
+#' @param effort A matrix of detectors by occasions, a data frame or a file like it, or several of
+#'   these named by session. 0 means not in use. Rows are matched to detectors by their names or a
+#'   column of ids, else by order. A table may instead have a row for each `detector` and `occasion`
+#'   or `date`, with its `effort`. By default effort comes from the columns of `detectors`, or else
+#'   is 1 throughout. `"binary"` or `"numeric"` says how to read a string there such as `11`, which
+#'   is otherwise decided only where the data leave no doubt.
 #' @param ... Must be empty.
 #' @param none The animal id that marks a session with no detections.
 #' @param occasions The number of occasions: one number, or numbers named by session. By default it
 #'   comes from the effort, or else is the last occasion with a detection.
 #' @param units The unit of the coordinates, `"m"` or `"km"`. They are stored in metres.
-#' @param crs The coordinate reference system, as [sf::st_crs()] takes it. Longitude and latitude
-#'   (`4326`) and Mercator are projected to the local UTM zone, or to an equal-area projection if
-#'   they span more than 6 degrees. `NA` says that coordinates which look like degrees are not.
+#' @param crs The coordinate reference system, as [sf::st_crs()] takes it, such as `4326` for
+#'   longitude and latitude. `NA` says that coordinates which look like degrees are not.
 #' @param columns Names for columns that are not recognised, such as
-#'   `c(animal = "Leopard", effort = "Hours")`.
+#'   `c(animal = "Leopard", effort = "Hours")`. `NA` says that no column has that role.
 #' @param session_covariates A data frame, or a file, with a `session` column and one row for each
 #'   session.
 #' @param occasion_covariates A data frame, or a file, with one row for each occasion, and
@@ -88,6 +116,8 @@ survey_aliases <- c(
 #'   each session one occasion.
 #' @param date_order For dates such as 01/02/2024, `"dmy"`, `"mdy"` or `"ymd"`. Needed only when
 #'   the dates leave it in doubt.
+#' @param drop_inactive Whether to leave out, with a message, captures at a detector that had no
+#'   effort at the time. By default they are refused.
 #' @return A survey, of class `gannet_scr_data`. See [summary.gannet_scr_data()] for its methods.
 #' @examples
 #' traps <- data.frame(detector = c("A", "B", "C"), x = c(0, 50, 100), y = 0)
@@ -100,7 +130,8 @@ survey_aliases <- c(
 scr_data <- function(captures, detectors, detector, effort = NULL, ..., none = "NONE",
                      occasions = NULL, units = "m", crs = NULL, columns = NULL,
                      session_covariates = NULL, occasion_covariates = NULL,
-                     varying_covariates = NULL, occasion_length = NULL, date_order = NULL) {
+                     varying_covariates = NULL, occasion_length = NULL, date_order = NULL,
+                     drop_inactive = FALSE) {
   check_dots_unused(..., .aliases = survey_aliases)
   call <- rlang::current_env()
   rlang::check_required(captures)
@@ -110,19 +141,26 @@ scr_data <- function(captures, detectors, detector, effort = NULL, ..., none = "
     occasions = occasions, units = units, crs = crs, columns = columns,
     session_covariates = session_covariates, occasion_covariates = occasion_covariates,
     varying_covariates = varying_covariates, occasion_length = occasion_length,
-    date_order = date_order, call = call
+    date_order = date_order, drop_inactive = drop_inactive, call = call
   )
-  tables <- if (is_session_list(detectors)) {
-    check_session_names(detectors, "detectors", call)
-    Map(frame_table, detectors, element_labels(detectors, "detectors"), list(call))
-  } else {
-    list(frame_table(detectors, "detectors", call))
-  }
-  build_survey(frame_table(captures, "captures", call), tables, settings)
+  build_survey(frame_tables(captures, "captures", call), frame_tables(detectors, "detectors", call),
+               settings)
 }
 
-survey_settings <- function(..., call) {
-  settings <- list(..., call = call)
+frame_tables <- function(x, arg, call) {
+  # A list of columns is one table gone wrong, and not many.
+  if (!is_session_list(x) || length(x) == 0 || (arg == "captures" && is.null(dim(x[[1]])))) {
+    x <- list(x)
+  }
+  Map(frame_table, x, element_labels(x, arg), list(call))
+}
+
+survey_settings <- function(..., effort = NULL, drop_inactive = FALSE, call) {
+  check_flag(drop_inactive, call = call)
+  is_style <- rlang::is_string(effort, effort_styles)
+  settings <- list(..., effort = if (!is_style) effort,
+                   effort_style = if (is_style) effort else "auto",
+                   drop_inactive = drop_inactive, call = call)
   check_choice(settings[["detector"]], c(point_detectors, search_detectors), "detector", call)
   check_choice(settings$units, c("m", "km"), "units", call)
   check_columns_argument(settings$columns, call)
@@ -143,53 +181,87 @@ survey_settings <- function(..., call) {
   settings
 }
 
-# The one route to a survey. `detectors` is a list of tables, named by session unless one serves
-# them all.
+# The one route to a survey. `captures` and `detectors` are lists of tables, named by session if the
+# call named them.
 build_survey <- function(captures, detectors, settings) {
-  captures <- assign_roles(captures, "captures", settings$columns)
   detectors <- lapply(detectors, assign_roles, "detectors", settings$columns)
-  check_columns_found(settings$columns, c(list(captures), detectors), settings$call)
-  settings$dated <- has_columns(captures, "date") && !has_columns(captures, "occasion")
+  captures <- lapply(captures, function(table) {
+    table <- assign_roles(table, "captures", settings$columns)
+    table <- with_shared_id_column(table, detectors, settings$columns)
+    lapply(detectors, check_same_id_column, table)
+    table
+  })
+  efforts <- effort_tables(settings$effort, settings)
+  check_columns_found(settings$columns, c(captures, detectors, efforts), settings$call)
+  settings$dated <- is_dated(captures[[1]], settings)
   check_dated_arguments(settings)
-  lapply(detectors, check_same_id_column, captures)
-  detectors <- lapply(detectors, with_numeric_coordinates)
+  detectors <- lapply(detectors, with_numeric_coordinates, settings)
   frame <- coordinate_frame(pooled_coordinates(detectors), settings$units, settings$crs)
-  detectors <- lapply(detectors, table_in_metres, frame)
-  if (settings$dated) {
-    detectors <- lapply(detectors, with_deployment_days, settings)
-  }
-  layouts <- detector_layouts(detectors, settings)
   records <- capture_records(captures, frame, settings)
+  given <- session_detectors(lapply(detectors, table_in_metres, frame), records, settings)
+  in_step <- if (is.null(names(detectors))) names(given)
+  settings["effort"] <- list(name_by_session(efforts, records, "effort", in_step))
+  layouts <- detector_layouts(with_usage(given, records, settings), settings)
+  if (settings$dated) {
+    records <- with_dated_sessions(records, layouts, settings)
+  }
   rows <- session_rows(records, layouts, settings)
   labels <- names(rows)
-  if (settings$dated) {
-    check_dated_sessions(layouts, labels, settings$call)
-  }
-  sessions <- Map(
+  check_dated_effort(settings, labels)
+  sessions <- without_repeated_warnings(Map(
     function(i, layout, effort, occasions, label) {
+      own <- table_rows(records, i)
       if (!is.null(effort)) {
-        layout$effort <- effort_argument(effort, layout, settings$call)
+        layout$effort <- effort_matrix(effort, layout, max(own$columns[["occasion"]], 0), settings)
       }
-      build_session(table_rows(records, i), layout, occasions, label, settings)
+      build_session(own, layout, occasions, label, settings)
     },
     rows, by_session(layouts, labels, "detectors", settings$call),
     by_session(settings$effort, labels, "effort", settings$call),
     by_session(settings$occasions, labels, "occasions", settings$call), labels
-  )
-  structure(list(
+  ))
+  survey <- list(
     format_version = format_version, detector = settings[["detector"]], crs = frame$crs,
     units = settings$units, sessions = add_session_tables(sessions, settings),
     session_covariates = session_covariate_frame(labels, settings)
-  ), class = "gannet_scr_data")
+  )
+  survey$given_crs <- frame$given_crs
+  structure(survey, class = "gannet_scr_data")
+}
+
+# The tables of detectors, named by session unless one serves them all.
+session_detectors <- function(tables, records, settings) {
+  if (settings$dated && is.null(settings$effort)) {
+    tables <- with_deployment_sessions(lapply(tables, with_deployment_days, settings), records)
+  }
+  tables <- name_by_session(split_by_session(tables), records, "detectors")
+  check_session_names(tables, "detectors", settings$call)
+  tables
+}
+
+# Occasions that the table gives are used, unless the call asks for dates.
+is_dated <- function(captures, settings) {
+  given <- names(settings$columns)[!is.na(settings$columns)]
+  asks <- !"occasion" %in% given && ("date" %in% given || !is.null(settings$occasion_length))
+  has_columns(captures, "date") && (asks || !has_columns(captures, "occasion"))
+}
+
+check_dated_effort <- function(settings, labels) {
+  if (settings$dated && length(labels) > 1 && length(settings$effort) == 1) {
+    abort_input(c(
+      "With dated captures in several sessions, {.arg effort} must be given for each.",
+      i = "Give a list named by session."
+    ), call = settings$call)
+  }
 }
 
 check_dated_arguments <- function(settings) {
-  unused <- if (settings$dated) c("effort", "occasions") else c("occasion_length", "date_order")
+  unused <- if (settings$dated) "occasions" else c("occasion_length", "date_order")
   for (arg in unused[!vapply(settings[unused], is.null, NA)]) {
     abort_input(c(
       "Argument {.arg {arg}} is not used.",
       i = if (settings$dated) {
-        "With dated records, occasions and effort come from the deployment dates. Remove it."
+        "With dated records, occasions come from the dates. Remove it."
       } else {
         "It is for captures that have a {.field date} and no {.field occasion} column."
       }

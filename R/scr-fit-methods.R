@@ -121,7 +121,7 @@ vcov.gannet_scr_fit <- function(object, ...) {
   if (object$method == "posterior") {
     return(stats::cov(coefficient_draws(object)))
   }
-  covariance <- tcrossprod(object$covariance_root)
+  covariance <- tcross_product(object$covariance_root)
   covariance[object$unfixed, ] <- covariance[, object$unfixed] <- NA
   covariance
 }

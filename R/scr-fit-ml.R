@@ -14,9 +14,9 @@ fit_ml <- function(run) {
   mode <- find_mode(run, with_priors = FALSE)
   names <- names(model$start)
   estimate <- stats::setNames(mode$derived[seq_along(names)], names)
-  parts <- eigen(mode$information, symmetric = TRUE)
+  parts <- symmetric_eigen(mode$information)
   fixed <- parts$values > least_information
-  directions <- model$scale %*% parts$vectors
+  directions <- model$scale %times% parts$vectors
   root <- t(t(directions[, fixed, drop = FALSE]) / sqrt(parts$values[fixed]))
   loose <- directions[, !fixed, drop = FALSE]
   spread <- match(model$spreads, spread_names(model), nomatch = 0L)

@@ -33,11 +33,20 @@ climb <- function(run, target, starts) {
             if (run$progress) "Finding the mode", run$call)
 }
 
+# The inverse of a scale, whose rows may differ in size by many powers of ten.
+unscaling <- function(scale) {
+  sizes <- sqrt(rowSums(scale^2))
+  balanced <- scale / sizes
+  parts <- cpp_singular(balanced)
+  left <- t(balanced %times% parts$vectors) / parts$values
+  t(t(parts$vectors %times% (left / parts$values)) / sizes)
+}
+
 # The highest maximum, with the `values` of all that converged.
 highest_maximum <- function(run, target) {
   starts <- starting_points(run$model, run$start, run$seed)
   scaling <- target$scaling
-  scaled <- function(points) t(solve(scaling$scale, t(points) - scaling$centre, tol = 0))
+  scaled <- function(points) t(unscaling(scaling$scale) %times% (t(points) - scaling$centre))
   converged <- function(maxima) vapply(maxima, `[[`, "", "outcome") == "converged"
   maxima <- climb(run, target, scaled(starts$first))
   if (!any(converged(maxima))) {
@@ -72,6 +81,8 @@ find_mode <- function(run, with_priors) {
     limits <- log_sd_limits(priors, length(names))
     best <- stats::optim(pmin(pmax(log_sds, limits[1, ]), limits[2, ]), objective,
                          method = "L-BFGS-B", lower = limits[1, ], upper = limits[2, ])$par
+    # optim() calls the BLAS, so its last digits are dropped.
+    best <- pmin(pmax(round(best, 5), limits[1, ]), limits[2, ])
     if (max(abs(best - log_sds)) < 0.01) {
       break
     }
@@ -96,20 +107,33 @@ spread_precisions <- function(spread, log_sds) {
 
 normal_summary <- function(mode, spread, log_sds) {
   prior <- diag(spread_precisions(spread, log_sds), length(spread))
-  parts <- eigen(mode$information - prior, symmetric = TRUE)
-  precision <- parts$vectors %*% (t(parts$vectors) * pmax(parts$values, 1e-6))
-  list(precision = precision, linear = drop((precision + prior) %*% mode$point), spreads = spread)
+  parts <- symmetric_eigen(mode$information - prior)
+  precision <- parts$vectors %times% (t(parts$vectors) * pmax(parts$values, 1e-6))
+  list(precision = precision, linear = drop((precision + prior) %times% mode$point),
+       spreads = spread)
 }
 
 # The log density of the log SDs, with the coefficients integrated out of the summary.
 log_marginal <- function(log_sds, summary, priors) {
   spread <- summary$spreads
-  root <- chol(summary$precision + diag(spread_precisions(spread, log_sds), length(spread)))
+  root <- cholesky(summary$precision + diag(spread_precisions(spread, log_sds), length(spread)))
   prior <- unlist(Map(function(prior, log_sd) {
     at <- (exp(log_sd) - prior$shift) / prior$scale
     density <- getExportedValue("stats", prior$distribution)
     max(do.call(density, c(list(at), as.list(prior$parameters), log = TRUE)), -1e3) + log_sd
   }, priors, log_sds[seq_along(priors)]))
-  sum(backsolve(root, summary$linear, transpose = TRUE)^2) / 2 - sum(log(diag(root))) -
+  sum((summary$linear %times% invert_upper(root))^2) / 2 - sum(log(diag(root))) -
     sum(log_sds[spread]) + sum(prior)
+}
+
+# Whether the posterior has the mode that was `saved`, at the same height. No other would.
+has_mode <- function(run, saved) {
+  mode <- find_mode(run, with_priors = TRUE)
+  close <- function(part, tolerance) {
+    is.numeric(saved[[part]]) == is.numeric(mode[[part]]) &&
+      length(saved[[part]]) == length(mode[[part]]) &&
+      all(abs(saved[[part]] - mode[[part]]) < tolerance)
+  }
+  close("point", 0.01) && close("log_sds", 1e-3) &&
+    close("value", if (is.null(mode$log_sds)) 1e-5 else 1e-2)
 }

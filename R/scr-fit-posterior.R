@@ -98,8 +98,8 @@ sampling_space <- function(run, mode) {
   model <- run$model
   target <- fixed_target(run, TRUE, mode$log_sds)
   if (is.null(mode$summary)) {
-    parts <- eigen(mode$information, symmetric = TRUE)
-    root <- parts$vectors %*% (t(parts$vectors) / sqrt(pmax(abs(parts$values), 0.01)))
+    parts <- symmetric_eigen(mode$information)
+    root <- parts$vectors %times% (t(parts$vectors) / sqrt(pmax(abs(parts$values), 0.01)))
     return(list(target = target, whitening = list(centre = mode$point, scale = root)))
   }
   size <- length(model$start)

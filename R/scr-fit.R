@@ -80,6 +80,7 @@ fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws
 # `start` is the user's own.
 sample_scr <- function(run, sampling, start) {
   settings <- c(sampling[names(sampling) != "draws"], list(start = start))
+  run$made_stages <- function(stages) has_mode(run, stages$mode)
   with_journal(run, settings, sampling$draws, function(run) {
     add_draws <- if (is_open(run$model)) with_open_draws else with_scr_draws
     result <- add_draws(new_fit(run, "posterior", fit_posterior(run, sampling)))

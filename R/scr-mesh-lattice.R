@@ -1,5 +1,6 @@
 # Marks cells of a square lattice by runs along its rows, so the cost grows with detectors times
-# rows and never with detectors times cells. Cells are numbered with x varying fastest.
+# rows, and never with the empty land between them. Cells are numbered with x varying fastest, and
+# a set of them is the first (`from`) and last (`to`) of each of its runs.
 
 most_candidate_cells <- 2e7
 
@@ -8,42 +9,58 @@ new_lattice <- function(x, y, buffer, spacing, call) {
   from <- c(min(x), min(y)) - buffer + spacing / 2
   to <- c(max(x), max(y)) + buffer
   size <- floor((to - from) / spacing + 1e-10) + 1
-  if (prod(size) > most_candidate_cells) {
-    enough <- ceiling(1.01 * spacing * sqrt(prod(size) / most_candidate_cells))
+  lattice <- list(spacing = spacing, extent = to - from)
+  check_cell_count(max(pi * (buffer / spacing)^2, size * 10), lattice, call)
+  axis <- function(i) pmin(from[i] + (seq_len(max(size[i], 0)) - 1) * spacing, to[i])
+  c(list(x = axis(1), y = axis(2)), lattice)
+}
+
+check_cell_count <- function(count, lattice, call) {
+  if (count > most_candidate_cells) {
     abort_plain(
-      sprintf("The mesh is too large for memory: it spans %s cells, and the limit is %s.",
-              with_commas(prod(size)), with_commas(most_candidate_cells)),
+      sprintf("The mesh is too large for memory: it may have %s cells, and a tenth as many a row.",
+              with_commas(most_candidate_cells)),
       x = sprintf("The detectors and buffer cover %s by %s m, at a spacing of %s m.",
-                  with_commas(to[1] - from[1]), with_commas(to[2] - from[2]), format(spacing)),
+                  with_commas(lattice$extent[1]), with_commas(lattice$extent[2]),
+                  as_labels(lattice$spacing)),
       i = sprintf("Raise `spacing` to %s m or more, lower `buffer`, or look for a stray detector.",
-                  with_commas(enough)),
+                  with_commas(ceiling(1.01 * sqrt(prod(lattice$extent) / most_candidate_cells)))),
       call = call
     )
   }
-  axis <- function(i) pmin(from[i] + (seq_len(max(size[i], 0)) - 1) * spacing, to[i])
-  list(x = axis(1), y = axis(2), spacing = spacing)
 }
 
-# TRUE for each cell in a run from column `first` to column `last` of `row`.
+joined_runs <- function(...) {
+  runs <- stack_columns(list(...))
+  rows <- order(runs$from)
+  from <- runs$from[rows]
+  to <- cummax(runs$to[rows])
+  is_first <- from > c(-Inf, to)[seq_along(from)] + 1
+  list(from = from[is_first], to = to[c(is_first[-1], length(to) > 0)])
+}
+
+run_cells <- function(runs) {
+  sizes <- runs$to - runs$from + 1
+  rep(runs$from - 1, sizes) + sequence(sizes)
+}
+
+is_in_runs <- function(cells, runs) {
+  cells <= c(-Inf, runs$to)[findInterval(cells, runs$from) + 1]
+}
+
+# The cells from column `first` to column `last` of `row`.
 cells_in_runs <- function(lattice, row, first, last) {
   width <- length(lattice$x)
-  size <- width * length(lattice$y)
   first <- pmax(first, 1)
   last <- pmin(last, width)
   kept <- first <= last
   offset <- (row[kept] - 1) * width
-  cumsum(tabulate(offset + first[kept], size) - tabulate(offset + last[kept] + 1, size)) > 0
+  joined_runs(list(from = offset + first[kept], to = offset + last[kept]))
 }
 
 cells_near_points <- function(lattice, x, y, radius) {
-  rows_each <- 2 * radius / lattice$spacing + 3
-  batch <- max(1, floor(max(2e5, length(lattice$x) * length(lattice$y) / 8) / rows_each))
-  near <- FALSE
-  for (start in seq(1, length(x), by = batch)) {
-    i <- start:min(start + batch - 1, length(x))
-    near <- near | cells_in_discs(lattice, x[i], y[i], radius)
-  }
-  near
+  batches <- row_chunks(length(x), 10 * (2 * radius / lattice$spacing + 3))
+  do.call(joined_runs, lapply(batches, function(i) cells_in_discs(lattice, x[i], y[i], radius)))
 }
 
 cells_in_discs <- function(lattice, x, y, radius) {
@@ -74,7 +91,7 @@ cells_in_polygons <- function(lattice, polygons) {
     x0 = xy[, 1], y0 = xy[, 2], x1 = xy[following, 1], y1 = xy[following, 2],
     polygon = rep(rep(seq_along(polygons), lengths(polygons)), sizes)
   )
-  scan_polygons(lattice, edges, TRUE) | scan_polygons(lattice, edges, FALSE)
+  joined_runs(scan_polygons(lattice, edges, TRUE), scan_polygons(lattice, edges, FALSE))
 }
 
 # The even-odd rule along each row. An edge owns its lower end or its upper end, never both.

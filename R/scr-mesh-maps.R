@@ -9,20 +9,25 @@ habitat_polygons <- function(habitat, data, call, arg = "habitat") {
     if (is.matrix(habitat) && ncol(habitat) == 2 && is.null(colnames(habitat))) {
       colnames(habitat) <- c("x", "y")
     }
-    table <- with_numeric_coordinates(assign_roles(frame_table(habitat, arg, call), "cells"))
+    table <- assign_roles(frame_table(habitat, arg, call), "cells")
+    table <- with_numeric_coordinates(table, data["units"])
     if (length(table$rows) < 3) {
       abort_input("{.arg {arg}} needs at least three vertices.", call = call)
     }
-    return(list(list(cbind(table$columns$x, table$columns$y) * metres_per(data$units))))
+    xy <- lapply(table$columns[c("x", "y")], `*`, metres_per(data$units))
+    if (is_in_given_crs(xy$x, xy$y, data)) {
+      xy <- project_points(xy$x, xy$y, data$given_crs, data$crs)
+    }
+    return(list(list(cbind(xy$x, xy$y))))
   }
-  geometry <- sf::st_geometry(aligned_polygons(habitat, data$crs, data$units, arg, call))
+  geometry <- sf::st_geometry(aligned_polygons(habitat, data, arg, call))
   unlist(lapply(geometry, function(shape) {
     if (inherits(shape, "POLYGON")) list(unclass(shape)) else unclass(shape)
   }), recursive = FALSE)
 }
 
-# An sf object of polygons, in metres in the system `crs`.
-aligned_polygons <- function(x, crs, units, arg, call) {
+# An sf object of polygons, in metres. A `plane` has the `crs`, `units` and `given_crs` of a survey.
+aligned_polygons <- function(x, plane, arg, call) {
   need_package("sf", sprintf("to read `%s`", arg), call)
   x <- sf::st_as_sf(if (inherits(x, "sfg")) sf::st_sfc(x) else x)
   x <- x[!sf::st_is_empty(x), ]
@@ -34,18 +39,23 @@ aligned_polygons <- function(x, crs, units, arg, call) {
     ), call = call)
   }
   if (is.na(sf::st_crs(x))) {
-    return(sf::st_set_geometry(x, sf::st_geometry(x) * metres_per(units)))
+    x <- sf::st_set_geometry(x, sf::st_geometry(x) * metres_per(plane$units))
+    box <- sf::st_bbox(x)
+    if (!is_in_given_crs(box[c(1, 3)], box[c(2, 4)], plane)) {
+      return(x)
+    }
+    x <- sf::st_set_crs(x, plane$given_crs)
   }
-  if (is.null(crs)) {
+  if (is.null(plane$crs)) {
     check_map_in_metres(sf::st_crs(x), arg, call)
     return(x)
   }
-  sf::st_transform(x, crs)
+  sf::st_transform(x, plane$crs)
 }
 
 # With no `crs` on the survey, a map can only be taken to share its plane.
 check_map_in_metres <- function(crs, arg, call) {
-  if (!isTRUE(tolower(crs$units_gdal) %in% c("metre", "meter", "m"))) {
+  if (!is_in_metres(crs)) {
     abort_input(c(
       "{.arg {arg}} is not in metres, and there is no {.arg crs} to project it to.",
       i = "Give {.arg crs} with the coordinates of the detectors or cells."
@@ -53,10 +63,10 @@ check_map_in_metres <- function(crs, arg, call) {
   }
 }
 
-with_mesh_covariates <- function(mesh, maps, fill, units, call) {
+with_mesh_covariates <- function(mesh, maps, fill, plane, call) {
   if (!is.null(maps)) {
     maps <- if (is_session_list(maps)) maps else list(maps)
-    mesh$sessions <- with_map_values(mesh$sessions, maps, mesh$crs, units, call)
+    mesh$sessions <- with_map_values(mesh$sessions, maps, plane, call)
   }
   if (all(vapply(mesh$sessions, function(session) ncol(session$cells), 0L) == 2)) {
     return(mesh)
@@ -97,12 +107,12 @@ with_pooled_levels <- function(sessions) {
       pooled)
 }
 
-with_map_values <- function(sessions, maps, crs, units, call) {
+with_map_values <- function(sessions, maps, plane, call) {
   pooled <- function(axis) unlist(lapply(sessions, function(s) s$cells[[axis]]), use.names = FALSE)
   xy <- cbind(pooled("x"), pooled("y"))
   values <- do.call(c, lapply(seq_along(maps), function(i) {
     read <- if (inherits(maps[[i]], "SpatRaster")) raster_values else polygon_values
-    columns <- as.list(read(maps[[i]], xy, crs, units, call))
+    columns <- as.list(read(maps[[i]], xy, plane, call))
     name <- rlang::names2(maps)[i]
     if (nzchar(name) && length(columns) == 1) stats::setNames(columns, name) else columns
   }))
@@ -121,26 +131,30 @@ with_map_values <- function(sessions, maps, crs, units, call) {
   }, sessions, cumsum(sizes) - sizes, sizes)
 }
 
-raster_values <- function(raster, xy, crs, units, call) {
+raster_values <- function(raster, xy, plane, call) {
   need_package("terra", "to read rasters", call)
   if (!nzchar(terra::crs(raster))) {
-    xy <- xy / metres_per(units)
-  } else if (is.null(crs)) {
+    box <- as.vector(terra::ext(raster)) * metres_per(plane$units)
+    if (is_in_given_crs(box[1:2], box[3:4], plane)) {
+      xy <- do.call(cbind, project_points(xy[, 1], xy[, 2], plane$crs, plane$given_crs))
+    }
+    xy <- xy / metres_per(plane$units)
+  } else if (is.null(plane$crs)) {
     check_map_in_metres(parse_crs(terra::crs(raster), call), "covariates", call)
   } else {
-    xy <- do.call(cbind, project_points(xy[, 1], xy[, 2], sf::st_crs(crs), terra::crs(raster)))
+    xy <- do.call(cbind, project_points(xy[, 1], xy[, 2], plane$crs, terra::crs(raster)))
   }
   terra::extract(raster, unname(xy))
 }
 
-polygon_values <- function(map, xy, crs, units, call) {
+polygon_values <- function(map, xy, plane, call) {
   if (!inherits(map, c("sf", "SpatVector", "Spatial"))) {
     abort_input(c(
       "{.arg covariates} must be terra rasters or sf polygons, not {describe_value(map)}.",
       i = "Read a file with {.fn terra::rast} or {.fn sf::st_read}."
     ), call = call)
   }
-  map <- aligned_polygons(map, crs, units, "covariates", call)
+  map <- aligned_polygons(map, plane, "covariates", call)
   points <- sf::st_as_sf(as.data.frame(xy), coords = 1:2, crs = sf::st_crs(map))
   hits <- sf::st_intersects(map, points)
   # Where polygons meet or overlap, the first one gives the value.

@@ -8,11 +8,11 @@
 #' is overestimated. The defaults come from the spread of recaptures, which understates sigma when
 #' the array is small beside a home range, so confirm them with [check_fit()].
 #'
-#' A mesh whose bounding rectangle holds more than 20 million cells is refused.
+#' A mesh of more than 20 million cells is refused.
 #'
 #' @param data A survey, from [read_scr()], [scr_data()] or [as_scr_data()].
 #' @param buffer How far the mesh reaches beyond the detectors, in metres, whatever the survey's
-#'   `units`. By default 5 times the spread of recaptures.
+#'   `units`. It may be of class `units`. By default 5 times the spread of recaptures.
 #' @param spacing The side of a cell, in metres. By default half the spread of recaptures.
 #' @param habitat Polygons outside which no animal is centred: an sf or terra object, or a data
 #'   frame with the `x` and `y` of one outline. Without a coordinate reference system it is taken
@@ -70,7 +70,7 @@ scr_mesh <- function(data, buffer, spacing, habitat = NULL, ..., shape = "buffer
                    0L)
     sessions <- stats::setNames(sessions[twin], labels)
   }
-  with_mesh_covariates(new_mesh(sessions, data$crs), covariates, fill, data$units, call)
+  with_mesh_covariates(new_mesh(sessions, data$crs), covariates, fill, data, call)
 }
 
 pooled_plan <- function(plans, call) {
@@ -102,12 +102,12 @@ new_mesh_session <- function(cells, cell_area, spacing, buffer, mean_sd = NULL) 
 }
 
 mesh_size <- function(data, buffer, spacing, call) {
-  size <- list(buffer = buffer, spacing = spacing)
+  size <- list(buffer = in_metres(buffer, call = call), spacing = in_metres(spacing, call = call))
   absent <- names(size)[vapply(size, is.null, NA)]
   for (arg in setdiff(names(size), absent)) {
     check_positive(size[[arg]], arg, call)
   }
-  if (data$units == "km" && isTRUE(buffer < 100)) {
+  if (data$units == "km" && !has_units(buffer) && isTRUE(buffer < 100)) {
     warn_input(c(
       "{.arg buffer} and {.arg spacing} are in metres, although the survey was given in km.",
       i = "For {buffer} km, give {.code buffer = {buffer * 1000}}."
@@ -123,8 +123,8 @@ mesh_size <- function(data, buffer, spacing, call) {
       i = "Give a {.arg buffer} of 4 to 5 sigma and a {.arg spacing} of half a sigma, in metres."
     ), call = call)
   }
-  size$buffer <- buffer %||% signif(5 * sigma, 2)
-  size$spacing <- spacing %||% signif(min(sigma / 2, size$buffer / 4), 2)
+  size$buffer <- size$buffer %||% signif(5 * sigma, 2)
+  size$spacing <- size$spacing %||% signif(min(sigma / 2, size$buffer / 4), 2)
   inform_plain(
     sprintf("Using %s.", paste0("`", absent, " = ", as_labels(unlist(size[absent])), "` m",
                                 collapse = " and ")),
@@ -138,30 +138,32 @@ mesh_cells <- function(plan, size, shape, detector, label, call) {
   places <- plan$places
   lattice <- new_lattice(places$x, places$y, size$buffer, size$spacing, call)
   width <- length(lattice$x)
-  kept <- rep(TRUE, width * length(lattice$y))
-  if (shape == "buffer" && length(kept) > 0) {
-    kept <- switch(shape_kind(detector),
+  runs <- list(from = 1, to = as.numeric(width) * length(lattice$y))
+  if (shape == "buffer" && runs$to > 0) {
+    runs <- switch(shape_kind(detector),
       polygon = cells_in_polygons(lattice, list(list(buffered_hull(places, size$buffer)))),
       transect = cells_near_transects(lattice, places, size$buffer),
       cells_near_points(lattice, places$x, places$y, size$buffer)
     )
   }
-  if (sum(kept) < 2) {
+  check_cell_count(sum(runs$to - runs$from + 1), lattice, call)
+  kept <- run_cells(runs)
+  if (length(kept) < 2) {
     abort_plain(
       sprintf("The mesh of session %s has fewer than two cells.", quoted(label)),
       i = "Lower `spacing` or raise `buffer`. Both are in metres.", call = call
     )
   }
   if (!is.null(plan$polygons)) {
-    kept <- kept & cells_in_polygons(lattice, plan$polygons)
-    if (sum(kept) < 2) {
+    kept <- kept[is_in_runs(kept, cells_in_polygons(lattice, plan$polygons))]
+    if (length(kept) < 2) {
       abort_plain(
         sprintf("`habitat` covers fewer than two cells of session %s.", quoted(label)),
         i = "Check that it has the coordinate system and units of the detectors.", call = call
       )
     }
   }
-  cell <- which(kept) - 1L
+  cell <- kept - 1
   list(x = lattice$x[cell %% width + 1L], y = lattice$y[cell %/% width + 1L])
 }
 
@@ -193,14 +195,6 @@ cells_near_transects <- function(lattice, vertices, buffer) {
 
 # The mesh of each session of `data`, in its order.
 mesh_for_sessions <- function(mesh, data, call = rlang::caller_env()) {
-  if (!is.null(mesh$crs) && !is.null(data$crs) && !same_crs(mesh$crs, data$crs)) {
-    abort_plain(
-      "`mesh` and `data` have different coordinate reference systems.",
-      x = sprintf("The mesh has %s, and the survey %s.", crs_label(mesh$crs), crs_label(data$crs)),
-      i = "Use `scr_mesh()`, or project the cells to the survey's `crs` before `as_scr_mesh()`.",
-      call = call
-    )
-  }
   labels <- names(data$sessions)
   sessions <- stats::setNames(by_session(mesh$sessions, labels, "mesh", call), labels)
   for (i in seq_along(labels)) {

@@ -149,8 +149,8 @@ distinct_rows <- function(columns, size) {
 
 average_tables <- function(tables, weights, level, scale, floor = 0) {
   column <- function(name) do.call(cbind, lapply(tables, `[[`, name))
-  estimate <- drop(column("estimate") %*% weights)
-  se <- sqrt(drop((column("se")^2 + (column("estimate") - estimate)^2) %*% weights))
+  estimate <- drop(column("estimate") %times% weights)
+  se <- sqrt(drop((column("se")^2 + (column("estimate") - estimate)^2) %times% weights))
   # Weights may add up to a rounding error over 1.
   estimate <- if (scale %in% c("logit", "curve")) pmin(estimate, 1) else estimate
   z <- stats::qnorm((1 + level) / 2)

@@ -12,7 +12,9 @@ checked_settings <- function(data, meshes, arguments, call) {
     conditional = arguments$conditional, hcov = arguments$hcov, groups = arguments$groups,
     fixed = checked_fixed(arguments$fixed, call),
     binomial_size = checked_binomial_size(arguments$binomial_size, data, call),
-    search_spacing = checked_search_spacing(arguments$search_spacing, data, meshes, call)
+    search_spacing = checked_search_spacing(
+      in_metres(arguments$search_spacing, "search_spacing", call), data, meshes, call
+    )
   )
 }
 
@@ -56,6 +58,8 @@ check_animal_covariates <- function(arguments, data, call) {
   }
 }
 
+parameter_units <- c(sigma = "m", w = "m", move.a = "m", D = "1/hectare", superD = "1/hectare")
+
 checked_fixed <- function(fixed, call) {
   if (length(fixed) > 0 && !(rlang::is_named(fixed) && (is.list(fixed) || is.numeric(fixed)))) {
     abort_input(c(
@@ -65,6 +69,10 @@ checked_fixed <- function(fixed, call) {
   }
   fixed <- as.list(fixed)
   for (name in intersect(names(fixed), names(scr_links))) {
+    if (name %in% names(parameter_units)) {
+      fixed[name] <- list(in_unit(fixed[[name]], parameter_units[[name]],
+                                  sprintf("`fixed$%s`", name), call))
+    }
     check_positive(fixed[[name]], paste0("fixed$", name), call)
     if (scr_links[[name]] == "logit") {
       check_between(fixed[[name]], 0, 1, paste0("fixed$", name), call)

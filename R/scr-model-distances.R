@@ -55,6 +55,7 @@ check_connected <- function(tables, sites, animals, place, call) {
 }
 
 checked_distances <- function(x, session, mesh, label, call) {
+  x <- in_metres(x, "distance", call)
   ids <- session$detectors$detector
   size <- c(length(ids), nrow(mesh$cells))
   refuse <- function(problem, remedy) {

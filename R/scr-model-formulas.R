@@ -111,6 +111,7 @@ variable_catalogue <- function(model, parameter) {
       kinds("occasion", covariates$Occasion), kinds("detector", covariates$Detector),
       kinds("slot", covariates[["Time-varying detector"]]),
       kinds("occasion", "tcov"[length(covariates$Occasion) > 0]),
+      kinds("detector", "detector"),
       kinds("detector", "kcov"[length(covariates$Detector) > 0])
     )
   )

@@ -25,7 +25,7 @@ gauss_legendre <- function(size) {
   k <- seq_len(size - 1)
   jacobi <- matrix(0, size, size)
   jacobi[cbind(k + 1, k)] <- k / sqrt(4 * k^2 - 1)
-  parts <- eigen(jacobi, symmetric = TRUE)
+  parts <- symmetric_eigen(jacobi)
   list(order = rep(size, size), at = (1 - parts$values) / 2, weight = parts$vectors[1, ]^2)
 }
 

@@ -103,7 +103,8 @@ starting_points <- function(model, start, seed) {
   tries <- if (length(parted) == 0) 0 else if (well_known) 2 else 8
   others <- with_seed(seed, lapply(seq_len(tries), function(i) {
     sizes <- ifelse(grepl("^(g0|lambda0|pmix)", parted), 1.2, 0.5)
-    start + drop(model$scale[, parted, drop = FALSE] %*% stats::rnorm(length(parted), 0, sizes / 2))
+    start + drop(model$scale[, parted, drop = FALSE] %times% stats::rnorm(length(parted), 0,
+                                                                          sizes / 2))
   }))
   first <- c(if (tries < 8 || !identical(start, model$start)) list(start), others)
   list(first = do.call(rbind, first), retry = do.call(rbind, retry))

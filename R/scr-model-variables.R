@@ -141,7 +141,7 @@ session_slots <- function(model, number, call = NULL) {
       name, unique(where[[kinds[[name]]]] %||% sprintf("%s on %s", where$detector, where$occasion)),
       names(model$data$sessions)[number], "Fill it in, or set the effort there to 0.", call
     )
-    if (is.character(column)) factor(column) else column
+    if (is.character(column)) text_factor(column) else column
   })
   ids <- row_ids(c(values, if (model$data$detector == "capped") list(detector)), length(active))
   kind <- array(0L, dim(weight))

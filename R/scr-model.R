@@ -44,6 +44,7 @@ model_aliases <- c(
 #' | session covariates | | all but `resistance` |
 #' | occasion covariates | The first is also `tcov` | detection |
 #' | detector covariates | The first is also `kcov`. They may vary in time | detection |
+#' | `detector` | The detector's id, as in a random effect | detection |
 #' | mesh covariates | | `D`, `resistance` |
 #'
 #' A model may have only one of `b`, `B`, `bk`, `Bk`, `k` and `K`. Covariates need no scaling or
@@ -149,6 +150,7 @@ portable_formulas <- function(formulas, call) {
 new_scr_model <- function(data, mesh, arguments, call) {
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"), call = call)
   check_object(mesh, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
+  mesh <- aligned_mesh(mesh, data, call)
   meshes <- mesh_for_sessions(mesh, data, call)
   model <- c(
     list(format_version = format_version, data = data, mesh = mesh, arguments = arguments),
@@ -195,7 +197,7 @@ coefficient_layout <- function(model, rows, guesses, call) {
     scale[colnames(x), colnames(x)] <- scaling$scale
     wanted <- if (is.null(guesses[[parameter]])) numeric(nrow(x)) else
       guesses[[parameter]] - rows[[parameter]]$offset
-    start[colnames(x)] <- tcrossprod(scaling$scale) %*% crossprod(x, wanted) / nrow(x)
+    start[colnames(x)] <- tcross_product(scaling$scale) %times% cross_product(x, wanted) / nrow(x)
     warn_aliased(colnames(x)[scaling$aliased], parameter, model)
   }
   list(start = round(start, 12), spreads = spreads, scale = scale)

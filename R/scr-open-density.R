@@ -33,7 +33,7 @@ moved_densities <- function(model, population, call) {
     points <- population$points[rows, , drop = FALSE]
     maps <- call_core(cpp_scr_presence(specification, threads, points, NULL), call = call)
     vapply(seq_along(rows), function(i) {
-      drop(matrix(maps[[i]], size) %*% sizes[rows[i], ]) / mesh$cell_area
+      drop(matrix(maps[[i]], size) %times% sizes[rows[i], ]) / mesh$cell_area
     }, numeric(size))
   }, "Moving the population"))
 }

@@ -8,7 +8,8 @@ checked_open_settings <- function(data, meshes, arguments, call) {
   }
   check_open_design(data, meshes, call)
   check_losses_final(data, call)
-  intervals <- checked_intervals(arguments$intervals, names(data$sessions), call)
+  intervals <- checked_intervals(arguments$intervals %||% data$intervals, names(data$sessions),
+                                 call)
   check_time_unit(intervals, call)
   c(
     list(intervals = intervals, times = cumsum(c(0, intervals)),
@@ -68,7 +69,8 @@ checked_movement <- function(arguments, mesh, call) {
     abort_input(c("Diffusion needs a square lattice, and {.arg mesh} is not one.",
                   i = "Make it with {.fn scr_mesh}, or use a kernel."), call = call)
   }
-  radius <- check_positive(arguments$movement_radius %||% (30.5 * side), "movement_radius", call)
+  radius <- in_metres(arguments$movement_radius, "movement_radius", call) %||% (30.5 * side)
+  check_positive(radius, "movement_radius", call)
   if (radius < side) {
     abort_input(c("{.arg movement_radius} is {radius} m, so no animal could leave its cell.",
                   i = "Give it in metres. A cell is {signif(side, 3)} m wide."), call = call)

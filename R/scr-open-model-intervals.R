@@ -6,9 +6,9 @@ checked_intervals <- function(intervals, labels, call) {
   }
   wanted <- sprintf("Give the time from each session to the next, in the order %s.",
                     listed(quoted(labels), 12))
-  if (inherits(intervals, "difftime")) {
+  if (inherits(intervals, c("difftime", "units"))) {
     abort_plain("`intervals` must be plain numbers, in the unit that rates should have.",
-                i = "For years, give `as.numeric(intervals, units = \"days\") / 365.25`.",
+                i = "For years, give the number of days over 365.25.",
                 call = call)
   }
   if (!is.numeric(intervals) || length(intervals) != length(labels) - 1) {

@@ -61,9 +61,9 @@
 #' @param detectfn The detection function; see [scr_model()].
 #' @param formulas A list of formulas, such as `list(phi ~ Time, superD ~ depth)`.
 #' @param intervals The time from each session to the next, in the unit that rates should have. It
-#'   may be left out if the sessions are labelled by years, or by dates such as `2021-06-30` or
-#'   `2021-06`. The unit is then a year. Other labels must sort in order of time, or be the levels
-#'   of a factor in that order.
+#'   may be left out if the survey came from a `capthist` that has them, or if the sessions are
+#'   labelled by years, or by dates such as `2021-06-30` or `2021-06`. The unit of those is a year.
+#'   Other labels must sort in order of time, or be the levels of a factor in that order.
 #' @param recruitment `"b"`, `"f"` or `"lambda"`.
 #' @param type `"JS"` for Jolly-Seber, or `"CJS"`.
 #' @param conditional Whether a Jolly-Seber model conditions on the number of animals seen. That
@@ -108,6 +108,7 @@ scr_open_model <- function(data, mesh, detectfn = "HHN", formulas = list(), inte
 new_open_model <- function(data, mesh, arguments, call) {
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"), call = call)
   check_object(mesh, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
+  mesh <- aligned_mesh(mesh, data, call)
   meshes <- mesh_for_sessions(mesh, data, call)
   open <- checked_open_settings(data, meshes, arguments, call)
   model <- c(

@@ -57,7 +57,7 @@ walked_cells <- function(mesh, habitat, cell, parameters, left, call) {
   for (step in 1:10000) {
     rates <- pace[walking] * exp(parameters[2, walking] * climb[cell[walking], , drop = FALSE])
     rates[is.na(rates)] <- 0
-    ends <- rates %*% upper.tri(diag(4), diag = TRUE)
+    ends <- rates %times% upper.tri(diag(4), diag = TRUE)
     left[walking] <- left[walking] - stats::rexp(length(walking)) / ends[, 4]
     side <- 1 + rowSums(ends < stats::runif(length(walking)) * ends[, 4])
     steps <- which(left[walking] > 0)

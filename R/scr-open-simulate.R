@@ -46,7 +46,7 @@ variant_of <- function(model, animals) {
 
 # One column for each row of `weights`, drawn in proportion to them.
 pick_columns <- function(weights) {
-  ends <- weights %*% upper.tri(diag(ncol(weights)), diag = TRUE)
+  ends <- weights %times% upper.tri(diag(ncol(weights)), diag = TRUE)
   1L + as.integer(rowSums(ends < stats::runif(nrow(ends)) * ends[, ncol(ends)]))
 }
 

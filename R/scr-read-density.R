@@ -1,14 +1,14 @@
 # DENSITY files: columns in a fixed order, with no header except as a comment.
 
-density_text_table <- function(text, lines, comment, present, kind, origin, settings) {
+density_text_table <- function(file, kind, origin, settings) {
   # A spreadsheet's error values, such as #N/A, do not start a comment.
-  data <- sub("[ \t]#(?![A-Z]+[/!?]).*", "", text[!comment], perl = TRUE)
-  separator <- density_separator(data, lines[!comment], present)
-  rows <- split_rows(data, lines[!comment], separator)
+  data <- replace_bytes(file$text, "[ \t]#(?![A-Z]+[/!?]).*", "")
+  separator <- density_separator(data, file$present)
+  rows <- split_rows(data, separator, origin)
   check_not_empty(rows, origin)
   origin$separator <- separator
-  above <- which(comment & lines < rows$lines[1])
-  names <- commented_header(sub("#+", "", text[above]), separator, kind, settings$columns)
+  above <- utils::head(text_lines(file$comments), rows$lines[1])
+  names <- commented_header(sub("#+", "", above[nzchar(above)]), separator, kind, settings$columns)
   if (separator == "\t" && length(names) != ncol(rows$cells)) {
     rows <- without_padding(rows, kind)
   }
@@ -18,27 +18,21 @@ density_text_table <- function(text, lines, comment, present, kind, origin, sett
 # Tabs may be doubled to line up the columns. But where only the effort has an empty column, it is
 # an occasion left blank, and closing it up would move the later ones forward.
 without_padding <- function(rows, kind) {
-  kept <- colSums(rows$cells != "") > 0
-  effort <- which(kept & cumsum(startsWith(rows$cells[1, ], "/")) == 0)[-(1:3)]
+  kept <- colSums(is_filled(rows$cells)) > 0
+  effort <- which(kept & cumsum(has_pattern(rows$cells[1, ], "^/")) == 0)[-(1:3)]
   if (kind == "detectors" && length(effort) > 1 && all(kept[1:3])) {
     kept[seq_len(max(effort))] <- TRUE
   }
   take_columns(rows, kept)
 }
 
-take_columns <- function(rows, kept) {
-  rows$sizes <- c(0, cumsum(kept))[rows$sizes + 1]
-  rows$cells <- rows$cells[, kept, drop = FALSE]
-  rows
-}
-
-density_separator <- function(text, lines, present) {
+density_separator <- function(text, present) {
   for (separator in setdiff(present, " ")) {
-    sizes <- split_rows(text, lines, separator)$sizes
+    sizes <- split_rows(text, separator)$sizes
     # Tabs may only be lining up the columns, and commas may only be decimal marks.
     fits <- length(sizes) > 0 && switch(separator,
       "\t" = all(sizes == sizes[1]) && sizes[1] >= 3,
-      "," = stats::median(sizes) >= 3 && !only_decimal_commas(text),
+      "," = stats::median(sizes) >= 3 && !only_decimal_commas(text_lines(text)),
       stats::median(sizes) >= 3
     )
     if (fits) {
@@ -49,6 +43,7 @@ density_separator <- function(text, lines, present) {
 }
 
 only_decimal_commas <- function(text) {
+  text <- text[has_pattern(text, "\\S")]
   fields <- unlist(strsplit(text, "[ \t]+"))
   fields <- fields[grepl(",", fields, fixed = TRUE)]
   all(grepl("[ \t]", text)) && all(grepl("[0-9]$", fields) & fits_mark(fields, ","))
@@ -57,11 +52,12 @@ only_decimal_commas <- function(text) {
 # The names in the last comment above the data that reads as a header.
 commented_header <- function(comments, separator, kind, columns) {
   # Split at the blank, "animal id" would push every later name one column to the right.
-  comments <- gsub("(animal|individual|trap|detector|station) (id|no|number)\\b", "\\1_\\2",
-                   comments, ignore.case = TRUE, perl = TRUE)
+  comments <- stringi::stri_replace_all_regex(
+    comments, "(?i)(animal|individual|trap|detector|station) (id|no|number)\\b", "$1_$2"
+  )
   for (comment in rev(comments)) {
     for (split in unique(c(separator, " "))) {
-      names <- c(split_rows(comment, 1L, split)$cells)
+      names <- c(split_rows(paste0(comment, "\n"), split)$cells)
       if (header_score(names, kind, columns) >= 3) {
         return(names[nzchar(names)])
       }
@@ -71,7 +67,7 @@ commented_header <- function(comments, separator, kind, columns) {
 }
 
 density_table <- function(rows, names, kind, origin, settings) {
-  width <- max(which(colSums(rows$cells != "") > 0), length(names))
+  width <- max(which(colSums(is_filled(rows$cells)) > 0), length(names))
   rows <- take_columns(rows, seq_len(ncol(rows$cells)) <= width)
   if (comment_is_header(names, rows, kind, settings)) {
     check_even_rows(rows, rows$sizes, "fields", origin)
@@ -181,7 +177,7 @@ holds_places <- function(rows, origin, settings) {
   if (ncol(rows$cells) < 5) {
     return(FALSE)
   }
-  cells <- rows$cells[tolower(rows$cells[, 2]) != tolower(settings$none), , drop = FALSE]
+  cells <- rows$cells[lower_case(rows$cells[, 2]) != lower_case(settings$none), , drop = FALSE]
   known <- function(role) unlist(lapply(settings$known_detectors, function(t) t$columns[[role]]))
   number <- function(text) suppressWarnings(as.numeric(chartr(",", ".", text)))
   as_id <- sum(cells[, 4] %in% known("detector"))
@@ -204,6 +200,7 @@ density_detectors <- function(rows, names, origin, settings) {
   check_not_header(rows, origin)
   check_comment_order(names, roles, "detectors", origin, settings)
   parts <- split_at_slash(rows, origin)
+  check_coordinates_whole(rows, parts$usage, origin, settings)
   size <- ncol(parts$covariates)
   over <- utils::head(names, if (is.na(slash)) max(length(names) - size, 0) else slash - 1)[-(1:3)]
   check_usage_header(as.character(over), parts$usage, origin, settings)
@@ -239,7 +236,7 @@ split_at_slash <- function(rows, origin) {
 # "# trap x y elevation" with no slash would make the elevation an effort.
 check_usage_header <- function(over, usage, origin, settings) {
   named_effort <- length(effort_columns(over)) == length(over) ||
-    all(grepl("effort|usage|occasion", tolower(over)))
+    all(grepl("effort|usage|occasion", lower_case(over)))
   if (!is.null(usage) && !named_effort && settings$effort_style == "auto") {
     abort_plain(
       sprintf("It is not clear whether %s in %s is effort or a covariate.", listed(quoted(over)),
@@ -249,4 +246,25 @@ check_usage_header <- function(over, usage, origin, settings) {
       call = origin$call
     )
   }
+}
+
+# 500 100 6 200 000 may be two coordinates whose thousands were taken for further fields.
+check_coordinates_whole <- function(rows, usage, origin, settings) {
+  if (is.null(usage) || !isTRUE(origin$separator %in% c(" ", ",")) ||
+        settings$effort_style != "auto") {
+    return(invisible())
+  }
+  numbers <- paste(rows$cells[, 2], rows$cells[, 3], usage)
+  number <- "-?(0|[1-9][0-9]{0,2}( [0-9]{3})*)([.,][0-9]+)?"
+  could_be <- all(grepl(sprintf("^%1$s %1$s$", number), trim_blanks(numbers)))
+  # Real usage has one group of digits, or else only 0 and 1.
+  telling <- grepl("^0[0-9]{2}", rows$cells[, 3]) |
+    (grepl(" |^0[0-9]{2}", usage) & any(grepl("[2-9]", usage)))
+  bad <- which(telling & could_be)
+  refuse_rows(
+    rows_origin(rows, origin), bad,
+    "The numbers are ambiguous: they could be x and y with thousands separators, or hold effort.",
+    quoted(numbers[bad]),
+    "Save the coordinates without thousands separators. For effort, give `effort = \"numeric\"`."
+  )
 }

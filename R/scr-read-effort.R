@@ -2,12 +2,10 @@
 # decides only where the data leave no doubt.
 
 # Gives each detector table its `usage`, one column of text for each occasion.
-with_effort_styles <- function(tables, captures, settings) {
-  tables <- lapply(tables, with_usage_text, settings)
+with_effort_styles <- function(tables, last, settings) {
   stated <- which(!vapply(tables, function(table) is.null(table$usage_text), NA))
   styles <- rep(settings$effort_style, length(stated))
   if (settings$effort_style == "auto" && length(stated) > 0) {
-    last <- last_occasions(captures, names(tables))
     styles <- unlist(Map(effort_evidence, lapply(tables[stated], `[[`, "usage_text"), last[stated]))
     # The files of one study are written alike, so those that are clear settle the others.
     settled <- intersect(styles, c("binary", "numeric"))
@@ -21,39 +19,23 @@ with_effort_styles <- function(tables, captures, settings) {
 
 # Under a header, several effort columns can only be numbers, but one may be a string of 0 and 1.
 with_usage_text <- function(table, settings) {
-  if (isTRUE(table$positional)) {
-    table$usage <- list()
-    return(table)
-  }
-  chosen <- settings$columns[names(settings$columns) == "effort"]
-  found <- effort_columns(names(table$covariates), chosen)
-  if (length(found) == 0 && settings$effort_style != "auto") {
-    abort_plain(
-      sprintf("`effort` is \"%s\", but %s has no effort column.", settings$effort_style,
-              table$source),
-      i = "Name it with `columns = c(effort = \"its name\")`, or leave `effort` out.",
-      call = table$call
-    )
-  }
-  text <- unlist(table$covariates[found], use.names = FALSE)
-  if (settings$effort_style == "binary" || (length(found) == 1 && all(grepl("^[0-9 ]+$", text)))) {
-    check_effort_numbering(table, if (length(chosen) == 0) names(table$covariates)[found])
-    table$usage_text <- do.call(paste, unname(table$covariates[found]))
-    table$usage_header <- names(table$covariates)[found]
-    table$covariates[found] <- NULL
+  usage <- table[["usage"]]
+  is_string <- length(usage) == 1 && !is.numeric(usage[[1]]) &&
+    all(grepl("^[0-9]+$|^[0-9. ]+ [0-9.]+$", as_labels(usage[[1]])))
+  if (is_string || (length(usage) > 0 && settings$effort_style == "binary")) {
+    table$usage_text <- gsub(" +", " ", do.call(paste, lapply(unname(usage), as_labels)))
+    table$usage_header <- names(usage)
   }
   table
 }
 
 # The last occasion with a capture in the sessions that each detector file serves.
 last_occasions <- function(captures, labels) {
-  occasion <- abs(suppressWarnings(as.numeric(captures$columns$occasion)))
+  occasion <- captures$columns[["occasion"]]
   if (is.null(labels) || !has_columns(captures, "session", "occasion")) {
     return(rep(max(occasion, 0, na.rm = TRUE), max(length(labels), 1)))
   }
-  vapply(labels, function(label) {
-    max(occasion[captures$columns$session %in% label], 0, na.rm = TRUE)
-  }, 0)
+  vapply(split(occasion, factor(as_labels(captures$columns$session), labels)), max, 0, 0)
 }
 
 # "binary", "numeric", "either" when both read alike, or NA when they differ and both are possible.
@@ -68,7 +50,7 @@ effort_evidence <- function(usage, last_occasion) {
     "binary"
   } else if (!all(binary)) {
     "numeric"
-  } else if (any(grepl("(^| )0[01]{2}", usage, perl = TRUE))) {
+  } else if (any(grepl("(^| )0[01]{2}|1[01]{3,}1", usage, perl = TRUE))) {
     "binary"
   } else if (length(unique(nchar(digits))) > 1 && max(nchar(digits)) <= 3 * fields) {
     "numeric"

@@ -17,29 +17,29 @@
 #' that names the columns, or else are `V1`, `V2` and so on.
 #'
 #' @section Files with a header:
-#' Fields may be separated by commas, semicolons, tabs, bars or blanks, and may be quoted. Titles
-#' above the header, empty rows, a byte order mark and any line end are accepted. Ids stay text, so
-#' `007` is not `7`. Numbers may have a decimal comma and thousands separators. An empty cell, `NA`,
-#' `n/a` and a spreadsheet's error values are missing, as is `?` in a covariate.
+#' Fields may be separated by commas, semicolons, tabs, bars or blanks, and may be quoted. A quote
+#' that encloses no field, such as a ditto mark, is text. Titles above the header, empty rows, a
+#' byte order mark and any line end are accepted. Ids stay text, so `007` is not `7`. Numbers may
+#' have a decimal comma and thousands separators. An empty cell, `NA`, `n/a` and a spreadsheet's
+#' error values are missing, as is `?` in a covariate.
 #'
 #' @inheritSection scr_data Columns
 #' @inheritSection scr_data Sessions
 #' @inheritSection scr_data Dated records
+#' @inheritSection scr_data Coordinates
 #' @inheritSection scr_data Searches
-#' @param captures The file of detections.
+#' @param captures The file of detections, or several. Their names, if any, are sessions.
 #' @param detectors The file of detectors, or one for each session, named by session.
-#' @param effort How the detector file gives effort: `"binary"`, `"numeric"`, or `"auto"`, which
-#'   decides where the files leave no doubt and otherwise stops.
 #' @param covariate_names Names for the covariates in DENSITY files, such as
 #'   `list(animals = "sex", detectors = c("cover", "bait"))`.
 #' @param decimal The decimal mark, `"."` or `","`. Needed only when values such as `1,234` leave it
-#'   in doubt. `1.234` is in doubt in a file with semicolons, or in a column with such values as
-#'   `850`. Otherwise its point is taken as decimal.
+#'   in doubt. `1.234` is in doubt in a file with semicolons, beside such values as `850`, or as a
+#'   coordinate in metres. Otherwise its point is taken as decimal.
 #' @param encoding The encoding of text files, one of [iconvlist()]. By default UTF-8 and UTF-16 are
 #'   recognised, and anything else is read as Windows-1252, with a message.
 #' @param sheets The sheets of Excel workbooks, such as `c(captures = "2024", detectors = "Sites")`,
-#'   and likewise `sessions` and `occasions` for their covariates. Needed only when the headers
-#'   leave it in doubt.
+#'   and likewise `effort`, and `sessions` and `occasions` for their covariates. Needed only when
+#'   the headers leave it in doubt.
 #' @inheritParams scr_data
 #' @inherit scr_data return
 #' @examples
@@ -55,7 +55,7 @@ read_scr <- function(captures, detectors, detector, effort = "auto", none = "NON
                      covariate_names = NULL, session_covariates = NULL,
                      occasion_covariates = NULL, varying_covariates = NULL,
                      occasion_length = NULL, date_order = NULL, decimal = NULL, encoding = NULL,
-                     sheets = NULL) {
+                     sheets = NULL, drop_inactive = FALSE) {
   check_dots_unused(..., .aliases = c(
     survey_aliases, covnames = "covariate_names", trapcovnames = "covariate_names",
     dec = "decimal", fileEncoding = "encoding"
@@ -63,56 +63,54 @@ read_scr <- function(captures, detectors, detector, effort = "auto", none = "NON
   call <- rlang::current_env()
   rlang::check_required(captures)
   rlang::check_required(detectors)
-  check_choice(effort, c("auto", "binary", "numeric"))
-  paths <- check_paths(captures, detectors, call)
+  captures <- check_paths(captures, "captures", call)
+  detectors <- check_paths(detectors, "detectors", call)
   settings <- survey_settings(
-    detector = if_given(detector), effort = NULL, effort_style = effort, none = none,
+    detector = if_given(detector), effort = effort, none = none,
     occasions = occasions, units = units, crs = crs, columns = columns,
     covariate_names = as.list(covariate_names), session_covariates = session_covariates,
     occasion_covariates = occasion_covariates, varying_covariates = varying_covariates,
     occasion_length = occasion_length, date_order = date_order, decimal = decimal,
-    encoding = encoding, sheets = sheets, call = call
+    encoding = encoding, sheets = sheets, drop_inactive = drop_inactive, call = call
   )
-  check_file_settings(settings, list(captures, paths, session_covariates, occasion_covariates))
+  check_file_settings(settings, list(captures, detectors, session_covariates, occasion_covariates,
+                                     if (is_paths(settings$effort)) effort))
   read <- function(path, kind) {
     assign_roles(read_table_file(path, kind, settings, kind), kind, columns)
   }
-  settings$known_detectors <- lapply(unique(paths), read, "detectors")
-  tables <- stats::setNames(settings$known_detectors[match(paths, unique(paths))], names(paths))
-  records <- read(captures, "captures")
+  settings$known_detectors <- lapply(unique(detectors), read, "detectors")
+  tables <- settings$known_detectors[match(detectors, unique(detectors))]
+  names(tables) <- names(detectors)
+  records <- lapply(captures, read, "captures")
   check_covariate_names_used(covariate_names, records, tables, call)
-  if (length(records$rows) == 0) {
+  for (table in records[lengths(lapply(records, `[[`, "rows")) == 0]) {
     warn_plain(
-      sprintf("%s has a header, but no detections.", records$source),
+      sprintf("%s has a header, but no detections.", table$source),
       i = "Check that it is the right file, and that it was saved in full."
     )
   }
-  if (has_columns(records, "occasion")) {
-    tables <- with_effort_styles(split_by_session(tables), records, settings)
-  }
   survey <- build_survey(records, tables, settings)
-  if (length(paths) > 1) {
+  if (length(names(detectors)) > 1) {
     labels <- names(survey$sessions)
     inform_plain(
       "Matched the detector files to the sessions by name:",
-      pairing_bullets(labels, basename(paths[labels]))
+      pairing_bullets(labels, basename(detectors[labels]))
     )
   }
   survey
 }
 
-check_paths <- function(captures, detectors, call) {
-  if (is_session_list(detectors) && all(vapply(detectors, rlang::is_string, NA))) {
-    detectors <- unlist(detectors)
+check_paths <- function(paths, arg, call) {
+  if (is_session_list(paths) && all(vapply(paths, rlang::is_string, NA))) {
+    paths <- unlist(paths)
   }
-  if (!rlang::is_string(captures) || !is.character(detectors) || anyNA(detectors)) {
+  if (!is_paths(paths)) {
     abort_input(c(
-      "{.arg captures} must be the path of one file, and {.arg detectors} of one or more.",
+      "{.arg {arg}} must be the path of one file or more, not {describe_value(paths)}.",
       i = "For data frames, use {.fn scr_data}."
     ), call = call)
   }
-  check_session_names(detectors, "detectors", call)
-  detectors
+  without_path_names(paths)
 }
 
 check_file_settings <- function(settings, inputs) {
@@ -125,7 +123,7 @@ check_file_settings <- function(settings, inputs) {
   }
   check_named_strings(settings$covariate_names, c("animals", "detectors"), "covariate_names", call)
   check_named_strings(
-    settings$sheets, c("captures", "detectors", "sessions", "occasions"), "sheets", call
+    settings$sheets, c("captures", "detectors", "effort", "sessions", "occasions"), "sheets", call
   )
   paths <- as.character(unlist(Filter(is.character, inputs)))
   if (!is.null(settings$sheets) && all(utils::file_test("-f", paths)) &&
@@ -145,7 +143,8 @@ check_named_strings <- function(x, names, arg, call) {
 }
 
 check_covariate_names_used <- function(covariate_names, records, tables, call) {
-  headed <- c(animals = !isTRUE(records$positional), detectors = !isTRUE(tables[[1]]$positional))
+  is_headed <- function(tables) !any(vapply(tables, function(t) isTRUE(t$positional), NA))
+  headed <- c(animals = is_headed(records), detectors = is_headed(tables))
   for (what in intersect(names(covariate_names), names(headed)[headed])) {
     abort_input(c(
       "{.arg covariate_names${what}} is not used, because the file has a header.",

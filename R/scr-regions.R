@@ -13,14 +13,7 @@ region_meshes <- function(model, region, call) {
 
 # Unlike a mesh to fit on, this one may lie anywhere.
 prediction_meshes <- function(model, mesh, arg, call) {
-  crs <- model$data$crs
-  if (!is.null(mesh$crs) && !is.null(crs) && !same_crs(mesh$crs, crs)) {
-    abort_plain(
-      sprintf("`%s` has the coordinate system %s, and the survey %s.", arg, crs_label(mesh$crs),
-              crs_label(crs)),
-      i = "Project its cells to the survey's `crs` before `as_scr_mesh()`.", call = call
-    )
-  }
+  mesh <- aligned_mesh(mesh, model$data, call)
   labels <- names(model$data$sessions)
   stats::setNames(by_session(mesh$sessions, labels, arg, call), labels)
 }
@@ -51,14 +44,10 @@ shares_within_polygons <- function(model, meshes, region, call) {
   polygons <- lapply(regions, region_polygons, model$data, call)
   shares <- Map(function(mesh, shapes) {
     lattice <- lapply(mesh$cells[c("x", "y")], function(v) sort(unique(v)))
-    if (prod(lengths(lattice)) > most_candidate_cells) {
-      abort_input(c("Polygons need a mesh whose cells are in rows and columns.",
-                    i = "Give {.arg region} as a mesh."), call = call)
-    }
     column <- match(mesh$cells$x, lattice$x)
     cell <- column + length(lattice$x) * (match(mesh$cells$y, lattice$y) - 1)
     covered_shares(mesh, function(dx, dy) {
-      cells_in_polygons(list(x = lattice$x + dx, y = lattice$y + dy), shapes)[cell]
+      is_in_runs(cell, cells_in_polygons(list(x = lattice$x + dx, y = lattice$y + dy), shapes))
     })
   }, meshes, polygons)
   warn_uncovered(model, shares, meshes, vapply(polygons, polygons_area, 0) / 1e4)

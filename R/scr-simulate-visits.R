@@ -111,7 +111,7 @@ simulate_captures <- function(model, plan, population, point, call) {
   if (response == "none") {
     return(pick_rows(visits, recorded_visits(model, plan, visits)))
   }
-  learner <- row_ids(visits[switch(tolower(response), b = "animal", k = "detector",
+  learner <- row_ids(visits[switch(lower_case(response), b = "animal", k = "detector",
                                    c("animal", "detector"))])
   latest <- rep(-Inf, max(learner, 0))
   memory <- if (response %in% c("b", "bk", "k")) Inf else 1.5

@@ -152,7 +152,7 @@ simulation_plan <- function(number, model, call) {
 true_populations <- function(model, point, call) {
   parts <- model$parts
   surface <- linear_predictor(parts$surface, point)
-  weights <- lapply(parts$strata, function(tables) exp(drop(tables$surface %*% surface)))
+  weights <- lapply(parts$strata, function(tables) exp(drop(tables$surface %times% surface)))
   areas <- vapply(parts$strata, `[[`, 0, "log_cell_area")
   truth <- list(
     weights = weights, shares = mixture_shares(model, point),

@@ -10,7 +10,8 @@ check_column_name <- function(name, data, arg, call) {
 }
 
 shown_time <- function(time) {
-  format(signif(time, 12), digits = 12, scientific = FALSE, trim = TRUE, drop0trailing = TRUE)
+  format(signif(time, 12), digits = 12, scientific = FALSE, trim = TRUE, drop0trailing = TRUE,
+         decimal.mark = ".")
 }
 
 # Such as `year 1990 of region "IH"`. `model` needs only `arguments`, `times` and `blocks`.
@@ -28,7 +29,7 @@ lay_out_series <- function(data, arguments, call) {
                 i = "Give it a row for each time, or for each time in each block.", call = call)
   }
   check_column_name(arguments$time, data, "time", call)
-  time <- data[[arguments$time]]
+  time <- plain_column(data[[arguments$time]], call)
   if (!is.numeric(time) || !is.null(dim(time))) {
     abort_plain(sprintf("The column %s must hold numbers, not a <%s>.", quoted(arguments$time),
                         class(time)[1]),
@@ -59,7 +60,8 @@ block_labels <- function(data, block, call) {
     abort_plain(sprintf("The column %s must hold labels, of at most 4,096 blocks.", quoted(block)),
                 i = "Give a column such as the region or site.", call = call)
   }
-  as.character(labels)
+  rlang::local_options(OutDec = ".", scipen = 0)
+  if (is.double(labels) && !is.object(labels)) as.character(labels) else as_labels(labels)
 }
 
 check_time_order <- function(series, time, block, call) {
@@ -126,7 +128,7 @@ is_plain_column <- function(x) {
 # A matrix of times by blocks. A covariate that never changes in a block also holds before its rows.
 series_column <- function(series, data, name, is_covariate) {
   values <- matrix(NA_real_, length(series$times), length(series$blocks))
-  values[series$cells] <- as.numeric(data[[name]])
+  values[series$cells] <- as.numeric(plain_column(data[[name]], NULL))
   before <- seq_len(min(series$cells) - 1)
   if (name == series$arguments$time) {
     values[] <- series$times

@@ -86,7 +86,7 @@ stir <- function(run, crowd, random, moves, components = 1) {
   size <- ncol(crowd$x)
   mixture <- fit_mixture(crowd$x, random(1, components))
   root <- covariance_root(Reduce(`+`, lapply(mixture[-length(mixture)], function(part) {
-    part$share * crossprod(part$root)
+    part$share * cross_product(part$root)
   })))
   target <- function(at, x) {
     at$log_prior + crowd$power * corrected(at$approximate, crowd$correction, x)
@@ -97,7 +97,8 @@ stir <- function(run, crowd, random, moves, components = 1) {
       x <- draw_mixture(mixture, uniforms[, -1, drop = FALSE])
       bias <- mixture_density(mixture, crowd$x) - mixture_density(mixture, x)
     } else {
-      x <- crowd$x + crowd$step * stats::qnorm(uniforms[, 1 + seq_len(size), drop = FALSE]) %*% root
+      x <- crowd$x + crowd$step * stats::qnorm(uniforms[, 1 + seq_len(size),
+                                                        drop = FALSE]) %times% root
       bias <- 0
     }
     at <- approximate_at(run, x)

@@ -129,7 +129,7 @@ extended_model <- function(fit, newdata, ahead, call) {
 future_series <- function(model, newdata, call) {
   arguments <- model$arguments
   last <- max(model$times)
-  time <- if (is.data.frame(newdata)) newdata[[arguments$time]]
+  time <- if (is.data.frame(newdata)) plain_column(newdata[[arguments$time]], call)
   if (!is.numeric(time) || !isTRUE(abs(min(time, Inf) - last - model$step) < 1e-3 * model$step)) {
     abort_plain(sprintf("`newdata` must be a data frame that starts at %s.",
                         place_label(model, last + model$step)),

@@ -27,9 +27,9 @@ resample <- function(log_weights, size, uniform) {
 # The upper triangular root of a covariance, which may be singular.
 covariance_root <- function(covariance) {
   sds <- sqrt(pmax(diag(covariance), 1e-24))
-  correlation <- covariance / tcrossprod(sds)
+  correlation <- covariance / tcross_product(sds)
   diag(correlation) <- 1 + 1e-8
-  chol(correlation) * rep(sds, each = length(sds))
+  cholesky(correlation) * rep(sds, each = length(sds))
 }
 
 row_maxima <- function(x) {
@@ -43,7 +43,7 @@ half_degrees <- 4
 # Rows by components.
 component_densities <- function(mixture, x, half = half_degrees) {
   matrix(vapply(mixture, function(part) {
-    whitened <- (x - rep(part$centre, each = nrow(x))) %*% backsolve(part$root, diag(ncol(x)))
+    whitened <- (x - rep(part$centre, each = nrow(x))) %times% invert_upper(part$root)
     distance <- rowSums(whitened^2)
     log(part$share) - sum(log(diag(part$root))) -
       (half + ncol(x) / 2) * log1p(distance / (2 * half))
@@ -68,7 +68,7 @@ draw_mixture <- function(mixture, uniforms) {
   shares <- vapply(mixture, `[[`, 0, "share")
   which <- findInterval(uniforms[, ncol(uniforms)], cumsum(shares)[-length(shares)]) + 1
   for (k in unique(which)) {
-    x[which == k, ] <- x[which == k, , drop = FALSE] %*% mixture[[k]]$root +
+    x[which == k, ] <- x[which == k, , drop = FALSE] %times% mixture[[k]]$root +
       rep(mixture[[k]]$centre, each = sum(which == k))
   }
   x
@@ -93,9 +93,9 @@ fit_mixture <- function(x, uniforms) {
 # Each covariance is pulled towards the mean of them all, so that a small component cannot collapse.
 fit_components <- function(x, memberships) {
   counts <- colSums(memberships)
-  centres <- crossprod(memberships, x) / counts
+  centres <- cross_product(memberships, x) / counts
   scatters <- lapply(seq_along(counts), function(k) {
-    crossprod((x - rep(centres[k, ], each = nrow(x))) * sqrt(memberships[, k]))
+    cross_product((x - rep(centres[k, ], each = nrow(x))) * sqrt(memberships[, k]))
   })
   pull <- 2 * (ncol(x) + 2)
   pooled <- Reduce(`+`, scatters) / nrow(x)
@@ -118,13 +118,14 @@ fit_correction <- function(x, gaps) {
   correction <- list(centre = colMeans(x), root = covariance_root(stats::cov(x)),
                      crossed = nrow(x) > 4 * ncol(x)^2)
   terms <- correction_terms(correction, x)
-  correction$slopes <- solve(crossprod(terms) + diag(5, ncol(terms)), crossprod(terms, gaps))
-  correction$range <- range(terms %*% correction$slopes)
+  correction$slopes <- invert_positive_definite(cross_product(terms) + diag(5, ncol(terms))) %times%
+    cross_product(terms, gaps)
+  correction$range <- range(terms %times% correction$slopes)
   correction
 }
 
 correction_terms <- function(correction, x) {
-  z <- t(backsolve(correction$root, t(x) - correction$centre, transpose = TRUE))
+  z <- t(t(x) - correction$centre) %times% invert_upper(correction$root)
   used <- if (correction$crossed) upper.tri(correction$root, diag = TRUE) else diag(ncol(z)) == 1
   cbind(1, z, z[, row(used)[used], drop = FALSE] * z[, col(used)[used], drop = FALSE])
 }
@@ -133,6 +134,6 @@ corrected <- function(values, correction, x) {
   if (is.null(correction)) {
     return(values)
   }
-  gaps <- drop(correction_terms(correction, x) %*% correction$slopes)
+  gaps <- drop(correction_terms(correction, x) %times% correction$slopes)
   values + pmin(pmax(gaps, correction$range[1]), correction$range[2])
 }

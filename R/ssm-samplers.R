@@ -36,7 +36,7 @@ screened_proposals <- function(run, plan, chains, iterations, paths = FALSE) {
   screen <- matrix(base + corrected(at$approximate, plan$correction, x), count)
   favour <- exp(screen - pmax(row_maxima(screen), -1e300))
   chance <- favour + 0.05 * pmax(rowMeans(favour), 1e-9) * (base > -Inf) + 1e-300
-  ends <- chance %*% upper.tri(diag(ncol(chance)), diag = TRUE)
+  ends <- chance %times% upper.tri(diag(ncol(chance)), diag = TRUE)
   total <- ends[, ncol(ends)]
   rows <- seq_len(count) + count * rowSums(ends < uniforms[, 1] * total)
   picked <- list(parameters = at$parameters[rows, , drop = FALSE], log_prior = at$log_prior[rows])

@@ -56,7 +56,7 @@ walk_chains <- function(run, states, chains, from, to, sampler) {
   # Apart from the other sampler's iterations.
   names <- rep(2^31 + from + seq_len(size), count)
   uniforms <- addressed_uniforms(run, rep(chains, each = size), names, ncol(walk$root) + 1)
-  steps <- stats::qnorm(uniforms[, -1, drop = FALSE]) %*% (walk$step * walk$root)
+  steps <- stats::qnorm(uniforms[, -1, drop = FALSE]) %times% (walk$step * walk$root)
   depth <- if (run$backend$name == "cuda") 12 else
     min(12, max(2, 2 * run$backend$threads %/% count))
   kept <- kept_iterations(from, to, sampler$warmup, sampler$thin)
@@ -116,7 +116,8 @@ adapted_walk <- function(walk, history, chains, acceptance) {
   moves <- nrow(unique(recent)) - chains
   if (moves > 1) {
     trust <- moves / (moves + 10 * ncol(recent))
-    walk$root <- covariance_root(trust * stats::cov(recent) + (1 - trust) * crossprod(walk$root))
+    walk$root <- covariance_root(trust * stats::cov(recent) +
+                                   (1 - trust) * cross_product(walk$root))
   }
   walk$step <- walk$step * exp(3 * (acceptance - 0.2))
   walk

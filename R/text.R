@@ -14,7 +14,7 @@ listed_names <- function(x, most = 8) {
 }
 
 with_commas <- function(x) {
-  format(round(x), big.mark = ",", scientific = FALSE, trim = TRUE)
+  format(round(x), big.mark = ",", decimal.mark = ".", scientific = FALSE, trim = TRUE)
 }
 
 counted <- function(n, noun) {
@@ -36,7 +36,7 @@ nearest_name <- function(name, choices) {
   if (length(choices) == 0) {
     return(NULL)
   }
-  distance <- drop(utils::adist(name, choices, ignore.case = TRUE))
+  distance <- drop(utils::adist(lower_case(name), lower_case(choices)))
   prefixed <- startsWith(choices, name) | startsWith(name, choices)
   distance[prefixed] <- pmin(distance[prefixed], 1)
   if (min(distance) <= max(1, nchar(name) %/% 2)) choices[which.min(distance)]
@@ -45,7 +45,15 @@ nearest_name <- function(name, choices) {
 did_you_mean <- function(name, choices) {
   meant <- nearest_name(name, choices)
   # Any one character is a single slip away from any other.
-  if (!is.null(meant) && (nchar(name) > 1 || tolower(name) == tolower(meant))) {
+  if (!is.null(meant) && (nchar(name) > 1 || lower_case(name) == lower_case(meant))) {
     sprintf("Did you mean %s?", quoted(meant))
   }
+}
+
+# Lines of a message, of which only the first few are shown.
+bullets <- function(lines, more = "and %d more") {
+  if (length(lines) > 6) {
+    lines <- c(lines[1:5], sprintf(more, length(lines) - 5))
+  }
+  stats::setNames(lines, rep("*", length(lines)))
 }

@@ -4,12 +4,15 @@
 \alias{as_jsdm_model}
 \title{Convert an Hmsc model}
 \usage{
-as_jsdm_model(x, ...)
+as_jsdm_model(x, ..., lonlat = NULL)
 }
 \arguments{
 \item{x}{An \code{Hmsc} object.}
 
 \item{...}{Must be empty.}
+
+\item{lonlat}{Whether plain coordinates are longitude and latitude, as in \code{\link[=jsdm_level]{jsdm_level()}}. Hmsc
+takes them as planar.}
 }
 \value{
 A model, as from \code{\link[=jsdm_model]{jsdm_model()}}.
@@ -24,12 +27,15 @@ Each level's units and coordinates become columns of the model's \code{data}, an
 \code{predict()} needs the same columns. If the object was fitted, its draws are ignored.
 
 gannet refuses what it lacks: covariates that differ by species, variable selection (\code{XSelect}),
-reduced-rank regression (\code{XRRR}), loadings that depend on covariates (\code{xData}), and residual
-variances that are fixed or free against their family's rule.
+reduced-rank regression (\code{XRRR}), loadings that depend on covariates (\code{xData}), a phylogenetic
+signal that differs between covariates (\code{covRhoGroup}), and residual variances that are fixed or
+free against their family's rule. It also refuses any element of the object that it does not
+know.
 
-Three things change. A level whose \code{nfMax} is not below the number of species gets gannet's
-default limit of 10 factors. The NNGP is the standard one. And distances between longitudes and
-latitudes are on a sphere, which differs from Hmsc's ellipsoid by under 1\%.
+Four things change. A level whose \code{nfMax} is not below the number of species gets gannet's
+default limit of 10 factors. The NNGP is the standard one. Distances between longitudes and
+latitudes are on a sphere, which differs from Hmsc's ellipsoid by under 1\%. And points in a
+projection that is not true to scale are projected, as in \code{\link[=jsdm_level]{jsdm_level()}}.
 }
 \examples{
 \dontshow{if (nzchar(system.file(package = "Hmsc"))) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -2,7 +2,7 @@
 % Please edit documentation in R/scr-convert.R
 \name{as_scr_data}
 \alias{as_scr_data}
-\title{Convert a secr capture history}
+\title{Convert another package's survey}
 \usage{
 as_scr_data(
   x,
@@ -10,38 +10,88 @@ as_scr_data(
   units = "m",
   crs = NULL,
   session_covariates = NULL,
-  occasion_covariates = NULL
+  occasion_covariates = NULL,
+  detector = NULL,
+  species = NULL,
+  occasion_length = NULL,
+  drop_inactive = FALSE
 )
 }
 \arguments{
-\item{x}{A \code{capthist}.}
+\item{x}{A \code{capthist}, a \code{scrFrame}, or the path of a Camtrap DP folder.}
 
 \item{...}{Must be empty.}
 
 \item{units}{The unit of the coordinates, \code{"m"} or \code{"km"}. They are stored in metres.}
 
-\item{crs}{The coordinate reference system, as \code{\link[sf:st_crs]{sf::st_crs()}} takes it. Longitude and latitude
-(\code{4326}) and Mercator are projected to the local UTM zone, or to an equal-area projection if
-they span more than 6 degrees. \code{NA} says that coordinates which look like degrees are not.}
+\item{crs}{The coordinate reference system, as \code{\link[sf:st_crs]{sf::st_crs()}} takes it, such as \code{4326} for
+longitude and latitude. \code{NA} says that coordinates which look like degrees are not.}
 
 \item{session_covariates}{A data frame, or a file, with a \code{session} column and one row for each
 session.}
 
 \item{occasion_covariates}{A data frame, or a file, with one row for each occasion, and
 optionally \code{occasion} and \code{session} columns; or a list of data frames named by session.}
+
+\item{detector}{For a \code{scrFrame} or Camtrap DP, the type of detector, as in \code{\link[=scr_data]{scr_data()}}. By
+default \code{"proximity"}, or \code{"count"} for a \code{scrFrame} that has counts above 1.}
+
+\item{species}{For Camtrap DP, a \code{scientificName}. Needed if several have individuals.}
+
+\item{occasion_length}{For Camtrap DP, the days in one occasion (1 by default).}
+
+\item{drop_inactive}{Whether to leave out, with a message, captures at a detector that had no
+effort at the time. By default they are refused.}
 }
 \value{
 A survey, of class \code{gannet_scr_data}. See \code{\link[=summary.gannet_scr_data]{summary.gannet_scr_data()}} for its methods.
 }
 \description{
-Converts a \code{capthist} of one session or several, with its detectors, usage, losses on capture,
-places found, and covariates of animals and detectors, time-varying ones included. Sessions and
-animals keep their order. secr need not be installed.
+Converts a capture history from secr or openCR, a \code{scrFrame} from oSCR, or a folder in the
+Camtrap DP standard. None of those packages need be installed. Anything in the object that could
+change the answer is used or refused, and so is any part that gannet does not know.
 }
-\details{
-Mark-resight, telemetry and acoustic data are refused, as is a detector type that changes
-between occasions.
+\section{secr and openCR}{
+
+A \code{capthist} of one session or several brings its detectors, usage, losses on capture, places
+found, and covariates of animals and detectors. Sessions and animals keep their order.\tabular{ll}{
+   In the \code{capthist} \tab In the survey \cr
+   \code{intervals} between sessions \tab The default \code{intervals} of \code{\link[=scr_open_model]{scr_open_model()}}. \cr
+   \code{intervals} within one session, as from \code{join()} \tab A session for each primary period. \cr
+   The covariate \code{freq}, as from \code{squeeze()} \tab That many animals with each history. \cr
+   \code{n.mash}, as from \code{mash()} \tab A session for each cluster. Covariate \code{survey} is its old one. \cr
+   \code{timevaryingcov} of the traps \tab Detector covariates that change between occasions. \cr
 }
+
+
+Mark-resight, telemetry and acoustic data are not supported. Nor are non-target captures,
+covariates of animals that change over time, or a detector type that changes between occasions.
+}
+
+\section{Coming from oSCR}{
+\tabular{ll}{
+   In oSCR \tab In gannet \cr
+   \code{data2oscr(edf, tdf = list(tdf1, tdf2))} \tab \code{scr_data(edf, list(tdf1, tdf2), "proximity")} \cr
+   A \code{scrFrame} in km \tab \code{as_scr_data(x, units = "km")}. Its sessions are \code{"1"}, \code{"2"} and so on. \cr
+   An \code{ssDF}, or \code{make.ssDF()} \tab \code{as_scr_mesh(x, units = "km")}, or \code{\link[=scr_mesh]{scr_mesh()}} \cr
+   \code{encmod = "B"} \tab \code{detector = "proximity"}, and \code{detectfn = "HN"} in \code{\link[=scr_model]{scr_model()}} \cr
+   \code{encmod = "CLOG"}, \code{"P"} \tab \code{"proximity"} or \code{"count"}, and \code{detectfn = "HHN"} \cr
+   \code{multicatch = TRUE} \tab \code{detector = "multi"} \cr
+   \code{p0 ~ b} \tab \code{g0 ~ bk}, since oSCR's response is to one trap \cr
+   \code{p0 ~ sex}, \code{sig ~ sex} \tab \code{hcov = "sex"}, with \code{g0 ~ h2} and \code{sigma ~ h2} \cr
+   \code{trapcov.names = "day"} \tab Nothing: \code{day.1}, \code{day.2} after the \code{/} are the covariate \code{day}. \cr
+   \code{d0}, per pixel \tab \code{D}, per hectare \cr
+   \code{sig}, in the units of the traps \tab \code{sigma}, in metres \cr
+}
+}
+
+\section{Camtrap DP}{
+
+A detector is a location, and its effort is the days of its deployments. Captures are the
+observations of one species that have an \code{individualID}, once for each event. A record's day is
+that of its deployment's time zone. Sex, life stage, bait and habitat become covariates.
+}
+
 \examples{
 # What secr::make.capthist() returns, for two animals, two occasions and two traps.
 traps <- structure(

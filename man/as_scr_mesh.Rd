@@ -18,11 +18,15 @@ as_scr_mesh(
 \item{x}{One of these, or a list of them named by session:
 \itemize{
 \item A secr \code{mask}, which keeps its cell area, its covariates and its scaling of \code{x} and \code{y}.
+\item An \code{ssDF}, whose sessions are numbered as those of a \code{scrFrame}.
 \item A data frame with the \code{x} and \code{y} of cell centres, optionally \code{session}, and covariates.
 \item An sf object of cell centres, or of cells as polygons of equal area.
 \item A terra \code{SpatRaster}. Cells that are \code{NA} in every layer are not habitat, and the layers
 become covariates.
-}}
+}
+
+Cells in a projection that is not true to scale are projected, as detectors are by
+\code{\link[=scr_data]{scr_data()}}, and get their area on the ground. They then no longer form a lattice.}
 
 \item{...}{Must be empty.}
 
@@ -31,9 +35,8 @@ lattice does.}
 
 \item{units}{The unit of the coordinates, \code{"m"} or \code{"km"}. They are stored in metres.}
 
-\item{crs}{The coordinate reference system, as \code{\link[sf:st_crs]{sf::st_crs()}} takes it. Longitude and latitude
-(\code{4326}) and Mercator are projected to the local UTM zone, or to an equal-area projection if
-they span more than 6 degrees. \code{NA} says that coordinates which look like degrees are not.}
+\item{crs}{The coordinate reference system, as \code{\link[sf:st_crs]{sf::st_crs()}} takes it, such as \code{4326} for
+longitude and latitude. \code{NA} says that coordinates which look like degrees are not.}
 
 \item{covariates}{Maps to read at each cell centre: a terra raster, sf or terra polygons, or a
 list of these. Each layer or column becomes a covariate.}
@@ -46,7 +49,8 @@ and a model that uses it is refused. \code{"nearest"} copies the nearest cell th
 A mesh, of class \code{gannet_scr_mesh}. See \code{\link[=summary.gannet_scr_mesh]{summary.gannet_scr_mesh()}} for its methods.
 }
 \description{
-Converts a secr mask, a data frame, an sf object or a terra raster. secr need not be installed.
+Converts a secr mask, oSCR's \code{ssDF}, a data frame, an sf object or a terra raster. secr need not
+be installed.
 }
 \examples{
 cells <- expand.grid(x = seq(0, 2000, 100), y = seq(0, 1000, 100))

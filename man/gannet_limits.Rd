@@ -22,7 +22,7 @@ for animals, detectors, species and rows, memory is the limit.
     \tab Threads \tab 1,024 \cr
     \tab A text file \tab 1 GB \cr
    Capture-recapture \tab Occasions in a session \tab 10,000 \cr
-    \tab Cells of a mesh's bounding box, or of a raster \tab 20 million \cr
+    \tab Cells of a mesh, or of a raster \tab 20 million \cr
     \tab Draws of a chain \tab 100 million \cr
     \tab Iterations of a chain \tab 1,000 million \cr
    Joint species distribution \tab Rows times species \tab 2,000 million \cr

@@ -16,7 +16,8 @@ jsdm_level(
   knots = NULL,
   min_factors = NULL,
   max_factors = NULL,
-  priors = list()
+  priors = list(),
+  crs = NULL
 )
 }
 \arguments{
@@ -26,7 +27,8 @@ a unit, or without \code{coords} each row. Whole numbers are taken as labels, an
 refused as a continuous variable.}
 
 \item{coords}{The names of columns of \code{data} that hold coordinates or times. Or their values,
-with a row for each row of \code{y}. Dates and date-times count in days.}
+with a row for each row of \code{y}. Or sf points, or the name of their column. Dates and
+date-times count in days, and lengths of class \code{units} in metres.}
 
 \item{factors}{The number of factors. \code{NULL} lets a pilot run of
 \link[=fit.gannet_jsdm_model]{fit()} settle it.}
@@ -52,6 +54,10 @@ The default is 10, or fewer if that would give over 400 knots.}
 By default 2 and 10, and neither is more than the number of species.}
 
 \item{priors}{A named list. See below.}
+
+\item{crs}{The coordinate reference system of \code{coords}, as \code{\link[sf:st_crs]{sf::st_crs()}} takes it. sf points
+bring their own. Longitude and latitude mean \code{lonlat = TRUE}. A projection that is not true to
+scale is replaced as in \code{\link[=scr_data]{scr_data()}}. \code{predict()} takes coordinates in the system given here.}
 }
 \value{
 A level, for the \code{levels} of \code{\link[=jsdm_model]{jsdm_model()}}.

@@ -113,7 +113,7 @@ predictions and simulations are in its own units.
 
 \section{Limits}{
 
-\code{y} may have 2 billion cells, and counts up to a million. Columns of covariates and factors may
+\code{y} may have 2 billion cells, and counts up to 2 billion. Columns of covariates and factors may
 number 256 together. Cells are held in single precision, so a normal species must lie within
 10,000 SDs of zero. An offset must lie within 50 of zero, or 10,000 for a normal species.
 }

@@ -23,11 +23,12 @@ read_scr(
   date_order = NULL,
   decimal = NULL,
   encoding = NULL,
-  sheets = NULL
+  sheets = NULL,
+  drop_inactive = FALSE
 )
 }
 \arguments{
-\item{captures}{The file of detections.}
+\item{captures}{The file of detections, or several. Their names, if any, are sessions.}
 
 \item{detectors}{The file of detectors, or one for each session, named by session.}
 
@@ -42,8 +43,12 @@ read_scr(
 \item \code{"polygonX"}, \code{"transectX"}: a search that finds an animal at most once an occasion.
 }}
 
-\item{effort}{How the detector file gives effort: \code{"binary"}, \code{"numeric"}, or \code{"auto"}, which
-decides where the files leave no doubt and otherwise stops.}
+\item{effort}{A matrix of detectors by occasions, a data frame or a file like it, or several of
+these named by session. 0 means not in use. Rows are matched to detectors by their names or a
+column of ids, else by order. A table may instead have a row for each \code{detector} and \code{occasion}
+or \code{date}, with its \code{effort}. By default effort comes from the columns of \code{detectors}, or else
+is 1 throughout. \code{"binary"} or \code{"numeric"} says how to read a string there such as \code{11}, which
+is otherwise decided only where the data leave no doubt.}
 
 \item{none}{The animal id that marks a session with no detections.}
 
@@ -54,12 +59,11 @@ comes from the effort, or else is the last occasion with a detection.}
 
 \item{units}{The unit of the coordinates, \code{"m"} or \code{"km"}. They are stored in metres.}
 
-\item{crs}{The coordinate reference system, as \code{\link[sf:st_crs]{sf::st_crs()}} takes it. Longitude and latitude
-(\code{4326}) and Mercator are projected to the local UTM zone, or to an equal-area projection if
-they span more than 6 degrees. \code{NA} says that coordinates which look like degrees are not.}
+\item{crs}{The coordinate reference system, as \code{\link[sf:st_crs]{sf::st_crs()}} takes it, such as \code{4326} for
+longitude and latitude. \code{NA} says that coordinates which look like degrees are not.}
 
 \item{columns}{Names for columns that are not recognised, such as
-\code{c(animal = "Leopard", effort = "Hours")}.}
+\code{c(animal = "Leopard", effort = "Hours")}. \code{NA} says that no column has that role.}
 
 \item{covariate_names}{Names for the covariates in DENSITY files, such as
 \code{list(animals = "sex", detectors = c("cover", "bait"))}.}
@@ -81,15 +85,18 @@ each session one occasion.}
 the dates leave it in doubt.}
 
 \item{decimal}{The decimal mark, \code{"."} or \code{","}. Needed only when values such as \verb{1,234} leave it
-in doubt. \code{1.234} is in doubt in a file with semicolons, or in a column with such values as
-\code{850}. Otherwise its point is taken as decimal.}
+in doubt. \code{1.234} is in doubt in a file with semicolons, beside such values as \code{850}, or as a
+coordinate in metres. Otherwise its point is taken as decimal.}
 
 \item{encoding}{The encoding of text files, one of \code{\link[=iconvlist]{iconvlist()}}. By default UTF-8 and UTF-16 are
 recognised, and anything else is read as Windows-1252, with a message.}
 
 \item{sheets}{The sheets of Excel workbooks, such as \code{c(captures = "2024", detectors = "Sites")},
-and likewise \code{sessions} and \code{occasions} for their covariates. Needed only when the headers
-leave it in doubt.}
+and likewise \code{effort}, and \code{sessions} and \code{occasions} for their covariates. Needed only when
+the headers leave it in doubt.}
+
+\item{drop_inactive}{Whether to leave out, with a message, captures at a detector that had no
+effort at the time. By default they are refused.}
 }
 \value{
 A survey, of class \code{gannet_scr_data}. See \code{\link[=summary.gannet_scr_data]{summary.gannet_scr_data()}} for its methods.
@@ -114,20 +121,23 @@ that names the columns, or else are \code{V1}, \code{V2} and so on.
 
 \section{Files with a header}{
 
-Fields may be separated by commas, semicolons, tabs, bars or blanks, and may be quoted. Titles
-above the header, empty rows, a byte order mark and any line end are accepted. Ids stay text, so
-\code{007} is not \code{7}. Numbers may have a decimal comma and thousands separators. An empty cell, \code{NA},
-\code{n/a} and a spreadsheet's error values are missing, as is \verb{?} in a covariate.
+Fields may be separated by commas, semicolons, tabs, bars or blanks, and may be quoted. A quote
+that encloses no field, such as a ditto mark, is text. Titles above the header, empty rows, a
+byte order mark and any line end are accepted. Ids stay text, so \code{007} is not \code{7}. Numbers may
+have a decimal comma and thousands separators. An empty cell, \code{NA}, \code{n/a} and a spreadsheet's
+error values are missing, as is \verb{?} in a covariate.
 }
 
 \section{Columns}{
 
 Column names may be in any letter case, and common synonyms are understood (\code{individual},
-\code{trap}, \code{station}, \code{easting}, \code{longitude} and so on). Name any other in \code{columns}. Columns
-with no role are covariates, and their text becomes factors whose levels are pooled over
-sessions. An animal's covariate is its first known value, in occasion order.\tabular{lll}{
+\code{trap}, \code{station}, \code{easting}, \code{longitude} and so on). Name any other in \code{columns}. A guess that
+could change the likelihood is reported, and \code{columns} overrules it. Columns with no role are
+covariates, and their text becomes factors whose levels are pooled over sessions. An animal's
+covariate is its first known value, in occasion order. What camtrapR says of each picture, such
+as \code{FileName}, is left out.\tabular{lll}{
    Table \tab Column \tab Meaning \cr
-   \code{captures} \tab \code{animal} \tab The animal's id. \cr
+   \code{captures} \tab \code{animal} \tab The animal's id. Tags that were rounded as numbers are refused. \cr
     \tab \code{occasion} \tab Counts from 1 in each session. Negative if the animal was not released. \cr
     \tab \code{detector} \tab The detector's id. Its exact \code{x} and \code{y} will do instead. \cr
     \tab \code{session} \tab Optional: the session's label. \cr
@@ -137,24 +147,51 @@ sessions. An animal's covariate is its first known value, in occasion order.\tab
     \tab \code{session} \tab Optional: the session in which the row applies. \cr
     \tab \code{effort1}, \code{effort2}, ... \tab Optional: effort on each occasion (\code{effort} if only one). \cr
 }
+
+
+As in secr and oSCR, a column of \code{/} in \code{detectors} has effort on its left and covariates on its
+right. There \code{day.1}, \code{day.2} and so on are one covariate, \code{day}, that changes between occasions.
 }
 
 \section{Sessions}{
 
-Whatever is given by session is matched by name, never by position. Sessions are ordered as
-numbers if all labels are numbers, else alphabetically ignoring case; a factor keeps the order
-of its levels. A session that caught nothing still informs density. Declare it by naming it in
-\code{detectors}, \code{effort} or \code{occasions}, or with one row of \code{captures} whose animal is \code{none} and
-whose occasion is the number of occasions.
+Whatever is given by session is matched by name. Sessions are ordered as numbers if all labels
+are numbers, else alphabetically ignoring case; a factor keeps the order of its levels. A session
+that caught nothing still informs density. Declare it by naming it in \code{detectors}, \code{effort} or
+\code{occasions}, or with one row of \code{captures} whose animal is \code{none} and whose occasion is the
+number of occasions.
+
+Several unnamed tables of detectors or effort are matched, with a message, by the first of these
+that settles it: a session's label in each file's name; the ids of the detectors; one table of
+captures for each; sessions labelled 1, 2, 3.
 }
 
 \section{Dated records}{
 
-\code{captures} may have a \code{date} in place of \code{occasion}, if \code{detectors} has the \code{start} and \code{end} of
-each deployment, in several rows where a detector was interrupted. Occasions are then runs of
-\code{occasion_length} calendar days from the session's first start. Effort is the number of days in
-the occasion on which the detector ran, counting its first and last day in full. Times of day
-and time zones are not used: a record belongs to the date written in it.
+\code{captures} may have a \code{date} in place of \code{occasion}. Occasions are then runs of
+\code{occasion_length} calendar days from the session's first day, and effort is the sum over their
+days. The dates settle the sessions if only one of the tables names them. There are two ways to
+say when detectors ran:
+\itemize{
+\item \code{detectors} has the \code{start} and \code{end} of each deployment, which count in full. A detector may
+have several rows. The days from \code{Problem1_from} to \code{Problem1_to}, and so on, are taken off,
+except a first or last one that has a record.
+\item \code{effort} has a column for each day, named by its date, as camtrapR's \code{cameraOperation()} gives.
+Its \code{NA} means not deployed.
+}
+
+A record belongs to the date written in it, whatever its time zone. Its time of day matters only
+if the days of \code{effort} begin at another hour, as in \verb{2024-01-31+12h}. Dates that a spreadsheet
+half converted, swapping day and month in some, are refused.
+}
+
+\section{Coordinates}{
+
+Coordinates are stored in metres, and columns of class \code{units} are converted. With a \code{crs}, the
+map's scale is measured at the detectors. Longitude and latitude, Mercator, and any projection
+that is out by 1\% in area or 2\% in length are projected to the local UTM zone, or to an
+equal-area projection if they span more than 6 degrees. A mesh or an outline may still be given
+in the first projection.
 }
 
 \section{Searches}{

@@ -19,11 +19,13 @@ scr_data(
   occasion_covariates = NULL,
   varying_covariates = NULL,
   occasion_length = NULL,
-  date_order = NULL
+  date_order = NULL,
+  drop_inactive = FALSE
 )
 }
 \arguments{
-\item{captures}{A data frame or sf object with one row for each detection.}
+\item{captures}{A data frame or sf object with one row for each detection, or a list of them.
+Names on the list are sessions.}
 
 \item{detectors}{A data frame or sf object with one row for each detector, or a list of them
 named by session.}
@@ -39,9 +41,12 @@ named by session.}
 \item \code{"polygonX"}, \code{"transectX"}: a search that finds an animal at most once an occasion.
 }}
 
-\item{effort}{A matrix of detectors by occasions, or a list of them named by session. 0 means
-not in use. Rows are matched to detectors by their names if they have any, else by order. By
-default effort comes from the columns of \code{detectors}, or else is 1 throughout.}
+\item{effort}{A matrix of detectors by occasions, a data frame or a file like it, or several of
+these named by session. 0 means not in use. Rows are matched to detectors by their names or a
+column of ids, else by order. A table may instead have a row for each \code{detector} and \code{occasion}
+or \code{date}, with its \code{effort}. By default effort comes from the columns of \code{detectors}, or else
+is 1 throughout. \code{"binary"} or \code{"numeric"} says how to read a string there such as \code{11}, which
+is otherwise decided only where the data leave no doubt.}
 
 \item{...}{Must be empty.}
 
@@ -52,12 +57,11 @@ comes from the effort, or else is the last occasion with a detection.}
 
 \item{units}{The unit of the coordinates, \code{"m"} or \code{"km"}. They are stored in metres.}
 
-\item{crs}{The coordinate reference system, as \code{\link[sf:st_crs]{sf::st_crs()}} takes it. Longitude and latitude
-(\code{4326}) and Mercator are projected to the local UTM zone, or to an equal-area projection if
-they span more than 6 degrees. \code{NA} says that coordinates which look like degrees are not.}
+\item{crs}{The coordinate reference system, as \code{\link[sf:st_crs]{sf::st_crs()}} takes it, such as \code{4326} for
+longitude and latitude. \code{NA} says that coordinates which look like degrees are not.}
 
 \item{columns}{Names for columns that are not recognised, such as
-\code{c(animal = "Leopard", effort = "Hours")}.}
+\code{c(animal = "Leopard", effort = "Hours")}. \code{NA} says that no column has that role.}
 
 \item{session_covariates}{A data frame, or a file, with a \code{session} column and one row for each
 session.}
@@ -74,6 +78,9 @@ each session one occasion.}
 
 \item{date_order}{For dates such as 01/02/2024, \code{"dmy"}, \code{"mdy"} or \code{"ymd"}. Needed only when
 the dates leave it in doubt.}
+
+\item{drop_inactive}{Whether to leave out, with a message, captures at a detector that had no
+effort at the time. By default they are refused.}
 }
 \value{
 A survey, of class \code{gannet_scr_data}. See \code{\link[=summary.gannet_scr_data]{summary.gannet_scr_data()}} for its methods.
@@ -86,11 +93,13 @@ Checks detections against detectors and effort, and returns the survey that \cod
 \section{Columns}{
 
 Column names may be in any letter case, and common synonyms are understood (\code{individual},
-\code{trap}, \code{station}, \code{easting}, \code{longitude} and so on). Name any other in \code{columns}. Columns
-with no role are covariates, and their text becomes factors whose levels are pooled over
-sessions. An animal's covariate is its first known value, in occasion order.\tabular{lll}{
+\code{trap}, \code{station}, \code{easting}, \code{longitude} and so on). Name any other in \code{columns}. A guess that
+could change the likelihood is reported, and \code{columns} overrules it. Columns with no role are
+covariates, and their text becomes factors whose levels are pooled over sessions. An animal's
+covariate is its first known value, in occasion order. What camtrapR says of each picture, such
+as \code{FileName}, is left out.\tabular{lll}{
    Table \tab Column \tab Meaning \cr
-   \code{captures} \tab \code{animal} \tab The animal's id. \cr
+   \code{captures} \tab \code{animal} \tab The animal's id. Tags that were rounded as numbers are refused. \cr
     \tab \code{occasion} \tab Counts from 1 in each session. Negative if the animal was not released. \cr
     \tab \code{detector} \tab The detector's id. Its exact \code{x} and \code{y} will do instead. \cr
     \tab \code{session} \tab Optional: the session's label. \cr
@@ -100,24 +109,51 @@ sessions. An animal's covariate is its first known value, in occasion order.\tab
     \tab \code{session} \tab Optional: the session in which the row applies. \cr
     \tab \code{effort1}, \code{effort2}, ... \tab Optional: effort on each occasion (\code{effort} if only one). \cr
 }
+
+
+As in secr and oSCR, a column of \code{/} in \code{detectors} has effort on its left and covariates on its
+right. There \code{day.1}, \code{day.2} and so on are one covariate, \code{day}, that changes between occasions.
 }
 
 \section{Sessions}{
 
-Whatever is given by session is matched by name, never by position. Sessions are ordered as
-numbers if all labels are numbers, else alphabetically ignoring case; a factor keeps the order
-of its levels. A session that caught nothing still informs density. Declare it by naming it in
-\code{detectors}, \code{effort} or \code{occasions}, or with one row of \code{captures} whose animal is \code{none} and
-whose occasion is the number of occasions.
+Whatever is given by session is matched by name. Sessions are ordered as numbers if all labels
+are numbers, else alphabetically ignoring case; a factor keeps the order of its levels. A session
+that caught nothing still informs density. Declare it by naming it in \code{detectors}, \code{effort} or
+\code{occasions}, or with one row of \code{captures} whose animal is \code{none} and whose occasion is the
+number of occasions.
+
+Several unnamed tables of detectors or effort are matched, with a message, by the first of these
+that settles it: a session's label in each file's name; the ids of the detectors; one table of
+captures for each; sessions labelled 1, 2, 3.
 }
 
 \section{Dated records}{
 
-\code{captures} may have a \code{date} in place of \code{occasion}, if \code{detectors} has the \code{start} and \code{end} of
-each deployment, in several rows where a detector was interrupted. Occasions are then runs of
-\code{occasion_length} calendar days from the session's first start. Effort is the number of days in
-the occasion on which the detector ran, counting its first and last day in full. Times of day
-and time zones are not used: a record belongs to the date written in it.
+\code{captures} may have a \code{date} in place of \code{occasion}. Occasions are then runs of
+\code{occasion_length} calendar days from the session's first day, and effort is the sum over their
+days. The dates settle the sessions if only one of the tables names them. There are two ways to
+say when detectors ran:
+\itemize{
+\item \code{detectors} has the \code{start} and \code{end} of each deployment, which count in full. A detector may
+have several rows. The days from \code{Problem1_from} to \code{Problem1_to}, and so on, are taken off,
+except a first or last one that has a record.
+\item \code{effort} has a column for each day, named by its date, as camtrapR's \code{cameraOperation()} gives.
+Its \code{NA} means not deployed.
+}
+
+A record belongs to the date written in it, whatever its time zone. Its time of day matters only
+if the days of \code{effort} begin at another hour, as in \verb{2024-01-31+12h}. Dates that a spreadsheet
+half converted, swapping day and month in some, are refused.
+}
+
+\section{Coordinates}{
+
+Coordinates are stored in metres, and columns of class \code{units} are converted. With a \code{crs}, the
+map's scale is measured at the detectors. Longitude and latitude, Mercator, and any projection
+that is out by 1\% in area or 2\% in length are projected to the local UTM zone, or to an
+equal-area projection if they span more than 6 degrees. A mesh or an outline may still be given
+in the first projection.
 }
 
 \section{Searches}{

@@ -20,7 +20,7 @@ scr_mesh(
 \item{data}{A survey, from \code{\link[=read_scr]{read_scr()}}, \code{\link[=scr_data]{scr_data()}} or \code{\link[=as_scr_data]{as_scr_data()}}.}
 
 \item{buffer}{How far the mesh reaches beyond the detectors, in metres, whatever the survey's
-\code{units}. By default 5 times the spread of recaptures.}
+\code{units}. It may be of class \code{units}. By default 5 times the spread of recaptures.}
 
 \item{spacing}{The side of a cell, in metres. By default half the spread of recaptures.}
 
@@ -56,7 +56,7 @@ The buffer must be so wide that an animal centred beyond it is almost never dete
 is overestimated. The defaults come from the spread of recaptures, which understates sigma when
 the array is small beside a home range, so confirm them with \code{\link[=check_fit]{check_fit()}}.
 
-A mesh whose bounding rectangle holds more than 20 million cells is refused.
+A mesh of more than 20 million cells is refused.
 }
 \examples{
 survey <- read_scr(

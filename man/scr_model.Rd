@@ -105,6 +105,7 @@ allowed. Names are looked up in the survey and mesh alone, in the order of this 
    session covariates \tab  \tab all but \code{resistance} \cr
    occasion covariates \tab The first is also \code{tcov} \tab detection \cr
    detector covariates \tab The first is also \code{kcov}. They may vary in time \tab detection \cr
+   \code{detector} \tab The detector's id, as in a random effect \tab detection \cr
    mesh covariates \tab  \tab \code{D}, \code{resistance} \cr
 }
 

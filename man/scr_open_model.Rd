@@ -36,9 +36,9 @@ scr_open_model(
 \item{formulas}{A list of formulas, such as \code{list(phi ~ Time, superD ~ depth)}.}
 
 \item{intervals}{The time from each session to the next, in the unit that rates should have. It
-may be left out if the sessions are labelled by years, or by dates such as \code{2021-06-30} or
-\code{2021-06}. The unit is then a year. Other labels must sort in order of time, or be the levels
-of a factor in that order.}
+may be left out if the survey came from a \code{capthist} that has them, or if the sessions are
+labelled by years, or by dates such as \code{2021-06-30} or \code{2021-06}. The unit of those is a year.
+Other labels must sort in order of time, or be the levels of a factor in that order.}
 
 \item{recruitment}{\code{"b"}, \code{"f"} or \code{"lambda"}.}
 

@@ -11,6 +11,57 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// cpp_product
+Rcpp::NumericMatrix cpp_product(const Rcpp::NumericMatrix& a, const Rcpp::NumericMatrix& b);
+RcppExport SEXP _gannet_cpp_product(SEXP aSEXP, SEXP bSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type a(aSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type b(bSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_product(a, b));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_cholesky
+SEXP cpp_cholesky(const Rcpp::NumericMatrix& x);
+RcppExport SEXP _gannet_cpp_cholesky(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_cholesky(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_invert_lower
+Rcpp::NumericMatrix cpp_invert_lower(const Rcpp::NumericMatrix& x);
+RcppExport SEXP _gannet_cpp_invert_lower(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_invert_lower(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_eigen
+Rcpp::List cpp_eigen(const Rcpp::NumericMatrix& x);
+RcppExport SEXP _gannet_cpp_eigen(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_eigen(x));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_singular
+Rcpp::List cpp_singular(const Rcpp::NumericMatrix& x);
+RcppExport SEXP _gannet_cpp_singular(SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_singular(x));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_cpu_status
 Rcpp::List cpp_cpu_status(int requested_threads);
 RcppExport SEXP _gannet_cpp_cpu_status(SEXP requested_threadsSEXP) {
@@ -497,6 +548,11 @@ END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_gannet_cpp_product", (DL_FUNC) &_gannet_cpp_product, 2},
+    {"_gannet_cpp_cholesky", (DL_FUNC) &_gannet_cpp_cholesky, 1},
+    {"_gannet_cpp_invert_lower", (DL_FUNC) &_gannet_cpp_invert_lower, 1},
+    {"_gannet_cpp_eigen", (DL_FUNC) &_gannet_cpp_eigen, 1},
+    {"_gannet_cpp_singular", (DL_FUNC) &_gannet_cpp_singular, 1},
     {"_gannet_cpp_cpu_status", (DL_FUNC) &_gannet_cpp_cpu_status, 1},
     {"_gannet_cpp_device_status", (DL_FUNC) &_gannet_cpp_device_status, 0},
     {"_gannet_cpp_checksum_object", (DL_FUNC) &_gannet_cpp_checksum_object, 1},

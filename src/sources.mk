@@ -1,8 +1,9 @@
 # The compiled files, without endings. Makevars.in, Makevars.win and CMakeLists.txt all read this.
-ENTRY_POINTS = RcppExports backend_entry checkpoint_entry infer_entry meter_entry \
+ENTRY_POINTS = RcppExports algebra_entry backend_entry checkpoint_entry infer_entry meter_entry \
   jsdm_convert jsdm_entry jsdm_predict_entry scr_convert scr_entry ssm_convert ssm_entry
 CORE = core/compute/instruction_set core/compute/matrix core/compute/random core/compute/threads \
   core/compute/interrupts core/compute/meter core/compute/quantile core/compute/spectrum \
+  core/compute/singular \
   core/infer/adaptation core/infer/decoupled core/infer/distribution core/infer/independence \
   core/infer/nuts core/infer/optimiser core/infer/posterior core/infer/sampling \
   core/infer/trajectory core/infer/convergence core/jsdm/associations \

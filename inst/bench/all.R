@@ -36,7 +36,8 @@ runs <- list(
   open.R = run_script("open.R", flags),
   # Hmsc runs a chain on each core, and pomp's filter has one thread.
   jsdm.R = run_script("jsdm.R", flags, "OPENBLAS_NUM_THREADS=1"),
-  ssm.R = run_script("ssm.R", c("--threads=1", flags))
+  ssm.R = run_script("ssm.R", c("--threads=1", flags)),
+  read.R = run_script("read.R", flags)
 )
 ratios <- unlist(lapply(runs, `[[`, "ratios"))
 failed <- names(runs)[vapply(runs, `[[`, TRUE, "failed")]

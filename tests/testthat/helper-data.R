@@ -72,3 +72,33 @@ secr_dataset <- function(name) {
   testthat::skip_if_not_installed("secr")
   getExportedValue("secr", name)
 }
+
+quietly <- function(code) {
+  suppressMessages(code, "gannet_message")
+}
+
+first_session <- function(survey, part) {
+  survey$sessions[[1]][[part]]
+}
+
+# A survey is the same wherever it was read from.
+expect_same_survey <- function(actual, expected, ...) {
+  plain <- function(survey) {
+    survey$sessions <- lapply(survey$sessions, replace, c("source", "occasions_inferred"), NULL)
+    survey
+  }
+  testthat::expect_equal(plain(actual), plain(expected), ...)
+}
+
+# The shipped survey as plain tables, with every detector in use throughout.
+shipped_tables <- function() {
+  survey <- shipped_survey()
+  list(captures = as.data.frame(survey)[c("animal", "occasion", "detector")],
+       detectors = as.data.frame(survey, what = "detectors")[c("detector", "x", "y")])
+}
+
+csv_file <- function(frame, ..., env = parent.frame()) {
+  path <- withr::local_tempfile(fileext = ".csv", .local_envir = env)
+  utils::write.csv(frame, path, row.names = FALSE, ...)
+  path
+}

@@ -120,6 +120,8 @@ reference_design <- function(case, parameter, frame) {
   formula <- reference_formula(case, parameter)
   if (any(c("s", "te") %in% all.names(formula))) {
     frame$response <- 0
+    # On a square mesh, mgcv's choice of basis turns on the last bits that the BLAS gives.
+    local_fixed_options()
     setup <- mgcv::gam(stats::update(formula, response ~ .), data = frame, fit = FALSE)
     design <- `colnames<-`(setup$X, setup$term.names)
   } else {

@@ -29,14 +29,16 @@ test_that("Newick files are read as ape reads them", {
     path <- text_file(ape::write.tree(tree, digits = 17))
     expect_equal(species_correlation(path, tree$tip.label, NULL), ape::vcv(tree, corr = TRUE))
   }
-  long <- strrep("a", 5000)
+  long <- strrep("a", 400)
   path <- text_file(c("[&R] ( ('it''s, (b)' : 1[a:2], c_d:1e0)0.95:3,",
-                      sprintf("%s:4.%s )root:7 ;", long, strrep("0", 400))))
+                      sprintf("%s:4.%s )root:7 ;", long, strrep("0", 40))))
   expect_equal(unname(species_correlation(path, c("it's, (b)", "c d", long), NULL)),
                rbind(c(1, 0.75, 0), c(0.75, 1, 0), c(0, 0, 1)))
   for (text in c("(a:1,b:1)", "(a:1,b:1));", "(a:1,b:x);", "(a:1 b:1);", "((a:1,b:1)(c:1):1);",
-                 "(a:1,b:1);(a:1,b:1);", "(a:1,'b:1);", "")) {
-    expect_refused(read_newick(text_file(text), NULL), "one Newick tree")
+                 "(a:1,b:1);(a:1,b:1);", "(a:1,'b:1);", "",
+                 sprintf("(a:1,%s:1);", strrep("b", 5000)),
+                 sprintf("(a:1,b:1.%s);", strrep("0", 400)))) {
+    expect_refused(read_tree(text_file(text), NULL), "one Newick tree")
   }
 })
 

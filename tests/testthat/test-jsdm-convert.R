@@ -91,3 +91,32 @@ test_that("what gannet lacks is refused by name", {
   expect_refused(as_jsdm_model(hmsc(XData = data["x"], level = varying)), "xData")
   expect_refused(as_jsdm_model(counts), "must be an <Hmsc>")
 })
+
+test_that("an element of an Hmsc model is used or refused, and never passed over", {
+  theirs <- hmsc(XFormula = ~climate, XData = data["climate"], distr = "poisson",
+                 phyloTree = ape::read.tree(example_path("simulated_tree.nwk")),
+                 level = Hmsc::HmscRandomLevel(sData = places))
+  changed <- function(name, value) as_jsdm_model(replace(theirs, name, list(value)))
+  expect_refused(changed("covRhoGroup", 1:2), "covRhoGroup")
+  expect_identical(changed("covRhoGroup", c(1, 1)), as_jsdm_model(theirs))
+  expect_refused(changed("weights", 1), "element \"weights\"")
+  theirs$rL[[1]]$conMat <- diag(2)
+  expect_refused(as_jsdm_model(theirs), "element \"conMat\"")
+})
+
+test_that("longitudes and latitudes convert, named or not, and on request", {
+  degrees <- data.frame(lon = -6.5 + places[, 1] / 200, lat = 37 + places[, 2] / 200,
+                        row.names = NULL)
+  convert <- function(level, ...) {
+    model <- Hmsc::Hmsc(counts, XFormula = ~climate, XData = data["climate"], distr = "poisson",
+                        studyDesign = data.frame(site = factor(rep(1:50, each = 4))),
+                        ranLevels = list(site = level))
+    as_jsdm_model(model, ...)$levels$site
+  }
+  theirs <- convert(Hmsc::HmscRandomLevel(sData = degrees, longlat = TRUE))
+  expect_true(theirs$lonlat)
+  expect_equal(theirs$coords, as.matrix(degrees), ignore_attr = TRUE)
+  planar <- Hmsc::HmscRandomLevel(sData = `rownames<-`(as.matrix(degrees), 1:50))
+  expect_cautioned(convert(planar), "as_jsdm_model")
+  expect_equal(convert(planar, lonlat = TRUE)$ranges, theirs$ranges, tolerance = 0.05)
+})

@@ -101,7 +101,7 @@ test_that("a tree gives the Brownian correlation of its matched tips", {
   spaced <- jsdm_model(cbind(`a b` = 0:1, c = 1:0), ~1, tree = text_file("(a_b:1,c:1);"))
   expect_identical(rownames(spaced$correlation), c("a b", "c"))
   expect_refused(jsdm_model(present, ~1, tree = ape::drop.tip(tree, "sp04")), "lacks.*\"sp04\"")
-  expect_refused(jsdm_model(present, ~1, tree = text_file("(a,b);")), "needs a length")
+  expect_refused(jsdm_model(cbind(a = 0:1, b = 1:0), ~1, tree = text_file("(a,b);")), "length")
   expect_refused(jsdm_model(present, ~1, tree = text_file("no tree")), "one Newick tree")
   expect_refused(jsdm_model(present, ~1, tree = 1 - expected), "not a correlation")
 })
@@ -214,4 +214,8 @@ test_that("new rows that miss every unit are pointed out", {
   expect_message(predict(result, respelt), "No label of the level \"group\"")
   expect_silent(predict(result, respelt, as_new = "group"))
   expect_warning(predict(result, transform(data[1:5, ], x = 1000 * x)), "far from every unit")
+})
+
+test_that("another package's name for a family is pointed to gannet's", {
+  expect_refused(jsdm_model(cbind(a = 0:1), ~1, family = "binomial"), "not support.*\"probit\"")
 })

@@ -25,7 +25,7 @@ test_that("a capthist converts without secr, in its old form too", {
   expect_refused(as_scr_data(capthist(counts * c(1, 0))), "not a valid capture history")
   attr(traps, "markocc") <- c(1, 0)
   expect_refused(as_scr_data(capthist(counts)), "mark-resight")
-  expect_refused(as_scr_data(small_captures()), "must be a secr")
+  expect_refused(as_scr_data(small_captures()), "must be a <capthist>")
 })
 
 test_that("secr's sessions, losses and covariates carry over", {

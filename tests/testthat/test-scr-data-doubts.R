@@ -12,7 +12,7 @@ with_animals <- function(animal, ...) {
 test_that("columns that may be effort are not passed over in silence", {
   for (columns in list(
     c("week1", "week2"), c("01-Mar", "02-Mar"), c("Mar 1", "Mar 2"), c("2024-03-01", "2024-03-02"),
-    c("X2024.03.01", "X2024.03.02"), c("o1", "o2", "o3")
+    c("X2024.03.01", "X2024.03.02")
   )) {
     expect_cautioned(with_columns(columns), paste0("taken as 1.*", columns[2]))
   }

@@ -62,3 +62,8 @@ test_that("several empty sessions are named together", {
   expect_message(scr_data(none, traps, "multi", occasions = c(a = 2, b = 3)),
                  "Sessions \"a\", \"b\" have no captures")
 })
+
+test_that("a problem that every session has is told once", {
+  captures <- cbind(small_captures()[c(1, 1, 1, 1), ], session = c(1, 1, 2, 2))
+  expect_length(capture_warnings(scr_data(captures, small_detectors(), "proximity")), 1)
+})

@@ -61,8 +61,9 @@ test_that("effort is matched to detectors by name, or read from their columns", 
   columns <- cbind(small_detectors(), Effort3 = 3, effort_1 = 1, "Effort 2" = 2)
   expect_identical(read(columns), matrix(c(1, 2, 3), 4, 3, byrow = TRUE))
   expect_refused(read(columns[-5]), "effort columns.*ambiguous")
-  expect_refused(read(small_detectors(), effort = t(effort)), "each of the 4 detectors")
-  expect_cautioned(read(cbind(small_detectors(), X1 = 1, X2 = 1, X3 = 0)), "taken as 1")
+  expect_identical(read(small_detectors(), effort = t(effort)), unname(effort[4:1, ]))
+  expect_refused(read(small_detectors(), effort = t(unname(effort))), "each of the 4 detectors")
+  expect_cautioned(read(cbind(small_detectors(), X1 = 1, X2 = 7, X3 = 2)), "taken as 1")
   effort["B", 2] <- 0
   expect_refused(read(small_detectors(), effort = effort), "zero effort.*row 2.*\"B\" on occ")
   effort["B", 2] <- NA

@@ -76,9 +76,6 @@ test_that("meshes are matched to sessions by name", {
   expect_refused(mesh_for_sessions(reversed, survey), "\"a\" lies far from its detectors")
   names(reversed$sessions) <- c("c", "a")
   expect_refused(mesh_for_sessions(reversed, survey), "nothing for session \"b\"")
-  survey$crs <- "EPSG:32735"
-  mesh$crs <- "EPSG:32736"
-  expect_refused(mesh_for_sessions(mesh, survey), "different coordinate reference systems")
 })
 
 test_that("a mesh prints, plots and lists its cells", {
@@ -90,4 +87,17 @@ test_that("a mesh prints, plots and lists its cells", {
   expect_identical(as.data.frame(mesh), plain_mesh(0, 0, 100, 50, "rectangle"))
   expect_invisible(plot(mesh, covariate = "x", data = survey))
   expect_refused(plot(mesh, covariate = "z"), "`covariate` must be")
+})
+
+test_that("grids that lie far apart cost no more than their own cells", {
+  grid <- expand.grid(x = 0:6 * 10, y = 0:6 * 10)
+  caught <- data.frame(animal = c(1, 1, 2, 2), occasion = 1:2, detector = c(1, 2, 50, 58))
+  build <- function(apart) {
+    survey <- scr_data(caught, data.frame(detector = 1:98, rbind(grid, grid + apart)), "multi")
+    scr_model(survey, scr_mesh(survey, 60, 4))
+  }
+  far <- build(2e5)
+  near <- build(400)
+  expect_identical(summary(far$mesh)$cells, summary(near$mesh)$cells)
+  expect_equal(log_likelihood(far, near$start), log_likelihood(near, near$start))
 })

@@ -69,7 +69,7 @@ test_that("errors name the file and the line, counting comments and blank lines"
   expect_refused(read("1 a 1 A", "1 a 2 A", "1 big cat 2 A"), "line 3: it has 5")
   expect_refused(read(character()), "holds no data")
   expect_refused(read_scr("absent.txt", density_traps(), "count"), "'absent.txt'")
-  expect_refused(read_scr(captures, c(captures, captures), "count"), "never by position")
+  expect_refused(read_scr(captures, rep(density_traps(), 2), "count"), "never by position")
   expect_refused(read_scr(captures, captures, "count", noncapt = "0"), "mean `none`")
 })
 

@@ -43,4 +43,7 @@ struct Spectrum {
 Spectrum spectrum_of(const Matrix& symmetric);
 Spectrum spectrum_of_large(Matrix symmetric);  // heeds interrupts; for entries of about 1
 
+// One singular value for each column, with the right singular vectors.
+Spectrum singular_values_of(const Matrix& a);
+
 }  // namespace gannet
