@@ -110,3 +110,15 @@ test_that("the smallest models fit, and every verb reads them", {
     }
   }
 })
+
+test_that("counts in the hundreds of millions give the regression of their logs", {
+  withr::local_seed(1)
+  data <- data.frame(x = stats::rnorm(100))
+  y <- replicate(3, stats::rpois(100, 1e8 * exp(0.5 * data$x + stats::rnorm(100, sd = 0.4))))
+  fitted <- brief_fit(jsdm_model(y, ~x, data, "lognormal_poisson"), draws = 1000, warmup = 300)
+  draws <- posterior::as_draws_matrix(fitted)[, 1:2]
+  # Such counts leave no doubt of their means, so this is a normal regression with weak priors.
+  expected <- unname(stats::coef(summary(stats::lm(log(y[, 1]) ~ x, data))))
+  expect_lt(max(abs(colMeans(draws) - expected[, 1]) / expected[, 2]), 0.25)
+  expect_equal(unname(apply(draws, 2, stats::sd)), expected[, 2], tolerance = 0.15)
+})

@@ -32,7 +32,10 @@ SpeciesPlan plan_species(const Model& model, Index j) {
   const double share = information_share(summary, variance, model.responses.rows());
   const bool reflects = summary.family != Family::kNormal || share < 0.8;
   const double period = 7 / std::sqrt(share);
-  return {summary.family == Family::kNormal ? share : 0,
+  // Huge Poisson counts fix their latent values, which then give the coefficients no new direction.
+  const bool is_pinned = is_count(summary.family) && summary.family != Family::kNegativeBinomial &&
+                         variance * summary.mean > 100;
+  return {summary.family == Family::kNormal || is_pinned ? share : 0,
           reflects ? Index{1} << std::min<Index>(std::lround(std::log2(period)), 7) : 1};
 }
 
