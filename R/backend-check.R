@@ -39,7 +39,7 @@ gannet_check_backend <- function(size = "large", threads = NULL, runs = 3, progr
   cpu <- choose_backend("cpu", threads)
   device <- device_status()
   gpu <- if (device$usable) choose_backend("cuda", threads)
-  workloads <- if (device$usable) backend_workloads(size == "large")
+  workloads <- if (device$usable) simulated_workloads(size == "large")
   rows <- lapply_with_progress(workloads, function(workload) {
     race_backends(workload, cpu, gpu, runs, call)
   }, if (progress) "Checking the GPU")
@@ -114,4 +114,20 @@ print.gannet_backend_check <- function(x, ...) {
     failed = "Failed: do not use this GPU. Set `options(gannet.backend = \"cpu\")`."
   )))
   invisible(x)
+}
+
+# Each family adds a function that lists its simulated workloads, given `sized(small, large)`. A
+# workload's `run(backend)` gives numbers that two backends must match to within its `tolerance`.
+backend_workloads <- list()
+
+simulated_workloads <- function(large) {
+  sized <- function(small, big) if (large) big else small
+  lists <- with_seed(1, lapply(backend_workloads[backend_families], function(make) make(sized)))
+  do.call(c, unname(lists))
+}
+
+# Rows that differ a little from `centre`.
+points_near <- function(centre, count) {
+  t(centre * matrix(1 + stats::rnorm(count * length(centre), 0, 0.005), ncol = count,
+                    dimnames = list(names(centre), NULL)))
 }

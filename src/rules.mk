@@ -1,5 +1,12 @@
 # What Makevars and Makevars.win share. Each sets OBJECTS itself, since R looks for it there.
-include sources.mk
+
+# The compiled files, without endings. The kernels take longest, so they start first.
+found = $(basename $(sort $(wildcard $(1))))
+ENTRY_POINTS = $(call found,*.cpp)
+CPU_KERNELS = $(call found,core/*/*/kernels_*.cpp)
+WITH_DEVICE = $(call found,core/*/device/*.cu)
+WITHOUT_DEVICE = $(call found,core/*/device/absent.cpp)
+CORE = $(filter-out $(CPU_KERNELS) $(WITHOUT_DEVICE),$(call found,core/*/*.cpp core/*/*/*.cpp))
 
 # install.packages() runs one compiler at a time. Use the two that CRAN allows, unless the user chose.
 ifeq ($(filter -j% --jobs%,$(MAKEFLAGS) $(shell echo "$$MAKEFLAGS")),)

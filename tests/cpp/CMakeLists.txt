@@ -8,7 +8,8 @@ else()
   target_include_directories(doctest::doctest INTERFACE ${GANNET_DOCTEST})
 endif()
 
-file(GLOB_RECURSE test_files CONFIGURE_DEPENDS compute/*.cpp infer/*.cpp jsdm/*.cpp scr/*.cpp ssm/*.cpp support/*.cpp)
+file(GLOB_RECURSE test_files CONFIGURE_DEPENDS compute/*.cpp infer/*.cpp jsdm/*.cpp scr/*.cpp
+  spatial/*.cpp ssm/*.cpp support/*.cpp)
 file(GLOB_RECURSE device_test_files CONFIGURE_DEPENDS *.cu)
 
 # What the tests and the benchmarks share.

@@ -1,0 +1,77 @@
+# How much work a capture-recapture model is, and the work by which two backends are compared.
+
+# Several capture-recapture jobs, each done `times` times.
+total_work <- function(works, times = 1) {
+  total <- function(part) times * sum(vapply(works, `[[`, 0, part))
+  list(family = "scr", seconds = total("seconds"), requests = total("requests"))
+}
+
+# Likelihoods at so many `points`, of which the caller has `together` at a time.
+scr_work <- function(model, points, gradient = FALSE, together = points) {
+  moves <- is_open(model) && !identical(model$open$movement, "static")
+  seconds <- sum(vapply(model$parts$strata, stratum_seconds, 0, model, moves))
+  # The GPU takes such models a point at a time, and others about 100 at a time.
+  together <- if (moves || !is.null(model$designs$resistance)) 1 else min(max(together, 1), 100)
+  requests <- 35 + moves * 100 * length(model$open$intervals)
+  share <- if (gradient) 1 else 0.4
+  list(family = "scr", seconds = share * points * seconds,
+       requests = 100 + share * ceiling(points / together) * requests)
+}
+
+# Of one gradient. Each hazard is needed at every cell in its reach, and with movement each record
+# at every cell.
+stratum_seconds <- function(stratum, model, moves) {
+  cells <- length(stratum$cell_x)
+  sigma <- c(model$fixed$sigma, exp(model$start[names(model$start) == "sigma"]), Inf)[[1]]
+  reach <- if (isTRUE(model$detectfn %in% c("HN", "HHN"))) 9 * sigma else Inf
+  in_reach <- min(cells, pi * reach^2 / 1e4 / exp(stratum$log_cell_area))
+  hazards <- length(stratum$site_x) + length(stratum$detections$site) +
+    length(stratum$sum_hazards$site)
+  # A half-normal is summed over windows, unless animals move or have hazards of their own.
+  windowed <- is.finite(reach) && !moves && length(stratum$sum_hazards$site) == 0
+  (if (windowed) 1.3e-9 else 4.5e-9) * hazards * in_reach +
+    moves * 80e-9 * length(stratum$exposures) * cells
+}
+
+scr_fit_work <- function(model, method) {
+  if (method == "ml") scr_work(model, 50, TRUE, together = 1) else scr_work(model, 5000)
+}
+
+backend_workloads$scr <- function(sized) {
+  list(
+    scr_workload("closed", simulated_scr_model(sized(5, 20), 1), sized(4, 128)),
+    scr_workload("open", simulated_scr_model(sized(4, 16), sized(3, 8)), sized(4, 32)),
+    scr_workload("open with movement", simulated_scr_model(sized(3, 12), sized(3, 5), TRUE), 2)
+  )
+}
+
+workload_truth <- c(D = log(0.01), superD = log(0.02), lambda0 = log(0.2), sigma = log(700),
+                    phi = 1.5, b = -1, move.a = log(500))
+
+# A square grid, with `across` detectors on each side.
+simulated_scr_model <- function(across, sessions, moves = FALSE) {
+  line <- 1000 * seq_len(across)
+  grid <- data.frame(detector = seq_len(across^2), expand.grid(x = line, y = line))
+  none <- data.frame(session = character(), animal = character(), occasion = integer(),
+                     detector = character())
+  grids <- stats::setNames(rep(list(grid), sessions), 2000 + seq_len(sessions))
+  suppressMessages(suppressWarnings({
+    plan <- scr_data(none, grids, "proximity", occasions = 4)
+    mesh <- scr_mesh(plan, buffer = 3000, spacing = if (sessions == 1) 250 else 500)
+    model <- if (sessions == 1) scr_model(plan, mesh, "HHN") else
+      scr_open_model(plan, mesh, movement = if (moves) "diffusion" else "static")
+    survey <- stats::simulate(model, seed = 1, parameters = workload_truth[names(model$start)])
+    stats::update(model, data = survey[[1]])
+  }))
+}
+
+scr_workload <- function(name, model, count) {
+  points <- points_near(workload_truth[names(model$start)], count)
+  list(
+    family = "scr", name = sprintf("%s, %d gradients", name, count), tolerance = 1e-5,
+    run = function(backend) {
+      values <- log_likelihood(model, points, backend$name, backend$threads, gradient = TRUE)
+      c(values, attr(values, "gradient"))
+    }
+  )
+}
