@@ -7,7 +7,8 @@
 # * `advance(from, to)` makes at least one iteration, and gives the number that it got `to`, its
 #   `tables`, and the chains' `states`. It may allow interrupts until it has them.
 # * `states()`, if they are too large to give each time. An interrupt within a segment then leaves
-#   the record `is_torn`. So segments are short, and the sampler allows one only if they overrun.
+#   the record `is_mid_step`. So segments are short, and the sampler allows one only if they
+#   overrun.
 # * `close()`, if there is anything to free.
 #
 # A record holds the iterations that each chain has `done`, its `states`, and the `pieces` of draws.
@@ -57,9 +58,9 @@ run_chains <- function(run, sampler, chains, to, label = "Sampling", together = 
       if (run$progress && seconds_now() > started + 0.1) bar$report(total - left(), total)
     }
   )
-  crew <- if (!together) find_crew(chains, run$backend, run$call)
-  if (is.null(crew)) advance_here(job, record, to) else
-    advance_on_workers(job, record, to, crew, journal$meter)
+  pool <- if (!together) find_worker_pool(chains, run$backend, run$call)
+  if (is.null(pool)) advance_here(job, record, to) else
+    advance_on_workers(job, record, to, pool, journal$meter)
   record
 }
 
@@ -89,7 +90,7 @@ advance_group <- function(job, record, rows, to, chains = rows) {
   repeat {
     before <- seconds_now()
     suspendInterrupts({
-      record$is_torn <- !is.null(live$states)
+      record$is_mid_step <- !is.null(live$states)
       made <- tryCatch(live$advance(from, min(from + size, to)), "C++Error" = failure_of,
                        gannet_error_input = failure_of)
       note_segment(record, rows, chains, made, job$backend)
@@ -130,7 +131,7 @@ failure_of <- function(error) {
 note_segment <- function(record, rows, chains, made, backend) {
   record$failure <- made$failure
   if (is.null(made$failure)) {
-    record$is_torn <- FALSE
+    record$is_mid_step <- FALSE
     record$done[rows] <- made$to
     record$states[rows] <- made$states %||% list(NULL)
     tables <- made$tables[lengths(made$tables) > 0]
@@ -153,7 +154,7 @@ current_states <- function(record) {
 
 close_group <- function(record, live, keeps_states) {
   suspendInterrupts({
-    if (keeps_states && !isTRUE(record$is_torn)) {
+    if (keeps_states && !isTRUE(record$is_mid_step)) {
       record$states <- current_states(record)
     }
     record$live <- NULL
@@ -163,19 +164,20 @@ close_group <- function(record, live, keeps_states) {
 
 # Each piece of work is one chain for some seconds. The first are short, to show progress early,
 # unless each must wait in a queue.
-advance_on_workers <- function(job, record, to, crew, meter) {
+advance_on_workers <- function(job, record, to, pool, meter) {
   started <- seconds_now()
-  shortest <- if (isTRUE(crew$is_queued)) Inf else 5
+  shortest <- if (isTRUE(pool$is_queued)) Inf else 5
   piece_for <- function(chain) {
     list(sampler = job$sampler, chain = chain, state = record$states[chain],
          from = record$done[chain], to = to,
          seconds = min(job$every, max(shortest, seconds_now() - started)))
   }
-  share_out(crew, advance_piece, which(record$done < to), piece_for, meter, function(chain, made) {
+  run_on_pool(pool, advance_piece, which(record$done < to), piece_for, meter,
+              function(chain, made) {
     suspendInterrupts({
       record$done[chain] <- made$done
       record$states[chain] <- made$states
-      record$is_torn <- isTRUE(record$is_torn) || isTRUE(made$is_torn)
+      record$is_mid_step <- isTRUE(record$is_mid_step) || isTRUE(made$is_mid_step)
       add_pieces(record, made$pieces)
       record$failure <- record$failure %||% made$failure
     })

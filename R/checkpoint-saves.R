@@ -8,12 +8,12 @@ save_when_due <- function(journal) {
 }
 
 # A sampler that stopped within a step has draws, but no state to go on from.
-is_torn <- function(journal) {
-  isTRUE(journal$latest$is_torn)
+is_mid_step <- function(journal) {
+  isTRUE(journal$latest$is_mid_step)
 }
 
 needs_save <- function(journal) {
-  !is.null(journal$path) && journal$changed && !is_torn(journal)
+  !is.null(journal$path) && journal$changed && !is_mid_step(journal)
 }
 
 save_journal <- function(journal) {
@@ -53,7 +53,7 @@ close_journal <- function(journal, interrupted) {
   }
   is_saved <- !is.null(journal$path) && !journal$changed
   if (journal$is_held || (interrupted && !is_saved)) {
-    leftovers$stopped <- journal_contents(journal)
+    unfinished_work$stopped <- journal_contents(journal)
   }
   if (is_put_off) {
     owe_save(journal$path)
@@ -68,7 +68,7 @@ tell_of_interrupt <- function(journal, is_saved, is_put_off) {
   place <- if (is_saved) "" else " with `checkpoint = \":memory:\"`"
   inform_plain(
     sprintf("The fit was interrupted with %s in each chain.", counted(made, "draw")),
-    i = if (!is_torn(journal)) sprintf("To go on, repeat the call%s.", place) else
+    i = if (!is_mid_step(journal)) sprintf("To go on, repeat the call%s.", place) else
       "It stopped within a long step, so it can go on only from a checkpoint's last save.",
     i = if (made > 0) {
       sprintf("For the draws so far, repeat it%s with `draws = %.0f`.",
@@ -90,22 +90,22 @@ file_stamp <- function(path) {
 }
 
 owe_save <- function(path) {
-  leftovers$owed <- list(path = path, stamp = file_stamp(path))
-  if (is.null(leftovers$saves_on_exit)) {
-    leftovers$saves_on_exit <- TRUE
-    reg.finalizer(leftovers, function(leftovers) make_owed_save(), onexit = TRUE)
+  unfinished_work$owed <- list(path = path, stamp = file_stamp(path))
+  if (is.null(unfinished_work$saves_on_exit)) {
+    unfinished_work$saves_on_exit <- TRUE
+    reg.finalizer(unfinished_work, function(unfinished_work) make_owed_save(), onexit = TRUE)
   }
 }
 
 # A file that has since been deleted, or written by another process, is left as it is.
 make_owed_save <- function() {
-  owed <- leftovers$owed
+  owed <- unfinished_work$owed
   if (!is.null(owed) && identical(owed$stamp, file_stamp(owed$path))) {
-    tryCatch(write_checkpoint(leftovers$stopped, owed$path), error = function(error) {
+    tryCatch(write_checkpoint(unfinished_work$stopped, owed$path), error = function(error) {
       warn_plain(sprintf("The checkpoint %s could not be saved.", quoted(owed$path)),
                  x = conditionMessage(error),
                  i = "Any earlier save stays. Check the disk's space.", kind = "checkpoint")
     })
   }
-  leftovers$owed <- NULL
+  unfinished_work$owed <- NULL
 }

@@ -53,7 +53,7 @@ NULL
 
 # `stopped` is the journal of an interrupted fit, `owed` any save of it that was put off, and
 # `abandoned` the work that it left running.
-leftovers <- new.env(parent = emptyenv())
+unfinished_work <- new.env(parent = emptyenv())
 
 in_memory <- ":memory:"
 
@@ -95,7 +95,7 @@ open_journal <- function(run, settings) {
   }
   saved <- NULL
   if (journal$is_held) {
-    saved <- leftovers$stopped %||% abort_plain(
+    saved <- unfinished_work$stopped %||% abort_plain(
       "`checkpoint` is \":memory:\", but no interrupted fit is held.",
       i = "One is held only until the next fit starts. Give the path of a file.", call = run$call
     )
@@ -103,7 +103,7 @@ open_journal <- function(run, settings) {
     saved <- read_checkpoint(saving$checkpoint, run$call)
   }
   if (!is.null(saved)) {
-    take_up(journal, saved, run)
+    resume_journal(journal, saved, run)
     if (run$progress) {
       inform_plain(sprintf("Going on from the checkpoint %s, whose seed is %d.",
                            quoted(saving$checkpoint), journal$seed))
@@ -114,7 +114,7 @@ open_journal <- function(run, settings) {
     journal_owner(journal) # now, so that an interrupt need not wait for it
   }
   if (!is.null(saving)) {
-    leftovers$stopped <- NULL
+    unfinished_work$stopped <- NULL
   }
   journal
 }
@@ -131,7 +131,7 @@ writable_path <- function(path, call) {
   full
 }
 
-take_up <- function(journal, saved, run) {
+resume_journal <- function(journal, saved, run) {
   saving <- run$saving
   refuse <- function(...) refuse_checkpoint(saving$checkpoint, ..., call = run$call)
   owner <- journal_owner(journal)

@@ -1,5 +1,4 @@
-# What the fit() methods share. A `run` holds the model, the backend, the seed, how it is saved,
-# whether to show progress, and the user's call.
+# What the fit() methods share.
 
 fit_aliases <- c(iter = "draws", iterations = "draws", samples = "draws", ncores = "threads",
                  cores = "threads", burnin = "warmup", adapt_delta = "target_acceptance",
@@ -17,11 +16,22 @@ model_to_fit <- function(..., .object, .aliases, .call = rlang::caller_env()) {
   })(...)
 }
 
-# `seed` is the user's own, or NULL.
+# A run is one call of fit(). metered_fit() adds its `meter`, and with_journal() its `journal`.
+run_fields <- c(
+  model = "gannet_model",
+  backend = "list", # from choose_backend()
+  seed = "numeric", # the user's, or one drawn from R's generator
+  call = "environment?", # the frame that errors are reported against
+  saving = "list", # from checked_saving()
+  progress = "logical"
+)
+
 new_run <- function(model, backend, seed, checkpoint, checkpoint_every, progress, call) {
-  list(model = model, backend = backend, seed = checked_seed(seed, call), call = call,
-       saving = checked_saving(checkpoint, checkpoint_every, seed, call),
-       progress = check_flag(progress, call = call))
+  checked_record(list(
+    model = model, backend = backend, seed = checked_seed(seed, call), call = call,
+    saving = checked_saving(checkpoint, checkpoint_every, seed, call),
+    progress = check_flag(progress, call = call)
+  ), run_fields)
 }
 
 # The fit that `work(run)` makes, with its time and what it took from the machine.

@@ -66,8 +66,8 @@ NULL
 # are sent to them. `each` is called here on every result as it comes.
 map_on_workers <- function(x, f, ..., backend, label = NULL, each = identity, call = NULL) {
   shared <- list(...)
-  crew <- if (length(x) > 1) find_crew(length(x), backend, call)
-  if (is.null(crew)) {
+  pool <- if (length(x) > 1) find_worker_pool(length(x), backend, call)
+  if (is.null(pool)) {
     return(lapply_with_progress(x, function(item) {
       result <- f(item, ..., backend = backend)
       each(result)
@@ -77,11 +77,11 @@ map_on_workers <- function(x, f, ..., backend, label = NULL, each = identity, ca
   bar <- progress_bar(label)
   on.exit(bar$close())
   # A piece has a cost of its own, so many items go several at a time.
-  batches <- split(seq_along(x), ceiling(seq_along(x) / ceiling(length(x) / (10 * crew$slots))))
+  batches <- split(seq_along(x), ceiling(seq_along(x) / ceiling(length(x) / (10 * pool$slots))))
   results <- vector("list", length(x))
   done <- 0
   piece_for <- function(i) list(items = x[batches[[i]]], f = f, shared = shared)
-  share_out(crew, map_piece, seq_along(batches), piece_for, NULL, function(i, made) {
+  run_on_pool(pool, map_piece, seq_along(batches), piece_for, NULL, function(i, made) {
     results[batches[[i]]] <<- made
     lapply(made, each)
     done <<- done + length(made)
@@ -96,19 +96,19 @@ map_piece <- function(items, f, shared, backend) {
 }
 
 # Runs `f` on `piece_for(id)` for each id in the `queue`. `receive(id, result)` gives ids to add.
-share_out <- function(crew, f, queue, piece_for, meter, receive) {
-  state <- list2env(list(queue = queue, running = list(), lost = NULL, slots = crew$slots))
-  on.exit(leftovers$abandoned <- if (length(state$running) > 0) {
+run_on_pool <- function(pool, f, queue, piece_for, meter, receive) {
+  state <- list2env(list(queue = queue, running = list(), lost = NULL, slots = pool$slots))
+  on.exit(unfinished_work$abandoned <- if (length(state$running) > 0) {
     list(plan = future::plan(), futures = lapply(state$running, `[[`, "future"))
   })
   quiet_since <- seconds_now()
   while (length(state$queue) + length(state$running) > 0) {
-    launch_pieces(state, crew, f, piece_for)
+    launch_pieces(state, pool, f, piece_for)
     if (length(state$running) == 0) {
       id <- state$queue[1]
-      made <- do.call(f, c(piece_for(id), list(backend = crew$backend)), TRUE)
+      made <- do.call(f, c(piece_for(id), list(backend = pool$backend)), TRUE)
       state$queue <- c(state$queue[-1], receive(id, made))
-    } else if (collect_piece(state, crew, meter, receive)) {
+    } else if (collect_piece(state, pool, meter, receive)) {
       quiet_since <- seconds_now()
     } else {
       Sys.sleep(min((seconds_now() - quiet_since) / 50, 1))
@@ -120,13 +120,13 @@ share_out <- function(crew, f, queue, piece_for, meter, receive) {
   }
 }
 
-launch_pieces <- function(state, crew, f, piece_for) {
+launch_pieces <- function(state, pool, f, piece_for) {
   # A piece that has killed two workers would kill the rest.
   for (id in setdiff(state$queue, state$lost[duplicated(state$lost)])) {
     if (length(state$running) >= state$slots) {
       break
     }
-    future <- tryCatch(launch(run_piece, list(f, piece_for(id), crew)), FutureError = identity)
+    future <- tryCatch(launch(run_piece, list(f, piece_for(id), pool)), FutureError = identity)
     if (inherits(future, "error")) {
       state$reason <- state$reason %||% conditionMessage(future)
       state$slots <- 0
@@ -138,7 +138,7 @@ launch_pieces <- function(state, crew, f, piece_for) {
 }
 
 # Whether a piece had ended.
-collect_piece <- function(state, crew, meter, receive) {
+collect_piece <- function(state, pool, meter, receive) {
   for (i in seq_along(state$running)) {
     piece <- state$running[[i]]
     made <- tryCatch(if (future::resolved(piece$future)) future::value(piece$future),
@@ -151,7 +151,7 @@ collect_piece <- function(state, crew, meter, receive) {
       state$reason <- state$reason %||% conditionMessage(made)
       state$lost <- c(state$lost, piece$id)
       # A cluster may not replace its dead.
-      state$slots <- min(state$slots, crew$workers - length(state$lost))
+      state$slots <- min(state$slots, pool$workers - length(state$lost))
       state$queue <- c(piece$id, state$queue)
     } else {
       add_worker_usage(meter, made$usage)
@@ -170,8 +170,8 @@ launch <- function(f, arguments) {
 }
 
 # What a worker runs.
-run_piece <- function(f, arguments, crew) {
-  backend <- worker_backend(crew)
+run_piece <- function(f, arguments, pool) {
+  backend <- worker_backend(pool)
   rlang::local_options(
     gannet.threads = backend$threads, gannet.instruction_set = backend$instruction_set,
     gannet.memory_limit = backend$memory_limit, cli.progress_show_after = Inf

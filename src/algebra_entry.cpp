@@ -62,10 +62,9 @@ Rcpp::NumericMatrix cpp_invert_lower(const Rcpp::NumericMatrix& x) {
 Rcpp::List cpp_eigen(const Rcpp::NumericMatrix& x) {
   require(x.nrow() == x.ncol(), "a matrix that must be square");
   const Matrix symmetric = finite_matrix(x);
-  if (symmetric.rows() <= 500) return to_r(spectrum_of(symmetric));
   RMonitor monitor;
   Spectrum spectrum;
-  watched_for(1, 1, monitor, [&](Index) { spectrum = spectrum_of_large(symmetric); });
+  watched_for(1, 1, monitor, [&](Index) { spectrum = spectrum_of(symmetric); });
   return to_r(spectrum);
 }
 

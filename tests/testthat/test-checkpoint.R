@@ -233,7 +233,7 @@ for (case in c("closed, by NUTS", "joint", "state-space, by independence")) {
       expect_same_run(resumed, whole)
     }
     run_case("joint", draws = 1)
-    expect_null(leftovers$stopped)
+    expect_null(unfinished_work$stopped)
   })
 
   test_that(paste("a failure keeps the draws so far:", case), {

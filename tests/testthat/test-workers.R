@@ -108,7 +108,7 @@ test_that("a lost worker loses only its own piece", {
     local_wrapped("has_plan", function(original) function() FALSE)
     unbroken_run("joint")
   })
-  survivors <- roll_call(NULL)$name
+  survivors <- list_workers(NULL)$name
   expect_gte(length(survivors), 1)
   local_wrapped("add_worker_usage", function(add) {
     function(...) tools::pskill(as.integer(sub(".* ", "", survivors)), tools::SIGKILL)
@@ -131,24 +131,24 @@ test_that("a fork leaves its parent's workers alone, and a worker's error comes 
 })
 
 test_that("workers share their machine's cores, and take one card each", {
-  roll <- data.frame(machine = c("a", "a", "a", "b"), cores = c(16, 16, 16, 6), cards = "")
-  crew <- seat_workers(roll, 10)
-  expect_equal(c(crew$slots, crew$seats$threads), c(4, 5, 5, 5, 6))
-  expect_equal(seat_workers(roll[1:3, ], 2)$seats$threads, c(8, 8, 8))
-  crowded <- seat_workers(data.frame(machine = "a", cores = rep(2, 8), cards = ""), 10)
-  expect_equal(c(crowded$slots, unique(crowded$seats$threads)), c(2, 1))
+  workers <- data.frame(machine = c("a", "a", "a", "b"), cores = c(16, 16, 16, 6), cards = "")
+  pool <- assign_workers(workers, 10)
+  expect_equal(c(pool$slots, pool$assignments$threads), c(4, 5, 5, 5, 6))
+  expect_equal(assign_workers(workers[1:3, ], 2)$assignments$threads, c(8, 8, 8))
+  crowded <- assign_workers(data.frame(machine = "a", cores = rep(2, 8), cards = ""), 10)
+  expect_equal(c(crowded$slots, unique(crowded$assignments$threads)), c(2, 1))
 
-  crew <- seat_workers(roll[1:3, ], 10, cards = 2)
-  expect_equal(c(crew$slots, crew$seats$threads[1]), c(2, 8))
-  expect_identical(crew$seats$card[1:2], c("0", "1"))
-  roll$cards <- c("4,6,7", "4,6,7", "4,6,7", "2")
-  expect_identical(seat_workers(roll, 10, cards = 1)$seats$card, c("4", "6", "7", "2"))
-  roll$cards <- c("5", "3", "1", "0")
-  expect_identical(seat_workers(roll, 10, cards = 1)$seats$card, roll$cards)
+  pool <- assign_workers(workers[1:3, ], 10, cards = 2)
+  expect_equal(c(pool$slots, pool$assignments$threads[1]), c(2, 8))
+  expect_identical(pool$assignments$card[1:2], c("0", "1"))
+  workers$cards <- c("4,6,7", "4,6,7", "4,6,7", "2")
+  expect_identical(assign_workers(workers, 10, cards = 1)$assignments$card, c("4", "6", "7", "2"))
+  workers$cards <- c("5", "3", "1", "0")
+  expect_identical(assign_workers(workers, 10, cards = 1)$assignments$card, workers$cards)
 
   withr::local_envvar(CUDA_VISIBLE_DEVICES = NA)
-  seats <- data.frame(name = c("other", worker_name()), threads = 1, card = c("0", "1"))
-  worker_backend(list(seats = seats, backend = choose_backend("cpu")))
+  assignments <- data.frame(name = c("other", worker_name()), threads = 1, card = c("0", "1"))
+  worker_backend(list(assignments = assignments, backend = choose_backend("cpu")))
   expect_identical(Sys.getenv("CUDA_VISIBLE_DEVICES"), "1")
 })
 

@@ -40,8 +40,7 @@ struct Spectrum {
   Vector values;  // ascending
   Matrix vectors;
 };
-Spectrum spectrum_of(const Matrix& symmetric);
-Spectrum spectrum_of_large(Matrix symmetric);  // heeds interrupts; for entries of about 1
+Spectrum spectrum_of(Matrix symmetric);  // heeds interrupts
 
 // One singular value for each column, with the right singular vectors.
 Spectrum singular_values_of(const Matrix& a);

@@ -5,7 +5,6 @@
 
 #define EIGEN_DONT_PARALLELIZE
 #include <Eigen/Cholesky>
-#include <Eigen/Eigenvalues>
 
 #include <algorithm>
 #include <cmath>
@@ -89,10 +88,10 @@ Matrix invert_lower_triangular(const Matrix& lower) {
 }
 
 Matrix inverse_square_root(const Matrix& symmetric, double smallest) {
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(mapped(symmetric));
-  Matrix root = from_eigen(solver.eigenvectors());
+  const Spectrum spectrum = spectrum_of(symmetric);
+  Matrix root = spectrum.vectors;
   for (Index j = 0; j < root.columns(); ++j) {
-    const double scale = 1 / std::sqrt(std::max(std::abs(solver.eigenvalues()[j]), smallest));
+    const double scale = 1 / std::sqrt(std::max(std::abs(spectrum.values[j]), smallest));
     for (Index i = 0; i < root.rows(); ++i) root(i, j) *= scale;
   }
   return root;
@@ -186,11 +185,6 @@ double log_determinant(const Matrix& lower) {
   double sum = 0;
   for (Index j = 0; j < lower.rows(); ++j) sum += 2 * std::log(lower(j, j));
   return sum;
-}
-
-Spectrum spectrum_of(const Matrix& symmetric) {
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(mapped(symmetric));
-  return {from_eigen_vector(solver.eigenvalues()), from_eigen(solver.eigenvectors())};
 }
 
 }  // namespace gannet

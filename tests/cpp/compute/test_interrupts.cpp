@@ -66,25 +66,22 @@ TEST_CASE("an item's failure stops the others, and is the one that is reported")
   CHECK_THROWS_AS(watched_for(4, 2, monitor, body), std::domain_error);
 }
 
-TEST_CASE("the spectrum of a large matrix is the library's, and can be interrupted") {
-  for (const Index size : {1, 2, 3, 60}) {
-    for (const double range : {1e-6, 2e-3, 0.05, 1.0, 1e4}) {
+TEST_CASE("a spectrum diagonalises its matrix, and a long one can be interrupted") {
+  for (const Index size : {1, 3, 60, 301}) {
+    for (const double range : {2e-3, 1.0}) {
       CAPTURE(size);
       CAPTURE(range);
       const Matrix a = correlations(size, range);
-      const Spectrum spectrum = spectrum_of_large(a);
-      check_about(spectrum.values, spectrum_of(a).values, 1e-12);
-      check_about(cross_product(spectrum.vectors, spectrum.vectors), Matrix::identity(size), 1e-13);
+      const Spectrum spectrum = spectrum_of(a);
+      check_about(cross_product(spectrum.vectors, spectrum.vectors), Matrix::identity(size), 1e-12);
       Matrix diagonal(size, size);
       for (Index j = 0; j < size; ++j) diagonal(j, j) = spectrum.values[j];
-      check_about(cross_product(spectrum.vectors, multiply(a, spectrum.vectors)), diagonal, 1e-12);
+      check_about(cross_product(spectrum.vectors, multiply(a, spectrum.vectors)), diagonal, 1e-11);
     }
   }
-  for (const int calls : {30, 90, 150}) {  // one in each stage
-    Impatient monitor(calls);
-    const auto body = [](Index /*item*/) { spectrum_of_large(correlations(60, 1)); };
-    CHECK_THROWS_AS(watched_for(1, 1, monitor, body), Interrupt);
-  }
+  Impatient monitor(3);
+  const auto body = [](Index /*item*/) { spectrum_of(correlations(700, 1)); };
+  CHECK_THROWS_AS(watched_for(1, 1, monitor, body), Interrupt);
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ class FullProcess final : public SolvedCorrelation {
       }
       scaled(u, u) *= 1 + kJitter;
     }
-    Spectrum spectrum = spectrum_of_large(std::move(scaled));
+    Spectrum spectrum = spectrum_of(std::move(scaled));
     if (!(spectrum.values[0] > 0)) {
       throw std::runtime_error(
           "The distances of a spatial level give no valid correlation. Merge units at one place, "

@@ -13,22 +13,22 @@ uses_card <- function(backend) {
 }
 
 # NULL if the work is to run here. Otherwise the `slots` for pieces at once, the `workers` that can
-# be lost, and either the `seats` of known workers or the number `sharing` a machine.
-find_crew <- function(pieces, backend, call) {
+# be lost, and either the `assignments` of known workers or the number `sharing` a machine.
+find_worker_pool <- function(pieces, backend, call) {
   if (!has_plan()) {
     return(NULL)
   }
   plan <- future::plan()
   slots <- min(pieces, future::nbrOfWorkers())
-  crew <- if (inherits(plan, "cluster")) {
-    seat_workers(roll_call(call), pieces, if (uses_card(backend)) cpp_device_status()$cards)
+  pool <- if (inherits(plan, "cluster")) {
+    assign_workers(list_workers(call), pieces, if (uses_card(backend)) cpp_device_status()$cards)
   } else if (any(startsWith(class(plan), "batchtools"))) {
     list(slots = slots, workers = Inf, sharing = 1, is_queued = TRUE)
   } else if (!uses_card(backend)) {
     slots <- min(slots, machine_cores())
     list(slots = slots, workers = Inf, sharing = slots)
   }
-  if (!is.null(crew)) c(crew, list(backend = backend))
+  if (!is.null(pool)) c(pool, list(backend = backend))
 }
 
 # Those that a container or a scheduler allows. The option `mc.cores` is 1 in any worker, so it is
@@ -45,14 +45,14 @@ worker_name <- function() {
 
 describe_worker <- function() {
   # Read once, since a worker that has taken a card sees only that one.
-  leftovers$cards <- leftovers$cards %||% Sys.getenv("CUDA_VISIBLE_DEVICES")
+  unfinished_work$cards <- unfinished_work$cards %||% Sys.getenv("CUDA_VISIBLE_DEVICES")
   list(name = worker_name(), machine = Sys.info()[["nodename"]], cores = machine_cores(),
-       cards = leftovers$cards, version = unname(getNamespaceVersion("gannet")))
+       cards = unfinished_work$cards, version = unname(getNamespaceVersion("gannet")))
 }
 
 # A table of the cluster's free workers, or NULL if none answers. A future keeps its worker until it
 # is collected, so each of these goes to another.
-roll_call <- function(call) {
+list_workers <- function(call) {
   wait_for_abandoned()
   lost <- function(error) NULL
   futures <- lapply(seq_len(future::nbrOfFreeWorkers()), function(i) {
@@ -69,57 +69,58 @@ roll_call <- function(call) {
     warn_of_workers("The plan's workers are busy or cannot be reached, so this runs without them.")
     return(NULL)
   }
-  roll <- new_frame(stack_columns(answers))
-  for (version in setdiff(roll$version, getNamespaceVersion("gannet"))) {
+  workers <- new_frame(stack_columns(answers))
+  for (version in setdiff(workers$version, getNamespaceVersion("gannet"))) {
     abort_plain(sprintf("A worker has gannet %s, and this process has %s.", version,
                         getNamespaceVersion("gannet")),
                 i = "Install one version on every machine of the plan.", call = call)
   }
-  roll[!duplicated(roll$name), ]
+  workers[!duplicated(workers$name), ]
 }
 
 wait_for_abandoned <- function() {
-  abandoned <- leftovers$abandoned
+  abandoned <- unfinished_work$abandoned
   has_ended <- function(future) tryCatch(future::resolved(future), error = function(error) TRUE)
   futures <- if (identical(abandoned$plan, future::plan())) abandoned$futures
   if (!all(vapply(futures, has_ended, NA))) {
     inform_plain("Waiting for the workers to end the pieces of a call that was stopped.")
     while (!all(vapply(futures, has_ended, NA))) Sys.sleep(0.1)
   }
-  leftovers$abandoned <- NULL
+  unfinished_work$abandoned <- NULL
 }
 
 # `cards` is the number in a machine that does not list its own, or NULL for work on processors.
-seat_workers <- function(roll, pieces, cards = NULL) {
-  if (is.null(roll)) {
+assign_workers <- function(workers, pieces, cards = NULL) {
+  if (is.null(workers)) {
     return(NULL)
   }
-  by_machine <- function(f) stats::ave(seq_along(roll$machine), roll$machine, FUN = f)
+  by_machine <- function(f) stats::ave(seq_along(workers$machine), workers$machine, FUN = f)
   rank <- by_machine(seq_along)
-  room <- roll$cores
+  room <- workers$cores
   if (!is.null(cards)) {
-    visible <- lapply(strsplit(roll$cards, ",", fixed = TRUE), function(listed) {
+    visible <- lapply(strsplit(workers$cards, ",", fixed = TRUE), function(listed) {
       if (length(listed) > 0) listed else as.character(seq_len(cards) - 1)
     })
     # A scheduler may already have given each worker a card of its own.
-    turn <- stats::ave(rank, roll$machine, roll$cards, FUN = seq_along)
-    roll$card <- unlist(Map(function(own, turn) own[(turn - 1) %% length(own) + 1], visible, turn))
-    room <- pmin(room, by_machine(function(i) length(unique(roll$card[i]))))
+    turn <- stats::ave(rank, workers$machine, workers$cards, FUN = seq_along)
+    workers$card <- unlist(Map(function(own, turn) own[(turn - 1) %% length(own) + 1], visible,
+                               turn))
+    room <- pmin(room, by_machine(function(i) length(unique(workers$card[i]))))
   }
   slots <- min(pieces, sum(rank <= room))
   at_once <- pmin(by_machine(length), slots)
-  roll$threads <- pmax(roll$cores %/% at_once, 1)
-  list(slots = slots, workers = nrow(roll), seats = roll)
+  workers$threads <- pmax(workers$cores %/% at_once, 1)
+  list(slots = slots, workers = nrow(workers), assignments = workers)
 }
 
 # The caller's backend, as this worker can run it.
-worker_backend <- function(crew) {
-  backend <- crew$backend
-  seat <- match(worker_name(), crew$seats$name)
-  share <- if (!is.na(seat)) crew$seats$threads[seat] else
-    if (is.null(crew$sharing)) 1 else max(machine_cores() %/% crew$sharing, 1)
-  if (!is.na(seat) && !is.null(crew$seats[["card"]])) {
-    Sys.setenv(CUDA_VISIBLE_DEVICES = crew$seats[["card"]][seat])
+worker_backend <- function(pool) {
+  backend <- pool$backend
+  assigned <- match(worker_name(), pool$assignments$name)
+  share <- if (!is.na(assigned)) pool$assignments$threads[assigned] else
+    if (is.null(pool$sharing)) 1 else max(machine_cores() %/% pool$sharing, 1)
+  if (!is.na(assigned) && !is.null(pool$assignments[["card"]])) {
+    Sys.setenv(CUDA_VISIBLE_DEVICES = pool$assignments[["card"]][assigned])
   }
   if (uses_card(backend) && backend$may_fall_back && !cpp_device_status()$usable) {
     backend$name <- "cpu"
