@@ -35,6 +35,9 @@ articles:
 - title: State-space models
   navbar: State-space models
   contents: ["`state-space`", seal]
+- title: Methods
+  navbar: Methods
+  contents: [methods]
 
 reference:
 - title: Overview
