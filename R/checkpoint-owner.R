@@ -2,21 +2,30 @@
 
 # The parts of a model that other packages help to compute, as with poly() and smooths. Their last
 # digits differ between machines.
-computed_parts <- c("designs", "parts", "scale", "start", "priors", "x", "x_map", "design",
+computed_parts <- c("designs", "rows", "scale", "start", "priors", "x", "x_map", "design",
                     "traits", "trait_map")
+
+# A list of the `whole` model, less anything that depends on where it was built, and of the `fields`
+# by which one that is built again is recognised.
+model_identity <- function(model) {
+  UseMethod("model_identity")
+}
+
+#' @export
+model_identity.default <- function(model) {
+  list(whole = model, fields = unclass(model))
+}
 
 journal_owner <- function(journal) {
   if (is.null(journal$owner)) {
-    model <- journal$model
-    if (inherits(model[["data"]], "gannet_scr_data")) {
-      # A survey is the same wherever its files were.
-      model$data$sessions <- lapply(model$data$sessions, replace, "source", NULL)
-    }
-    computed <- names(model) %in% computed_parts & !is.null(model[["design"]] %||% model$designs)
+    identity <- model_identity(journal$model)
+    fields <- identity$fields[order(names(identity$fields), method = "radix")]
+    computed <- names(fields) %in% computed_parts & any(c("design", "designs") %in% names(fields))
     journal$owner <- list(
-      family = class(model)[1], data = cpp_checksum_object(model[["y"]] %||% model[["data"]]),
-      model = cpp_checksum_object(model), given = cpp_checksum_object(unclass(model)[!computed]),
-      sums = weighted_sums(unclass(model)[computed]), settings = journal$settings
+      family = class(journal$model)[1],
+      data = cpp_checksum_object(fields[["y"]] %||% fields[["data"]]),
+      model = cpp_checksum_object(identity$whole), given = cpp_checksum_object(fields[!computed]),
+      sums = weighted_sums(fields[computed]), settings = journal$settings
     )
   }
   journal$owner
@@ -39,9 +48,9 @@ owner_difference <- function(saved, owner, run) {
   if (!same("family")) {
     return("belongs to another kind of model")
   }
-  matches <- same("model") || if (is.null(saved$owner$given)) {
+  matches <- if (is.null(saved$owner$given)) {
     # Release 1.0.0 stored only the checksum, which a model that is built again need not have.
-    !is.null(run$made_stages) && run$made_stages(saved$stages)
+    same("model") || (!is.null(run$made_stages) && run$made_stages(saved$stages))
   } else {
     same("given") && identical(dim(saved$owner$sums), dim(owner$sums)) &&
       all(abs(saved$owner$sums[1, ] - owner$sums[1, ]) <= 1e-7 * owner$sums[2, ] + 1e-9)

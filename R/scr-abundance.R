@@ -73,7 +73,7 @@ abundance <- function(fit, ...) {
 abundance.gannet_scr_fit <- function(fit, region = NULL, ..., level = 0.95) {
   check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)
-  abundance_table(fit, region, level, rlang::current_env())[abundance_columns]
+  abundance_table(fit, region, level, FALSE, rlang::current_env())[abundance_columns]
 }
 
 #' @rdname abundance
@@ -82,14 +82,27 @@ abundance.gannet_model_set <- function(fit, region = NULL, ..., level = 0.95,
                                        superpopulation = FALSE) {
   check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)
-  average_abundance(fit, region, level, superpopulation, rlang::current_env())[abundance_columns]
+  call <- rlang::current_env()
+  check_alike(fit, TRUE, call)
+  tables <- lapply(fit, abundance_table, region, level, superpopulation, call)
+  floor <- do.call(pmin, unname(lapply(tables, `[[`, "floor")))
+  average_tables(tables, model_weights(fit, call)$weight, level, "count", floor)[abundance_columns]
 }
 
 abundance_aliases <- c(mesh = "region", mask = "region", newdata = "region", alpha = "level")
 abundance_columns <- c("session", "type", "estimate", "se", "lower", "upper")
 
 # For maximum likelihood it also has each interval's `floor`, the animals certainly there.
-abundance_table <- function(fit, region, level, call) {
+abundance_table <- function(fit, region, level, superpopulation, call) {
+  UseMethod("abundance_table")
+}
+
+#' @export
+abundance_table.gannet_scr_fit <- function(fit, region, level, superpopulation, call) {
+  if (!isFALSE(superpopulation)) {
+    abort_input(c("{.arg superpopulation} is used only by open models.", i = "Remove it."),
+                call = call)
+  }
   labels <- names(fit$model$data$sessions)
   if (fit$method == "posterior" && is.null(region)) {
     estimates <- lapply(c("N_expected", "N_realised"), function(name) {
@@ -118,7 +131,7 @@ abundance_frame <- function(labels, estimates) {
 
 # The sessions of a conditional fit that saw nothing. Their zero is no evidence of absence.
 is_underived <- function(model) {
-  model$conditional & vapply(model$data$sessions, function(s) nrow(s$animals) == 0, NA)
+  model$conditional & session_animal_counts(model$data) == 0
 }
 
 without_uncertainty <- function(estimates, rows) {
@@ -136,8 +149,8 @@ mesh_population <- function(fit, points, call) {
        never_seen = 1 / described$animal_chances - 1)
 }
 
-zone_sums <- function(model, parts, zones, size, points, call) {
-  specification <- scr_specification(model, parts = parts, counts = "poisson")
+zone_sums <- function(model, tables, zones, size, points, call) {
+  specification <- scr_specification(model, tables = tables, counts = "poisson")
   zones <- lapply(zones[model$strata$session], function(zone) list(zone = as.numeric(zone)))
   threads <- choose_backend("cpu", call = call)$threads
   call_core(cpp_scr_zones(specification, threads, zones, size, points, report),
@@ -146,12 +159,12 @@ zone_sums <- function(model, parts, zones, size, points, call) {
 
 # The sums over a region that has these `shares` of each session's cells. Cells with one share make
 # a zone.
-region_sums <- function(model, parts, shares, points, call) {
+region_sums <- function(model, tables, shares, points, call) {
   weights <- union(1, setdiff(unlist(shares), 0))
   zones <- lapply(shares, match, weights, nomatch = 0)
-  width <- length(weights) * sum(lengths(lapply(parts$strata, `[[`, "exposures")))
+  width <- length(weights) * sum(strata_lengths(tables, "exposures"))
   pieces <- lapply(row_chunks(nrow(points), width), function(rows) {
-    sums <- zone_sums(model, parts, zones, length(weights), points[rows, , drop = FALSE], call)
+    sums <- zone_sums(model, tables, zones, length(weights), points[rows, , drop = FALSE], call)
     zoned <- c("masses", "seen", "animals")
     c(sums["expected"], lapply(sums[zoned], function(x) {
       matrix(matrix(x, ncol = length(weights)) %times% weights, nrow(x))
@@ -169,19 +182,20 @@ region_population <- function(fit, points, region, call) {
   others <- if (inherits(region, "gannet_scr_mesh")) region_meshes(model, region, call)
   shares <- if (is.null(others)) shares_within_polygons(model, meshes, region, call) else
     Map(shares_within_mesh, meshes, others)
-  own <- sums <- region_sums(model, model$parts, shares, points, call)
+  tables <- scr_tables(model)
+  own <- sums <- region_sums(model, tables, shares, points, call)
   if (!is.null(others)) {
-    parts <- without_animals(with_cells(model, others, density_rows(model, others, call)))
+    moved <- without_animals(with_cells(model, tables, others, density_rows(model, others, call)))
     everywhere <- lapply(others, function(mesh) rep(1, nrow(mesh$cells)))
-    sums <- region_sums(model, parts, everywhere, points, call)
+    sums <- region_sums(model, moved, everywhere, points, call)
   }
   # Shares become numbers of animals, or in a conditional fit fractions of the fitted population.
   size <- if (model$conditional) sums$expected / own$expected else sums$expected
-  units <- population_units(model)
+  units <- population_units(model, tables)
   weights <- if (model$conditional) mesh_population(fit, points, call)$stands_for else 1
   weights <- weights * size[, units$stratum, drop = FALSE]
   expected <- weights * sums$masses[, units$stratum, drop = FALSE]
-  unseen <- pmax(expected - weights * seen_shares(model, points, sums$seen, units), 0)
+  unseen <- pmax(expected - weights * seen_shares(model, tables, points, sums$seen, units), 0)
   by_stratum <- function(x) column_sums_by(x, units$stratum, nrow(model$strata))
   list(expected = by_stratum(expected), unseen = by_stratum(unseen), inside = pmin(own$animals, 1),
        stands_for = expected, never_seen = unseen)
@@ -189,19 +203,19 @@ region_population <- function(fit, points, region, call) {
 
 # The parts of the population whose chance of being seen is known: each stratum, or in a conditional
 # fit those that each animal stands for.
-population_units <- function(model) {
+population_units <- function(model, tables) {
   if (!model$conditional) {
     strata <- seq_len(nrow(model$strata))
     return(list(stratum = strata, cohort = rep(1, length(strata)), known = 0 * strata))
   }
-  pooled <- function(name) unlist(lapply(model$parts$strata, `[[`, name))
-  list(stratum = animal_strata(model), cohort = pooled("cohorts"), known = pooled("known_classes"))
+  list(stratum = animal_strata(tables), cohort = strata_column(tables, "cohorts"),
+       known = strata_column(tables, "known_classes"))
 }
 
 # Mixes the core's totals, which are by stratum, cohort and class, over each unit's classes.
-seen_shares <- function(model, points, seen, units) {
-  shares <- mixture_shares(model, points)
-  totals <- lengths(lapply(model$parts$strata, `[[`, "totals"))
+seen_shares <- function(model, tables, points, seen, units) {
+  shares <- mixture_shares(model, points, tables$mixture)
+  totals <- strata_lengths(tables, "totals")
   before <- (cumsum(totals) - totals)[units$stratum] + (units$cohort - 1) * length(model$classes)
   Reduce(`+`, lapply(seq_along(model$classes), function(class) {
     share <- matrix(shares[, class, units$stratum], nrow(points))
@@ -215,7 +229,7 @@ ml_abundance <- function(fit, parts, level) {
   size <- length(model$data$sessions)
   session <- model$strata$session
   by_stratum <- function(x) t(column_sums_by(x, session, size))
-  by_animal <- function(x) t(column_sums_by(x, session[animal_strata(model)], size))
+  by_animal <- function(x) t(column_sums_by(x, session[animal_strata(scr_tables(model))], size))
   expected <- by_stratum(parts$expected)
   seen <- by_animal(parts$inside)
   summary <- if (model$conditional) {
@@ -247,7 +261,7 @@ drawn_abundance <- function(fit, parts, level) {
   unseen <- column_sums_by(parts$unseen * factors, session, size)
   inside <- stats::runif(length(parts$inside)) < parts$inside
   realised <- stats::rpois(length(unseen), unseen) +
-    column_sums_by(inside, session[animal_strata(model)], size)
+    column_sums_by(inside, session[animal_strata(scr_tables(model))], size)
   list(summarise_rows(t(column_sums_by(parts$expected * factors, session, size)), level),
        summarise_rows(t(realised), level))
 }

@@ -8,8 +8,8 @@ total_work <- function(works, times = 1) {
 
 # Likelihoods at so many `points`, of which the caller has `together` at a time.
 scr_work <- function(model, points, gradient = FALSE, together = points) {
-  moves <- is_open(model) && !identical(model$open$movement, "static")
-  seconds <- sum(vapply(model$parts$strata, stratum_seconds, 0, model, moves))
+  moves <- centres_move(model)
+  seconds <- sum(vapply(scr_tables(model)$strata, stratum_seconds, 0, model, moves))
   # The GPU takes such models a point at a time, and others about 100 at a time.
   together <- if (moves || !is.null(model$designs$resistance)) 1 else min(max(together, 1), 100)
   requests <- 35 + moves * 100 * length(model$open$intervals)

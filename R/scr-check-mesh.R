@@ -62,7 +62,7 @@ buffer_check <- function(fit, call) {
 
 # The area of even density that is seen from each ring round the detectors, summed over sessions.
 seen_by_distance <- function(fit, radii, sigma, call) {
-  model <- if (is_open(fit$model)) as_closed_sessions(fit$model, call) else fit$model
+  model <- fit$model
   meshes <- lapply(model$data$sessions, function(session) {
     places <- detector_nodes(session, max(sigma, model$search_spacing))
     extent <- min((diff(range(places$x)) + 2 * max(radii)) * (diff(range(places$y)) +
@@ -80,17 +80,17 @@ seen_by_distance <- function(fit, radii, sigma, call) {
   })
   strata <- seq_len(nrow(model$strata))
   even <- list(rows = constant_rows(length(strata), 0), stratum = strata)
-  parts <- without_animals(with_cells(model, meshes, even))
-  parts$strata <- lapply(parts$strata, function(tables) {
-    tables[!names(tables) %in% c("distances", "paths")]
-  })
-  parts$capped_sites <- pick_rows(parts$capped_sites, 0)
-  model$designs$resistance <- NULL
+  closed <- closed_tables(model)
+  # The rings reach beyond the mesh, where only straight lines and lone animals have a meaning.
+  tables <- without_animals(with_cells(model, closed, meshes, even))
+  tables$strata <- lapply(tables$strata, function(own) own[!names(own) %in% c("distances", "paths")])
+  tables$capped_sites <- pick_rows(tables$capped_sites, 0)
+  tables$resistance <- identity_rows(NULL)
   point <- rbind(stats::coef(fit))
-  sums <- zone_sums(model, parts, lapply(meshes, `[[`, "ring"), length(radii), point, call)
+  sums <- zone_sums(model, tables, lapply(meshes, `[[`, "ring"), length(radii), point, call)
   # Each ring takes the place of a point, so that classes are mixed by their shares.
-  units <- population_units(model)
-  seen <- seen_shares(model, point[rep(1, length(radii)), , drop = FALSE],
+  units <- population_units(model, closed)
+  seen <- seen_shares(model, tables, point[rep(1, length(radii)), , drop = FALSE],
                       t(matrix(sums$seen, ncol = length(radii))), units)
   drop(seen %times% sums$expected[1, units$stratum])
 }

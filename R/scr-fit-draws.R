@@ -4,9 +4,9 @@ results_backend <- function(fit, work, call) {
   choose_backend(if (fit$backend == "cuda") "auto" else "cpu", call = call, work = work)
 }
 
-describe_points <- function(fit, points, call = NULL, label = NULL) {
+describe_points <- function(fit, points, call = NULL, label = NULL,
+                            specification = scr_specification(fit$model, fit$method)) {
   backend <- results_backend(fit, scr_work(fit$model, nrow(points), together = 1), call)
-  specification <- scr_specification(fit$model, fit$method)
   # Independence Metropolis repeats a draw whenever it rejects.
   ids <- row_ids(matrix_columns(points))
   distinct <- points[first_rows(ids), , drop = FALSE]
@@ -15,7 +15,7 @@ describe_points <- function(fit, points, call = NULL, label = NULL) {
 }
 
 # An array of points by classes by strata. The design's `rows` are each stratum's classes in turn.
-mixture_shares <- function(model, points, rows = model$parts$mixture) {
+mixture_shares <- function(model, points, rows = scr_tables(model)$mixture) {
   classes <- length(model$classes)
   odds <- exp(t(linear_predictor(rows, points)))
   dim(odds) <- c(nrow(points), classes, ncol(odds) / classes)
@@ -25,24 +25,29 @@ mixture_shares <- function(model, points, rows = model$parts$mixture) {
 # A conditional likelihood leaves out the count. Under a flat prior on log density, the number
 # expected to be seen is then a gamma variable. This is its ratio to its mean, by draw and stratum.
 count_factors <- function(fit, draws) {
-  strata <- length(fit$model$parts$strata)
+  strata <- nrow(fit$model$strata)
   if (!fit$model$conditional) {
     return(matrix(1, draws, strata))
   }
   weights <- 1 / describe_points(fit, rbind(stats::coef(fit)))$animal_chances[1, ]
-  total <- function(x) group_sums(x, animal_strata(fit$model), strata)
+  total <- function(x) group_sums(x, animal_strata(scr_tables(fit$model)), strata)
   shape <- rep(pmax(total(weights)^2 / pmax(total(weights^2), 1e-300), 1), each = draws)
   matrix(stats::rgamma(length(shape), shape, shape), draws)
 }
 
-with_scr_draws <- function(fit) {
+with_derived_draws <- function(fit) {
+  UseMethod("with_derived_draws")
+}
+
+#' @export
+with_derived_draws.gannet_scr_fit <- function(fit) {
   model <- fit$model
   draws <- flat_draws(fit)
   derived <- startsWith(colnames(draws), "derived[")
   strata <- seq_len(nrow(model$strata))
   labels <- names(model$data$sessions)
   by_session <- function(x) column_sums_by(x, model$strata$session, length(labels))
-  seen <- tabulate(model$strata$session[animal_strata(model)], length(labels))
+  seen <- unname(session_animal_counts(model$data))
   with_seed(fit$seed, {
     factors <- count_factors(fit, nrow(draws))
     expected <- by_session(draws[, which(derived)[strata], drop = FALSE] * factors)

@@ -74,6 +74,8 @@ fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws
     if (method == "ml") new_fit(run, method, fit_ml(run)) else sample_scr(run, sampling, start)
   })
   warn_of_problems(scr_problems(result))
+  # A model of release 1.0.0 holds its tables, which served only to identify its checkpoint.
+  result$model$parts <- NULL
   result
 }
 
@@ -82,8 +84,7 @@ sample_scr <- function(run, sampling, start) {
   settings <- c(sampling[names(sampling) != "draws"], list(start = start))
   run$made_stages <- function(stages) has_mode(run, stages$mode)
   with_journal(run, settings, sampling$draws, function(run) {
-    add_draws <- if (is_open(run$model)) with_open_draws else with_scr_draws
-    result <- add_draws(new_fit(run, "posterior", fit_posterior(run, sampling)))
+    result <- with_derived_draws(new_fit(run, "posterior", fit_posterior(run, sampling)))
     with_scr_diagnostics(result, run$backend$threads)
   })
 }
@@ -111,4 +112,15 @@ check_scr_sampling <- function(sampling, method, given, model, call) {
 checked_start <- function(start, model, call) {
   absent <- model$start[setdiff(names(model$start), names(start))]
   as_scr_points(c(start, absent), model, call, "start")[1, ]
+}
+
+# A survey is the same wherever its files were. The design's rows show a change to a function that a
+# formula calls, which checksums leave out.
+#' @export
+model_identity.gannet_scr_model <- function(model) { # nolint: object_name_linter.
+  rows <- scr_compiled(model)$rows
+  model$data$sessions <- lapply(model$data$sessions, replace, "source", NULL)
+  fields <- c(model[names(population_traits(model)$fields)], list(rows = rows))
+  fields$designs <- lapply(fields$designs, replace, "basis", NULL)
+  list(whole = model, fields = fields)
 }

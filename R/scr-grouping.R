@@ -106,7 +106,7 @@ allow_for_grouping <- function(fit, factor = NULL, ..., replicates = 100, seed =
 check_can_widen <- function(fit, call) {
   problem <- if (!inherits(fit, "gannet_scr_fit")) {
     c("is not of capture-recapture", "Only fits of `scr_model()` can allow for groups.")
-  } else if (is_open(fit$model)) {
+  } else if (inherits(fit, "gannet_scr_open_fit")) {
     c("is of an open population", "Only fits of `scr_model()` can allow for groups.")
   } else if (fit$method != "ml") {
     c("is a posterior", "Fit the model with `method = \"ml\"`.")

@@ -46,8 +46,8 @@ loo.gannet_scr_fit <- function(x, ...) { # nolint: object_name_linter.
 animal_log_likelihoods <- function(fit, call) {
   model <- fit$model
   values <- describe_points(fit, coefficient_draws(fit), call, "Scoring animals")$animal_values
-  constants <- unlist(lapply(model$parts$strata, `[[`, "animal_constants"))
-  values <- sweep(values, 2, constants, "+")[, order(animal_rows(model)), drop = FALSE]
+  constants <- strata_column(scr_tables(model), "animal_constants")
+  values <- sweep(values, 2, constants, "+")[, order(core_animals(model)$row), drop = FALSE]
   values[, is_predicted(model), drop = FALSE]
 }
 
@@ -58,7 +58,8 @@ is_predicted <- function(model) {
     return(rep(TRUE, animals_seen(model)))
   }
   first <- sighting_sessions(model)
-  removed <- seq_along(first) %in% model$parts$open$removed
+  tables <- scr_tables(model)
+  removed <- seq_along(first) %in% tables$open$removed
   ends <- ifelse(removed, sighting_sessions(model, last = TRUE), nrow(model$strata))
-  first < ends | model$parts$strata[[1]]$known_classes > 0
+  first < ends | strata_column(tables, "known_classes") > 0
 }

@@ -1,18 +1,5 @@
 # Averaging the abundances and predictions of a model set by its weights.
 
-average_abundance <- function(set, region, level, superpopulation, call) {
-  check_alike(set, TRUE, call)
-  open <- is_open(set[[1]]$model)
-  if (!open && !isFALSE(superpopulation)) {
-    abort_input(c("{.arg superpopulation} is used only by open models.", i = "Remove it."),
-                call = call)
-  }
-  tables <- if (open) lapply(set, open_abundance_table, region, level, superpopulation, call) else
-    lapply(set, abundance_table, region, level, call)
-  floor <- do.call(pmin, unname(lapply(tables, `[[`, "floor")))
-  average_tables(tables, model_weights(set, call)$weight, level, "count", floor)
-}
-
 # Tables are averaged row by row, so their rows must be the same.
 check_alike <- function(set, needs_one_mesh, call) {
   require_same <- function(feature, difference, remedy) {
@@ -117,9 +104,8 @@ shared_parameters <- function(set, call) {
 shared_covariates <- function(set, parameters) {
   models <- lapply(unname(set), function(fit) {
     model <- fit$model
-    if (is_open(model) && all(parameters %in% interval_parameters(model))) {
-      sessions <- seq_along(model$open$intervals) + identical(parameters, "b")
-      model$strata <- new_frame(list(session = sessions))
+    if (all(parameters %in% population_traits(model)$rates)) {
+      model$strata <- interval_strata(model, parameters)
     }
     model
   })

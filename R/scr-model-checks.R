@@ -1,6 +1,8 @@
 # The settings that scr_model() refuses.
 
-checked_settings <- function(data, meshes, arguments, call) {
+checked_settings <- function(model, meshes, call) {
+  data <- model$data
+  arguments <- model$arguments
   check_flag(arguments$conditional, "conditional", call)
   check_between(arguments$tolerance %||% 0, 0, 1, "tolerance", call)
   check_animal_covariates(arguments, data, call)
@@ -9,8 +11,8 @@ checked_settings <- function(data, meshes, arguments, call) {
   }
   list(
     detectfn = checked_detectfn(arguments$detectfn, data$detector, call),
-    conditional = arguments$conditional, hcov = arguments$hcov, groups = arguments$groups,
-    fixed = checked_fixed(arguments$fixed, call),
+    conditional = arguments$conditional || is_cjs(model), hcov = arguments$hcov,
+    groups = arguments$groups, fixed = checked_fixed(arguments$fixed, call),
     binomial_size = checked_binomial_size(arguments$binomial_size, data, call),
     search_spacing = checked_search_spacing(
       in_metres(arguments$search_spacing, "search_spacing", call), data, meshes, call

@@ -12,11 +12,22 @@ inform_approximate_detectors <- function(model) {
 
 check_survey_informs <- function(model, meshes, call) {
   inform_approximate_detectors(model)
-  if (animals_seen(model) == 0) {
-    return(invisible())
+  if (animals_seen(model) > 0) {
+    check_recaptures(model, call)
+    if (is.null(model$arguments$distance)) {
+      warn_far_animals(model$data, meshes)
+    }
   }
-  spread <- pooled_movement(model$data)
-  if (is.na(spread) && is.null(model$fixed$sigma)) {
+}
+
+# Warns of parameters that the recaptures cannot fix, and refuses those that no path can join.
+check_recaptures <- function(model, call) {
+  UseMethod("check_recaptures")
+}
+
+#' @export
+check_recaptures.gannet_scr_model <- function(model, call) {
+  if (is.na(pooled_movement(model$data)) && is.null(model$fixed$sigma)) {
     repeats <- sum(vapply(model$data$sessions, function(s) sum(s$captures$count), 0))
     warn_input(c(
       if (repeats == animals_seen(model)) "{.arg data} has no recaptures." else
@@ -26,20 +37,11 @@ check_survey_informs <- function(model, meshes, call) {
            {.arg fixed}."
     ))
   }
-  for (i in seq_len(nrow(model$strata))) {
-    check_animals_connected(model, i, call)
-  }
-  if (is.null(model$arguments$distance)) {
-    warn_far_animals(model$data, meshes)
-  }
-}
-
-check_animals_connected <- function(model, stratum, call) {
-  label <- names(model$data$sessions)[model$strata$session[stratum]]
-  session <- model$data$sessions[[label]]
-  check_connected(model$parts$strata[[stratum]],
-                  split(session$captures$detector, session$captures$animal), session$animals$animal,
-                  paste(" in session", quoted(label)), call)
+  Map(function(stratum, label) {
+    session <- model$data$sessions[[label]]
+    check_connected(stratum, split(session$captures$detector, session$captures$animal),
+                    session$animals$animal, paste(" in session", quoted(label)), call)
+  }, scr_tables(model)$strata, names(model$data$sessions)[model$strata$session])
 }
 
 # Detections that the mesh, or the other animals' movements, make all but impossible.

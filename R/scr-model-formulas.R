@@ -38,8 +38,8 @@ as_parameter_names <- function(names, known, arg, model, call) {
       i = switch(name,
         resistance = "A resistance needs `distance = \"least-cost\"`, and a formula.",
         pmix = "A mixture needs `hcov`, or h2 or h3 in a detection formula.",
-        b = , f = , lambda = if (is_open(model)) "`recruitment` chooses one of b, f and lambda.",
-        move.a = , move.b = , drift = if (is_open(model)) "See `movement` and `drift`.",
+        b = , f = , lambda = population_traits(model)$hints$recruitment,
+        move.a = , move.b = , drift = population_traits(model)$hints$movement,
         did_you_mean(name, known)
       ),
       i = sprintf("With %s its parameters are %s.", model$detectfn, listed(known)), call = call
@@ -58,8 +58,7 @@ scr_formulas <- function(model, call) {
   used <- unlist(lapply(given, function(formula) formula_variables(formula[[3]])))
   mixture <- c(intersect(c("h2", "h3"), used), "h2"[!is.null(model$hcov)])[1]
   known <- c(
-    if (is_open(model)) open_parameters(model) else c("D", detection_parameters(model)),
-    "pmix"[!is.na(mixture)],
+    population_traits(model)$parameters, "pmix"[!is.na(mixture)],
     "resistance"[identical(model$arguments$distance, "least-cost") && "resistance" %in% targets]
   )
   names(given) <- as_parameter_names(targets, known, "formulas", model, call)
@@ -83,50 +82,58 @@ scr_formulas <- function(model, call) {
   list(formulas = formulas, mixture = if (!is.na(mixture)) mixture)
 }
 
-# What each name would vary with, in the order in which names are looked up.
-variable_catalogue <- function(model, parameter) {
-  kinds <- function(kind, names) stats::setNames(rep(kind, length(names)), names)
+of_kind <- function(kind, names) {
+  stats::setNames(rep(kind, length(names)), names)
+}
+
+# What each name that a parameter may use varies with, in the order in which names are looked up.
+usable_variables <- function(model, parameter) {
+  UseMethod("usable_variables")
+}
+
+#' @export
+usable_variables.gannet_scr_model <- function(model, parameter) {
   covariates <- survey_covariate_names(model$data)
-  sessions <- kinds("stratum", covariates$Session)
-  groups <- kinds("stratum", c("g"[has_groups(model)], model$groups))
-  reserved <- kinds("stratum", c("session", "Session"))
-  cells <- kinds("cell", names(model$mesh$sessions[[1]]$cells)[-(1:2)])
-  places <- kinds("cell", c("x", "y", "x2", "y2", "xy"))
-  animals <- kinds("animal", setdiff(covariates$Animal, model$groups))
-  classes <- kinds("class", model$mixture)
-  times <- c(kinds("occasion", c("t", "T")), kinds("response", learned_responses))
-  if (is_open(model)) {
-    times <- kinds("stratum", c("t", "T", "Time"))
-    if (parameter %in% c(interval_parameters(model), "pmix")) {
-      own <- c(reserved, times, if (model$conditional) animals, sessions)
-      return(c(classes, if (parameter != "pmix") own))
-    }
-  }
+  sessions <- of_kind("stratum", covariates$Session)
+  groups <- of_kind("stratum", c("g"[has_groups(model)], model$groups))
+  reserved <- of_kind("stratum", c("session", "Session"))
+  cells <- of_kind("cell", names(model$mesh$sessions[[1]]$cells)[-(1:2)])
+  places <- of_kind("cell", c("x", "y", "x2", "y2", "xy"))
+  classes <- of_kind("class", model$mixture)
   switch(parameter,
     D = c(reserved, groups, places, sessions, cells),
     superD = , resistance = c(places, cells),
     pmix = c(reserved, classes, sessions),
     c(
-      reserved, groups, times, classes, if (model$conditional) animals, sessions,
-      kinds("occasion", covariates$Occasion), kinds("detector", covariates$Detector),
-      kinds("slot", covariates[["Time-varying detector"]]),
-      kinds("occasion", "tcov"[length(covariates$Occasion) > 0]),
-      kinds("detector", "detector"),
-      kinds("detector", "kcov"[length(covariates$Detector) > 0])
+      reserved, groups, population_traits(model)$times, classes,
+      if (model$conditional) of_kind("animal", setdiff(covariates$Animal, model$groups)), sessions,
+      of_kind("occasion", covariates$Occasion), of_kind("detector", covariates$Detector),
+      of_kind("slot", covariates[["Time-varying detector"]]),
+      of_kind("occasion", "tcov"[length(covariates$Occasion) > 0]),
+      of_kind("detector", c("detector", "kcov"[length(covariates$Detector) > 0]))
     )
   )
+}
+
+#' @export
+usable_variables.gannet_scr_open_model <- function(model, parameter) {
+  kinds <- NextMethod()
+  if (!parameter %in% c(population_traits(model)$rates, "pmix")) {
+    return(kinds)
+  }
+  c(kinds[kinds == "class"], if (parameter != "pmix") kinds[kinds %in% c("stratum", "animal")])
 }
 
 # The kind of each variable in a parameter's formula, named by variable.
 resolve_variables <- function(model, parameter, call) {
   formula <- model$formulas[[parameter]]
-  catalogue <- variable_catalogue(model, parameter)
+  catalogue <- usable_variables(model, parameter)
   names <- formula_variables(formula[[2]])
   for (name in setdiff(names, names(catalogue))) {
     abort_plain(
       sprintf("In `%s`, %s is not a variable that %s may use.", formula_text(parameter, formula),
               quoted(name), parameter),
-      i = unknown_variable_hint(model, parameter, name, names(catalogue)),
+      i = variable_hint(model, parameter, name, names(catalogue)),
       i = sprintf("It may use %s.", listed(unique(names(catalogue)), 40)), call = call
     )
   }
@@ -140,13 +147,18 @@ resolve_variables <- function(model, parameter, call) {
   catalogue[names]
 }
 
-unknown_variable_hint <- function(model, parameter, name, known) {
+# Why a formula may not use `name`, which is not among the `known` ones.
+variable_hint <- function(model, parameter, name, known) {
+  if (identical(name, model$hcov) && parameter != density_name(model)) {
+    return("The classes of `hcov` are called h2 in formulas.")
+  }
+  UseMethod("variable_hint")
+}
+
+#' @export
+variable_hint.gannet_scr_model <- function(model, parameter, name, known) {
   detection <- parameter %in% detection_parameters(model)
-  if (identical(name, model$hcov) && !parameter %in% c("D", "superD")) {
-    "The classes of `hcov` are called h2 in formulas."
-  } else if (is_open(model)) {
-    open_variable_hint(model, name, known)
-  } else if (name %in% survey_covariate_names(model$data)$Animal) {
+  if (name %in% survey_covariate_names(model$data)$Animal) {
     paste0("It describes animals, and those never seen have no value. Use `groups`",
            if (detection) ", `hcov` or `conditional = TRUE`", ".")
   } else if (name == "g") {
@@ -160,7 +172,8 @@ unknown_variable_hint <- function(model, parameter, name, known) {
   }
 }
 
-open_variable_hint <- function(model, name, known) {
+#' @export
+variable_hint.gannet_scr_open_model <- function(model, parameter, name, known) {
   if (name %in% learned_responses) {
     "An open model has no learned responses."
   } else if (name %in% survey_covariate_names(model$data)$Animal) {

@@ -40,10 +40,10 @@ print.gannet_scr_model <- function(x, ...) {
 
 model_lines <- function(model) {
   distance <- model$arguments$distance
-  meshes <- model_meshes(if (is_open(model)) as_one_stratum(model) else model)
-  cells <- sum(vapply(meshes, function(mesh) nrow(mesh$cells), 0L))
+  population <- population_heading(model)
+  cells <- sum(vapply(population$meshes, function(mesh) nrow(mesh$cells), 0L))
   details <- c(
-    paste(model$detectfn, "detection"),
+    population$details, paste(model$detectfn, "detection"),
     if (model$conditional) "conditional likelihood" else "full likelihood",
     if (!is.null(model$binomial_size)) paste("binomial size", model$binomial_size),
     if (!is.null(model$hcov)) paste("classes by", model$hcov),
@@ -51,25 +51,33 @@ model_lines <- function(model) {
     if (!is.null(distance)) paste(if (is.character(distance)) distance else "given", "distances")
   )
   c(
-    paste(if (is_open(model)) "Open-population SCR:" else "Closed-population SCR:",
-          paste(c(open_details(model), details), collapse = ", ")),
+    paste(population$title, paste(details, collapse = ", ")),
     sprintf("%s in %s, \"%s\" detectors, %s", counted(animals_seen(model), "animal"),
             counted(length(model$data$sessions), "session"), model$data$detector,
             counted(cells, "cell")),
-    if (is_open(model)) {
-      c(paste("Sessions:", listed(names(model$data$sessions), 12)),
-        paste("Intervals:", listed(signif(model$open$intervals, 3), 12)))
-    },
-    model_formulas_text(model)
+    population$lines, model_formulas_text(model)
   )
 }
 
-open_details <- function(model) {
-  if (is_open(model)) {
-    movement <- model$open$movement
-    c(if (is_cjs(model)) "Cormack-Jolly-Seber" else "Jolly-Seber",
-      if (movement == "static") "fixed centres" else paste("movement by", movement))
-  }
+population_heading <- function(model) {
+  UseMethod("population_heading")
+}
+
+#' @export
+population_heading.gannet_scr_model <- function(model) {
+  list(title = "Closed-population SCR:", meshes = model_meshes(model))
+}
+
+#' @export
+population_heading.gannet_scr_open_model <- function(model) {
+  list(
+    title = "Open-population SCR:", meshes = model_meshes(model)[1],
+    details = c(if (is_cjs(model)) "Cormack-Jolly-Seber" else "Jolly-Seber",
+                if (centres_move(model)) paste("movement by", model$open$movement) else
+                  "fixed centres"),
+    lines = c(paste("Sessions:", listed(names(model$data$sessions), 12)),
+              paste("Intervals:", listed(signif(model$open$intervals, 3), 12)))
+  )
 }
 
 model_formulas_text <- function(model) {
@@ -124,6 +132,5 @@ update.gannet_scr_model <- function(object, ...) {
   if ("priors" %in% names(changes)) {
     arguments$priors <- parse_priors(changes$priors, call)
   }
-  build <- if (is_open(object)) new_open_model else new_scr_model
-  build(arguments$data, arguments$mesh, arguments[-(1:2)], call)
+  build_scr_model(class(object), arguments$data, arguments$mesh, arguments[-(1:2)], call)
 }

@@ -7,22 +7,20 @@ intercept_priors <- function(model, meshes) {
   length <- design_length(model, meshes)
   shape <- shape_guesses[[detection_functions[[model$detectfn]]$shape]]
   rounded <- function(centre, sd) c(log(signif(centre, 2)), sd)
-  closed <- list(
+  list(
     D = rounded(100 / mean(mesh_areas(meshes)), 3), g0 = c(0, pi / sqrt(3)),
     lambda0 = rounded(rate, if (is.null(model$search_spacing)) 2.5 else 4),
     sigma = rounded(length, 2), w = rounded(length / 2, 2), z = rounded(shape[["third"]], 1)
   )
-  if (is_open(model)) open_intercept_priors(model, closed) else closed
 }
 
 # Priors by coefficient, then by SD. A random effect's coefficients have none of their own.
-scr_priors <- function(model, rows, meshes, call) {
-  intercepts <- intercept_priors(model, meshes)
+scr_priors <- function(model, intercepts, call) {
   # The SD that gives each coefficient an equal share in a variance of 1 in the linear predictor. It
   # grows for an intercept that lies far from the covariates' values.
   widths <- sqrt(rowSums(model$scale^2))
   defaults <- list()
-  for (parameter in names(rows)) {
+  for (parameter in names(model$designs)) {
     names <- model$designs[[parameter]]$names
     names <- names[is.na(model$spreads[names])]
     for (name in names) {
@@ -53,7 +51,7 @@ intercept_prior <- function(name, usual, width, model) {
     new_prior(name, "dlnorm", c(usual[1], sd), "log")
   } else if (link == "logit" && width < 1.5) {
     # For survival, this makes the chance of lasting a typical interval uniform.
-    shape <- if (name == "phi") signif(mean_interval(model), 2) else 1
+    shape <- if (name == "phi") signif(mean(model$open$intervals), 2) else 1
     new_prior(name, "dbeta", c(shape, 1), "logit")
   } else {
     new_prior(if (link == "logit") sprintf("beta[%s]", name) else name, "dnorm",

@@ -89,8 +89,7 @@ likelihood_basis <- function(model) {
   counts <- count_model(model, "posterior")
   list(
     data = list(model$data$detector, lapply(records, `[[`, "data")),
-    # A Cormack-Jolly-Seber model conditions on first records, which the order of sessions decides.
-    population = if (is_open(model)) list(if (is_cjs(model)) names(model$data$sessions)),
+    population = population_traits(model)$kind,
     likelihood = if (counts == "relative" && length(sessions) == 1) "conditional" else counts,
     hcov = if (!is.null(model$hcov)) list(sort(model$classes), lapply(records, `[[`, "classes")),
     groups = if (has_groups(model)) lapply(records, `[[`, "classes")

@@ -51,8 +51,23 @@ session_moments <- function(session, model, spread) {
     near = if (length(near) > 0) mean(near) * sum(counts) else 0, effort = sum(weight))
 }
 
-# Each parameter's typical value on the link scale.
-scr_guesses <- function(model, meshes) {
+# By parameter: `guesses` at its value, the centre and SD of the default `priors` for its intercept,
+# and the size of `steps` that matter, where that is not 1. All are on the link scale.
+parameter_scales <- function(model, meshes) {
+  UseMethod("parameter_scales")
+}
+
+#' @export
+parameter_scales.gannet_scr_model <- function(model, meshes) {
+  list(guesses = moment_guesses(model, meshes), priors = intercept_priors(model, meshes))
+}
+
+#' @export
+parameter_scales.gannet_scr_open_model <- function(model, meshes) {
+  open_parameter_scales(model, meshes, NextMethod())
+}
+
+moment_guesses <- function(model, meshes) {
   shape <- shape_guesses[[detection_functions[[model$detectfn]]$shape]]
   spread <- (model$fixed$sigma %||% NA) / shape[["sigma"]]
   spread <- if (is.na(spread)) pooled_movement(model$data) else spread
@@ -98,7 +113,7 @@ starting_points <- function(model, start, seed) {
   })
   # With classes alike the gradient vanishes, so a mixture starts with them apart in several ways.
   parted <- grep(sprintf("[.:]%s", model$mixture %||% "$^"), names(start), value = TRUE)
-  known <- unlist(lapply(model$parts$strata, `[[`, "known_classes"))
+  known <- strata_column(scr_tables(model), "known_classes")
   well_known <- all(tabulate(known, length(model$classes)) >= 5)
   tries <- if (length(parted) == 0) 0 else if (well_known) 2 else 8
   others <- with_seed(seed, lapply(seq_len(tries), function(i) {

@@ -79,9 +79,11 @@ class_labels <- function(model, call) {
 # A stratum's animals: their `rows` in the session, their `known` class or 0, their `cohort`, and
 # the covariate `values` of each cohort.
 stratum_animals <- function(model, stratum, call = NULL) {
-  if (is_open(model)) {
-    return(primary_animals(model, stratum))
-  }
+  UseMethod("stratum_animals")
+}
+
+#' @export
+stratum_animals.gannet_scr_model <- function(model, stratum, call = NULL) {
   label <- names(model$data$sessions)[model$strata$session[stratum]]
   animals <- model$data$sessions[[label]]$animals
   names <- variables_of_kind(detection_variables(model), "animal")

@@ -132,7 +132,7 @@ scr_model <- function(data, mesh, detectfn = "HN", formulas = list(), priors = l
   if (missing(detectfn) && data$detector %in% search_detectors) {
     detectfn <- "HHN"
   }
-  new_scr_model(data, mesh, list(
+  build_scr_model(c("gannet_scr_model", "gannet_model"), data, mesh, list(
     detectfn = detectfn, formulas = portable_formulas(formulas, call),
     priors = parse_priors(priors, call), hcov = hcov, conditional = conditional, fixed = fixed,
     groups = groups, binomial_size = binomial_size, distance = distance,
@@ -146,33 +146,74 @@ portable_formulas <- function(formulas, call) {
   })
 }
 
-# The model keeps its `arguments`, so that it can be built again on other data.
-new_scr_model <- function(data, mesh, arguments, call) {
+# A stored model holds what the user said, and what that was taken to mean.
+scr_model_fields <- c(
+  format_version = "numeric",
+  data = "gannet_scr_data",
+  mesh = "gannet_scr_mesh", # in the survey's plane
+  arguments = "list", # the rest of the call, from which update() builds the model again
+  detectfn = "character", # a name in detection_functions
+  conditional = "logical", # on the number of animals seen
+  hcov = "character?", # the covariate of the animals that gives any known class
+  groups = "character?", # the covariates of the animals that divide the population
+  fixed = "list", # parameters that are not estimated, on the natural scale
+  binomial_size = "numeric|character?", # the trials of a count, or "effort"
+  search_spacing = "numeric?", # metres between the quadrature nodes of a search
+  formulas = "list", # one-sided, by estimated parameter, in the order of the coefficients
+  mixture = "character?", # "h2" or "h3"
+  variables = "list", # by parameter, what each variable of its formula varies with
+  classes = "character", # the labels of the mixture's classes, or "1"
+  strata = "data.frame", # a row for each session and group
+  designs = "list", # by parameter, from new_design(), with the `typical` rows that are reported
+  typical_detection = "data.frame", # such rows for all detection parameters together
+  start = "numeric", # by coefficient, on the link scale
+  spreads = "character", # by coefficient, the name of the SD of its random effect, or NA
+  scale = "matrix", # from the optimiser's coordinates to the coefficients
+  priors = "list" # by coefficient and SD, from new_prior()
+)
+
+# `class` says whether the population is closed or open.
+build_scr_model <- function(class, data, mesh, arguments, call) {
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"), call = call)
   check_object(mesh, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
   mesh <- aligned_mesh(mesh, data, call)
   meshes <- mesh_for_sessions(mesh, data, call)
-  model <- c(
-    list(format_version = format_version, data = data, mesh = mesh, arguments = arguments),
-    checked_settings(data, meshes, arguments, call)
-  )
-  model <- c(model, scr_formulas(model, call))
+  model <- list(format_version = format_version, data = data, mesh = mesh, arguments = arguments)
+  model <- scr_resolve(structure(model, class = class), meshes, call)
   model$classes <- class_labels(model, call)
   model$strata <- scr_strata(model)
-  model$variables <- lapply(stats::setNames(nm = names(model$formulas)), resolve_variables,
-                            model = model, call = call)
   check_settings_agree(model, call)
-  compiled <- compile_scr_model(model, meshes, call)
-  model <- compiled$model
-  model <- c(model, coefficient_layout(model, compiled$rows, scr_guesses(model, meshes), call))
-  model$priors <- scr_priors(model, compiled$rows, meshes, call)
+  compiled <- scr_compile(model, call)
+  model <- with_fields(model, compiled[c("designs", "typical_detection")])
+  scales <- parameter_scales(model, meshes)
+  model <- with_fields(model, coefficient_layout(model, compiled$rows, scales, call))
+  model$priors <- scr_priors(model, scales$priors, call)
+  model <- checked_record(unclass(model), population_traits(model)$fields, class)
+  scr_compiled(model, compiled)
   check_survey_informs(model, meshes, call)
-  structure(model, class = c("gannet_scr_model", "gannet_model"))
+  model
 }
 
-# What the optimiser and samplers need to know of the coefficients: their `start`, the `spreads`
-# that some share, and the `scale` of a unit step.
-coefficient_layout <- function(model, rows, guesses, call) {
+with_fields <- function(model, fields) {
+  replace(model, names(fields), fields)
+}
+
+# Checks the model's `arguments`, and adds the settings, formulas and variables that they mean.
+scr_resolve <- function(model, meshes, call) {
+  UseMethod("scr_resolve")
+}
+
+#' @export
+scr_resolve.gannet_scr_model <- function(model, meshes, call) {
+  model <- with_fields(model, checked_settings(model, meshes, call))
+  model <- with_fields(model, scr_formulas(model, call))
+  model$variables <- lapply(stats::setNames(nm = names(model$formulas)), resolve_variables,
+                            model = model, call = call)
+  model
+}
+
+# The model's `start`, `spreads` and `scale`. `scales` come from parameter_scales().
+coefficient_layout <- function(model, rows, scales, call) {
   names <- unlist(lapply(model$designs, `[[`, "names"), use.names = FALSE)
   if (length(names) == 0 || anyDuplicated(names)) {
     abort_plain(
@@ -194,21 +235,18 @@ coefficient_layout <- function(model, rows, guesses, call) {
       x <- sweep(x, 2, colMeans(x))
     }
     scaling <- design_scaling(x)
-    scale[colnames(x), colnames(x)] <- scaling$scale
-    wanted <- if (is.null(guesses[[parameter]])) numeric(nrow(x)) else
-      guesses[[parameter]] - rows[[parameter]]$offset
+    scale[colnames(x), colnames(x)] <- scaling$scale * (scales$steps[[parameter]] %||% 1)
+    guess <- scales$guesses[[parameter]]
+    wanted <- if (is.null(guess)) numeric(nrow(x)) else guess - rows[[parameter]]$offset
     start[colnames(x)] <- tcross_product(scaling$scale) %times% cross_product(x, wanted) / nrow(x)
-    warn_aliased(colnames(x)[scaling$aliased], parameter, model)
+    if (any(scaling$aliased)) {
+      warn_plain(
+        sprintf("In `%s`, no data could fix %s.",
+                formula_text(parameter, model$formulas[[parameter]]),
+                listed(colnames(x)[scaling$aliased])),
+        i = "A term is constant, or is a combination of others. Remove it."
+      )
+    }
   }
   list(start = round(start, 12), spreads = spreads, scale = scale)
-}
-
-warn_aliased <- function(names, parameter, model) {
-  if (length(names) > 0) {
-    warn_plain(
-      sprintf("In `%s`, no data could fix %s.",
-              formula_text(parameter, model$formulas[[parameter]]), listed(names)),
-      i = "A term is constant, or is a combination of others. Remove it."
-    )
-  }
 }

@@ -6,11 +6,12 @@ abundance.gannet_scr_open_fit <- function(fit, region = NULL, # nolint: object_n
                                           ..., level = 0.95, superpopulation = FALSE) {
   check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)
-  open_abundance_table(fit, region, level, superpopulation, rlang::current_env())[abundance_columns]
+  abundance_table(fit, region, level, superpopulation, rlang::current_env())[abundance_columns]
 }
 
-# As abundance_table().
-open_abundance_table <- function(fit, region, level, superpopulation, call) {
+#' @export
+abundance_table.gannet_scr_open_fit <- function(fit, region, level, # nolint: object_name_linter.
+                                                superpopulation, call) {
   check_has_density(fit$model, "abundance", call)
   check_flag(superpopulation, call = call)
   if (superpopulation && !is.null(region)) {
@@ -111,13 +112,6 @@ draw_counts <- function(means, dispersion, relative) {
   means <- means * stats::rgamma(length(means), shape, shape)
   size <- pmax(ceiling(means / pmax(1 - dispersion, 1e-3)), 1)
   array(stats::rbinom(length(means), size, means / size), dim(means))
-}
-
-# A conditional fit's mean density of the superpopulation, as a table of its parameters has it.
-derived_super_density <- function(fit, level, hectares, call) {
-  expected <- superpopulation_estimates(fit, level, call)[[1]][estimate_columns]
-  list(frame = new_frame(list(), 1),
-       estimates = in_units(expected, hectares / mesh_areas(model_meshes(fit$model))[[1]]))
 }
 
 #' @export

@@ -13,17 +13,6 @@ check_fit.gannet_scr_open_fit <- function(fit, ..., # nolint: object_name_linter
   new_scr_check(fit, own, predictive)
 }
 
-# The sessions as closed populations with the same detection, whose chances of being seen the core
-# can sum over any cells.
-as_closed_sessions <- function(model, call) {
-  mixture <- model$parts$mixture
-  model$parts <- c(detection_parts(model, call)[c("sets", "capped_sites", "strata")], list(
-    mixture = take_design_rows(mixture, rep(seq_along(model$classes), nrow(model$strata)))
-  ))
-  model$open <- NULL
-  model
-}
-
 radius_checks <- function(fit) {
   model <- fit$model
   kind <- model$open$movement

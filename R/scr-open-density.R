@@ -4,7 +4,7 @@
 # has a row for each cell of that session's mesh, or one row if density is even.
 session_densities <- function(model, population, meshes, call) {
   points <- population$points
-  if (model$open$movement != "static") {
+  if (centres_move(model)) {
     densities <- moved_densities(model, population, call)
     cells <- nrow(meshes[[1]]$cells)
     return(function(session) densities[(session - 1) * cells + seq_len(cells), , drop = FALSE])
@@ -38,10 +38,12 @@ moved_densities <- function(model, population, call) {
   }, "Moving the population"))
 }
 
-open_density_map <- function(fit, newdata, level, hectares, call) {
+#' @export
+density_map.gannet_scr_open_fit <- function(fit, newdata, level, # nolint: object_name_linter.
+                                            hectares, call) {
   model <- fit$model
   check_has_density(model, "density", call)
-  if (!is.null(newdata) && model$open$movement != "static") {
+  if (!is.null(newdata) && centres_move(model)) {
     abort_input(c("Where centres move, density is known only on the fitted mesh.",
                   i = "Remove {.arg newdata}, or fit the model on that mesh."), call = call)
   }

@@ -1,6 +1,7 @@
 # What an open model adds to its draws: natural-scale constants, abundance and rates.
 
-with_open_draws <- function(fit) {
+#' @export
+with_derived_draws.gannet_scr_open_fit <- function(fit) { # nolint: object_name_linter.
   model <- fit$model
   draws <- flat_draws(fit)
   derived <- startsWith(colnames(draws), "derived[")

@@ -2,60 +2,57 @@
 # animal met. It multiplies the likelihood of any course of events by exp(-mark * N), where N is the
 # number alive. So the likelihood's slope in a mark is minus the mean of N.
 
-# The model with a further coefficient for each session: its mark, or where only these `shares` of
-# the cells are marked, the logarithm of it. `point` gives any resistance.
-marked_model <- function(model, shares, point) {
+# The specification with a further coefficient for each session: its mark, or where only these
+# `shares` of the cells are marked, the logarithm of it. `point` gives any resistance.
+marked_specification <- function(model, shares, point) {
+  tables <- scr_tables(model)
   sessions <- nrow(model$strata)
-  names <- sprintf("mark %d", seq_len(sessions))
-  marks <- list(matrix = structure(diag(1, sessions), dimnames = list(NULL, names)),
-                offset = numeric(sessions))
-  model$start[names] <- 0
+  marks <- identity_rows(sprintf("mark %d", seq_len(sessions)))
+  model$start[colnames(marks$matrix)] <- 0
   if (is.null(shares)) {
-    model$parts$open_runs$marks <- marks
-    return(model)
+    tables$open_runs$marks <- marks
+    return(scr_specification(model, tables = tables))
   }
-  sets <- model$parts$sets
-  model$parts$strata[[1]] <- marked_tables(model, shares, length(sets[[1]]$offset), point)
+  tables$strata[[1]] <- marked_stratum(tables, shares, point)
   # These shapes are 1 at no distance.
   shape <- if (model$detectfn == "HAN") -30 else 0
   added <- list(marks, constant_rows(sessions, 0), constant_rows(sessions, shape))
-  model$parts$sets <- Map(function(a, b) {
+  tables$sets <- Map(function(a, b) {
     x <- rbind(cbind(a$matrix, matrix(0, nrow(a$matrix), ncol(b$matrix))),
                cbind(matrix(0, nrow(b$matrix), ncol(a$matrix)), b$matrix))
     list(matrix = `colnames<-`(x, c(colnames(a$matrix), colnames(b$matrix))),
          offset = c(a$offset, b$offset))
-  }, sets, added)
-  model$designs$resistance <- NULL
+  }, tables$sets, added)
+  tables$resistance <- identity_rows(NULL)
   # The marks are so small that they would be skipped.
-  model$arguments$tolerance <- 0
-  model
+  replace(scr_specification(model, tables = tables), "tolerance", 0)
 }
 
 # Each session's cells with one share get a detector that is no distance from them, and out of reach
 # of all others. Those make a field, which joins every exposure of that session.
-marked_tables <- function(model, shares, sets_before, point) {
-  tables <- model$parts$strata[[1]]
+marked_stratum <- function(tables, shares, point) {
+  own <- tables$strata[[1]]
   weights <- lapply(shares, function(share) union(1, setdiff(share, 0)))
   session <- rep(seq_along(weights), lengths(weights))
   zones <- do.call(cbind, Map(function(share, own) ifelse(outer(share, own, "=="), 0, Inf), shares,
                               weights))
-  distances <- tabled_distances(tables, point) %||%
-    sqrt(outer(tables$cell_x, tables$site_x, "-")^2 + outer(tables$cell_y, tables$site_y, "-")^2)
-  tables$paths <- NULL
-  tables$distances <- unname(cbind(distances, zones))
-  tables$field_hazards <- stack_columns(list(tables$field_hazards, list(
-    owner = tables$field_count + session, site = length(tables$site_x) + seq_along(session),
-    set = sets_before + session, weight = unlist(weights, use.names = FALSE)
+  distances <- tabled_distances(own, point) %||%
+    sqrt(outer(own$cell_x, own$site_x, "-")^2 + outer(own$cell_y, own$site_y, "-")^2)
+  own$paths <- NULL
+  own$distances <- unname(cbind(distances, zones))
+  own$field_hazards <- stack_columns(list(own$field_hazards, list(
+    owner = own$field_count + session, site = length(own$site_x) + seq_along(session),
+    set = length(tables$sets[[1]]$offset) + session, weight = unlist(weights, use.names = FALSE)
   )))
-  marked <- c(model$parts$open$records$primary, rep_len(seq_along(shares), length(tables$totals)))
-  tables$sum_parts <- stack_columns(list(tables$sum_parts, list(
-    owner = c(tables$exposures, tables$totals), field = tables$field_count + marked,
+  marked <- c(tables$open$records$primary, rep_len(seq_along(shares), length(own$totals)))
+  own$sum_parts <- stack_columns(list(own$sum_parts, list(
+    owner = c(own$exposures, own$totals), field = own$field_count + marked,
     weight = rep(1, length(marked))
   )))
-  tables$field_count <- tables$field_count + length(shares)
-  tables$site_x <- c(tables$site_x, rep(tables$site_x[1], length(session)))
-  tables$site_y <- c(tables$site_y, rep(tables$site_y[1], length(session)))
-  tables
+  own$field_count <- own$field_count + length(shares)
+  own$site_x <- c(own$site_x, rep(own$site_x[1], length(session)))
+  own$site_y <- c(own$site_y, rep(own$site_y[1], length(session)))
+  own
 }
 
 # Points by sessions: the mean number alive. In a conditional likelihood, the part never seen is
@@ -73,7 +70,7 @@ realised_means <- function(fit, points, shares, call) {
   means <- matrix(0, nrow(points), length(marks))
   for (rows in split(seq_along(groups), groups)) {
     own <- points[rows, , drop = FALSE]
-    specification <- scr_specification(marked_model(model, shares, own))
+    specification <- marked_specification(model, shares, own)
     result <- call_core(cpp_evaluate(specification, backend, own, TRUE, report),
                         "Counting animals", call)
     means[rows, ] <- -result$gradient[, marks] / exp(mark)
@@ -89,10 +86,10 @@ realised_parts <- function(fit, shares, call) {
   sessions <- nrow(fit$model$strata)
   point <- rbind(stats::coef(fit))
   marks <- rbind(0, diag(mark, sessions))
-  fit$model <- marked_model(fit$model, shares, point)
   points <- cbind(point[rep(1, nrow(marks)), , drop = FALSE],
                   if (is.null(shares)) marks else pmax(log(marks), -35))
-  described <- describe_points(fit, points, call)
+  described <- describe_points(fit, points, call, NULL,
+                               marked_specification(fit$model, shares, point))
   change <- function(x) sweep(x[-1, , drop = FALSE], 2, x[1, ])
   log_chances <- log(described$animal_chances)
   alive <- expm1(change(described$animal_values + log_chances)) / expm1(-mark)

@@ -11,11 +11,11 @@ checked_open_settings <- function(data, meshes, arguments, call) {
   intervals <- checked_intervals(arguments$intervals %||% data$intervals, names(data$sessions),
                                  call)
   check_time_unit(intervals, call)
-  c(
+  checked_record(c(
     list(intervals = intervals, times = cumsum(c(0, intervals)),
          recruitment = if (arguments$type == "CJS") "none" else arguments$recruitment),
     checked_movement(arguments, meshes[[1]], call)
-  )
+  ), open_setting_fields)
 }
 
 check_open_design <- function(data, meshes, call) {

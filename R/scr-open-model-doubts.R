@@ -12,14 +12,11 @@ joined_places <- function(model) {
   list(sessions = list(list(captures = new_frame(captures), detectors = captures[c("x", "y")])))
 }
 
-check_open_survey_informs <- function(model, meshes, call) {
-  inform_approximate_detectors(model)
-  if (animals_seen(model) == 0) {
-    return(invisible())
-  }
-  fixed_centres <- model$open$movement == "static"
+#' @export
+check_recaptures.gannet_scr_open_model <- function(model, call) { # nolint: object_name_linter.
+  fixed_centres <- !centres_move(model)
   spread <- pooled_movement(if (fixed_centres) joined_places(model) else model$data)
-  sightings <- sum(vapply(model$data$sessions, function(session) nrow(session$animals), 0L))
+  sightings <- sum(session_animal_counts(model$data))
   doubts <- list(
     if (sightings == animals_seen(model) && is.null(model$fixed$phi)) c(
       "No animal was seen in two sessions, so the data cannot fix survival.",
@@ -36,9 +33,6 @@ check_open_survey_informs <- function(model, meshes, call) {
     warn_plain(doubt[1], i = doubt[2])
   }
   check_study_connected(model, call)
-  if (is.null(model$arguments$distance)) {
-    warn_far_animals(model$data, meshes)
-  }
 }
 
 # openCR counts occasions through the whole study. Here that would add occasions that saw nothing.
@@ -63,7 +57,7 @@ confounded_sessions <- function(model) {
     terms <- c(paste0("session", names(model$data$sessions)), paste0("t", model$strata$session))
     any(paste(parameter, terms, sep = ".") %in% names(model$start)[is.na(model$spreads)])
   }
-  free <- Filter(is_free, intersect(interval_parameters(model), c("phi", "b", "f", "lambda")))
+  free <- Filter(is_free, intersect(population_traits(model)$rates, c("phi", "b", "f", "lambda")))
   sessions <- model$data$sessions
   idle <- names(sessions)[!vapply(sessions, function(session) any(session$effort > 0), NA)]
   last <- sessions[[length(sessions)]]
@@ -80,10 +74,11 @@ confounded_sessions <- function(model) {
 
 # A kernel may jump a gap between sessions. Otherwise one cell must reach all of an animal's places.
 check_study_connected <- function(model, call) {
-  tables <- model$parts$strata[[1]]
-  animal <- model$parts$open$records$animal[tables$detections$owner]
+  tables <- scr_tables(model)
+  detections <- tables$strata[[1]]$detections
+  animal <- tables$open$records$animal[detections$owner]
   jumps <- startsWith(model$open$movement, "BV")
-  together <- row_ids(list(if (jumps) tables$detections$owner else animal))
-  check_connected(tables, split(tables$detections$site, together),
+  together <- row_ids(list(if (jumps) detections$owner else animal))
+  check_connected(tables$strata[[1]], split(detections$site, together),
                   model$animals$animal[animal[first_rows(together)]], "", call)
 }

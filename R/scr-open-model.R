@@ -95,7 +95,7 @@ scr_open_model <- function(data, mesh, detectfn = "HHN", formulas = list(), inte
   if (identical(type, "CJS") && !missing(recruitment)) {
     abort_input(c("{.arg recruitment} is not used with {.code type = \"CJS\"}.", i = "Remove it."))
   }
-  new_open_model(data, mesh, list(
+  build_scr_model(c("gannet_scr_open_model", "gannet_scr_model", "gannet_model"), data, mesh, list(
     detectfn = detectfn, formulas = portable_formulas(formulas, call), intervals = intervals,
     recruitment = recruitment, priors = parse_priors(priors, call), type = type,
     conditional = conditional, hcov = hcov, fixed = fixed, movement = movement,
@@ -104,33 +104,27 @@ scr_open_model <- function(data, mesh, detectfn = "HHN", formulas = list(), inte
   ), call)
 }
 
-# A stratum of the model is a session, but the core gets them joined as one.
-new_open_model <- function(data, mesh, arguments, call) {
-  check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"), call = call)
-  check_object(mesh, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
-  mesh <- aligned_mesh(mesh, data, call)
-  meshes <- mesh_for_sessions(mesh, data, call)
-  open <- checked_open_settings(data, meshes, arguments, call)
-  model <- c(
-    list(format_version = format_version, data = data, mesh = mesh, arguments = arguments,
-         open = open),
-    checked_settings(data, meshes, arguments, call)
-  )
-  model$conditional <- model$conditional || is_cjs(model)
-  model <- c(model, scr_formulas(model, call))
-  model$variables <- lapply(stats::setNames(nm = names(model$formulas)), resolve_variables,
-                            model = model, call = call)
+# What an open model holds beside scr_model_fields. Its strata are its sessions.
+open_model_fields <- c(
+  open = "list", # see open_setting_fields
+  animals = "data.frame" # each animal once, with the covariates that the model uses
+)
+
+open_setting_fields <- c(
+  intervals = "numeric", # from each session to the next
+  times = "numeric", # of each session, since the first
+  recruitment = "character", # "b", "f" or "lambda", or "none" for Cormack-Jolly-Seber
+  movement = "character", # "static", "diffusion" or the name of a kernel
+  radius = "numeric", # the longest move of a kernel, in metres
+  habitat = "numeric?" # by cell, the covariate that a diffusion drifts up
+)
+
+#' @export
+scr_resolve.gannet_scr_open_model <- function(model, meshes, call) { # nolint: object_name_linter.
+  model$open <- checked_open_settings(model$data, meshes, model$arguments, call)
+  model <- scr_resolve.gannet_scr_model(model, meshes, call)
   model$animals <- pooled_animals(model, call)
-  model$classes <- class_labels(model, call)
-  model$strata <- scr_strata(model)
-  check_settings_agree(model, call)
-  compiled <- compile_open_model(model, meshes, call)
-  model <- compiled$model
-  model <- c(model, coefficient_layout(model, compiled$rows, open_guesses(model, meshes), call))
-  model$scale <- model$scale * open_units(model)
-  model$priors <- scr_priors(model, compiled$rows, meshes, call)
-  check_open_survey_informs(model, meshes, call)
-  structure(model, class = c("gannet_scr_open_model", "gannet_scr_model", "gannet_model"))
+  model
 }
 
 movement_parameters <- function(model) {
@@ -138,18 +132,6 @@ movement_parameters <- function(model) {
     static = character(), BVT = c("move.a", "move.b"),
     c("move.a", "drift"[!is.null(model$open$habitat)])
   )
-}
-
-interval_parameters <- function(model) {
-  c("phi", setdiff(model$open$recruitment, "none"), movement_parameters(model))
-}
-
-# In openCR's order.
-open_parameters <- function(model) {
-  detection <- detection_parameters(model)
-  recruitment <- setdiff(model$open$recruitment, "none")
-  c(detection[1], "phi", recruitment, "superD"[length(recruitment) > 0], detection[2],
-    movement_parameters(model), detection[-(1:2)])
 }
 
 # One row for each animal, in the order of first appearance, with the covariates that the model
@@ -195,9 +177,11 @@ study_numbers <- function(model, session) {
 }
 
 # Conditioning on a first record needs its chance in every class, known or not.
-primary_animals <- function(model, session) {
+#' @export
+stratum_animals.gannet_scr_open_model <- function(model, stratum, # nolint: object_name_linter.
+                                                  call = NULL) {
   animals <- open_animals(model)
-  numbers <- study_numbers(model, session)
+  numbers <- study_numbers(model, stratum)
   animals$rows <- seq_along(numbers)
   animals$cohort <- animals$cohort[numbers]
   animals$known <- animals$known[numbers] * !is_cjs(model)

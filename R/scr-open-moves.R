@@ -2,7 +2,7 @@
 
 # The scale in metres, and the shape or drift, with a column for each distinct move.
 move_parameters <- function(model, point) {
-  values <- matrix(linear_predictor(model$parts$open_runs$movement, point), 2)
+  values <- matrix(linear_predictor(scr_tables(model)$open_runs$movement, point), 2)
   rbind(exp(values[1, ]), if (model$open$movement == "diffusion") values[2, ] else exp(values[2, ]))
 }
 
@@ -21,10 +21,10 @@ kernel_density <- function(kind, squared, scale, shape) {
 
 # The cells of animals of these variants after one interval.
 moved_cells <- function(model, point, interval, cell, variant, call) {
-  if (model$open$movement == "static" || length(cell) == 0) {
+  if (!centres_move(model) || length(cell) == 0) {
     return(cell)
   }
-  design <- model$parts$open$movement
+  design <- scr_tables(model)$open$movement
   move <- design$moves[(variant - 1) * length(model$open$intervals) + interval]
   parameters <- move_parameters(model, point)[, move, drop = FALSE]
   mesh <- model_meshes(model)[[1]]

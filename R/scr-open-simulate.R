@@ -1,24 +1,22 @@
 # Simulating an open population. Its `animals` each have a `cohort`, a `class`, the session of their
 # `entry`, their `cell` then, and whether their class is `known`.
 
-# As closed_simulator().
-open_simulator <- function(model, call) {
-  # Each session's plan takes the joined tables, whose sites are the places of all sessions.
-  shared <- model
-  shared$parts$strata <- rep(model$parts$strata, nrow(model$strata))
-  plans <- lapply(seq_along(model$data$sessions), simulation_plan, shared, call)
-  tables <- model$parts$strata[[1]]
-  sites <- lapply(plans, function(plan) {
-    places <- row_ids(list(c(tables$site_x, plan$nodes$x), c(tables$site_y, plan$nodes$y)))
-    places[-seq_along(tables$site_x)]
+#' @export
+scr_simulator.gannet_scr_open_model <- function(model, call) { # nolint: object_name_linter.
+  # The sites of the joined tables are the places of all sessions' detectors, which are points.
+  joined <- scr_tables(model)$strata[[1]]
+  plans <- lapply(seq_along(model$data$sessions), function(number) {
+    plan <- simulation_plan(model, number, joined, call)
+    sites <- row_ids(list(c(joined$site_x, plan$nodes$x), c(joined$site_y, plan$nodes$y)))
+    replace(plan, c("may_thin", "sites"), list(TRUE, sites[-seq_along(joined$site_x)]))
   })
   starter <- if (is_cjs(model)) release_starter(model, call) else
     function(point) superpopulation_animals(model, point, call)
   function(point) {
-    distances <- tabled_distances(tables, point)
-    own <- if (is.null(distances)) plans else Map(function(plan, site) {
-      replace(plan, "tables", list(list(distances = distances[, site, drop = FALSE])))
-    }, plans, sites)
+    distances <- tabled_distances(plans[[1]]$places, point)
+    own <- if (is.null(distances)) plans else lapply(plans, function(plan) {
+      replace(plan, "places", list(list(distances = distances[, plan$sites, drop = FALSE])))
+    })
     animals <- starter(point)
     lives <- simulate_lives(model, own, animals, point, call)
     open_survey(model, animals, lives, point)
@@ -29,9 +27,9 @@ superpopulation_animals <- function(model, point, call) {
   truth <- true_populations(model, point, call)
   size <- stats::rpois(1, truth$expected)
   pick <- function(weights) sample.int(length(weights), size, TRUE, weights)
-  tables <- model$parts$strata[[1]]
+  cohorts <- strata_column(scr_tables(model), "cohorts")
   animals <- list(
-    cohort = if (model$conditional) tables$cohorts[pick(truth$stands_for[[1]])] else rep(1L, size),
+    cohort = if (model$conditional) cohorts[pick(truth$stands_for[[1]])] else rep(1L, size),
     class = pick(truth$shares[1, , 1]), cell = pick(truth$weights[[1]]),
     known = stats::runif(size) < known_class_share(model)
   )
@@ -52,34 +50,36 @@ pick_columns <- function(weights) {
 
 # The first session in which each animal was seen, or the last.
 sighting_sessions <- function(model, last = FALSE) {
-  records <- model$parts$open$records
+  records <- scr_tables(model)$open$records
   rows <- order(records$primary, decreasing = last)
   records$primary[rows][match(seq_len(animals_seen(model)), records$animal[rows])]
 }
 
-# The model with each animal's first record alone, and nothing known of what came after.
-first_records_model <- function(model) {
-  records <- model$parts$open$records
+# A specification for each class, in which all animals are of that class, have only their first
+# records, and are then removed.
+first_record_specifications <- function(model) {
+  tables <- scr_tables(model)
+  records <- tables$open$records
   kept <- which(records$primary == sighting_sessions(model)[records$animal])
-  tables <- model$parts$strata[[1]]
-  tables$exposures <- tables$exposures[kept]
+  joined <- tables$strata[[1]]
+  joined$exposures <- joined$exposures[kept]
   for (name in c("detections", "captures")) {
-    tables[[name]]$owner <- match(tables[[name]]$owner, kept)
-    tables[[name]] <- pick_rows(tables[[name]], which(!is.na(tables[[name]]$owner)))
+    joined[[name]]$owner <- match(joined[[name]]$owner, kept)
+    joined[[name]] <- pick_rows(joined[[name]], which(!is.na(joined[[name]]$owner)))
   }
-  model$parts$strata[[1]] <- tables
-  model$parts$open$records <- pick_rows(records, kept)
-  model$parts$open$removed <- as.numeric(seq_len(animals_seen(model)))
-  model
+  tables$open$records <- pick_rows(records, kept)
+  tables$open$removed <- as.numeric(seq_len(animals_seen(model)))
+  lapply(seq_along(model$classes), function(class) {
+    joined$known_classes[] <- class
+    scr_specification(model, tables = replace(tables, "strata", list(list(joined))))
+  })
 }
 
 # For each class: the `chance` that each animal is of it, given its first record, and then the
 # `centres` that it may have.
-first_record_chances <- function(first, point, call) {
+first_record_chances <- function(specifications, point, call) {
   backend <- choose_backend("cpu", call = call)
-  lapply(seq_along(first$classes), function(class) {
-    first$parts$strata[[1]]$known_classes[] <- class
-    specification <- scr_specification(first)
+  lapply(specifications, function(specification) {
     call_core(list(
       chance = exp(cpp_scr_describe(specification, backend, point, NULL)$animal_values[1, ]),
       centres = cpp_scr_centres(specification, backend$threads, point, NULL)
@@ -90,8 +90,8 @@ first_record_chances <- function(first, point, call) {
 # A function of a point, which gives the animals seen a class and a centre that fit their first
 # records. It keeps the last point's chances, since an estimate is simulated from many times.
 release_starter <- function(model, call) {
-  first <- first_records_model(model)
-  tables <- model$parts$strata[[1]]
+  first <- first_record_specifications(model)
+  animals <- open_animals(model)
   last <- NULL
   function(point) {
     if (!identical(point, last$point)) {
@@ -102,7 +102,7 @@ release_starter <- function(model, call) {
     for (own in split(seq_along(class), class)) {
       cell[own] <- pick_centres(last$chances[[class[own[1]]]]$centres, own)
     }
-    list(cohort = tables$cohorts, class = class, cell = cell, known = tables$known_classes > 0,
+    list(cohort = animals$cohort, class = class, cell = cell, known = animals$known > 0,
          entry = sighting_sessions(model))
   }
 }

@@ -1,30 +1,21 @@
 # An open model's flat specification; src/core/scr/open/design.hpp defines its terms. Each session
 # is tabled as in a closed model, and the tables are then joined into one stratum.
 
-# As compile_scr_model().
-compile_open_model <- function(model, meshes, call) {
-  detection <- detection_parts(model, call)
-  whole <- as_one_stratum(model)
-  intervals <- interval_parameters(model)
-  built <- c(
-    detection$built,
-    lapply(stats::setNames(nm = intervals), interval_design, model = model, call = call),
-    list(superD = cell_design(whole, "superD", meshes[1], call), pmix = mixture_design(whole, call),
-         resistance = cell_design(whole, "resistance", meshes[1], call))
-  )
-  built <- built[names(model$formulas)]
-  model$designs <- whole$designs <- lapply(built, `[[`, "design")
-  model$typical_detection <- detection$typical
+#' @export
+scr_compile.gannet_scr_open_model <- function(model, call) { # nolint: object_name_linter.
+  detection <- detection_tables(model, call)
+  rates <- intersect(population_traits(model)$rates, names(model$formulas))
+  detection$built[rates] <- lapply(rates, function(parameter) {
+    fitted_design(model, parameter, interval_frame(model, parameter, call), call)
+  })
   joined <- joined_tables(model, detection$strata)
+  whole <- as_one_stratum(model)
   whole$data$sessions[[1]]$detectors <- new_frame(list(x = joined$site_x, y = joined$site_y))
-  strata <- list(c(joined, session_distances(whole, meshes[1], call)[[1]]))
-  whole$parts <- c(detection[c("sets", "capped_sites")], list(
-    strata = if (is.null(built$resistance)) strata else
-      with_resistance(strata, built$resistance, call),
-    mixture = mixture_rows(whole, built$pmix)
-  ), open_parts(model, call))
-  model$parts <- with_cells(whole, meshes[1], built$superD %||% density_rows(whole, meshes[1]))
-  list(model = model, rows = lapply(built, `[[`, "rows"))
+  detection$strata <- list(c(joined, session_distances(whole, model_meshes(whole), call)[[1]]))
+  compiled <- compile_with_cells(whole, detection, call)
+  model$designs <- compiled$designs
+  compiled$tables <- c(compiled$tables, open_tables(model, call))
+  compiled
 }
 
 # The model as the closed model's code for cells and classes should see it.
@@ -34,14 +25,18 @@ as_one_stratum <- function(model) {
   model
 }
 
+# An interval takes the covariates of the session at its start, and for `b` of that at its end.
+interval_strata <- function(model, parameter) {
+  new_frame(list(session = seq_along(model$open$intervals) + identical(parameter, "b")))
+}
+
 # A parameter's variables, with a row for each cohort, class and interval. The last runs fastest.
 interval_frame <- function(model, parameter, call = NULL) {
   kinds <- model$variables[[parameter]]
   animals <- open_animals(model)
   grid <- expand.grid(interval = seq_along(model$open$intervals), class = seq_along(model$classes),
                       cohort = seq_len(animals$cohorts))
-  sessions <- seq_along(model$open$intervals) + (parameter == "b")
-  model$strata <- new_frame(list(session = sessions))
+  model$strata <- interval_strata(model, parameter)
   new_frame(c(
     pick_rows(stratum_values(model, variables_of_kind(kinds, "stratum"), call), grid$interval),
     pick_rows(animals$values[variables_of_kind(kinds, "animal")], grid$cohort),
@@ -51,26 +46,16 @@ interval_frame <- function(model, parameter, call = NULL) {
   ), nrow(grid))
 }
 
-interval_design <- function(model, parameter, call) {
-  if (!is.null(model$formulas[[parameter]])) {
-    fitted_design(model, parameter, interval_frame(model, parameter, call), call)
-  }
-}
-
 interval_rows <- function(model, parameter, call = NULL) {
-  frame <- interval_frame(model, parameter, call)
-  if (!is.null(model$designs[[parameter]])) {
-    # The frame has the levels of all sessions, and the design only those that have an interval.
-    frame[] <- lapply(frame, function(column) if (is.factor(column)) droplevels(column) else column)
-  }
-  parameter_rows(model, parameter, frame, call)
+  # The frame has the levels of all sessions, and the design only those that have an interval.
+  parameter_rows(model, parameter, droplevels(interval_frame(model, parameter, call)), call)
 }
 
 # The core's `open` design, and the `open_runs` of predictors that follow the closed model's.
-open_parts <- function(model, call) {
+open_tables <- function(model, call) {
   open <- model$open
   survival <- interval_rows(model, "phi", call)
-  moves <- movement_parts(model, call)
+  moves <- movement_tables(model, call)
   lost <- unlist(lapply(seq_along(model$data$sessions), function(j) {
     captures <- model$data$sessions[[j]]$captures
     study_numbers(model, j)[captures$animal[captures$lost]]
@@ -86,11 +71,11 @@ open_parts <- function(model, call) {
 }
 
 # Intervals and variants with the same parameters share one move.
-movement_parts <- function(model, call) {
+movement_tables <- function(model, call) {
   open <- model$open
   design <- list(kind = open$movement, radius = open$radius, habitat = as.numeric(open$habitat),
                  durations = numeric(), moves = numeric())
-  if (open$movement == "static") {
+  if (!centres_move(model)) {
     return(list(design = design, rows = constant_rows(0, 0)))
   }
   both <- lapply(c(movement_parameters(model), "none")[1:2], interval_rows, model = model,
@@ -110,7 +95,7 @@ movement_parts <- function(model, call) {
 
 open_records <- function(model) {
   stack_columns(lapply(seq_along(model$data$sessions), function(j) {
-    histories <- histories_by_class(primary_animals(model, j), length(model$classes))
+    histories <- histories_by_class(stratum_animals(model, j), length(model$classes))
     list(animal = study_numbers(model, j)[histories$animal], class = histories$class,
          primary = rep(j, length(histories$class)))
   }))

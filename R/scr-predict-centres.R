@@ -8,14 +8,15 @@ centre_chances <- function(fit, call) {
   threads <- choose_backend("cpu", call = call)$threads
   found <- call_core(cpp_scr_centres(specification, threads, points, report), "Locating centres",
                      call)
-  animal <- animal_rows(model)[found[, 1]]
-  rows <- order(animal, found[, 2])
-  stratum <- animal_strata(model)[found[rows, 1]]
-  sizes <- lengths(lapply(model$parts$strata, `[[`, "cell_x"))
-  cell <- (cumsum(sizes) - sizes)[stratum] + found[rows, 2]
-  pooled <- function(name) unlist(lapply(model$parts$strata, `[[`, name))[cell]
-  new_frame(c(pick_rows(located_animals(model), animal[rows]),
-              list(x = pooled("cell_x"), y = pooled("cell_y"), chance = found[rows, 3])))
+  animals <- core_animals(model)
+  found <- found[order(animals$row[found[, 1]], found[, 2]), , drop = FALSE]
+  tables <- scr_tables(model)
+  sizes <- strata_lengths(tables, "cell_x")
+  cell <- (cumsum(sizes) - sizes)[animal_strata(tables)[found[, 1]]] + found[, 2]
+  new_frame(c(pick_rows(animals[c("session", "animal")], found[, 1]), list(
+    x = strata_column(tables, "cell_x")[cell], y = strata_column(tables, "cell_y")[cell],
+    chance = found[, 3]
+  )))
 }
 
 # About how many pairs of an animal and a cell have any chance: those within reach of one detection.
@@ -24,16 +25,6 @@ centre_cells <- function(fit) {
   area <- pi * max(detection_ranges(fit, 1e-12))^2 / 1e4
   cells <- vapply(meshes, function(mesh) min(nrow(mesh$cells), area / mesh$cell_area), 0)
   max(cells) * animals_seen(fit$model)
-}
-
-# In an open population, an animal is located once: in the last session in which it was seen.
-located_animals <- function(model) {
-  if (!is_open(model)) {
-    return(as.data.frame(model$data, what = "animals")[c("session", "animal")])
-  }
-  labels <- names(model$data$sessions)
-  list(session = factor(labels, labels)[sighting_sessions(model, last = TRUE)],
-       animal = model$animals$animal)
 }
 
 centre_table <- function(map) {

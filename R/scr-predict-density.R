@@ -11,7 +11,8 @@ derived_levels <- function(fit, points, call) {
   }
   meshes <- model_meshes(model)
   relative <- relative_totals(density_rows(model, meshes), points, meshes[model$strata$session])
-  squares <- group_sums(population$stands_for[1, ]^2, animal_strata(model), nrow(model$strata))
+  squares <- group_sums(population$stands_for[1, ]^2, animal_strata(scr_tables(model)),
+                        nrow(model$strata))
   list(log_level = log(t(expected) / relative), variance = squares / pmax(expected[1, ], 1e-300)^2)
 }
 
@@ -37,10 +38,12 @@ summarise_density <- function(fit, points, density, rows, levels, level) {
 }
 
 density_map <- function(fit, newdata, level, hectares, call) {
+  UseMethod("density_map")
+}
+
+#' @export
+density_map.gannet_scr_fit <- function(fit, newdata, level, hectares, call) {
   model <- fit$model
-  if (is_open(model)) {
-    return(open_density_map(fit, newdata, level, hectares, call))
-  }
   meshes <- density_meshes(model, newdata, call)
   points <- fit_points(fit, 1000)
   check_map_memory(model, meshes, call)

@@ -54,9 +54,8 @@ check_distances <- function(distances, call) {
 detection_ranges <- function(fit, share) {
   model <- fit$model
   point <- rbind(stats::coef(fit))
-  shapes <- vapply(model$parts$sets[2:3], function(rows) c(linear_predictor(rows, point)),
-                   model$parts$sets[[1]]$offset)
-  shapes <- unique(cbind(0, matrix(shapes, ncol = 2)))
+  shapes <- unique(cbind(0, do.call(cbind, lapply(scr_tables(model)$sets[2:3], linear_predictor,
+                                                  point))))
   detection <- list(shape = core_detection(model)$shape, is_probability = FALSE, search = "none")
   low <- if (detection$shape == "annular normal") exp(shapes[, 3]) else exp(shapes[, 2]) / 1000
   high <- pmin(call_core(cpp_scr_reaches(detection, shapes, share)), 1e6 * exp(shapes[, 2]))

@@ -75,8 +75,7 @@ parameter_table <- function(fit, newdata, level, hectares, call) {
     list(frame = frame, estimates = estimates)
   }, names(designs), designs)
   derived <- if (model$conditional && !is_cjs(model)) {
-    if (is_open(model)) list(superD = derived_super_density(fit, level, hectares, call)) else
-      list(D = derived_density(fit, level, hectares))
+    stats::setNames(list(derived_density(fit, level, hectares, call)), density_name(model))
   }
   stack_parameters(c(derived, tables))
 }
@@ -123,8 +122,20 @@ mixture_logits <- function(model, frame, points, call) {
     unname(log(rowsum(t(shares[, !is_own, drop = FALSE]), row[!is_own])))
 }
 
-# A conditional fit's mean density in each session.
-derived_density <- function(fit, level, hectares) {
+# A conditional fit's mean density: that of each session, or of an open one's superpopulation.
+derived_density <- function(fit, level, hectares, call) {
+  UseMethod("derived_density")
+}
+
+#' @export
+derived_density.gannet_scr_open_fit <- function(fit, level, hectares, call) {
+  expected <- superpopulation_estimates(fit, level, call)[[1]][estimate_columns]
+  list(frame = new_frame(list(), 1),
+       estimates = in_units(expected, hectares / mesh_areas(model_meshes(fit$model))[[1]]))
+}
+
+#' @export
+derived_density.gannet_scr_fit <- function(fit, level, hectares, call) {
   table <- abundance(fit, level = level)
   table <- table[table$type == "expected", ]
   list(

@@ -102,7 +102,8 @@ predict.gannet_scr_fit <- function(object, newdata = NULL, type = "density", ...
 prediction_aliases <- c(mesh = "newdata", mask = "newdata", alpha = "level")
 
 prediction_types <- function(model) {
-  c("density", "detection", "parameters", "demography"[is_open(model)], "centres", "centre_map")
+  c("density", "detection", "parameters", population_traits(model)$predictions, "centres",
+    "centre_map")
 }
 
 check_prediction <- function(model, type, newdata, distances, format, call) {
@@ -142,8 +143,7 @@ parameters_caption <- function(per, model) {
   notes <- c(
     sprintf("%s in %s%s", density_name(model), per_label(per),
             if (has_groups(model)) " of each group" else "")[!is_cjs(model)],
-    "distances in metres", "rates per unit of time"[is_open(model)],
-    "b relative to the first session"[identical(model$open$recruitment, "b")]
+    "distances in metres", population_traits(model)$units
   )
   sprintf("Parameters (%s)", paste(notes, collapse = ", "))
 }

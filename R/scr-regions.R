@@ -63,7 +63,7 @@ warn_uncovered <- function(model, shares, meshes, areas) {
       sprintf("The fitted mesh covers only %d%% of `region` in session %s.",
               floor(100 * min(covered)), quoted(names(meshes)[which.min(covered)])),
       i = paste("Only that part is counted. If the rest is habitat,",
-                if (is_open(model)) "fit on" else "give `region` as", "a mesh that has it.")
+                population_traits(model)$wider_mesh, "a mesh that has it.")
     )
   }
 }

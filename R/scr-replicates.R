@@ -14,7 +14,7 @@ simulate_surveys <- function(model, points, call, keep = identity) {
   })
   # The call itself, since its frame would take all that it holds to the workers.
   call <- if (is.environment(call)) rlang::error_call(call)[1] else call
-  simulator <- if (is_open(model)) open_simulator(model, call) else closed_simulator(model, call)
+  simulator <- scr_simulator(model, call)
   unlist(map_on_workers(batches, simulate_batch, simulator, keep, label = "Simulating",
                         backend = choose_backend("cpu", call = call), call = call), FALSE)
 }
@@ -35,7 +35,7 @@ refit_surveys <- function(model, surveys, call) {
   fits <- map_on_workers(surveys, refit_survey, model, label = "Refitting", call = call,
                          backend = choose_backend("auto", call = call, work = work))
   failed <- vapply(fits, is.character, NA)
-  doubtful <- sum(lengths(lapply(fits[!failed], scr_problems)) > 0)
+  doubtful <- sum(vapply(fits[!failed], `[[`, NA, "is_doubtful"))
   if (any(failed) || doubtful > 0) {
     warn_plain(
       sprintf("Of %s, %d could not be fitted, and %d gave a doubtful fit.",
@@ -45,16 +45,16 @@ refit_surveys <- function(model, surveys, call) {
       kind = "fit"
     )
   }
-  replace(fits, failed, list(NULL))
+  lapply(fits, function(result) if (is.list(result)) result$fit)
 }
 
-# The fit, or why there is none.
+# The `fit` and whether it `is_doubtful`, judged while its tables are at hand. Or why there is none.
 refit_survey <- function(survey, model, backend) {
-  tryCatch(
-    suppressMessages(suppressWarnings(
+  tryCatch({
+    fit <- suppressMessages(suppressWarnings(
       fit_by_likelihood(stats::update(model, data = survey), backend),
       c("gannet_warning_fit", "gannet_warning_input")
-    ), "gannet_message"),
-    gannet_error_input = conditionMessage
-  )
+    ), "gannet_message")
+    list(fit = fit, is_doubtful = length(scr_problems(fit)) > 0)
+  }, gannet_error_input = conditionMessage)
 }

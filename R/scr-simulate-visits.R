@@ -17,26 +17,26 @@ slot_sources <- function(slots) {
 }
 
 # The animals and nodes within `reach` of each other.
-near_pairs <- function(tables, nodes, cells, reach, point) {
-  distances <- tabled_distances(tables, point)
+near_pairs <- function(places, nodes, cells, reach, point) {
+  distances <- tabled_distances(places, point)
   if (!is.null(distances)) {
     distances <- distances[cells, , drop = FALSE]
     near <- distances <= min(reach, 1e30)
     return(list(animal = row(near)[near], node = col(near)[near], distance = distances[near]))
   }
-  x <- tables$cell_x[cells]
+  x <- places$cell_x[cells]
   by_x <- order(nodes$x)
   before <- findInterval(x - reach, nodes$x[by_x], left.open = TRUE)
   sizes <- findInterval(x + reach, nodes$x[by_x]) - before
   animal <- rep(seq_along(cells), sizes)
   node <- by_x[sequence(sizes, before + 1L)]
-  distance <- sqrt((x[animal] - nodes$x[node])^2 + (tables$cell_y[cells][animal] - nodes$y[node])^2)
+  distance <- sqrt((x[animal] - nodes$x[node])^2 + (places$cell_y[cells][animal] - nodes$y[node])^2)
   pick_rows(list(animal = animal, node = node, distance = distance), which(distance <= reach))
 }
 
 # Each animal with each source that is within `reach` of it.
 near_sources <- function(plan, cells, reach, point) {
-  pairs <- near_pairs(plan$tables, plan$nodes, cells, reach, point)
+  pairs <- near_pairs(plan$places, plan$nodes, cells, reach, point)
   joined <- join_rows(plan$nodes$detector[pairs$node], plan$sources$detector)
   c(pick_rows(pairs, joined$left), list(source = joined$right))
 }
@@ -49,10 +49,10 @@ sampled_sources <- function(plan, cells, peak, point) {
   animal <- sample.int(length(cells), length(source), TRUE)
   node <- plan$sources$detector[source]
   cell <- cells[animal]
-  tables <- plan$tables
+  places <- plan$places
   nodes <- plan$nodes
-  distance <- tabled_distances(tables, point)[cbind(cell, node)] %||%
-    sqrt((tables$cell_x[cell] - nodes$x[node])^2 + (tables$cell_y[cell] - nodes$y[node])^2)
+  distance <- tabled_distances(places, point)[cbind(cell, node)] %||%
+    sqrt((places$cell_x[cell] - nodes$x[node])^2 + (places$cell_y[cell] - nodes$y[node])^2)
   pick_rows(list(animal = animal, node = node, distance = distance, source = source),
             which(is.finite(distance)))
 }
@@ -67,10 +67,10 @@ possible_visits <- function(model, plan, population, point, call) {
   reach <- max(call_core(cpp_scr_reaches(detection, predictors, negligible), call = call))
   variant <- variant_of(model, population)
   width <- length(plan$nodes$x) * length(sources$kind) / nrow(plan$effort)
-  # No shape is over 1. An open model has only point detectors.
+  # No shape is over 1.
   peak <- max(predictors[, 1])
   peak <- if (detection$is_probability) -stats::plogis(-peak, log.p = TRUE) else exp(peak)
-  sampled <- is_open(model) && peak * mean(sources$weight) < 1
+  sampled <- plan$may_thin && peak * mean(sources$weight) < 1
   stack_columns(lapply(row_chunks(length(variant), width), function(chunk) {
     pairs <- if (sampled) sampled_sources(plan, population$cell[chunk], peak, point) else
       near_sources(plan, population$cell[chunk], reach, point)

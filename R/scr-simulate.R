@@ -81,9 +81,10 @@ simulate.gannet_scr_fit <- function(object, nsim = 1, seed = NULL, ..., refit = 
 
 # A scale wider than a continent was almost surely given in metres.
 check_link_scale <- function(model, points, call) {
-  scales <- list(sigma = model$parts$sets[[2]])
+  tables <- scr_tables(model)
+  scales <- list(sigma = tables$sets[[2]])
   if ("move.a" %in% names(model$designs)) {
-    scales$move.a <- take_design_rows(model$parts$open_runs$movement, c(TRUE, FALSE))
+    scales$move.a <- take_design_rows(tables$open_runs$movement, c(TRUE, FALSE))
   }
   largest <- vapply(scales, function(rows) {
     max(vapply(seq_len(nrow(points)), function(i) {
@@ -103,13 +104,21 @@ replicate_points <- function(fit, size) {
 }
 
 known_class_share <- function(model) {
-  known <- unlist(lapply(model$parts$strata, `[[`, "known_classes")) > 0
+  known <- strata_column(scr_tables(model), "known_classes") > 0
   if (length(known) > 0) mean(known) else 1
 }
 
 # A function that makes a survey from a point.
-closed_simulator <- function(model, call) {
-  plans <- lapply(seq_along(model$data$sessions), simulation_plan, model, call)
+scr_simulator <- function(model, call) {
+  UseMethod("scr_simulator")
+}
+
+#' @export
+scr_simulator.gannet_scr_model <- function(model, call) {
+  strata <- scr_tables(model)$strata
+  plans <- lapply(seq_along(model$data$sessions), function(number) {
+    simulation_plan(model, number, strata[[match(number, model$strata$session)]], call)
+  })
   known_share <- known_class_share(model)
   function(point) {
     truth <- true_populations(model, point, call)
@@ -128,7 +137,8 @@ closed_simulator <- function(model, call) {
 }
 
 # What a session needs whatever the parameters. Its `sets` cover every key of each stratum in turn.
-simulation_plan <- function(number, model, call) {
+# `places` are a stratum's tables, for their cells and distances.
+simulation_plan <- function(model, number, places, call) {
   slots <- session_slots(model, number)
   strata <- which(model$strata$session == number)
   animals <- lapply(strata, stratum_animals, model = model)
@@ -138,7 +148,8 @@ simulation_plan <- function(number, model, call) {
   }, strata, animals, sizes)), sum(sizes))
   list(
     slots = slots, strata = strata, animals = animals, sets_before = cumsum(sizes) - sizes,
-    sources = slot_sources(slots), tables = model$parts$strata[[strata[1]]],
+    sources = slot_sources(slots), may_thin = FALSE,
+    places = places[names(places) %in% c("cell_x", "cell_y", "distances", "paths")],
     nodes = detector_nodes(model$data$sessions[[number]], model$search_spacing),
     effort = model$data$sessions[[number]]$effort,
     sets = if (sum(sizes) > 0) {
@@ -150,13 +161,13 @@ simulation_plan <- function(number, model, call) {
 # By stratum: each cell's density up to a factor, the `expected` size, the class `shares`, and in a
 # conditional model the number that each animal seen `stands_for`.
 true_populations <- function(model, point, call) {
-  parts <- model$parts
-  surface <- linear_predictor(parts$surface, point)
-  weights <- lapply(parts$strata, function(tables) exp(drop(tables$surface %times% surface)))
-  areas <- vapply(parts$strata, `[[`, 0, "log_cell_area")
+  tables <- scr_tables(model)
+  surface <- linear_predictor(tables$surface, point)
+  weights <- lapply(tables$strata, function(stratum) exp(drop(stratum$surface %times% surface)))
+  areas <- strata_column(tables, "log_cell_area")
   truth <- list(
-    weights = weights, shares = mixture_shares(model, point),
-    expected = exp(linear_predictor(parts$density, point)[, 1] + areas) * vapply(weights, sum, 0)
+    weights = weights, shares = mixture_shares(model, point, tables$mixture),
+    expected = exp(linear_predictor(tables$density, point)[, 1] + areas) * vapply(weights, sum, 0)
   )
   if (model$conditional) {
     described <- call_core(
@@ -164,7 +175,7 @@ true_populations <- function(model, point, call) {
     )
     truth$expected <- described$expected[1, seq_along(weights)]
     truth$stands_for <- split(1 / described$animal_chances[1, ],
-                              factor(animal_strata(model), seq_along(weights)))
+                              factor(animal_strata(tables), seq_along(weights)))
   }
   if (!isTRUE(sum(truth$expected) < 1e7)) {
     abort_input(c(

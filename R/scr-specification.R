@@ -1,26 +1,38 @@
-# The flat specification that the core evaluates. A model keeps it as `parts`: each stratum's
-# tables, and the design rows of each run of linear predictors (see src/core/scr/model.hpp).
+# The flat specification that the core evaluates, and the `tables` that it is made from: those of
+# each stratum, and the design rows of each run of linear predictors (see src/core/scr/model.hpp).
 
-# Adds the model's `parts` and `designs`. Returns it with the `rows` that each design was built on.
-compile_scr_model <- function(model, meshes, call) {
-  detection <- detection_parts(model, call)
-  built <- c(
-    list(D = cell_design(model, "D", meshes, call)), detection$built,
-    list(pmix = mixture_design(model, call),
-         resistance = cell_design(model, "resistance", meshes, call))
-  )
+# A model's `tables`, its `designs` with the `rows` of each, and its `typical_detection`. Designs
+# that the model already has are reused, so its coefficients keep their meaning.
+scr_compile <- function(model, call) {
+  UseMethod("scr_compile")
+}
+
+#' @export
+scr_compile.gannet_scr_model <- function(model, call) {
+  detection <- detection_tables(model, call)
+  distances <- session_distances(model, model_meshes(model), call)[model$strata$session]
+  detection$strata <- unname(Map(c, detection$strata, distances))
+  compile_with_cells(model, detection, call)
+}
+
+# Adds what varies by cell or class to the tables of `detection`.
+compile_with_cells <- function(model, detection, call) {
+  meshes <- model_meshes(model)
+  density <- density_name(model)
+  built <- detection$built
+  built[[density]] <- cell_design(model, density, meshes, call)
+  built$pmix <- mixture_design(model, call)
+  built$resistance <- cell_design(model, "resistance", meshes, call)
   built <- built[names(model$formulas)]
-  model$designs <- lapply(built, `[[`, "design")
-  model$typical_detection <- detection$typical
-  distances <- session_distances(model, meshes, call)[model$strata$session]
-  model$parts <- c(detection[c("sets", "capped_sites")], list(
-    strata = unname(Map(c, detection$strata, distances)), mixture = mixture_rows(model, built$pmix)
+  shares <- c(0, stats::qlogis(model$fixed$pmix %||% 0.5))
+  tables <- c(detection[c("sets", "capped_sites")], list(
+    strata = with_resistance(detection$strata, built$resistance, call),
+    mixture = built$pmix$rows %||% constant_rows(nrow(model$strata) * length(model$classes), shares),
+    resistance = identity_rows(built$resistance$design$names)
   ))
-  if (!is.null(built$resistance)) {
-    model$parts$strata <- with_resistance(model$parts$strata, built$resistance, call)
-  }
-  model$parts <- with_cells(model, meshes, built$D %||% density_rows(model, meshes))
-  list(model = model, rows = lapply(built, `[[`, "rows"))
+  list(tables = with_cells(model, tables, meshes, built[[density]] %||% density_rows(model, meshes)),
+       designs = lapply(built, `[[`, "design"), rows = lapply(built, `[[`, "rows"),
+       typical_detection = detection$typical)
 }
 
 constant_rows <- function(size, value) {
@@ -28,13 +40,28 @@ constant_rows <- function(size, value) {
        offset = rep_len(as.numeric(value), size))
 }
 
+# Each of these coefficients as a predictor of its own.
+identity_rows <- function(names) {
+  list(matrix = structure(diag(1, length(names)), dimnames = list(NULL, names)),
+       offset = numeric(length(names)))
+}
+
 take_design_rows <- function(rows, i) {
   list(matrix = rows$matrix[i, , drop = FALSE], offset = rows$offset[i])
 }
 
+# A parameter's `design`, which is made unless the model has it, and its `rows` for `frame`.
 fitted_design <- function(model, parameter, frame, call, intercept = TRUE) {
+  design <- model$designs[[parameter]]
+  if (!is.null(design)) {
+    is_kept <- identical(design$basis$frame, frame)
+    rows <- if (is_kept) design$basis$rows else design_rows(design, droplevels(frame), call)
+    return(list(design = design, rows = rows))
+  }
   built <- new_design(parameter, model$formulas[[parameter]], frame, call, intercept)
   built$design$typical <- typical_rows(frame, model$variables[[parameter]])
+  # mgcv is slow to evaluate a smooth again, and would not repeat its last digits.
+  built$design$basis <- if (length(built$design$smooths) > 0) list(frame = frame, rows = built$rows)
   built
 }
 
@@ -63,31 +90,24 @@ density_rows <- function(model, meshes, call = NULL) {
        stratum = cells$stratum)
 }
 
-mixture_frame <- function(model, call = NULL) {
-  classes <- length(model$classes)
-  shared <- stratum_values(model, variables_of_kind(model$variables$pmix, "stratum"), call)
-  frame <- pick_rows(shared, rep(seq_len(nrow(model$strata)), each = classes))
-  frame[[model$mixture]] <- rep(factor(model$classes, model$classes), nrow(model$strata))
-  new_frame(frame)
-}
-
 # The first class is the base, so its predictor is zero.
 mixture_design <- function(model, call) {
   if (!is.null(model$formulas$pmix)) {
-    frame <- mixture_frame(model, call)
-    built <- fitted_design(model, "pmix", frame, call, intercept = FALSE)
+    strata <- nrow(model$strata)
+    shared <- stratum_values(model, variables_of_kind(model$variables$pmix, "stratum"), call)
+    frame <- pick_rows(shared, rep(seq_len(strata), each = length(model$classes)))
+    frame[[model$mixture]] <- rep(factor(model$classes, model$classes), strata)
+    built <- fitted_design(model, "pmix", new_frame(frame), call, intercept = FALSE)
     built$rows <- lapply(built$rows, `*`, as.integer(frame[[model$mixture]]) > 1)
     built
   }
 }
 
-mixture_rows <- function(model, built) {
-  size <- nrow(model$strata) * length(model$classes)
-  built$rows %||% constant_rows(size, c(0, stats::qlogis(model$fixed$pmix %||% 0.5)))
-}
-
 # Covariates are centred, so that sigma is in metres of ground with the mean resistance.
 with_resistance <- function(strata, built, call) {
+  if (is.null(built)) {
+    return(strata)
+  }
   x <- built$rows$matrix
   if (ncol(x) == 0 || any(built$rows$offset != 0)) {
     abort_input(c(
@@ -103,7 +123,7 @@ with_resistance <- function(strata, built, call) {
 }
 
 # Each stratum's tables, with their keys turned into the numbers of distinct parameter sets.
-detection_parts <- function(model, call) {
+detection_tables <- function(model, call) {
   tables <- c("field_hazards", "sum_hazards", "detections")
   responds <- learned_response(model, call) != "none"
   slots <- lapply(seq_along(model$data$sessions), session_slots, model = model, call = call)
@@ -155,10 +175,9 @@ set_designs <- function(model, frame, sets, call) {
   list(built = built, sets = unname(c(rows, list(constant_rows(length(sets), 0)))[1:3]))
 }
 
-# The model's parts on these meshes. Each stratum's mean row gives its density, and the columns that
-# vary about that mean give the surface.
-with_cells <- function(model, meshes, density) {
-  parts <- model$parts
+# The tables on these meshes. Each stratum's mean row gives its density, and the columns that vary
+# about that mean give the surface.
+with_cells <- function(model, tables, meshes, density) {
   x <- cbind(density$rows$matrix, density$rows$offset)
   stratum <- density$stratum
   varies <- colSums(x != x[match(stratum, stratum), , drop = FALSE]) > 0
@@ -168,39 +187,29 @@ with_cells <- function(model, meshes, density) {
                          dimnames = dimnames(density$rows$matrix)),
          offset = unname(m[, ncol(x)]))
   }
-  parts$density <- as_rows(means)
-  parts$surface <- as_rows(diag(1, ncol(x))[varies, , drop = FALSE])
+  tables$density <- as_rows(means)
+  tables$surface <- as_rows(diag(1, ncol(x))[varies, , drop = FALSE])
   surface <- unname(x[, varies, drop = FALSE] - means[stratum, varies, drop = FALSE])
-  parts$strata <- Map(function(tables, mesh, rows) {
-    tables[c("cell_x", "cell_y", "log_cell_area", "surface")] <- list(
+  tables$strata <- Map(function(own, mesh, rows) {
+    own[c("cell_x", "cell_y", "log_cell_area", "surface")] <- list(
       mesh$cells$x, mesh$cells$y, log(mesh$cell_area),
       if (any(varies)) surface[rows, , drop = FALSE] else matrix(0, nrow(mesh$cells), 0)
     )
-    tables
-  }, parts$strata, meshes[model$strata$session], split(seq_along(stratum), stratum))
-  parts
+    own
+  }, tables$strata, meshes[model$strata$session], split(seq_along(stratum), stratum))
+  tables
 }
 
 # The same detectors with no animals, to ask only how likely one is to be seen.
-without_animals <- function(parts) {
-  parts$strata <- lapply(parts$strata, function(tables) {
+without_animals <- function(tables) {
+  tables$strata <- lapply(tables$strata, function(own) {
     for (name in c("detections", "captures", "sum_hazards")) {
-      tables[[name]] <- pick_rows(tables[[name]], 0)
+      own[[name]] <- pick_rows(own[[name]], 0)
     }
-    tables[c("exposures", "cohorts", "known_classes", "animal_constants")] <- list(numeric())
-    tables
+    own[c("exposures", "cohorts", "known_classes", "animal_constants")] <- list(numeric())
+    own
   })
-  parts
-}
-
-count_model <- function(model, method) {
-  if (is_open(model)) {
-    if (model$conditional) "conditional" else "poisson"
-  } else if (!model$conditional) {
-    if (method == "ml" && !is.null(model$hcov)) "poisson as secr" else "poisson"
-  } else {
-    if (is.null(model$formulas$D)) "conditional" else "relative"
-  }
+  tables
 }
 
 core_detection <- function(model) {
@@ -210,28 +219,24 @@ core_detection <- function(model) {
        search = if (detector %in% search_detectors) shape_kind(detector) else "none")
 }
 
-scr_specification <- function(model, method = "ml", parts = model$parts,
+scr_specification <- function(model, method = "ml", tables = scr_tables(model),
                               counts = count_model(model, method)) {
-  resistance <- model$designs$resistance$names
-  runs <- c(parts[c("density", "surface")], parts$sets, parts["mixture"], list(list(
-    matrix = structure(diag(1, length(resistance)), dimnames = list(NULL, resistance)),
-    offset = numeric(length(resistance))
-  )), parts$open_runs)
+  runs <- c(tables[c("density", "surface")], tables$sets, tables[c("mixture", "resistance")],
+            tables$open_runs)
   offsets <- lapply(runs, `[[`, "offset")
   design <- stack_columns(Map(function(rows, before) {
     x <- rows$matrix
     list(predictor = before + row(x)[x != 0], value = x[x != 0],
          coefficient = match(colnames(x), names(model$start))[col(x)[x != 0]])
   }, runs, cumsum(lengths(offsets)) - lengths(offsets)))
-  seen <- lengths(lapply(parts$strata, `[[`, "cohorts"))
-  constant <- sum(unlist(lapply(parts$strata, `[`, c("animal_constants", "orderings")))) +
+  seen <- strata_lengths(tables, "cohorts")
+  constant <- sum(unlist(lapply(tables$strata, `[`, c("animal_constants", "orderings")))) +
     switch(counts, conditional = 0, -sum(lgamma(seen + 1))) +
     switch(counts, relative = lgamma(sum(seen) + 1), 0)
-  c(core_detection(model), list(
-    strata = parts$strata, set_count = length(parts$sets[[1]]$offset),
-    surface_count = length(parts$surface$offset), count_model = counts,
-    classes = length(model$classes), constant = constant, coefficient_count = length(model$start),
-    offsets = unlist(offsets, use.names = FALSE), design = design,
-    capped_sites = parts$capped_sites, tolerance = model$arguments$tolerance %||% 1e-8
-  ), if (is_open(model)) parts["open"])
+  c(core_detection(model), tables[names(tables) %in% c("strata", "capped_sites", "open")], list(
+    set_count = length(tables$sets[[1]]$offset), surface_count = length(tables$surface$offset),
+    count_model = counts, classes = length(model$classes), constant = constant,
+    coefficient_count = length(model$start), offsets = unlist(offsets, use.names = FALSE),
+    design = design, tolerance = model$arguments$tolerance %||% 1e-8
+  ))
 }

@@ -45,6 +45,24 @@ for (file in stored_files) {
     expect_true(all(is.finite(sampled(longer)[11:15, ])))
   })
 
+  if (inherits(stored$model, "gannet_scr_model")) {
+    test_that(paste("stored tables are ignored, and a model built again goes on too:", label), {
+      spoilt <- replace(stored$model, "parts", list("tables of another layout"))
+      expect_equal(log_likelihood(spoilt, coef(stored$estimate)),
+                   as.numeric(logLik(stored$estimate)), tolerance = 1e-5)
+      rebuilt <- update(stored$model)
+      for (models in list(list(stored$model, rebuilt), list(rebuilt, stored$model))) {
+        path <- withr::local_tempfile()
+        writeBin(stored$checkpoint, path)
+        first <- refit(models[[1]], draws = 12, checkpoint = path)
+        second <- refit(models[[2]], draws = 14, checkpoint = path)
+        expect_identical(second$resumed_at, first$resumed_at + 2)
+        expect_identical(c(sampled(second)[1:10, ]), c(sampled(stored$posterior)))
+        expect_false("parts" %in% c(names(first$model), names(second$model)))
+      }
+    })
+  }
+
   test_that(paste("a newer model or fit is refused:", label), {
     newer <- function(x) replace(x, "format_version", format_version + 1L)
     expect_refused(refit(newer(stored$model)), "format version.*Update gannet")

@@ -1,0 +1,133 @@
+# The small questions that closed and open models answer differently. An open model inherits from a
+# closed one. Larger generics, such as scr_compile() and density_map(), stand with their jobs.
+
+# * `fields`: those of the stored model.
+# * `parameters`: all but pmix and resistance, in the order of the coefficients.
+# * `density`, `rates`: the name of its density, and those of the parameters that vary by interval.
+# * `times`: the variables of time that formulas may use, with what each varies with.
+# * `predictions`: the types of predict() that it adds.
+# * `kind`: what two models must share for their likelihoods to be compared.
+# * `hints`, `units`, `wider_mesh`: words for messages.
+population_traits <- function(model) {
+  UseMethod("population_traits")
+}
+
+#' @export
+population_traits.gannet_scr_model <- function(model) {
+  list(
+    fields = scr_model_fields, parameters = c("D", detection_parameters(model)), density = "D",
+    times = c(of_kind("occasion", c("t", "T")), of_kind("response", learned_responses)),
+    wider_mesh = "give `region` as"
+  )
+}
+
+#' @export
+population_traits.gannet_scr_open_model <- function(model) {
+  detection <- detection_parameters(model)
+  recruitment <- setdiff(model$open$recruitment, "none")
+  movement <- movement_parameters(model)
+  list(
+    fields = c(scr_model_fields, open_model_fields),
+    # This is openCR's order.
+    parameters = c(detection[1], "phi", recruitment, "superD"[!is_cjs(model)], detection[2],
+                   movement, detection[-(1:2)]),
+    density = "superD", rates = c("phi", recruitment, movement),
+    times = of_kind("stratum", c("t", "T", "Time")), predictions = "demography",
+    # A Cormack-Jolly-Seber model conditions on first records, which the order of sessions decides.
+    kind = list(if (is_cjs(model)) names(model$data$sessions)),
+    hints = list(recruitment = "`recruitment` chooses one of b, f and lambda.",
+                 movement = "See `movement` and `drift`."),
+    units = c("rates per unit of time", "b relative to the first session"["b" %in% recruitment]),
+    wider_mesh = "fit on"
+  )
+}
+
+density_name <- function(model) {
+  population_traits(model)$density
+}
+
+is_cjs <- function(model) {
+  identical(model$open$recruitment, "none")
+}
+
+centres_move <- function(model) {
+  (model$open$movement %||% "static") != "static"
+}
+
+has_groups <- function(model) {
+  length(model$groups) > 0
+}
+
+model_meshes <- function(model) {
+  labels <- names(model$data$sessions)
+  stats::setNames(by_session(model$mesh$sessions, labels, "mesh", NULL), labels)
+}
+
+session_animal_counts <- function(data) {
+  vapply(data$sessions, function(session) nrow(session$animals), 0L)
+}
+
+# A closed model counts an animal again in each session, and an open one has its own list of them.
+animals_seen <- function(model) {
+  nrow(model[["animals"]]) %||% sum(session_animal_counts(model$data))
+}
+
+# The core's animals, in its order: the `row` of each in results, its id, and the `session` in which
+# its centre is located.
+core_animals <- function(model) {
+  UseMethod("core_animals")
+}
+
+#' @export
+core_animals.gannet_scr_model <- function(model) {
+  before <- cumsum(c(0L, unname(session_animal_counts(model$data))))
+  rows <- unlist(lapply(seq_len(nrow(model$strata)), function(i) {
+    before[model$strata$session[i]] + stratum_animals(model, i)$rows
+  }))
+  animals <- as.data.frame(model$data, what = "animals")
+  c(list(row = rows), pick_rows(animals[c("session", "animal")], rows))
+}
+
+#' @export
+core_animals.gannet_scr_open_model <- function(model) {
+  labels <- names(model$data$sessions)
+  list(row = seq_len(animals_seen(model)), animal = model$animals$animal,
+       session = factor(labels, labels)[sighting_sessions(model, last = TRUE)])
+}
+
+# The core's name for the likelihood's term for the number of animals seen.
+count_model <- function(model, method) {
+  UseMethod("count_model")
+}
+
+#' @export
+count_model.gannet_scr_model <- function(model, method) {
+  if (model$conditional) {
+    if (is.null(model$formulas$D)) "conditional" else "relative"
+  } else {
+    if (method == "ml" && !is.null(model$hcov)) "poisson as secr" else "poisson"
+  }
+}
+
+#' @export
+count_model.gannet_scr_open_model <- function(model, method) {
+  if (model$conditional) "conditional" else "poisson"
+}
+
+# The tables of the sessions as closed populations, in which the core can sum detection over any
+# cells.
+closed_tables <- function(model) {
+  UseMethod("closed_tables")
+}
+
+#' @export
+closed_tables.gannet_scr_model <- function(model) {
+  scr_tables(model)
+}
+
+#' @export
+closed_tables.gannet_scr_open_model <- function(model) {
+  classes <- rep(seq_along(model$classes), nrow(model$strata))
+  c(detection_tables(model, NULL)[c("sets", "capped_sites", "strata")],
+    list(mixture = take_design_rows(scr_tables(model)$mixture, classes)))
+}
