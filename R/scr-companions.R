@@ -28,7 +28,7 @@ grouping_statistics <- function(survey) {
                                          duplicated(histories, fromLast = TRUE))
   )
   # These detectors cannot record a companion.
-  if (survey$detector %in% c("single", "capped")) values + NA else values
+  if (detector_type(survey$detector)$holds_one) values + NA else values
 }
 
 # Counts of ordered pairs. Two animals in one meeting are `together`, and two in the same two

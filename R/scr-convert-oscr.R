@@ -29,7 +29,8 @@ scr_frame_survey <- function(x, settings, has_units) {
     inform_plain("A scrFrame does not say all that a survey needs.", bullets(guesses))
   }
   settings$detector <- settings[["detector"]] %||% if (is_count) "count" else "proximity"
-  check_choice(settings$detector, point_detectors, "detector", call)
+  points <- Filter(function(type) !type$is_search, detector_types)
+  check_choice(settings$detector, names(points), "detector", call)
   survey <- survey_of_parts(parts, do.call(survey_settings, settings, quote = TRUE))
   with_sigma_covariates(survey, x[["sigCovs"]], call)
 }

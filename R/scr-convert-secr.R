@@ -58,7 +58,7 @@ capthist_survey <- function(x, settings) {
 
 secr_detector <- function(histories, call) {
   detector <- unique(unlist(lapply(histories, function(h) attr(attr(h, "traps"), "detector"))))
-  types <- c(point_detectors, search_detectors)
+  types <- names(detector_types)
   if (any(vapply(histories, function(h) is.null(attr(attr(h, "traps"), "detector")), NA))) {
     abort_input(c("{.arg x} has no detectors, and gannet fits only spatial models.",
                   i = "Give it their places, with {.code secr::traps(x) <- }."), call = call)

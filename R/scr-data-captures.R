@@ -120,7 +120,7 @@ build_session <- function(records, layout, occasions, label, settings) {
       length(ids) > 0
   )
   session$vertices <- layout$vertices
-  session$shape <- if (settings$search) shape_kind(settings[["detector"]])
+  session$shape <- if (settings$search) detector_type(settings[["detector"]])$geometry
   session$occasion_dates <- calendar$dates
   session$runs <- layout$varying
   session

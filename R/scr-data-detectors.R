@@ -58,7 +58,7 @@ detector_layout <- function(table, settings) {
 }
 
 check_geometry <- function(table, detector) {
-  wanted <- switch(shape_kind(detector), polygon = "polygon", transect = "line", "point")
+  wanted <- sub("transect", "line", detector_type(detector)$geometry)
   if (!is.null(table$geometry) && table$geometry != wanted) {
     abort_plain(
       sprintf("%s holds %ss, but \"%s\" detectors are %ss.", table$source, table$geometry, detector,

@@ -2,12 +2,12 @@
 
 # Applies what the detector type allows, and merges repeated records.
 session_captures <- function(records, layout, settings) {
-  type <- settings[["detector"]]
-  if (type %in% c("multi", "single", "polygonX", "transectX")) {
-    records <- first_of_occasion(records, type)
+  type <- detector_type(settings[["detector"]])
+  if (type$exclusive) {
+    records <- first_of_occasion(records, settings[["detector"]])
   }
-  if (type %in% c("single", "capped")) {
-    check_one_animal(records, layout, type)
+  if (type$holds_one) {
+    check_one_animal(records, layout, settings[["detector"]])
   }
   columns <- records$columns
   if (settings$search) {
@@ -20,7 +20,7 @@ session_captures <- function(records, layout, settings) {
   captures <- new_scr_captures(
     columns$animal, columns$occasion, columns$detector, columns$count, columns$lost
   )
-  if (type != "count" && any(captures$count > 1)) {
+  if (!type$counts && any(captures$count > 1)) {
     report_repeats(records, layout, settings)
     captures$count[] <- 1L
   }
@@ -57,7 +57,7 @@ first_of_occasion <- function(records, type) {
             type),
     sprintf("%s again on occasion %d", quoted(columns$id[bad]), columns$occasion[bad]),
     sprintf("Correct them, or keep them with `detector = \"%s\"`.",
-            if (endsWith(type, "X")) shape_kind(type) else "count")
+            detector_type(type)$instead[["repeats"]])
   )
   records$columns$lost <- key %in% key[columns$lost]
   records$columns$count[] <- 1L
@@ -68,14 +68,14 @@ check_one_animal <- function(records, layout, type) {
   columns <- records$columns
   key <- pair_key(columns$detector, columns$occasion)
   bad <- which(columns$animal != columns$animal[match(key, key)])
-  # A single-catch trap is fitted as a multi-catch one, so the likelihood is still defined.
-  report <- if (type == "single") warn_rows else refuse_rows
+  # A likelihood that ignores competition for the detector is still defined.
+  report <- if (detector_type(type)$competition) refuse_rows else warn_rows
   report(
     records, bad, sprintf("A \"%s\" detector takes one animal an occasion.", type),
     sprintf("%s is a second animal at %s on occasion %d", quoted(columns$id[bad]),
             quoted(layout$id[columns$detector[bad]]), columns$occasion[bad]),
     sprintf("Correct the record, or use `detector = \"%s\"`.",
-            if (type == "single") "multi" else "proximity")
+            detector_type(type)$instead[["others"]])
   )
 }
 

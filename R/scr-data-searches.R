@@ -3,10 +3,6 @@
 # Metres by which a find may miss its shape, which allows for rounded coordinates.
 find_tolerance <- c(polygon = 0.01, transect = 1)
 
-shape_kind <- function(detector) {
-  sub("X$", "", detector)
-}
-
 # The centre of each shape, and the vertices of all.
 search_shapes <- function(table, id, detector) {
   shape <- match(id, unique(id))
@@ -17,7 +13,7 @@ search_shapes <- function(table, id, detector) {
     table, bad, "Each shape may be listed only once, with its vertices together.",
     sprintf("%s starts again", quoted(id[bad])), "Give each shape an id of its own."
   )
-  closed <- shape_kind(detector) == "polygon"
+  closed <- detector_type(detector)$geometry == "polygon"
   outlines <- lapply(split(seq_along(id), shape), function(rows) {
     distinct_vertices(table$columns$x[rows], table$columns$y[rows], closed)
   })
@@ -117,7 +113,7 @@ shape_distance <- function(x, y, outline, closed) {
 
 # The shape of each find. `stated` is the one that the records give, or NULL.
 locate_finds <- function(records, stated, layout, detector) {
-  kind <- shape_kind(detector)
+  kind <- detector_type(detector)$geometry
   tolerance <- find_tolerance[[kind]]
   x <- records$columns$x
   y <- records$columns$y

@@ -1,6 +1,3 @@
-point_detectors <- c("multi", "single", "proximity", "count", "capped")
-search_detectors <- c("polygon", "polygonX", "transect", "transectX")
-
 # secr's names for the arguments of scr_data() and read_scr().
 survey_aliases <- c(
   captfile = "captures", trapfile = "detectors", traps = "detectors", usage = "effort",
@@ -161,7 +158,7 @@ survey_settings <- function(..., effort = NULL, drop_inactive = FALSE, call) {
   settings <- list(..., effort = if (!is_style) effort,
                    effort_style = if (is_style) effort else "auto",
                    drop_inactive = drop_inactive, call = call)
-  check_choice(settings[["detector"]], c(point_detectors, search_detectors), "detector", call)
+  check_choice(settings[["detector"]], names(detector_types), "detector", call)
   check_choice(settings$units, c("m", "km"), "units", call)
   check_columns_argument(settings$columns, call)
   if (is_number(settings$none)) {
@@ -177,7 +174,7 @@ survey_settings <- function(..., effort = NULL, drop_inactive = FALSE, call) {
   if (length(settings$occasions) > 1 || rlang::is_named(settings$occasions)) {
     settings$occasions <- as.list(settings$occasions)
   }
-  settings$search <- settings[["detector"]] %in% search_detectors
+  settings$search <- detector_type(settings[["detector"]])$is_search
   settings
 }
 

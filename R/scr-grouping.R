@@ -122,7 +122,7 @@ check_can_widen <- function(fit, call) {
 }
 
 check_records_companions <- function(detector, call) {
-  if (!detector %in% c("proximity", "count", "multi")) {
+  if (detector_type(detector)$holds_one || detector_type(detector)$is_search) {
     abort_input(c(
       "The {.val {detector}} detectors of {.arg fit} do not show which animals were together.",
       i = "Give a {.arg factor}, such as the size of the group that the average animal is in."

@@ -140,7 +140,7 @@ mesh_cells <- function(plan, size, shape, detector, label, call) {
   width <- length(lattice$x)
   runs <- list(from = 1, to = as.numeric(width) * length(lattice$y))
   if (shape == "buffer" && runs$to > 0) {
-    runs <- switch(shape_kind(detector),
+    runs <- switch(detector_type(detector)$geometry,
       polygon = cells_in_polygons(lattice, list(list(buffered_hull(places, size$buffer)))),
       transect = cells_near_transects(lattice, places, size$buffer),
       cells_near_points(lattice, places$x, places$y, size$buffer)

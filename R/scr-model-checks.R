@@ -26,7 +26,7 @@ checked_detectfn <- function(detectfn, detector, call) {
     detectfn <- names(codes)[codes == detectfn]
   }
   check_choice(detectfn, names(codes), call = call)
-  if (detector %in% search_detectors && detection_functions[[detectfn]]$parameters[1] == "g0") {
+  if (detector_type(detector)$is_search && detection_functions[[detectfn]]$parameters[1] == "g0") {
     abort_input(c(
       "A search needs a hazard form for {.arg detectfn}, not {.val {detectfn}}.",
       i = "Use {.code detectfn = \"H{detectfn}\"}."
@@ -89,7 +89,8 @@ checked_binomial_size <- function(size, data, call) {
   if (is.null(size)) {
     return(NULL)
   }
-  if (data$detector != "count") {
+  type <- detector_type(data$detector)
+  if (!type$counts || type$is_search) {
     abort_input(c(
       "{.arg binomial_size} is not used with {.val {data$detector}} detectors.",
       i = "Remove it, or read the survey with {.code detector = \"count\"}."
@@ -128,7 +129,7 @@ check_counts_possible <- function(session, label, size, call) {
 }
 
 checked_search_spacing <- function(spacing, data, meshes, call) {
-  if (!data$detector %in% search_detectors) {
+  if (!detector_type(data$detector)$is_search) {
     if (!is.null(spacing)) {
       abort_input(c("{.arg search_spacing} is used only with searches.", i = "Remove it."),
                   call = call)
@@ -144,7 +145,7 @@ checked_search_spacing <- function(spacing, data, meshes, call) {
 }
 
 check_settings_agree <- function(model, call) {
-  detector <- model$data$detector
+  detector <- model_detector(model)
   grouped <- has_groups(model)
   learns <- learned_response(model, call) != "none"
   clashes <- c(
@@ -157,9 +158,9 @@ check_settings_agree <- function(model, call) {
     "`groups` names a covariate with no values. Give it as a factor with its levels." =
       nrow(model$strata) == 0,
     "Capped detectors allow no `conditional`, `groups` or learned response. Remove it." =
-      detector == "capped" & (model$conditional | grouped | learns),
+      detector$competition & (model$conditional | grouped | learns),
     "Searches use straight lines. Remove `distance`." =
-      detector %in% search_detectors & !is.null(model$arguments$distance),
+      detector$is_search & !is.null(model$arguments$distance),
     "`fixed` can hold pmix only for two classes. Remove it, or use h2." =
       !is.null(model$fixed$pmix) & length(model$classes) > 2,
     "No detector was ever in use. Correct the effort." =

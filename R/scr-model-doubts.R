@@ -1,17 +1,12 @@
 # Whether a survey can inform its model, and whether the mesh can explain its animals.
 
-inform_approximate_detectors <- function(model) {
-  if (model$data$detector %in% c("single", "capped")) {
+check_survey_informs <- function(model, meshes, call) {
+  for (approximation in model_detector(model)$approximation) {
     inform_plain(
-      if (model$data$detector == "single") "Single-catch traps are fitted as multi-catch ones." else
-        "The likelihood for capped detectors is an approximation.",
+      approximation,
       i = "Detection is biased if many detectors are full. Density is usually little affected."
     )
   }
-}
-
-check_survey_informs <- function(model, meshes, call) {
-  inform_approximate_detectors(model)
   if (animals_seen(model) > 0) {
     check_recaptures(model, call)
     if (is.null(model$arguments$distance)) {

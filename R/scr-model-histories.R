@@ -1,8 +1,6 @@
 # One stratum's histories, as the tables of fields, sums and detections that the core integrates.
 # src/core/scr/survey.hpp defines those terms. Here `set` columns still hold keys from set_key().
 
-trap_detectors <- c("multi", "single", "polygonX", "transectX")
-
 stratum_tables <- function(model, session, slots, animals, nodes) {
   captures <- as.list(session$captures)
   captures$animal <- match(captures$animal, animals$rows)
@@ -12,7 +10,7 @@ stratum_tables <- function(model, session, slots, animals, nodes) {
   last[captures$animal[captures$lost]] <- captures$occasion[captures$lost]
   states <- learned_states(learned_response(model), captures, session$captures, slots, last)
   histories <- histories_by_class(animals, length(model$classes))
-  caught <- if (model$data$detector %in% trap_detectors) seq_along(captures$animal) else integer()
+  caught <- if (model_detector(model)$exclusive) seq_along(captures$animal) else integer()
   trapped <- pick_rows(captures, caught)
 
   # Each animal has a sum for its exposure and one for each capture, repeated for each class.
@@ -190,7 +188,9 @@ at_nodes <- function(hazards, nodes) {
 
 detection_rows <- function(model, session, slots, captures, states, nodes, by_class) {
   slot <- cbind(captures$detector, captures$occasion)
-  saturates <- model$data$detector %in% c("proximity", "capped") || !is.null(model$binomial_size)
+  type <- model_detector(model)
+  # A binary or binomial record has the chance 1 - exp(-hazard), where others have the hazard.
+  saturates <- !(type$counts || type$exclusive) || !is.null(model$binomial_size)
   saturation <- if (identical(model$binomial_size, "effort")) rep(1, nrow(slot)) else
     session$effort[slot] * saturates
   site <- if (is.null(captures$x)) captures$detector else length(nodes$x) + seq_along(captures$x)

@@ -145,7 +145,7 @@ session_slots <- function(model, number, call = NULL) {
     )
     if (is.character(column)) text_factor(column) else column
   })
-  ids <- row_ids(c(values, if (model$data$detector == "capped") list(detector)), length(active))
+  ids <- row_ids(c(values, if (model_detector(model)$competition) list(detector)), length(active))
   kind <- array(0L, dim(weight))
   kind[active] <- ids
   first <- first_rows(ids)

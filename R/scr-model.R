@@ -129,7 +129,7 @@ scr_model <- function(data, mesh, detectfn = "HN", formulas = list(), priors = l
     abort_input(c("{.arg mesh} is absent, with no default.", i = "Make one with {.fn scr_mesh}."))
   }
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"))
-  if (missing(detectfn) && data$detector %in% search_detectors) {
+  if (missing(detectfn) && detector_type(data$detector)$is_search) {
     detectfn <- "HHN"
   }
   build_scr_model(c("gannet_scr_model", "gannet_model"), data, mesh, list(

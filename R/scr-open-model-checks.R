@@ -25,7 +25,7 @@ check_open_design <- function(data, meshes, call) {
       i = "Mark each capture's primary in a {.field session} column, or use {.fn scr_model}."
     ), call = call)
   }
-  if (!data$detector %in% c("multi", "single", "proximity", "count")) {
+  if (!detector_type(data$detector)$in_open_models) {
     abort_input(c(
       "An open model cannot take {.val {data$detector}} detectors.",
       i = "It takes traps, and proximity and count detectors. Divide searched ground into cells."

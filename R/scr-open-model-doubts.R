@@ -61,7 +61,7 @@ confounded_sessions <- function(model) {
   sessions <- model$data$sessions
   idle <- names(sessions)[!vapply(sessions, function(session) any(session$effort > 0), NA)]
   last <- sessions[[length(sessions)]]
-  single_look <- model$data$detector %in% trap_detectors && ncol(last$effort) == 1
+  single_look <- model_detector(model)$exclusive && ncol(last$effort) == 1
   if (length(free) > 0 && length(idle) > 0) {
     c(sprintf("Session %s has no effort, so %s cannot be told apart on its two sides.",
               listed(quoted(idle)), listed(free)),

@@ -150,7 +150,7 @@ with_first_records <- function(model, session, entrants, captures) {
   real <- as.list(model$data$sessions[[session]]$captures)[names(captures)]
   real$animal <- study_numbers(model, session)[real$animal]
   real <- pick_rows(real, which(real$animal %in% entrants))
-  if (model$data$detector == "single") {
+  if (model_detector(model)$holds_one) {
     slot <- function(x) pair_key(x$detector, x$occasion)
     captures <- pick_rows(captures, which(!slot(captures) %in% slot(real)))
   }

@@ -2,7 +2,7 @@
 
 region_meshes <- function(model, region, call) {
   check_object(region, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
-  if (!is.null(model$arguments$distance) || model$data$detector == "capped") {
+  if (!is.null(model$arguments$distance) || model_detector(model)$competition) {
     abort_input(c(
       "With {.arg distance} or capped detectors, detection is known only on the fitted mesh.",
       i = "Give {.arg region} as polygons, or fit the model on a mesh that covers it."

@@ -127,35 +127,16 @@ simulate_captures <- function(model, plan, population, point, call) {
   pick_rows(visits, which(kept))
 }
 
-# The rows of the visits, which are in order of time, that the detectors record.
+# The rows of the visits, which are in order of time, that the detectors record. A binomial count
+# takes the first in each of its trials.
 recorded_visits <- function(model, plan, visits) {
-  first_by <- function(...) first_rows(row_ids(list(visits$occasion, ...)))
   trials <- model$binomial_size
-  if (!is.null(trials)) {
-    if (!is.numeric(trials)) {
-      trials <- round(plan$effort[cbind(visits$detector, visits$occasion)])
-    }
-    trial <- ceiling(stats::runif(length(visits$animal)) * trials)
-    return(first_by(visits$animal, visits$detector, trial))
+  if (is.null(trials)) {
+    return(model_detector(model)$recorded(visits))
   }
-  switch(model$data$detector,
-    proximity = first_by(visits$animal, visits$detector),
-    capped = first_by(visits$detector),
-    single = single_catches(pair_key(visits$animal, visits$occasion),
-                            pair_key(visits$detector, visits$occasion)),
-    multi = , polygonX = , transectX = first_by(visits$animal),
-    seq_along(visits$animal)
-  )
-}
-
-# A visit is a catch if it is the first left for both its animal and its trap.
-single_catches <- function(animal, trap) {
-  caught <- integer()
-  open <- seq_along(animal)
-  while (length(open) > 0) {
-    first <- open[!duplicated(animal[open]) & !duplicated(trap[open])]
-    caught <- c(caught, first)
-    open <- open[!animal[open] %in% animal[first] & !trap[open] %in% trap[first]]
+  if (!is.numeric(trials)) {
+    trials <- round(plan$effort[cbind(visits$detector, visits$occasion)])
   }
-  caught
+  visits$trial <- ceiling(stats::runif(length(visits$animal)) * trials)
+  first_visits("animal", "detector", "trial")(visits)
 }

@@ -143,7 +143,7 @@ detection_tables <- function(model, call) {
   }, seq_len(nrow(model$strata)), model$strata$session)
   places <- stack_columns(lapply(pieces, `[[`, "places"))
   frame <- new_frame(stack_columns(lapply(pieces, `[[`, "values")), length(places$used))
-  capped <- if (model$data$detector == "capped") places[c("stratum", "site")]
+  capped <- if (model_detector(model)$competition) places[c("stratum", "site")]
   used <- which(places$used)
   set <- row_ids(pick_rows(c(frame, capped), used), length(used))
   first <- used[first_rows(set)]
@@ -213,10 +213,10 @@ without_animals <- function(tables) {
 }
 
 core_detection <- function(model) {
-  detector <- model$data$detector
+  detector <- model_detector(model)
   list(shape = detection_functions[[model$detectfn]]$shape,
        is_probability = detection_parameters(model)[1] == "g0",
-       search = if (detector %in% search_detectors) shape_kind(detector) else "none")
+       search = if (detector$is_search) detector$geometry else "none")
 }
 
 scr_specification <- function(model, method = "ml", tables = scr_tables(model),
