@@ -83,7 +83,7 @@ abundance.gannet_model_set <- function(fit, region = NULL, ..., level = 0.95,
   check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)
   call <- rlang::current_env()
-  check_alike(fit, TRUE, call)
+  check_averageable(fit, TRUE, call)
   tables <- lapply(fit, abundance_table, region, level, superpopulation, call)
   floor <- do.call(pmin, unname(lapply(tables, `[[`, "floor")))
   average_tables(tables, model_weights(fit, call)$weight, level, "count", floor)[abundance_columns]
@@ -114,9 +114,9 @@ abundance_table.gannet_scr_fit <- function(fit, region, level, superpopulation, 
     parts <- if (is.null(region)) mesh_population(fit, points, call) else
       region_population(fit, points, region, call)
     estimates <- if (fit$method == "ml") ml_abundance(fit, parts, level) else
-      with_seed(fit$seed, drawn_abundance(fit, parts, level))
+      with_seed(fit$seed, posterior_abundance(fit, parts, level))
   }
-  abundance_frame(labels, lapply(estimates, without_uncertainty, is_underived(fit$model)))
+  abundance_frame(labels, lapply(estimates, without_uncertainty, is_empty_conditional(fit$model)))
 }
 
 # `estimates` has those of expected abundance, and then those of realised abundance.
@@ -129,8 +129,8 @@ abundance_frame <- function(labels, estimates) {
   new_frame(pick_rows(table, order(table$session)))
 }
 
-# The sessions of a conditional fit that saw nothing. Their zero is no evidence of absence.
-is_underived <- function(model) {
+# The sessions of a conditional fit that saw nothing, whose Horvitz-Thompson estimate is 0.
+is_empty_conditional <- function(model) {
   model$conditional & session_animal_counts(model$data) == 0
 }
 
@@ -140,8 +140,8 @@ without_uncertainty <- function(estimates, rows) {
 }
 
 # Matrices with a row for each point: by stratum the `expected` number and those `unseen`, and by
-# animal the chance that it is `inside`. In a conditional fit each animal `stands_for` some number,
-# and of those for some `never_seen`.
+# animal the chance that it is `inside`. For a conditional fit, `stands_for` is each animal's
+# Horvitz-Thompson weight, and `never_seen` is that less the animal itself.
 mesh_population <- function(fit, points, call) {
   described <- describe_points(fit, points, call)
   list(expected = described$expected, unseen = described$unseen,
@@ -175,17 +175,20 @@ region_sums <- function(model, tables, shares, points, call) {
 
 region_population <- function(fit, points, region, call) {
   model <- fit$model
-  meshes <- model_meshes(model)
-  if (inherits(region, "mask")) {
-    region <- as_scr_mesh(region)
+  region <- region_shares(model, region, call)
+  others <- region$meshes
+  needs_own_mesh <- !is.null(model$arguments$distance) || model_detector(model)$competition
+  if (!is.null(others) && needs_own_mesh) {
+    abort_input(c(
+      "With {.arg distance} or capped detectors, detection is known only on the fitted mesh.",
+      i = "Give {.arg region} as polygons, or fit the model on a mesh that covers it."
+    ), call = call)
   }
-  others <- if (inherits(region, "gannet_scr_mesh")) region_meshes(model, region, call)
-  shares <- if (is.null(others)) shares_within_polygons(model, meshes, region, call) else
-    Map(shares_within_mesh, meshes, others)
   tables <- scr_tables(model)
-  own <- sums <- region_sums(model, tables, shares, points, call)
+  own <- sums <- region_sums(model, tables, region$shares, points, call)
   if (!is.null(others)) {
-    moved <- without_animals(with_cells(model, tables, others, density_rows(model, others, call)))
+    moved <- with_mesh_tables(model, without_animals(tables), others,
+                              density_rows(model, others, call))
     everywhere <- lapply(others, function(mesh) rep(1, nrow(mesh$cells)))
     sums <- region_sums(model, moved, everywhere, points, call)
   }
@@ -201,8 +204,7 @@ region_population <- function(fit, points, region, call) {
        stands_for = expected, never_seen = unseen)
 }
 
-# The parts of the population whose chance of being seen is known: each stratum, or in a conditional
-# fit those that each animal stands for.
+# The units that have one chance of being seen: each stratum, or in a conditional fit each animal.
 population_units <- function(model, tables) {
   if (!model$conditional) {
     strata <- seq_len(nrow(model$strata))
@@ -253,7 +255,7 @@ ml_abundance <- function(fit, parts, level) {
        c(summarise_points(fit, realised, "count", level, chance, floor), list(floor = floor)))
 }
 
-drawn_abundance <- function(fit, parts, level) {
+posterior_abundance <- function(fit, parts, level) {
   model <- fit$model
   size <- length(model$data$sessions)
   session <- model$strata$session

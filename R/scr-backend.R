@@ -1,7 +1,7 @@
 # How much work a capture-recapture model is, and the work by which two backends are compared.
 
 # Several capture-recapture jobs, each done `times` times.
-total_work <- function(works, times = 1) {
+scr_total_work <- function(works, times = 1) {
   total <- function(part) times * sum(vapply(works, `[[`, 0, part))
   list(family = "scr", seconds = total("seconds"), requests = total("requests"))
 }
@@ -9,7 +9,7 @@ total_work <- function(works, times = 1) {
 # Likelihoods at so many `points`, of which the caller has `together` at a time.
 scr_work <- function(model, points, gradient = FALSE, together = points) {
   moves <- centres_move(model)
-  seconds <- sum(vapply(scr_tables(model)$strata, stratum_seconds, 0, model, moves))
+  seconds <- sum(vapply(scr_tables(model)$strata, scr_stratum_seconds, 0, model, moves))
   # The GPU takes such models a point at a time, and others about 100 at a time.
   together <- if (moves || !is.null(model$designs$resistance)) 1 else min(max(together, 1), 100)
   requests <- 35 + moves * 100 * length(model$open$intervals)
@@ -20,7 +20,7 @@ scr_work <- function(model, points, gradient = FALSE, together = points) {
 
 # Of one gradient. Each hazard is needed at every cell in its reach, and with movement each record
 # at every cell.
-stratum_seconds <- function(stratum, model, moves) {
+scr_stratum_seconds <- function(stratum, model, moves) {
   cells <- length(stratum$cell_x)
   sigma <- c(model$fixed$sigma, exp(model$start[names(model$start) == "sigma"]), Inf)[[1]]
   reach <- if (isTRUE(model$detectfn %in% c("HN", "HHN"))) 9 * sigma else Inf
@@ -45,8 +45,8 @@ backend_workloads$scr <- function(sized) {
   )
 }
 
-workload_truth <- c(D = log(0.01), superD = log(0.02), lambda0 = log(0.2), sigma = log(700),
-                    phi = 1.5, b = -1, move.a = log(500))
+scr_workload_truth <- c(D = log(0.01), superD = log(0.02), lambda0 = log(0.2), sigma = log(700),
+                        phi = 1.5, b = -1, move.a = log(500))
 
 # A square grid, with `across` detectors on each side.
 simulated_scr_model <- function(across, sessions, moves = FALSE) {
@@ -60,13 +60,13 @@ simulated_scr_model <- function(across, sessions, moves = FALSE) {
     mesh <- scr_mesh(plan, buffer = 3000, spacing = if (sessions == 1) 250 else 500)
     model <- if (sessions == 1) scr_model(plan, mesh, "HHN") else
       scr_open_model(plan, mesh, movement = if (moves) "diffusion" else "static")
-    survey <- stats::simulate(model, seed = 1, parameters = workload_truth[names(model$start)])
+    survey <- stats::simulate(model, seed = 1, parameters = scr_workload_truth[names(model$start)])
     stats::update(model, data = survey[[1]])
   }))
 }
 
 scr_workload <- function(name, model, count) {
-  points <- points_near(workload_truth[names(model$start)], count)
+  points <- points_near(scr_workload_truth[names(model$start)], count)
   list(
     family = "scr", name = sprintf("%s, %d gradients", name, count), tolerance = 1e-5,
     run = function(backend) {

@@ -13,25 +13,26 @@ check_fit.gannet_scr_fit <- function(fit, ..., replicates = 200, # nolint: objec
 
 # The checks of the method of fitting, and then the model's `own`.
 new_scr_check <- function(fit, own, predictive) {
-  new_check(c(if (fit$method == "ml") ml_checks(fit) else posterior_checks(fit), own), predictive)
+  general <- if (fit$method == "ml") scr_ml_checks(fit) else scr_posterior_checks(fit)
+  new_check(c(general, own), predictive)
 }
 
-ml_checks <- function(fit) {
-  problems <- ml_problems(fit)
-  verdict <- ml_verdict(fit)
+scr_ml_checks <- function(fit) {
+  problems <- scr_ml_problems(fit)
+  verdict <- scr_ml_verdict(fit)
   c(
     list(problem_row("convergence", problems, fit$optimiser$remaining_gain, verdict[1]),
          problem_row("identifiability", problems, length(fit$unfixed),
                      "The data fix every coefficient.")),
     if (length(fit$optimiser$maxima) > 1) {
-      list(problem_row("maxima", problems, rival_gaps(fit)[1], verdict[length(verdict)]))
+      list(problem_row("maxima", problems, rival_maxima_gaps(fit)[1], verdict[length(verdict)]))
     }
   )
 }
 
-posterior_checks <- function(fit) {
+scr_posterior_checks <- function(fit) {
   problems <- scr_sampling_problems(fit, checking_limits)
-  rivals <- rival_gaps(fit)
+  rivals <- rival_maxima_gaps(fit)
   prior_led <- prior_led_coefficients(fit)
   c(convergence_checks(fit, problems), list(
     problem_row("sampler", problems, fit$sampler$divergences %||% fit$sampler$largest_weight,

@@ -1,6 +1,6 @@
 # A model's mesh, tested against the fitted sigma.
 
-# The half-normal sigma that each parameter set is most like.
+# For each parameter set, the sigma of the half-normal that falls to exp(-2) at the same distance.
 fitted_sigmas <- function(fit) {
   detection_ranges(fit, exp(-2)) / 2
 }
@@ -31,7 +31,7 @@ mesh_checks <- function(fit, call) {
   )
 }
 
-# A mesh that came from elsewhere is credited with its widest margin round the detectors.
+# A converted mesh records no buffer, so its widest margin round the detectors is used.
 mesh_buffer <- function(session, mesh) {
   places <- session$vertices %||% session$detectors
   margins <- c(range(mesh$cells$x) - range(places$x), range(mesh$cells$y) - range(places$y))
@@ -60,30 +60,26 @@ buffer_check <- function(fit, call) {
   )
 }
 
-# The area of even density that is seen from each ring round the detectors, summed over sessions.
+# The effective sampling area within each ring round the detectors, summed over sessions.
 seen_by_distance <- function(fit, radii, sigma, call) {
   model <- fit$model
   meshes <- lapply(model$data$sessions, function(session) {
     places <- detector_nodes(session, max(sigma, model$search_spacing))
-    extent <- min((diff(range(places$x)) + 2 * max(radii)) * (diff(range(places$y)) +
-                                                                2 * max(radii)),
-                  length(places$x) * pi * max(radii)^2)
+    side <- function(axis) diff(range(places[[axis]])) + 2 * max(radii)
+    extent <- min(side("x") * side("y"), length(places$x) * pi * max(radii)^2)
     lattice <- new_lattice(places$x, places$y, max(radii), max(sigma / 3, sqrt(extent / 2e5)), call)
     discs <- lapply(radii, cells_near_points, lattice = lattice, x = places$x, y = places$y)
     kept <- run_cells(discs[[which.max(radii)]])
     ring <- 1 + Reduce(`+`, lapply(discs, function(runs) !is_in_runs(kept, runs)))
-    cell <- kept - 1
-    width <- length(lattice$x)
-    cells <- list(x = lattice$x[cell %% width + 1], y = lattice$y[cell %/% width + 1])
-    list(cells = new_frame(cells),
-         cell_area = lattice$spacing^2 / 1e4, ring = ring)
+    list(cells = new_frame(lattice_centres(lattice, kept)), cell_area = lattice$spacing^2 / 1e4,
+         ring = ring)
   })
   strata <- seq_len(nrow(model$strata))
   even <- list(rows = constant_rows(length(strata), 0), stratum = strata)
   closed <- closed_tables(model)
-  # The rings reach beyond the mesh, where only straight lines and lone animals have a meaning.
-  tables <- without_animals(with_cells(model, closed, meshes, even))
-  tables$strata <- lapply(tables$strata, function(own) own[!names(own) %in% c("distances", "paths")])
+  # The rings reach beyond the mesh, so they use straight lines and leave out competition.
+  tables <- without_animals(with_mesh_tables(model, closed, meshes, even))
+  tables$strata <- lapply(tables$strata, replace, c("distances", "paths"), NULL)
   tables$capped_sites <- pick_rows(tables$capped_sites, 0)
   tables$resistance <- identity_rows(NULL)
   point <- rbind(stats::coef(fit))

@@ -46,7 +46,7 @@ pair_counts <- function(sightings) {
     strangers = sum(sizes)^2 - sum(sizes^2))
 }
 
-# Below this, the number of mates would be a ratio of two noises.
+# Below this cohesion, the estimated number of mates is mostly sampling error.
 least_cohesion <- 0.1
 
 # If an animal has m mates, each of which is in a share p of its sightings, then beyond chance a

@@ -10,7 +10,7 @@ with_scr_diagnostics <- function(fit, threads) {
 }
 
 scr_problems <- function(fit) {
-  c(if (fit$method == "ml") ml_problems(fit) else scr_sampling_problems(fit, warning_limits),
+  c(if (fit$method == "ml") scr_ml_problems(fit) else scr_sampling_problems(fit, warning_limits),
     buffer_problem(fit))
 }
 
@@ -34,7 +34,7 @@ scr_verdict <- function(fit) {
     c(sampler_line(fit), convergence_line(fit))
   } else {
     c(sprintf("Log-likelihood %.3f; AIC %.2f.", fit$log_likelihood, stats::AIC(fit)),
-      ml_verdict(fit))
+      scr_ml_verdict(fit))
   }
   verdict_lines(lines, scr_problems(fit))
 }

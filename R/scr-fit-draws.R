@@ -1,12 +1,12 @@
 # What a closed model adds to its draws: natural-scale constants, and abundance.
 
-results_backend <- function(fit, work, call) {
+scr_results_backend <- function(fit, work, call) {
   choose_backend(if (fit$backend == "cuda") "auto" else "cpu", call = call, work = work)
 }
 
 describe_points <- function(fit, points, call = NULL, label = NULL,
                             specification = scr_specification(fit$model, fit$method)) {
-  backend <- results_backend(fit, scr_work(fit$model, nrow(points), together = 1), call)
+  backend <- scr_results_backend(fit, scr_work(fit$model, nrow(points), together = 1), call)
   # Independence Metropolis repeats a draw whenever it rejects.
   ids <- row_ids(matrix_columns(points))
   distinct <- points[first_rows(ids), , drop = FALSE]
@@ -22,8 +22,8 @@ mixture_shares <- function(model, points, rows = scr_tables(model)$mixture) {
   sweep(odds, c(1, 3), colSums(aperm(odds, c(2, 1, 3))), "/")
 }
 
-# A conditional likelihood leaves out the count. Under a flat prior on log density, the number
-# expected to be seen is then a gamma variable. This is its ratio to its mean, by draw and stratum.
+# A conditional likelihood leaves out the number seen. Under a flat prior on log density, its
+# Poisson mean has a gamma posterior. This draws its ratio to its mean, by draw and stratum.
 count_factors <- function(fit, draws) {
   strata <- nrow(fit$model$strata)
   if (!fit$model$conditional) {
@@ -35,12 +35,12 @@ count_factors <- function(fit, draws) {
   matrix(stats::rgamma(length(shape), shape, shape), draws)
 }
 
-with_derived_draws <- function(fit) {
-  UseMethod("with_derived_draws")
+with_scr_draws <- function(fit) {
+  UseMethod("with_scr_draws")
 }
 
 #' @export
-with_derived_draws.gannet_scr_fit <- function(fit) {
+with_scr_draws.gannet_scr_fit <- function(fit) {
   model <- fit$model
   draws <- flat_draws(fit)
   derived <- startsWith(colnames(draws), "derived[")
@@ -59,16 +59,16 @@ with_derived_draws.gannet_scr_fit <- function(fit) {
   flat <- model$conditional && is.null(model$formulas$D) && length(labels) == 1
   draws <- cbind(
     draws[, !derived, drop = FALSE], D = if (flat) expected[, 1] / mesh_areas(model_meshes(model)),
-    constant_draws(model, coefficient_draws(fit)), N_expected = rowSums(expected),
+    scr_constant_draws(model, coefficient_draws(fit)), N_expected = rowSums(expected),
     N_realised = rowSums(realised), if (length(labels) > 1) cbind(expected, realised)
   )
   with_flat_draws(fit, draws)
 }
 
-constant_draws <- function(model, points) {
+scr_constant_draws <- function(model, points) {
   constant <- setdiff(names(model$variables)[lengths(model$variables) == 0], "b")
   draws <- lapply(stats::setNames(nm = constant), function(parameter) {
-    rows <- parameter_rows(model, parameter, new_frame(list(), 1))
+    rows <- scr_design_rows(model, parameter, new_frame(list(), 1))
     natural_value(linear_predictor(rows, points)[1, ], scr_links[[parameter]])
   })
   shares <- if (length(model$variables$pmix) == 1) {

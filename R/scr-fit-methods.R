@@ -42,12 +42,12 @@ summary.gannet_scr_fit <- function(object, ..., level = 0.95, per = "ha") {
   check_is_fit(object)
   check_level(level)
   structure(list(
-    heading = fit_heading(object, model_lines(object$model)),
-    coefficients = coefficient_table(object, level),
-    parameters = reported_parameters(object, level, per, rlang::current_env()),
+    heading = fit_heading(object, scr_model_lines(object$model)),
+    coefficients = scr_coefficient_table(object, level),
+    parameters = scr_reported_parameters(object, level, per, rlang::current_env()),
     abundance = if (!is_cjs(object$model)) abundance(object, level = level), level = level,
     per = per, caption = parameters_caption(per, object$model),
-    priors = if (object$method == "posterior") prior_lines(object$model),
+    priors = if (object$method == "posterior") scr_prior_lines(object$model),
     verdict = scr_verdict(object)
   ), class = "gannet_scr_summary")
 }
@@ -72,11 +72,11 @@ print.gannet_scr_summary <- function(x, ...) {
 #' @export
 print.gannet_scr_fit <- function(x, ..., per = "ha") {
   check_is_fit(x)
-  parameters <- reported_parameters(x, 0.95, per, rlang::current_env())
-  writeLines(fit_heading(x, model_lines(x$model)))
+  parameters <- scr_reported_parameters(x, 0.95, per, rlang::current_env())
+  writeLines(fit_heading(x, scr_model_lines(x$model)))
   if (!all(names(x$model$start) %in% parameters$parameter)) {
     # A random effect or penalised smooth is shown by its SD alone.
-    table <- coefficient_table(x, 0.95)[1:5]
+    table <- scr_coefficient_table(x, 0.95)[1:5]
     table <- table[!table$term %in% names(x$model$start)[!is.na(x$model$spreads)], ]
     print_estimates("Coefficients, on the link scale", table, 10, sub("[.].*", "", table$term))
   }
@@ -89,9 +89,9 @@ print.gannet_scr_fit <- function(x, ..., per = "ha") {
   invisible(x)
 }
 
-coefficient_table <- function(fit, level) {
+scr_coefficient_table <- function(fit, level) {
   names <- names(fit$model$start)
-  sds <- sprintf("sd[%s]", spread_names(fit$model))
+  sds <- sprintf("sd[%s]", random_sd_names(fit$model))
   if (fit$method == "posterior") {
     variables <- c(sprintf("beta[%s]", names), sds)
     estimates <- summarise_rows(t(flat_draws(fit, variables)), level)
@@ -133,7 +133,7 @@ confint.gannet_scr_fit <- function(object, parm, level = 0.95, ...) {
   check_dots_unused(...)
   check_level(level)
   rows <- chosen_terms(if_given(parm), names(object$model$start))
-  limits_matrix(names(rows), coefficient_table(object, level)[rows, ], level)
+  limits_matrix(names(rows), scr_coefficient_table(object, level)[rows, ], level)
 }
 
 #' @rdname summary.gannet_scr_fit
@@ -166,18 +166,19 @@ nobs.gannet_scr_fit <- function(object, ...) {
 #' @export
 AIC.gannet_scr_fit <- function(object, ..., k = 2) {
   check_between(k, 0, Inf)
-  criterion_table(list(object, ...), substitute(list(object, ...)), "AIC", k, rlang::current_env())
+  information_criteria(list(object, ...), substitute(list(object, ...)), "AIC", k,
+                       rlang::current_env())
 }
 
 #' @rdname summary.gannet_scr_fit
 #' @importFrom stats BIC
 #' @export
 BIC.gannet_scr_fit <- function(object, ...) {
-  criterion_table(list(object, ...), substitute(list(object, ...)), "BIC",
-                  log(stats::nobs(object)), rlang::current_env())
+  information_criteria(list(object, ...), substitute(list(object, ...)), "BIC",
+                       log(stats::nobs(object)), rlang::current_env())
 }
 
-criterion_table <- function(fits, expressions, name, penalty, call) {
+information_criteria <- function(fits, expressions, name, penalty, call) {
   names(fits) <- argument_labels(as.list(expressions)[-1])
   check_comparable(fits, call)
   df <- vapply(fits, `[[`, 0, "df")
@@ -190,7 +191,7 @@ criterion_table <- function(fits, expressions, name, penalty, call) {
 tidy.gannet_scr_fit <- function(x, conf.int = TRUE, # nolint: object_name_linter.
                                 conf.level = 0.95, ...) { # nolint: object_name_linter.
   check_dots_unused(..., .aliases = c(level = "conf.level"))
-  tidy_table(x, coefficient_table, conf.int, conf.level)
+  tidy_table(x, scr_coefficient_table, conf.int, conf.level)
 }
 
 #' @rdname summary.gannet_scr_fit

@@ -3,7 +3,7 @@
 # In scaled coordinates, less than this is a standard error of over 10 on the link scale.
 least_information <- 0.01
 
-fit_ml <- function(run) {
+scr_fit_ml <- function(run) {
   model <- run$model
   if (animals_seen(model) == 0) {
     abort_input(c(
@@ -11,7 +11,7 @@ fit_ml <- function(run) {
       i = "To plan a survey, fit those that {.fn simulate} makes from this model."
     ), call = run$call)
   }
-  mode <- find_mode(run, with_priors = FALSE)
+  mode <- scr_find_mode(run, with_priors = FALSE)
   names <- names(model$start)
   estimate <- stats::setNames(mode$derived[seq_along(names)], names)
   parts <- symmetric_eigen(mode$information)
@@ -19,8 +19,8 @@ fit_ml <- function(run) {
   directions <- model$scale %times% parts$vectors
   root <- t(t(directions[, fixed, drop = FALSE]) / sqrt(parts$values[fixed]))
   loose <- directions[, !fixed, drop = FALSE]
-  spread <- match(model$spreads, spread_names(model), nomatch = 0L)
-  penalty <- spread_precisions(spread, mode$log_sds)
+  spread <- match(model$spreads, random_sd_names(model), nomatch = 0L)
+  penalty <- random_precisions(spread, mode$log_sds)
   shrinkage <- sum(penalty * estimate^2) / 2
   list(
     coefficients = estimate, covariance_root = root, loose_directions = loose,
@@ -33,14 +33,14 @@ fit_ml <- function(run) {
 }
 
 # How far below the best each other distinct maximum lies.
-rival_gaps <- function(fit) {
+rival_maxima_gaps <- function(fit) {
   maxima <- fit$optimiser$maxima
   (maxima[1] - maxima[-1])[-diff(maxima) > 0.01]
 }
 
-ml_problems <- function(fit) {
+scr_ml_problems <- function(fit) {
   outcome <- fit$optimiser$outcome
-  rivals <- rival_gaps(fit)
+  rivals <- rival_maxima_gaps(fit)
   problems <- list(
     convergence = if (outcome != "converged") c(
       sprintf("The optimiser did not converge: it %s with about %s of log-likelihood to gain.",
@@ -60,8 +60,8 @@ ml_problems <- function(fit) {
   problems[lengths(problems) > 0]
 }
 
-ml_verdict <- function(fit) {
-  rivals <- rival_gaps(fit)
+scr_ml_verdict <- function(fit) {
+  rivals <- rival_maxima_gaps(fit)
   starts <- length(fit$optimiser$maxima)
   c(
     if (fit$optimiser$outcome == "converged") {

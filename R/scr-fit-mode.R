@@ -1,17 +1,12 @@
 # Finding the mode. A `run` holds the model, its specification, the backend and the start. The core
 # works in scaled coordinates y, where the coefficients are centre + scale %*% y.
 
-spread_names <- function(model) {
+random_sd_names <- function(model) {
   unique(as.character(stats::na.omit(model$spreads)))
 }
 
-# Random effects keep their own units and origin, which their prior refers to.
-run_scaling <- function(run) {
-  list(centre = unname(run$start * is.na(run$model$spreads)), scale = unname(run$model$scale))
-}
-
-# The core's target, with each spread held at its `log_sds`.
-fixed_target <- function(run, with_priors, log_sds) {
+# The log density for the core, with the random effects' SDs held at `log_sds`.
+scr_target <- function(run, with_priors, log_sds) {
   model <- run$model
   priors <- lapply(names(model$start), function(name) {
     spread <- model$spreads[[name]]
@@ -23,18 +18,19 @@ fixed_target <- function(run, with_priors, log_sds) {
       core_prior()
     }
   })
-  list(specification = run$specification, backend = run$backend, priors = priors,
-       scaling = run_scaling(run))
+  # Random effects keep their own units and origin, which their prior refers to.
+  scaling <- list(centre = unname(run$start * is.na(model$spreads)), scale = unname(model$scale))
+  list(specification = run$specification, backend = run$backend, priors = priors, scaling = scaling)
 }
 
-climb <- function(run, target, starts) {
+scr_maximise <- function(run, target, starts) {
   # The number of steps is not known beforehand, so the bar has no total.
   call_core(cpp_maximise(target, starts, if (run$progress) function(done, total) report(done, NA)),
             if (run$progress) "Finding the mode", run$call)
 }
 
 # The inverse of a scale, whose rows may differ in size by many powers of ten.
-unscaling <- function(scale) {
+inverse_scale <- function(scale) {
   sizes <- sqrt(rowSums(scale^2))
   balanced <- scale / sizes
   parts <- cpp_singular(balanced)
@@ -43,14 +39,14 @@ unscaling <- function(scale) {
 }
 
 # The highest maximum, with the `values` of all that converged.
-highest_maximum <- function(run, target) {
-  starts <- starting_points(run$model, run$start, run$seed)
+scr_highest_maximum <- function(run, target) {
+  starts <- scr_starting_points(run$model, run$start, run$seed)
   scaling <- target$scaling
-  scaled <- function(points) t(unscaling(scaling$scale) %times% (t(points) - scaling$centre))
+  scaled <- function(points) t(inverse_scale(scaling$scale) %times% (t(points) - scaling$centre))
   converged <- function(maxima) vapply(maxima, `[[`, "", "outcome") == "converged"
-  maxima <- climb(run, target, scaled(starts$first))
+  maxima <- scr_maximise(run, target, scaled(starts$first))
   if (!any(converged(maxima))) {
-    maxima <- c(maxima, climb(run, target, scaled(starts$retry)))
+    maxima <- c(maxima, scr_maximise(run, target, scaled(starts$retry)))
   }
   values <- vapply(maxima, `[[`, 0, "value")
   if (!any(is.finite(values))) {
@@ -59,25 +55,26 @@ highest_maximum <- function(run, target) {
       i = "Check that {.arg fixed} and {.arg priors} allow them, or give others in {.arg start}."
     ), call = run$call)
   }
-  # A search that stalled just above a sound maximum does not displace it.
+  # A converged search is preferred to a stalled one that is barely higher.
   best <- maxima[[which.max(values + 1e-3 * converged(maxima))]]
   c(best, list(values = sort(values[converged(maxima)], decreasing = TRUE)))
 }
 
-# The joint mode of the coefficients, at the SDs that make the data most likely. Each round fits a
-# normal `summary` to all but the random effects' prior, under which the best SDs are cheap to find.
-find_mode <- function(run, with_priors) {
-  names <- spread_names(run$model)
+# The mode of the coefficients, at the random effects' SDs that maximise Laplace's approximation to
+# the marginal likelihood. The two are found in turn, since the SDs are cheap to find from a
+# quadratic `summary` of the log density.
+scr_find_mode <- function(run, with_priors) {
+  names <- random_sd_names(run$model)
   log_sds <- stats::setNames(rep(log(0.5), length(names)), names)
-  mode <- highest_maximum(run, fixed_target(run, with_priors, log_sds))
+  mode <- scr_highest_maximum(run, scr_target(run, with_priors, log_sds))
   if (length(names) == 0) {
     return(mode)
   }
   spread <- match(run$model$spreads, names, nomatch = 0L)
   priors <- if (with_priors) run$model$priors[sprintf("sd[%s]", names)]
   for (round in 1:40) {
-    summary <- normal_summary(mode, spread, log_sds)
-    objective <- function(x) -log_marginal(x, summary, priors)
+    summary <- laplace_summary(mode, spread, log_sds)
+    objective <- function(x) -laplace_log_marginal(x, summary, priors)
     limits <- log_sd_limits(priors, length(names))
     best <- stats::optim(pmin(pmax(log_sds, limits[1, ]), limits[2, ]), objective,
                          method = "L-BFGS-B", lower = limits[1, ], upper = limits[2, ])$par
@@ -86,12 +83,12 @@ find_mode <- function(run, with_priors) {
     if (max(abs(best - log_sds)) < 0.01) {
       break
     }
-    # Short steps late on end a cycle between two summaries.
+    # Later steps are damped, in case the rounds swing between two values.
     log_sds <- log_sds + pmin(pmax(best - log_sds, -1.5), 1.5) * if (round > 8) 0.3 else 1
-    moved <- climb(run, fixed_target(run, with_priors, log_sds), rbind(mode$point))[[1]]
+    moved <- scr_maximise(run, scr_target(run, with_priors, log_sds), rbind(mode$point))[[1]]
     mode[names(moved)] <- moved
   }
-  c(mode, list(log_sds = log_sds, summary = normal_summary(mode, spread, log_sds)))
+  c(mode, list(log_sds = log_sds, summary = laplace_summary(mode, spread, log_sds)))
 }
 
 log_sd_limits <- function(priors, size) {
@@ -101,22 +98,23 @@ log_sd_limits <- function(priors, size) {
   log(pmax(vapply(priors, prior_quantile, numeric(2), c(1e-4, 1 - 1e-4)), 1e-8))
 }
 
-spread_precisions <- function(spread, log_sds) {
+random_precisions <- function(spread, log_sds) {
   c(0, exp(-2 * unname(log_sds)))[spread + 1]
 }
 
-normal_summary <- function(mode, spread, log_sds) {
-  prior <- diag(spread_precisions(spread, log_sds), length(spread))
+# The quadratic expansion of the log density at the mode, without the random effects' prior.
+laplace_summary <- function(mode, spread, log_sds) {
+  prior <- diag(random_precisions(spread, log_sds), length(spread))
   parts <- symmetric_eigen(mode$information - prior)
   precision <- parts$vectors %times% (t(parts$vectors) * pmax(parts$values, 1e-6))
   list(precision = precision, linear = drop((precision + prior) %times% mode$point),
        spreads = spread)
 }
 
-# The log density of the log SDs, with the coefficients integrated out of the summary.
-log_marginal <- function(log_sds, summary, priors) {
+# Laplace's approximation to the log density of the log SDs, with the coefficients integrated out.
+laplace_log_marginal <- function(log_sds, summary, priors) {
   spread <- summary$spreads
-  root <- cholesky(summary$precision + diag(spread_precisions(spread, log_sds), length(spread)))
+  root <- cholesky(summary$precision + diag(random_precisions(spread, log_sds), length(spread)))
   prior <- unlist(Map(function(prior, log_sd) {
     at <- (exp(log_sd) - prior$shift) / prior$scale
     density <- getExportedValue("stats", prior$distribution)
@@ -126,9 +124,10 @@ log_marginal <- function(log_sds, summary, priors) {
     sum(log_sds[spread]) + sum(prior)
 }
 
-# Whether the posterior has the mode that was `saved`, at the same height. No other would.
-has_mode <- function(run, saved) {
-  mode <- find_mode(run, with_priors = TRUE)
+# Whether the posterior's mode and its height are those `saved`, which identifies a checkpoint's
+# model where its checksum cannot.
+scr_has_mode <- function(run, saved) {
+  mode <- scr_find_mode(run, with_priors = TRUE)
   close <- function(part, tolerance) {
     is.numeric(saved[[part]]) == is.numeric(mode[[part]]) &&
       length(saved[[part]]) == length(mode[[part]]) &&

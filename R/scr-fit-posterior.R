@@ -1,6 +1,6 @@
 # Drawing from the posterior, and judging the draws.
 
-fit_posterior <- function(run, sampling) {
+scr_fit_posterior <- function(run, sampling) {
   model <- run$model
   if (animals_seen(model) == 0) {
     warn_input(c(
@@ -8,26 +8,26 @@ fit_posterior <- function(run, sampling) {
       i = "Set {.arg priors} for detection from other surveys."
     ))
   }
-  mode <- remembered(run, "mode", find_mode(run, with_priors = TRUE))
+  mode <- remembered(run, "mode", scr_find_mode(run, with_priors = TRUE))
   run$specification$tolerance <- model$arguments$tolerance %||% 1e-4
-  space <- sampling_space(run, mode)
-  # Saved states are in these coordinates, which another machine might turn.
+  space <- scr_sampling_space(run, mode)
+  # Saved states are in these coordinates, so a resumed run must not compute them again.
   space$whitening <- remembered(run, "whitening", space$whitening)
   result <- with_fallback(
     run, sampling$draws,
-    function() if (sampling$sampler != "nuts") sample_independence(run, space, sampling),
-    function() sample_nuts(run, space, sampling)
+    function() if (sampling$sampler != "nuts") scr_sample_independence(run, space, sampling),
+    function() scr_sample_nuts(run, space, sampling)
   )
-  c(list(draws = named_draws(result$draws, model, sampling$chains), sampler = result$sampler,
+  c(list(draws = scr_named_draws(result$draws, model, sampling$chains), sampler = result$sampler,
          optimiser = list(outcome = mode$outcome, maxima = mode$values)), failure = result$failure)
 }
 
-density_sampler <- function(name, run, space, sampling, warmup) {
-  c(space, list(name = name, open = open_density_chains, warmup = sampling$warmup %||% warmup,
+scr_sampler <- function(name, run, space, sampling, warmup) {
+  c(space, list(name = name, open = scr_start_chains, warmup = sampling$warmup %||% warmup,
                 seed = run$seed), sampling[c("thin", "target_acceptance")])
 }
 
-open_density_chains <- function(sampler, chains, states, from, backend) {
+scr_start_chains <- function(sampler, chains, states, from, backend) {
   schedule <- c(sampler[c("name", "warmup", "thin", "seed", "target_acceptance")],
                 chains = length(chains), first_chain = chains[1])
   target <- replace(sampler$target, "backend", list(backend))
@@ -45,12 +45,12 @@ open_density_chains <- function(sampler, chains, states, from, backend) {
 
 scr_remedy <- "Check the memory and any GPU, and look for extreme covariates or priors."
 
-# NULL if the choice of sampler was left open and this one did poorly.
-sample_independence <- function(run, space, sampling) {
+# Independence Metropolis-Hastings. NULL if `sampler` is "auto" and this one mixes poorly.
+scr_sample_independence <- function(run, space, sampling) {
   automatic <- sampling$sampler == "auto"
   chains <- sampling$chains
-  # Few chains must still propose enough to judge the fit by.
-  sampler <- density_sampler("independence", run, space, sampling, max(150, ceiling(600 / chains)))
+  # Warm-up needs 600 proposals in all, to measure their efficiency.
+  sampler <- scr_sampler("independence", run, space, sampling, max(150, ceiling(600 / chains)))
   warmup <- sampler$warmup
   record <- run_chains(run, sampler, chains, warmup, "Warming up", together = TRUE)
   notes_of <- function(from, to) gather_table(record, "notes", (from + 1):to)
@@ -79,8 +79,9 @@ mixed_poorly <- function(result, chains, size) {
     (total >= 400 && any(c(sizes$ess_bulk, sizes$ess_tail) < 0.1 * total, na.rm = TRUE))
 }
 
-sample_nuts <- function(run, space, sampling) {
-  sampler <- density_sampler("nuts", run, space, sampling, 300)
+# The no-U-turn sampler of Hoffman and Gelman.
+scr_sample_nuts <- function(run, space, sampling) {
+  sampler <- scr_sampler("nuts", run, space, sampling, 300)
   record <- run_chains(run, sampler, sampling$chains,
                        sampler$warmup + sampling$draws * sampling$thin)
   at <- drawn_iterations(record, sampling$draws, scr_remedy, run$call)
@@ -94,9 +95,9 @@ sample_nuts <- function(run, space, sampling) {
 }
 
 # The posterior, and the map to it from coordinates in which it is near a standard normal.
-sampling_space <- function(run, mode) {
+scr_sampling_space <- function(run, mode) {
   model <- run$model
-  target <- fixed_target(run, TRUE, mode$log_sds)
+  target <- scr_target(run, TRUE, mode$log_sds)
   if (is.null(mode$summary)) {
     parts <- symmetric_eigen(mode$information)
     root <- parts$vectors %times% (t(parts$vectors) / sqrt(pmax(abs(parts$values), 0.01)))
@@ -113,16 +114,16 @@ sampling_space <- function(run, mode) {
   target$scaling <- list(centre = c(target$scaling$centre, numeric(length(extra))), scale = scale)
   target$summary <- mode$summary
   target$summary$spreads <- (size + spread) * (spread > 0)
-  curvature <- -diag(stats::optimHess(mode$log_sds, log_marginal, NULL, mode$summary, priors))
+  hessian <- stats::optimHess(mode$log_sds, laplace_log_marginal, NULL, mode$summary, priors)
   list(target = target, whitening = list(
     centre = c(numeric(size), unname(mode$log_sds)),
-    scale = diag(c(rep(1, size), 1 / sqrt(pmin(pmax(curvature, 1), 100))))
+    scale = diag(c(rep(1, size), 1 / sqrt(pmin(pmax(-diag(hessian), 1), 100))))
   ))
 }
 
-# An array of iterations by chains by variables. Those past the SDs are the likelihood's own.
-named_draws <- function(draws, model, chains) {
-  spreads <- spread_names(model)
+# An array of iterations by chains by variables. The core's derived values follow the SDs.
+scr_named_draws <- function(draws, model, chains) {
+  spreads <- random_sd_names(model)
   names <- c(sprintf("beta[%s]", names(model$start)), sprintf("sd[%s]", spreads))
   logged <- length(model$start) + seq_along(spreads)
   draws[, logged] <- exp(draws[, logged])

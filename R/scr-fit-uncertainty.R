@@ -5,7 +5,7 @@
 delta_step <- 1e-3
 
 # A posterior's draws, thinned evenly to `most`. For maximum likelihood, the estimate and then a
-# small step each way along each axis of its covariance, and along each that the data leave loose.
+# small step each way along each axis of its covariance, and along each unidentifiable direction.
 fit_points <- function(fit, most = Inf) {
   if (fit$method == "posterior") {
     draws <- coefficient_draws(fit)
@@ -24,7 +24,7 @@ summarise_points <- function(fit, values, scale, level, variance = 0, floor = 0)
     return(summarise_rows(natural_value(values, scale), level))
   }
   centre <- values[, 1]
-  # Groups raise the variance of a count as they have already raised the covariance.
+  # The covariance already has the factor for groups, and a count's own variance needs it too.
   se <- sqrt(delta_variance(fit, values) + variance * (fit$grouping$factor %||% 1))
   z <- stats::qnorm((1 + level) / 2)
   if (scale %in% c("count", "curve")) {
@@ -52,12 +52,12 @@ natural_limits <- function(estimate, se, z, scale, floor = 0) {
   lapply(list(lower = -z, upper = z), function(side) ifelse(exact, estimate, limit(side)))
 }
 
-# NA for a quantity that moves along a direction which the data leave loose.
+# The delta method, by central differences. NA for a quantity that is not identifiable.
 delta_variance <- function(fit, values) {
   axes <- seq_len((ncol(values) - 1) / 2)
-  slopes <- (values[, 1 + axes, drop = FALSE] - values[, 1 + length(axes) + axes, drop = FALSE]) /
-    (2 * delta_step)
+  differences <- values[, 1 + axes, drop = FALSE] - values[, 1 + length(axes) + axes, drop = FALSE]
+  squares <- (differences / (2 * delta_step))^2
   known <- axes <= ncol(fit$covariance_root)
-  variance <- rowSums(slopes[, known, drop = FALSE]^2)
-  replace(variance, rowSums(slopes[, !known, drop = FALSE]^2) > 1e-3 * variance, NA)
+  variance <- rowSums(squares[, known, drop = FALSE])
+  replace(variance, rowSums(squares[, !known, drop = FALSE]) > 1e-3 * variance, NA)
 }

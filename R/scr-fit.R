@@ -68,25 +68,24 @@ fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws
   backend <- choose_backend(backend, if_given(threads), work = scr_fit_work(object, method))
   run <- new_run(object, backend, if_given(seed) %||% if (method == "ml") 1, checkpoint,
                  checkpoint_every, progress, call)
-  run$start <- checked_start(start, object, call)
+  defaults <- object$start[setdiff(names(object$start), names(start))]
+  run$start <- as_scr_points(c(start, defaults), object, call, "start")[1, ]
   result <- metered_fit(run, function(run) {
     run$specification <- scr_specification(object, method)
-    if (method == "ml") new_fit(run, method, fit_ml(run)) else sample_scr(run, sampling, start)
+    if (method == "ml") {
+      return(new_fit(run, method, scr_fit_ml(run)))
+    }
+    settings <- c(sampling[names(sampling) != "draws"], list(start = start))
+    run$made_stages <- function(stages) scr_has_mode(run, stages$mode)
+    with_journal(run, settings, draws, function(run) {
+      posterior <- with_scr_draws(new_fit(run, method, scr_fit_posterior(run, sampling)))
+      with_scr_diagnostics(posterior, run$backend$threads)
+    })
   })
   warn_of_problems(scr_problems(result))
   # A model of release 1.0.0 holds its tables, which served only to identify its checkpoint.
   result$model$parts <- NULL
   result
-}
-
-# `start` is the user's own.
-sample_scr <- function(run, sampling, start) {
-  settings <- c(sampling[names(sampling) != "draws"], list(start = start))
-  run$made_stages <- function(stages) has_mode(run, stages$mode)
-  with_journal(run, settings, sampling$draws, function(run) {
-    result <- with_derived_draws(new_fit(run, "posterior", fit_posterior(run, sampling)))
-    with_scr_diagnostics(result, run$backend$threads)
-  })
 }
 
 check_scr_sampling <- function(sampling, method, given, model, call) {
@@ -107,11 +106,6 @@ check_scr_sampling <- function(sampling, method, given, model, call) {
   width <- length(model$start) + 5 * nrow(model$strata) + 8
   check_memory(40 * sampling$chains * (sampling$draws + (sampling$warmup %||% 0)) * width,
                "Keeping these draws", "Lower `draws`, and raise `thin` instead.", call)
-}
-
-checked_start <- function(start, model, call) {
-  absent <- model$start[setdiff(names(model$start), names(start))]
-  as_scr_points(c(start, absent), model, call, "start")[1, ]
 }
 
 # A survey is the same wherever its files were. The design's rows show a change to a function that a

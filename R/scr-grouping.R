@@ -80,7 +80,13 @@ allow_for_grouping <- function(fit, factor = NULL, ..., replicates = 100, seed =
   check_is_fit(fit)
   check_can_widen(fit, call)
   grouping <- if (is.null(factor)) {
-    check_records_companions(fit$model$data$detector, call)
+    detector <- fit$model$data$detector
+    if (detector_type(detector)$holds_one || detector_type(detector)$is_search) {
+      abort_input(c(
+        "The {.val {detector}} detectors of {.arg fit} do not show which animals were together.",
+        i = "Give a {.arg factor}, such as the size of the group that the average animal is in."
+      ))
+    }
     check_whole(replicates, 20, 1e6)
     seed <- checked_seed(seed)
     with_seed(seed, estimate_grouping(fit, replicates, call))
@@ -96,7 +102,7 @@ allow_for_grouping <- function(fit, factor = NULL, ..., replicates = 100, seed =
   }
   fit$grouping <- c(grouping, list(log_likelihood = fit$log_likelihood))
   fit$log_likelihood <- NA_real_
-  # Loose directions are judged against the covariance, so they keep in step with it.
+  # delta_variance() compares unidentifiable directions with the covariance, so both are scaled.
   for (axes in c("covariance_root", "loose_directions")) {
     fit[[axes]] <- sqrt(grouping$factor) * fit[[axes]]
   }
@@ -118,15 +124,6 @@ check_can_widen <- function(fit, call) {
   }
   if (!is.null(problem)) {
     abort_plain(sprintf("`fit` %s.", problem[1]), i = problem[2], call = call)
-  }
-}
-
-check_records_companions <- function(detector, call) {
-  if (detector_type(detector)$holds_one || detector_type(detector)$is_search) {
-    abort_input(c(
-      "The {.val {detector}} detectors of {.arg fit} do not show which animals were together.",
-      i = "Give a {.arg factor}, such as the size of the group that the average animal is in."
-    ), call = call)
   }
 }
 

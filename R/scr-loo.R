@@ -29,7 +29,7 @@
 loo.gannet_scr_fit <- function(x, ...) { # nolint: object_name_linter.
   call <- rlang::current_env()
   check_is_posterior(x, call)
-  if (!any(is_predicted(x$model))) {
+  if (!any(is_loo_animal(x$model))) {
     abort_input(c("The survey has no animal to leave out.", i = "Compare fits that have some."))
   }
   check_memory(40 * prod(dim(x$draws)[1:2]) * stats::nobs(x), "The pointwise log-likelihood",
@@ -48,12 +48,12 @@ animal_log_likelihoods <- function(fit, call) {
   values <- describe_points(fit, coefficient_draws(fit), call, "Scoring animals")$animal_values
   constants <- strata_column(scr_tables(model), "animal_constants")
   values <- sweep(values, 2, constants, "+")[, order(core_animals(model)$row), drop = FALSE]
-  values[, is_predicted(model), drop = FALSE]
+  values[, is_loo_animal(model), drop = FALSE]
 }
 
 # A Cormack-Jolly-Seber model predicts nothing of an animal of unknown class that had no chance to
 # be seen again.
-is_predicted <- function(model) {
+is_loo_animal <- function(model) {
   if (!is_cjs(model)) {
     return(rep(TRUE, animals_seen(model)))
   }

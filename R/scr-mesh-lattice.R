@@ -44,6 +44,11 @@ run_cells <- function(runs) {
   rep(runs$from - 1, sizes) + sequence(sizes)
 }
 
+lattice_centres <- function(lattice, cells) {
+  width <- length(lattice$x)
+  list(x = lattice$x[(cells - 1) %% width + 1], y = lattice$y[(cells - 1) %/% width + 1])
+}
+
 is_in_runs <- function(cells, runs) {
   cells <= c(-Inf, runs$to)[findInterval(cells, runs$from) + 1]
 }

@@ -75,7 +75,7 @@ plot.gannet_scr_mesh <- function(x, ..., covariate = NULL, data = NULL, sessions
     open_map(across + c(0, 0.25 * diff(across) * !is.null(scale)), range(cells$y) + c(-half, half),
              title, ...)
     colour <- if (is.null(scale)) "#D5E3CF" else scale$colour(cells[[covariate]])
-    draw_cells(shown[[i]], colour)
+    plot_mesh_cells(shown[[i]], colour)
     if (!is.null(data)) {
       draw_detectors(data$sessions[[labels[i]]])
     }
@@ -87,7 +87,7 @@ plot.gannet_scr_mesh <- function(x, ..., covariate = NULL, data = NULL, sessions
   invisible(x)
 }
 
-draw_cells <- function(mesh, colour) {
+plot_mesh_cells <- function(mesh, colour) {
   cells <- mesh$cells
   half <- mesh$spacing / 2
   if (is.na(half)) {

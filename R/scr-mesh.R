@@ -137,8 +137,7 @@ mesh_size <- function(data, buffer, spacing, call) {
 mesh_cells <- function(plan, size, shape, detector, label, call) {
   places <- plan$places
   lattice <- new_lattice(places$x, places$y, size$buffer, size$spacing, call)
-  width <- length(lattice$x)
-  runs <- list(from = 1, to = as.numeric(width) * length(lattice$y))
+  runs <- list(from = 1, to = as.numeric(length(lattice$x)) * length(lattice$y))
   if (shape == "buffer" && runs$to > 0) {
     runs <- switch(detector_type(detector)$geometry,
       polygon = cells_in_polygons(lattice, list(list(buffered_hull(places, size$buffer)))),
@@ -163,8 +162,7 @@ mesh_cells <- function(plan, size, shape, detector, label, call) {
       )
     }
   }
-  cell <- kept - 1
-  list(x = lattice$x[cell %% width + 1L], y = lattice$y[cell %/% width + 1L])
+  lattice_centres(lattice, kept)
 }
 
 # As in secr, the convex hull of a 60-gon round every vertex.

@@ -1,7 +1,7 @@
 # Averaging the abundances and predictions of a model set by its weights.
 
 # Tables are averaged row by row, so their rows must be the same.
-check_alike <- function(set, needs_one_mesh, call) {
+check_averageable <- function(set, needs_one_mesh, call) {
   require_same <- function(feature, difference, remedy) {
     values <- lapply(set, function(fit) feature(fit$model))
     differs <- !vapply(values, function(x) isTRUE(all.equal(x, values[[1]], tolerance = 1e-12)), NA)
@@ -25,14 +25,14 @@ check_alike <- function(set, needs_one_mesh, call) {
 #' @export
 predict.gannet_model_set <- function(object, newdata = NULL, type = "density", ..., level = 0.95,
                                      per = "ha", distances = NULL, format = "data.frame") {
-  check_dots_unused(..., .aliases = prediction_aliases)
+  check_dots_unused(..., .aliases = scr_prediction_aliases)
   call <- rlang::current_env()
   model <- object[[1]]$model
-  check_choice(type, setdiff(prediction_types(model), c("centres", "centre_map")))
-  check_prediction(model, type, newdata, distances, format, call)
+  check_choice(type, setdiff(scr_prediction_types(model), c("centres", "centre_map")))
+  check_scr_prediction(model, type, newdata, distances, format, call)
   check_level(level)
   hectares <- hectares_per(per, call)
-  check_alike(object, type == "density" || (type == "demography" && !is_cjs(model)), call)
+  check_averageable(object, type == "density" || (type == "demography" && !is_cjs(model)), call)
   weights <- model_weights(object, call)$weight
   table <- switch(type,
     density = average_tables(lapply(object, density_map, newdata, level, hectares, call), weights,
@@ -41,7 +41,7 @@ predict.gannet_model_set <- function(object, newdata = NULL, type = "density", .
     parameters = average_parameters(object, weights, newdata, level, hectares, call),
     demography = average_demography(object, weights, level, call)
   )
-  as_prediction(table, model, type, newdata, per, format, call)
+  as_scr_prediction(table, model, type, newdata, per, format, call)
 }
 
 average_demography <- function(set, weights, level, call) {
@@ -67,7 +67,7 @@ average_parameters <- function(set, weights, newdata, level, hectares, call) {
   shared <- shared_parameters(set, call)
   stack_parameters(lapply(stats::setNames(nm = shared), function(parameter) {
     frame <- checked_newdata(newdata, shared_covariates(set, parameter), call)
-    tables <- lapply(set, parameter_estimates, parameter, frame, level, hectares, call)
+    tables <- lapply(set, scr_parameter_estimates, parameter, frame, level, hectares, call)
     estimates <- average_tables(tables, weights, level, reported_link(parameter))
     list(frame = frame, estimates = estimates)
   }))
@@ -76,7 +76,7 @@ average_parameters <- function(set, weights, newdata, level, hectares, call) {
 # A parameter is averaged only if it means the same in each model.
 shared_parameters <- function(set, call) {
   models <- lapply(set, `[[`, "model")
-  shared <- Reduce(intersect, lapply(models, reported_names))
+  shared <- Reduce(intersect, lapply(models, scr_reported_names))
   meanings <- lapply(models, function(model) {
     list(model$detectfn, model$arguments$distance, model$binomial_size)
   })
@@ -133,6 +133,7 @@ distinct_rows <- function(columns, size) {
   new_frame(pick_rows(columns, rows), length(rows))
 }
 
+# Burnham and Anderson's model average, with their revised unconditional standard error.
 average_tables <- function(tables, weights, level, scale, floor = 0) {
   column <- function(name) do.call(cbind, lapply(tables, `[[`, name))
   estimate <- drop(column("estimate") %times% weights)

@@ -1,6 +1,6 @@
 # The settings that scr_model() refuses.
 
-checked_settings <- function(model, meshes, call) {
+checked_scr_settings <- function(model, meshes, call) {
   data <- model$data
   arguments <- model$arguments
   check_flag(arguments$conditional, "conditional", call)
@@ -144,7 +144,7 @@ checked_search_spacing <- function(spacing, data, meshes, call) {
   signif(if (is.na(spread)) 0.8 * side else max(0.4 * spread, side / 10), 2)
 }
 
-check_settings_agree <- function(model, call) {
+check_scr_settings_agree <- function(model, call) {
   detector <- model_detector(model)
   grouped <- has_groups(model)
   learns <- learned_response(model, call) != "none"

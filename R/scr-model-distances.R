@@ -110,11 +110,11 @@ path_graph <- function(detectors, mesh, label, call) {
     list(from = from, to = to[from], length = rep(step, length(from)))
   }, c(1, 0, 1, -1, 2, 1, -1, -2), c(0, 1, 1, 1, 1, 2, 2, 1)))
   list(sites = nrow(detectors), covariates = matrix(0, nrow(cells), 0), edges = edges,
-       departures = first_steps(detectors, cells, edges))
+       departures = path_departures(detectors, cells, edges))
 }
 
 # A path leaves a detector straight for its nearest cell, or for one of that cell's neighbours.
-first_steps <- function(detectors, cells, edges) {
+path_departures <- function(detectors, cells, edges) {
   home <- nearest_cells(detectors, cells)$cell
   own <- seq_len(nrow(cells))
   pairs <- join_rows(home, c(own, edges$from, edges$to))
@@ -124,10 +124,25 @@ first_steps <- function(detectors, cells, edges) {
        length = sqrt((detectors$x[site] - cells$x[to])^2 + (detectors$y[site] - cells$y[to])^2))
 }
 
-nearest_cells <- function(places, cells) {
-  found <- vapply(seq_along(places$x), function(i) {
-    squared <- (cells$x - places$x[i])^2 + (cells$y - places$y[i])^2
-    c(which.min(squared), sqrt(min(squared)))
-  }, numeric(2))
-  list(cell = found[1, ], distance = found[2, ])
+# The first of the `cell`s nearest to each of `places`, and its `distance`. The places are halved as
+# in a k-d tree, and each half keeps only the cells that the triangle inequality allows.
+nearest_cells <- function(places, cells, candidates = seq_along(cells$x)) {
+  x <- cells$x[candidates]
+  y <- cells$y[candidates]
+  size <- length(places$x)
+  if (size <= 1 || as.numeric(size) * length(x) <= 2e4) {
+    squared <- outer(places$x, x, "-")^2 + outer(places$y, y, "-")^2
+    best <- max.col(-squared, "first")
+    return(list(cell = candidates[best], distance = sqrt(squared[cbind(seq_len(size), best)])))
+  }
+  places <- as.list(places)[c("x", "y")]
+  box <- vapply(places, range, numeric(2))
+  from_centre <- sqrt((x - mean(box[, 1]))^2 + (y - mean(box[, 2]))^2)
+  reach <- min(from_centre) + sqrt(sum(diff(box)^2))
+  near <- candidates[from_centre <= reach + 1e-9 * (reach + max(abs(box)))]
+  rows <- order(places[[which.max(diff(box))]])
+  halves <- lapply(split(rows, seq_len(size) > size / 2), function(half) {
+    nearest_cells(pick_rows(places, half), cells, near)
+  })
+  pick_rows(stack_columns(halves), order(rows))
 }

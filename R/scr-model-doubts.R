@@ -42,7 +42,7 @@ check_recaptures.gannet_scr_model <- function(model, call) {
 # Detections that the mesh, or the other animals' movements, make all but impossible.
 warn_far_animals <- function(data, meshes) {
   moves <- stack_columns(Map(animal_moves, data$sessions, meshes, names(data$sessions)))
-  # Leaving out the few widest animals keeps one mistake from hiding another.
+  # The typical move leaves out the widest 5% of animals, so that one error does not hide another.
   widest_first <- order(-moves$squares / pmax(moves$repeats, 1))
   wide <- utils::head(widest_first, sum(moves$repeats > 0) %/% 20 + 1)
   typical <- sqrt(sum(moves$squares[-wide]) / (2 * max(sum(moves$repeats[-wide]), 1)))

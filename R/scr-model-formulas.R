@@ -87,12 +87,12 @@ of_kind <- function(kind, names) {
 }
 
 # What each name that a parameter may use varies with, in the order in which names are looked up.
-usable_variables <- function(model, parameter) {
-  UseMethod("usable_variables")
+scr_usable_variables <- function(model, parameter) {
+  UseMethod("scr_usable_variables")
 }
 
 #' @export
-usable_variables.gannet_scr_model <- function(model, parameter) {
+scr_usable_variables.gannet_scr_model <- function(model, parameter) {
   covariates <- survey_covariate_names(model$data)
   sessions <- of_kind("stratum", covariates$Session)
   groups <- of_kind("stratum", c("g"[has_groups(model)], model$groups))
@@ -116,7 +116,7 @@ usable_variables.gannet_scr_model <- function(model, parameter) {
 }
 
 #' @export
-usable_variables.gannet_scr_open_model <- function(model, parameter) {
+scr_usable_variables.gannet_scr_open_model <- function(model, parameter) {
   kinds <- NextMethod()
   if (!parameter %in% c(population_traits(model)$rates, "pmix")) {
     return(kinds)
@@ -125,15 +125,15 @@ usable_variables.gannet_scr_open_model <- function(model, parameter) {
 }
 
 # The kind of each variable in a parameter's formula, named by variable.
-resolve_variables <- function(model, parameter, call) {
+scr_formula_variables <- function(model, parameter, call) {
   formula <- model$formulas[[parameter]]
-  catalogue <- usable_variables(model, parameter)
+  catalogue <- scr_usable_variables(model, parameter)
   names <- formula_variables(formula[[2]])
   for (name in setdiff(names, names(catalogue))) {
     abort_plain(
       sprintf("In `%s`, %s is not a variable that %s may use.", formula_text(parameter, formula),
               quoted(name), parameter),
-      i = variable_hint(model, parameter, name, names(catalogue)),
+      i = scr_variable_hint(model, parameter, name, names(catalogue)),
       i = sprintf("It may use %s.", listed(unique(names(catalogue)), 40)), call = call
     )
   }
@@ -148,15 +148,15 @@ resolve_variables <- function(model, parameter, call) {
 }
 
 # Why a formula may not use `name`, which is not among the `known` ones.
-variable_hint <- function(model, parameter, name, known) {
+scr_variable_hint <- function(model, parameter, name, known) {
   if (identical(name, model$hcov) && parameter != density_name(model)) {
     return("The classes of `hcov` are called h2 in formulas.")
   }
-  UseMethod("variable_hint")
+  UseMethod("scr_variable_hint")
 }
 
 #' @export
-variable_hint.gannet_scr_model <- function(model, parameter, name, known) {
+scr_variable_hint.gannet_scr_model <- function(model, parameter, name, known) {
   detection <- parameter %in% detection_parameters(model)
   if (name %in% survey_covariate_names(model$data)$Animal) {
     paste0("It describes animals, and those never seen have no value. Use `groups`",
@@ -173,7 +173,7 @@ variable_hint.gannet_scr_model <- function(model, parameter, name, known) {
 }
 
 #' @export
-variable_hint.gannet_scr_open_model <- function(model, parameter, name, known) {
+scr_variable_hint.gannet_scr_open_model <- function(model, parameter, name, known) {
   if (name %in% learned_responses) {
     "An open model has no learned responses."
   } else if (name %in% survey_covariate_names(model$data)$Animal) {

@@ -1,5 +1,5 @@
-# One stratum's histories, as the tables of fields, sums and detections that the core integrates.
-# src/core/scr/survey.hpp defines those terms. Here `set` columns still hold keys from set_key().
+# One stratum's capture histories, as the tables of fields, sums and detections that the core
+# integrates. docs/internals.md defines those terms. Here `set` columns hold keys from set_key().
 
 stratum_tables <- function(model, session, slots, animals, nodes) {
   captures <- as.list(session$captures)
@@ -27,13 +27,14 @@ stratum_tables <- function(model, session, slots, animals, nodes) {
     sum = c(sums$sum, totals), variant = c(sums$variant, variants),
     pattern = c(patterns$of_sum[sums$row], rep(1L, length(variants)))
   ))
+  own <- own_response_hazards(slots, states$own, trapped, size, by_class)
   is_capture <- sums$row > size
   c(
     list(
       site_x = c(nodes$x, captures$x), site_y = c(nodes$y, captures$y),
-      field_count = fields$count, field_hazards = at_nodes(fields$hazards, nodes),
+      field_count = fields$count, field_hazards = hazards_at_nodes(fields$hazards, nodes),
       sum_count = max(totals), sum_parts = fields$parts,
-      sum_hazards = at_nodes(own_hazards(slots, states$own, trapped, size, by_class), nodes),
+      sum_hazards = hazards_at_nodes(own, nodes),
       exposures = sums$sum[!is_capture], totals = totals,
       captures = list(owner = sums$history[is_capture], sum = sums$sum[is_capture],
                       count = rep(1, sum(is_capture))),
@@ -89,13 +90,14 @@ learned_states <- function(response, captures, all_captures, slots, last) {
   states
 }
 
-# An atom is a kind of occasion in one learned state, and a pattern a weighted set of atoms. The
+# Occasions with the same effort and covariates have the same hazards. An `atom` is one such kind of
+# occasion in one learned state, and a `pattern` counts the atoms that an animal was exposed to. The
 # first pattern is that of an animal never seen.
 exposure_patterns <- function(slots, states, last, trapped) {
-  marks <- vapply(seq_len(ncol(slots$weight)), function(s) {
+  hashes <- vapply(seq_len(ncol(slots$weight)), function(s) {
     rlang::hash(list(slots$weight[, s], slots$kind[, s], states$by_slot[, s]))
   }, "")
-  kind <- match(marks, unique(marks))
+  kind <- match(hashes, unique(hashes))
   atoms <- 2L * max(kind)
   atom <- rbind(FALSE, states$by_occasion)
   atom <- array(kind[col(atom)] + max(kind) * atom, dim(atom))
@@ -165,8 +167,9 @@ shared_fields <- function(slots, states, patterns, sums) {
   list(count = length(fields$owner), hazards = hazards, parts = parts)
 }
 
-# Where an animal alone has learned, its sums trade the naive hazard for the learned one.
-own_hazards <- function(slots, own, trapped, size, by_class) {
+# A response at one detector (bk or Bk) is one animal's own. Its sums take off the naive hazard
+# there, and add the learned one.
+own_response_hazards <- function(slots, own, trapped, size, by_class) {
   capture <- match(pair_key(own$animal, own$occasion), pair_key(trapped$animal, trapped$occasion))
   rows <- c(seq_along(capture), which(!is.na(capture)))
   sums <- by_class(own$animal[rows], c(own$animal, size + capture[!is.na(capture)]))
@@ -180,7 +183,7 @@ own_hazards <- function(slots, own, trapped, size, by_class) {
 }
 
 # A searched shape's hazard is the weighted total of those at its nodes.
-at_nodes <- function(hazards, nodes) {
+hazards_at_nodes <- function(hazards, nodes) {
   pairs <- join_rows(hazards$detector, nodes$detector)
   list(owner = hazards$owner[pairs$left], site = pairs$right, set = hazards$set[pairs$left],
        weight = hazards$weight[pairs$left] * nodes$weight[pairs$right])
@@ -202,7 +205,7 @@ detection_rows <- function(model, session, slots, captures, states, nodes, by_cl
   )
 }
 
-# The terms that no parameter touches: each animal's own, and secr's count of orderings.
+# The likelihood's constants: each animal's own, and secr's multinomial coefficient.
 history_constants <- function(model, session, captures, size) {
   effort <- session$effort[cbind(captures$detector, captures$occasion)]
   count <- captures$count

@@ -34,11 +34,11 @@ summary.gannet_scr_model <- function(object, ...) {
 #' @rdname summary.gannet_scr_model
 #' @export
 print.gannet_scr_model <- function(x, ...) {
-  writeLines(c(model_lines(x), "", prior_lines(x)))
+  writeLines(c(scr_model_lines(x), "", scr_prior_lines(x)))
   invisible(x)
 }
 
-model_lines <- function(model) {
+scr_model_lines <- function(model) {
   distance <- model$arguments$distance
   population <- population_heading(model)
   cells <- sum(vapply(population$meshes, function(mesh) nrow(mesh$cells), 0L))
@@ -55,7 +55,7 @@ model_lines <- function(model) {
     sprintf("%s in %s, \"%s\" detectors, %s", counted(animals_seen(model), "animal"),
             counted(length(model$data$sessions), "session"), model$data$detector,
             counted(cells, "cell")),
-    population$lines, model_formulas_text(model)
+    population$lines, scr_formulas_text(model)
   )
 }
 
@@ -80,14 +80,14 @@ population_heading.gannet_scr_open_model <- function(model) {
   )
 }
 
-model_formulas_text <- function(model) {
+scr_formulas_text <- function(model) {
   paste(c(
     unlist(Map(formula_text, names(model$formulas), model$formulas)),
     sprintf("%s = %s", names(model$fixed), signif(as.numeric(model$fixed), 6))
   ), collapse = ", ")
 }
 
-prior_lines <- function(model, most = 20) {
+scr_prior_lines <- function(model, most = 20) {
   lines <- vapply(model$priors, function(prior) {
     unit <- switch(prior$name, D = , superD = "animals per hectare",
                    sigma = , w = , move.a = "metres", NULL)
@@ -123,7 +123,7 @@ update.gannet_scr_model <- function(object, ...) {
   check_object(object, "gannet_scr_model", "scr_model")
   changes <- list(...)
   arguments <- c(object[c("data", "mesh")], object$arguments)
-  check_changes(changes, names(arguments), sub("^gannet_", "", class(object)[1]), model_aliases,
+  check_changes(changes, names(arguments), sub("^gannet_", "", class(object)[1]), scr_model_aliases,
                 call)
   arguments[names(changes)] <- changes
   if ("formulas" %in% names(changes)) {

@@ -59,7 +59,8 @@ intercept_prior <- function(name, usual, width, model) {
   }
 }
 
-# `absent` describes the intercept that the formula lacks, whose work this coefficient must do.
+# `absent` is the centre and SD of an intercept that the formula lacks. This coefficient must then
+# reach the parameter's whole value, so its prior is wider.
 slope_prior <- function(name, parameter, absent, width, model) {
   if (parameter == "pmix" && length(model$variables$pmix) == 1) {
     return(new_prior(name, "dlogis", c(0, 1)))

@@ -57,7 +57,7 @@ model_set <- function(..., criterion = "AIC") {
   }
   fits <- members
   unfitted <- vapply(members, inherits, NA, "gannet_model")
-  work <- total_work(lapply(members[unfitted], scr_fit_work, "ml"))
+  work <- scr_total_work(lapply(members[unfitted], scr_fit_work, "ml"))
   backend <- choose_backend("auto", work = work)
   fits[unfitted] <- map_on_workers(members[unfitted], fit_by_likelihood, call = call,
                                    backend = backend, label = "Fitting models")
@@ -149,7 +149,7 @@ summary.gannet_model_set <- function(object, ...) {
   check_dots_unused(...)
   rows <- stack_columns(lapply(object, function(fit) {
     c(list(detectfn = fit$model$detectfn), fit$model$open["movement"],
-      list(formulas = model_formulas_text(fit$model)),
+      list(formulas = scr_formulas_text(fit$model)),
       glance(fit)[c("df", "logLik", "AIC", "AICc")])
   }))
   table <- c(list(model = names(object)), rows, model_weights(object, rlang::current_env()))

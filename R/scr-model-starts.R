@@ -11,7 +11,7 @@ shape_guesses <- list(
 )
 
 # Up to `most` of the rows, evenly spread whatever the order in which they were given.
-spread_sample <- function(x, y, most) {
+even_sample <- function(x, y, most) {
   order(x, y)[unique(round(seq(1, length(x), length.out = min(most, length(x)))))]
 }
 
@@ -19,20 +19,20 @@ spread_sample <- function(x, y, most) {
 detector_gaps <- function(session) {
   x <- session$detectors$x
   y <- session$detectors$y
-  gaps <- vapply(spread_sample(x, y, 25), function(i) {
+  gaps <- vapply(even_sample(x, y, 25), function(i) {
     squared <- (x - x[i])^2 + (y - y[i])^2
     sqrt(min(squared[squared > 0], Inf))
   }, 0)
   if (all(is.finite(gaps))) stats::median(gaps)
 }
 
-# A length near sigma that the design alone suggests.
+# A guess at sigma from the design alone: the spacing of detectors, or else two cells.
 design_length <- function(model, meshes) {
   gaps <- if (is.null(model$search_spacing)) unlist(lapply(model$data$sessions, detector_gaps))
   stats::median(gaps %||% (2 * cell_sides(meshes)))
 }
 
-# Each detector's total weight of hazard.
+# Each detector's effort over all occasions and binomial trials.
 total_effort <- function(model, session) {
   rowSums(session$effort) * if (is.numeric(model$binomial_size)) model$binomial_size else 1
 }
@@ -44,7 +44,7 @@ session_moments <- function(session, model, spread) {
   weight <- nodes$weight * total_effort(model, session)[nodes$detector]
   xy <- capture_places(session)
   counts <- group_sums(session$captures$count, session$captures$animal, nrow(session$animals))
-  near <- vapply(spread_sample(xy[, 1], xy[, 2], 25), function(i) {
+  near <- vapply(even_sample(xy[, 1], xy[, 2], 25), function(i) {
     sum(weight * exp(-((nodes$x - xy[i, 1])^2 + (nodes$y - xy[i, 2])^2) / (4 * spread^2))) / 2
   }, 0)
   c(detections = sum(counts), pairs = sum(counts * (counts - 1)),
@@ -53,17 +53,17 @@ session_moments <- function(session, model, spread) {
 
 # By parameter: `guesses` at its value, the centre and SD of the default `priors` for its intercept,
 # and the size of `steps` that matter, where that is not 1. All are on the link scale.
-parameter_scales <- function(model, meshes) {
-  UseMethod("parameter_scales")
+scr_parameter_scales <- function(model, meshes) {
+  UseMethod("scr_parameter_scales")
 }
 
 #' @export
-parameter_scales.gannet_scr_model <- function(model, meshes) {
+scr_parameter_scales.gannet_scr_model <- function(model, meshes) {
   list(guesses = moment_guesses(model, meshes), priors = intercept_priors(model, meshes))
 }
 
 #' @export
-parameter_scales.gannet_scr_open_model <- function(model, meshes) {
+scr_parameter_scales.gannet_scr_open_model <- function(model, meshes) {
   open_parameter_scales(model, meshes, NextMethod())
 }
 
@@ -71,7 +71,7 @@ moment_guesses <- function(model, meshes) {
   shape <- shape_guesses[[detection_functions[[model$detectfn]]$shape]]
   spread <- (model$fixed$sigma %||% NA) / shape[["sigma"]]
   spread <- if (is.na(spread)) pooled_movement(model$data) else spread
-  # A start much under the cell's width would find a false peak between the cells.
+  # The likelihood has false maxima where sigma is much less than a cell's width.
   spread <- max(if (is.na(spread)) design_length(model, meshes) / 2 else spread,
                 min(cell_sides(meshes)) / 2)
   sums <- rowSums(vapply(model$data$sessions, session_moments, numeric(4), model, spread))
@@ -98,7 +98,7 @@ mesh_areas <- function(meshes) {
 }
 
 # Starts to try `first`, and others to `retry` with if none of those converges. Each is a row.
-starting_points <- function(model, start, seed) {
+scr_starting_points <- function(model, start, seed) {
   # With equal resistance many paths tie, so the likelihood has a kink there.
   resistance <- model$designs$resistance$names
   if (all(start[resistance] == 0)) {

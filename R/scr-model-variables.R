@@ -97,15 +97,22 @@ stratum_animals.gannet_scr_model <- function(model, stratum, call = NULL) {
   for (name in model$groups) {
     member <- member & as.character(animals[[name]]) == model$strata[[name]][stratum]
   }
-  rows <- which(member)
+  own <- animal_cohorts(model, animals, which(member), names)
+  if (!any(member)) {
+    # An empty stratum still needs a cohort, and borrows the first animal of the survey.
+    own$values[] <- lapply(names, function(name) animal_covariate(model, name)[1])
+  }
+  own
+}
+
+# A cohort is the animals, among these `rows`, that have the same covariates of these `names`.
+animal_cohorts <- function(model, animals, rows, names) {
   values <- pick_rows(as.list(animals)[names], rows)
   cohort <- row_ids(values, length(rows))
   known <- if (is.null(model$hcov)) integer(length(rows)) else
     match(as.character(animals[[model$hcov]][rows]), model$classes, nomatch = 0L)
-  # An empty stratum still needs a cohort, and borrows the first animal of the survey.
-  values <- if (length(rows) > 0) pick_rows(values, first_rows(cohort)) else
-    lapply(stats::setNames(nm = names), function(name) animal_covariate(model, name)[1])
-  list(rows = rows, known = known, cohort = cohort, cohorts = max(cohort, 1), values = values)
+  list(rows = rows, known = known, cohort = cohort, cohorts = max(cohort, 1),
+       values = pick_rows(values, first_rows(cohort)))
 }
 
 slot_column <- function(name, kind, session, detector, occasion, most_occasions) {

@@ -1,4 +1,4 @@
-model_aliases <- c(
+scr_model_aliases <- c(
   model = "formulas", formula = "formulas", mask = "mesh", capthist = "data", CL = "conditional",
   binomN = "binomial_size", userdist = "distance", prior = "priors"
 )
@@ -122,7 +122,7 @@ model_aliases <- c(
 scr_model <- function(data, mesh, detectfn = "HN", formulas = list(), priors = list(), hcov = NULL,
                       ..., conditional = FALSE, fixed = list(), groups = NULL, binomial_size = NULL,
                       distance = NULL, search_spacing = NULL, tolerance = NULL) {
-  check_dots_unused(..., .aliases = model_aliases)
+  check_dots_unused(..., .aliases = scr_model_aliases)
   call <- rlang::current_env()
   rlang::check_required(data)
   if (missing(mesh)) {
@@ -182,11 +182,11 @@ build_scr_model <- function(class, data, mesh, arguments, call) {
   model <- scr_resolve(structure(model, class = class), meshes, call)
   model$classes <- class_labels(model, call)
   model$strata <- scr_strata(model)
-  check_settings_agree(model, call)
+  check_scr_settings_agree(model, call)
   compiled <- scr_compile(model, call)
   model <- with_fields(model, compiled[c("designs", "typical_detection")])
-  scales <- parameter_scales(model, meshes)
-  model <- with_fields(model, coefficient_layout(model, compiled$rows, scales, call))
+  scales <- scr_parameter_scales(model, meshes)
+  model <- with_fields(model, scr_coefficient_layout(model, compiled$rows, scales, call))
   model$priors <- scr_priors(model, scales$priors, call)
   model <- checked_record(unclass(model), population_traits(model)$fields, class)
   scr_compiled(model, compiled)
@@ -205,15 +205,15 @@ scr_resolve <- function(model, meshes, call) {
 
 #' @export
 scr_resolve.gannet_scr_model <- function(model, meshes, call) {
-  model <- with_fields(model, checked_settings(model, meshes, call))
+  model <- with_fields(model, checked_scr_settings(model, meshes, call))
   model <- with_fields(model, scr_formulas(model, call))
-  model$variables <- lapply(stats::setNames(nm = names(model$formulas)), resolve_variables,
+  model$variables <- lapply(stats::setNames(nm = names(model$formulas)), scr_formula_variables,
                             model = model, call = call)
   model
 }
 
-# The model's `start`, `spreads` and `scale`. `scales` come from parameter_scales().
-coefficient_layout <- function(model, rows, scales, call) {
+# The model's `start`, `spreads` and `scale`. `scales` come from scr_parameter_scales().
+scr_coefficient_layout <- function(model, rows, scales, call) {
   names <- unlist(lapply(model$designs, `[[`, "names"), use.names = FALSE)
   if (length(names) == 0 || anyDuplicated(names)) {
     abort_plain(

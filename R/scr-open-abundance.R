@@ -21,9 +21,13 @@ abundance_table.gannet_scr_open_fit <- function(fit, region, level, # nolint: ob
   if (superpopulation) {
     return(abundance_frame("all", superpopulation_estimates(fit, level, call)))
   }
-  shares <- if (!is.null(region)) open_region_shares(fit$model, region, call)
+  region <- if (!is.null(region)) region_shares(fit$model, region, call)
+  # An open population lives on its mesh, so another mesh only marks out a part of that.
+  if (!is.null(region$meshes)) {
+    warn_uncovered(fit$model, region$shares, mesh_areas(region$meshes))
+  }
   abundance_frame(names(fit$model$data$sessions), list(
-    expected_alive(fit, shares, level, call), realised_alive(fit, shares, level, call)
+    expected_alive(fit, region$shares, level, call), realised_alive(fit, region$shares, level, call)
   ))
 }
 
@@ -43,22 +47,6 @@ superpopulation_estimates <- function(fit, level, call) {
     c(summarise_points(fit, rbind(seen + rowSums(unseen)), "count", level, chance, seen),
       floor = seen)
   )
-}
-
-# An open population lives on its mesh, so another mesh only marks out a part of that.
-open_region_shares <- function(model, region, call) {
-  meshes <- model_meshes(model)
-  if (inherits(region, "mask")) {
-    region <- as_scr_mesh(region)
-  }
-  if (!inherits(region, "gannet_scr_mesh")) {
-    return(shares_within_polygons(model, meshes, region, call))
-  }
-  check_object(region, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
-  others <- prediction_meshes(model, region, "region", call)
-  shares <- Map(shares_within_mesh, meshes, others)
-  warn_uncovered(model, shares, meshes, mesh_areas(others))
-  shares
 }
 
 expected_alive <- function(fit, shares, level, call) {
@@ -82,8 +70,8 @@ expected_alive <- function(fit, shares, level, call) {
     if (fit$method == "ml") list(floor = numeric(nrow(alive))))
 }
 
-# Given the coefficients, each animal seen is alive by its own chance, and those never seen are a
-# Poisson number.
+# Given the coefficients, the number alive is a Bernoulli variable for each animal seen, plus a
+# Poisson number never seen. `chance` is their variance, and `count` that of a derived population.
 realised_alive <- function(fit, shares, level, call) {
   means <- t(realised_means(fit, fit_points(fit, 1000), shares, call))
   centre <- if (fit$method == "ml") means[, 1] else

@@ -9,8 +9,10 @@ check_fit.gannet_scr_open_fit <- function(fit, ..., # nolint: object_name_linter
   check_replicates(replicates, call)
   seed <- checked_seed(seed)
   predictive <- if (replicates > 0) with_seed(seed, open_predictive(fit, replicates, call))
-  own <- c(mesh_checks(fit, call), radius_checks(fit), open_predictive_checks(predictive))
-  new_scr_check(fit, own, predictive)
+  own <- c(mesh_checks(fit, call), radius_checks(fit),
+           predictive_checks(predictive, utils::modifyList(scr_advice, open_advice)),
+           Map(profile_check, names(predictive$profiles), predictive$profiles))
+  new_scr_check(fit, unname(own), predictive)
 }
 
 radius_checks <- function(fit) {
@@ -36,7 +38,7 @@ radius_checks <- function(fit) {
   ))
 }
 
-# The counts that are compared whole: what each is counted along, and what a misfit suggests.
+# For each vector of counts that is checked: the label of its axis, and what a misfit suggests.
 profile_notes <- list(
   "new animals by session" = c(
     "session", "Recruitment or detection may vary in time. Try `session` or `Time` in its formula."
@@ -122,11 +124,6 @@ open_predictive <- function(fit, replicates, call) {
     !colnames(scalars) %in% given
   list(observed = scalars[1, usable], simulated = scalars[-1, usable, drop = FALSE],
        profiles = profiles[!names(profiles) %in% given])
-}
-
-open_predictive_checks <- function(predictive) {
-  unname(c(predictive_checks(predictive, utils::modifyList(scr_advice, open_advice)),
-           Map(profile_check, names(predictive$profiles), predictive$profiles)))
 }
 
 # Freeman and Tukey's distance from the mean of all the surveys. Only a large one is a fault.

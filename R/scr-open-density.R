@@ -59,7 +59,7 @@ density_map.gannet_scr_open_fit <- function(fit, newdata, level, # nolint: objec
   maps <- lapply_with_progress(seq_along(meshes), function(session) {
     cells <- meshes[[session]]$cells
     estimates <- summarise_amounts(fit, log(densities(session)), level, variances[session])
-    c(cells[c("x", "y")], lapply(in_units(estimates, hectares), rep_len, nrow(cells)))
+    c(cells[c("x", "y")], lapply(per_area(estimates, hectares), rep_len, nrow(cells)))
   }, "Mapping density")
   bind_sessions(stats::setNames(maps, names(meshes)))
 }

@@ -1,7 +1,7 @@
 # What an open model adds to its draws: natural-scale constants, abundance and rates.
 
 #' @export
-with_derived_draws.gannet_scr_open_fit <- function(fit) { # nolint: object_name_linter.
+with_scr_draws.gannet_scr_open_fit <- function(fit) { # nolint: object_name_linter.
   model <- fit$model
   draws <- flat_draws(fit)
   derived <- startsWith(colnames(draws), "derived[")
@@ -10,7 +10,7 @@ with_derived_draws.gannet_scr_open_fit <- function(fit) { # nolint: object_name_
   draws <- cbind(
     draws[, !derived, drop = FALSE],
     superD = if (flat) numbers[, "N_expected"] / mesh_areas(model_meshes(model))[[1]],
-    constant_draws(model, coefficient_draws(fit)), numbers
+    scr_constant_draws(model, coefficient_draws(fit)), numbers
   )
   with_flat_draws(fit, draws)
 }

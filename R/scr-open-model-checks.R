@@ -10,7 +10,13 @@ checked_open_settings <- function(data, meshes, arguments, call) {
   check_losses_final(data, call)
   intervals <- checked_intervals(arguments$intervals %||% data$intervals, names(data$sessions),
                                  call)
-  check_time_unit(intervals, call)
+  # Survival for a unit much longer than the intervals is too near zero to compute with.
+  if (mean(intervals) < 0.015) {
+    abort_plain(
+      sprintf("The intervals average only %s of the unit of time.", signif(mean(intervals), 2)),
+      i = "Give `intervals` in a shorter unit, such as days or weeks.", call = call
+    )
+  }
   checked_record(c(
     list(intervals = intervals, times = cumsum(c(0, intervals)),
          recruitment = if (arguments$type == "CJS") "none" else arguments$recruitment),

@@ -48,7 +48,7 @@ check_session_order <- function(labels, names, call) {
   }
 }
 
-# Numbers, single letters, or one text round a rising number or date.
+# TRUE for numbers, single letters, or labels that differ only in a rising number or date.
 labels_show_order <- function(labels) {
   if (all(nchar(labels) == 1) || !anyNA(suppressWarnings(as.numeric(labels)))) {
     return(TRUE)
@@ -60,16 +60,6 @@ labels_show_order <- function(labels) {
   }
   columns <- matrix_columns(do.call(rbind, lapply(numbers, as.numeric)))
   !is.unsorted(do.call(order, columns))
-}
-
-# Survival for a unit much longer than the intervals is too near zero to compute with.
-check_time_unit <- function(intervals, call) {
-  if (mean(intervals) < 0.015) {
-    abort_plain(
-      sprintf("The intervals average only %s of the unit of time.", signif(mean(intervals), 2)),
-      i = "Give `intervals` in a shorter unit, such as days or weeks.", call = call
-    )
-  }
 }
 
 # In years.

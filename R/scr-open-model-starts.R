@@ -1,7 +1,7 @@
 # An open model's starting values and default priors, in whatever unit its intervals have.
 
-# Extends the `closed` model's parameter_scales(). The guess is a steady population, of which three
-# in four survive each interval.
+# Extends the `closed` model's scr_parameter_scales(). The guess is a steady population, of which
+# three in four survive each interval.
 open_parameter_scales <- function(model, meshes, closed) {
   interval <- mean(model$open$intervals)
   # What `move.a` is divided by, to give a typical move in a typical interval.

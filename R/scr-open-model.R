@@ -87,7 +87,7 @@ scr_open_model <- function(data, mesh, detectfn = "HHN", formulas = list(), inte
                            conditional = FALSE, hcov = NULL, fixed = list(), movement = "static",
                            movement_radius = NULL, drift = NULL, binomial_size = NULL,
                            distance = NULL, tolerance = NULL) {
-  check_dots_unused(..., .aliases = c(model_aliases, movementmodel = "movement",
+  check_dots_unused(..., .aliases = c(scr_model_aliases, movementmodel = "movement",
                                       kernelradius = "movement_radius"))
   call <- rlang::current_env()
   rlang::check_required(data)
@@ -160,15 +160,10 @@ pooled_animals <- function(model, call) {
   new_frame(animals)
 }
 
-# As stratum_animals(), for the whole study. Animals of one cohort share all their covariates.
+# As stratum_animals(), for the whole study.
 open_animals <- function(model) {
-  animals <- model$animals
   names <- unique(variables_of_kind(unlist(unname(model$variables)), "animal"))
-  cohort <- row_ids(as.list(animals)[names], nrow(animals))
-  known <- if (is.null(model$hcov)) integer(nrow(animals)) else
-    match(as.character(animals[[model$hcov]]), model$classes, nomatch = 0L)
-  list(rows = seq_along(cohort), known = known, cohort = cohort, cohorts = max(cohort, 1),
-       values = pick_rows(as.list(animals)[names], first_rows(cohort)))
+  animal_cohorts(model, model$animals, seq_len(nrow(model$animals)), names)
 }
 
 # The number in the whole study of each of a session's animals.
@@ -176,7 +171,8 @@ study_numbers <- function(model, session) {
   match(model$data$sessions[[session]]$animals$animal, model$animals$animal)
 }
 
-# Conditioning on a first record needs its chance in every class, known or not.
+# A Cormack-Jolly-Seber model divides by the chance of the first record over all classes, so its
+# tables have a record for each class even where that is known.
 #' @export
 stratum_animals.gannet_scr_open_model <- function(model, stratum, # nolint: object_name_linter.
                                                   call = NULL) {

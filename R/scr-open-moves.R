@@ -1,4 +1,4 @@
-# Moving simulated centres between sessions, by the rules of src/core/scr/open/movement.cpp.
+# Moving simulated centres between sessions, by the same rules as the core's likelihood.
 
 # The scale in metres, and the shape or drift, with a column for each distinct move.
 move_parameters <- function(model, point) {
@@ -20,7 +20,7 @@ kernel_density <- function(kind, squared, scale, shape) {
 }
 
 # The cells of animals of these variants after one interval.
-moved_cells <- function(model, point, interval, cell, variant, call) {
+draw_moves <- function(model, point, interval, cell, variant, call) {
   if (!centres_move(model) || length(cell) == 0) {
     return(cell)
   }
@@ -29,7 +29,7 @@ moved_cells <- function(model, point, interval, cell, variant, call) {
   parameters <- move_parameters(model, point)[, move, drop = FALSE]
   mesh <- model_meshes(model)[[1]]
   if (design$kind == "diffusion") {
-    return(walked_cells(mesh, design$habitat, cell, parameters, design$durations[move], call))
+    return(draw_walks(mesh, design$habitat, cell, parameters, design$durations[move], call))
   }
   area <- 1e4 * mesh$cell_area
   x <- mesh$cells$x
@@ -47,8 +47,8 @@ moved_cells <- function(model, point, interval, cell, variant, call) {
   cell
 }
 
-# A random walk in continuous time, taken step by step.
-walked_cells <- function(mesh, habitat, cell, parameters, left, call) {
+# A random walk in continuous time, by Gillespie's algorithm.
+draw_walks <- function(mesh, habitat, cell, parameters, left, call) {
   neighbours <- do.call(cbind, Map(lattice_neighbours(mesh), c(-1, 1, 0, 0), c(0, 0, -1, 1)))
   climb <- if (length(habitat) > 0) (habitat[neighbours] - habitat) / 2 else 0 * neighbours
   dim(climb) <- dim(neighbours)

@@ -11,7 +11,7 @@ demography_titles <- list(
 )
 
 # Sessions are placed by their time. A rate is a bar across its interval.
-draw_demography <- function(table, about, ...) {
+plot_demography <- function(table, about, ...) {
   quantities <- unique(table$quantity)
   if ("survival" %in% quantities) {
     quantities <- setdiff(quantities, "interval_survival")

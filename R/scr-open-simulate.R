@@ -10,20 +10,20 @@ scr_simulator.gannet_scr_open_model <- function(model, call) { # nolint: object_
     sites <- row_ids(list(c(joined$site_x, plan$nodes$x), c(joined$site_y, plan$nodes$y)))
     replace(plan, c("may_thin", "sites"), list(TRUE, sites[-seq_along(joined$site_x)]))
   })
-  starter <- if (is_cjs(model)) release_starter(model, call) else
-    function(point) superpopulation_animals(model, point, call)
+  starter <- if (is_cjs(model)) cjs_release_sampler(model, call) else
+    function(point) draw_superpopulation(model, point, call)
   function(point) {
     distances <- tabled_distances(plans[[1]]$places, point)
     own <- if (is.null(distances)) plans else lapply(plans, function(plan) {
       replace(plan, "places", list(list(distances = distances[, plan$sites, drop = FALSE])))
     })
     animals <- starter(point)
-    lives <- simulate_lives(model, own, animals, point, call)
+    lives <- simulate_life_histories(model, own, animals, point, call)
     open_survey(model, animals, lives, point)
   }
 }
 
-superpopulation_animals <- function(model, point, call) {
+draw_superpopulation <- function(model, point, call) {
   truth <- true_populations(model, point, call)
   size <- stats::rpois(1, truth$expected)
   pick <- function(weights) sample.int(length(weights), size, TRUE, weights)
@@ -34,7 +34,7 @@ superpopulation_animals <- function(model, point, call) {
     known = stats::runif(size) < known_class_share(model)
   )
   entered <- life_tables(model, point)$entered
-  animals$entry <- pick_columns(t(entered)[variant_of(model, animals), , drop = FALSE])
+  animals$entry <- draw_columns(t(entered)[variant_of(model, animals), , drop = FALSE])
   animals
 }
 
@@ -43,7 +43,7 @@ variant_of <- function(model, animals) {
 }
 
 # One column for each row of `weights`, drawn in proportion to them.
-pick_columns <- function(weights) {
+draw_columns <- function(weights) {
   ends <- weights %times% upper.tri(diag(ncol(weights)), diag = TRUE)
   1L + as.integer(rowSums(ends < stats::runif(nrow(ends)) * ends[, ncol(ends)]))
 }
@@ -75,32 +75,26 @@ first_record_specifications <- function(model) {
   })
 }
 
-# For each class: the `chance` that each animal is of it, given its first record, and then the
-# `centres` that it may have.
-first_record_chances <- function(specifications, point, call) {
-  backend <- choose_backend("cpu", call = call)
-  lapply(specifications, function(specification) {
-    call_core(list(
-      chance = exp(cpp_scr_describe(specification, backend, point, NULL)$animal_values[1, ]),
-      centres = cpp_scr_centres(specification, backend$threads, point, NULL)
-    ), call = call)
-  })
-}
-
-# A function of a point, which gives the animals seen a class and a centre that fit their first
-# records. It keeps the last point's chances, since an estimate is simulated from many times.
-release_starter <- function(model, call) {
+# A function of a point, which draws each animal's class and centre given its first record. It keeps
+# the last point's chances, since an estimate is simulated from many times.
+cjs_release_sampler <- function(model, call) {
   first <- first_record_specifications(model)
   animals <- open_animals(model)
   last <- NULL
   function(point) {
     if (!identical(point, last$point)) {
-      last <<- list(point = point, chances = first_record_chances(first, point, call))
+      backend <- choose_backend("cpu", call = call)
+      last <<- list(point = point, chances = lapply(first, function(specification) {
+        call_core(list(
+          chance = exp(cpp_scr_describe(specification, backend, point, NULL)$animal_values[1, ]),
+          centres = cpp_scr_centres(specification, backend$threads, point, NULL)
+        ), call = call)
+      }))
     }
-    class <- pick_columns(do.call(cbind, lapply(last$chances, `[[`, "chance")))
+    class <- draw_columns(do.call(cbind, lapply(last$chances, `[[`, "chance")))
     cell <- integer(length(class))
     for (own in split(seq_along(class), class)) {
-      cell[own] <- pick_centres(last$chances[[class[own[1]]]]$centres, own)
+      cell[own] <- draw_centres(last$chances[[class[own[1]]]]$centres, own)
     }
     list(cohort = animals$cohort, class = class, cell = cell, known = animals$known > 0,
          entry = sighting_sessions(model))
@@ -108,7 +102,7 @@ release_starter <- function(model, call) {
 }
 
 # `centres` has the columns animal, cell and chance, in order of animal.
-pick_centres <- function(centres, animals) {
+draw_centres <- function(centres, animals) {
   ends <- c(0, cumsum(centres[, 3]))
   from <- ends[findInterval(animals - 1, centres[, 1]) + 1]
   to <- ends[findInterval(animals, centres[, 1]) + 1]
@@ -116,7 +110,7 @@ pick_centres <- function(centres, animals) {
 }
 
 # By session, the number `alive` and their `captures`.
-simulate_lives <- function(model, plans, animals, point, call) {
+simulate_life_histories <- function(model, plans, animals, point, call) {
   variant <- variant_of(model, animals)
   survival <- exp(life_tables(model, point)$log_survival)
   cell <- animals$cell
@@ -125,7 +119,7 @@ simulate_lives <- function(model, plans, animals, point, call) {
   for (j in seq_along(plans)) {
     if (j > 1) {
       living <- living[stats::runif(length(living)) < survival[j - 1, variant[living]]]
-      cell[living] <- moved_cells(model, point, j - 1, cell[living], variant[living], call)
+      cell[living] <- draw_moves(model, point, j - 1, cell[living], variant[living], call)
     }
     entrants <- which(animals$entry == j)
     exposed <- if (is_cjs(model)) living else c(living, entrants)

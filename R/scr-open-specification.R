@@ -1,12 +1,12 @@
-# An open model's flat specification; src/core/scr/open/design.hpp defines its terms. Each session
-# is tabled as in a closed model, and the tables are then joined into one stratum.
+# An open model's flat specification. Each session is tabled as in a closed model, and the tables
+# are then joined into one stratum.
 
 #' @export
 scr_compile.gannet_scr_open_model <- function(model, call) { # nolint: object_name_linter.
   detection <- detection_tables(model, call)
   rates <- intersect(population_traits(model)$rates, names(model$formulas))
   detection$built[rates] <- lapply(rates, function(parameter) {
-    fitted_design(model, parameter, interval_frame(model, parameter, call), call)
+    scr_design(model, parameter, interval_frame(model, parameter, call), call)
   })
   joined <- joined_tables(model, detection$strata)
   whole <- as_one_stratum(model)
@@ -18,7 +18,7 @@ scr_compile.gannet_scr_open_model <- function(model, call) { # nolint: object_na
   compiled
 }
 
-# The model as the closed model's code for cells and classes should see it.
+# A copy with one session, since all sessions share one mesh, density surface and set of classes.
 as_one_stratum <- function(model) {
   model$strata <- new_frame(list(session = 1L))
   model$data$sessions <- model$data$sessions[1]
@@ -48,7 +48,7 @@ interval_frame <- function(model, parameter, call = NULL) {
 
 interval_rows <- function(model, parameter, call = NULL) {
   # The frame has the levels of all sessions, and the design only those that have an interval.
-  parameter_rows(model, parameter, droplevels(interval_frame(model, parameter, call)), call)
+  scr_design_rows(model, parameter, droplevels(interval_frame(model, parameter, call)), call)
 }
 
 # The core's `open` design, and the `open_runs` of predictors that follow the closed model's.
@@ -65,7 +65,7 @@ open_tables <- function(model, call) {
                 records = open_records(model), removed = as.numeric(lost), movement = moves$design),
     open_runs = list(
       survival = survival, recruitment = interval_rows(model, open$recruitment, call),
-      marks = constant_rows(length(open$times), 0), movement = moves$rows
+      tilts = constant_rows(length(open$times), 0), movement = moves$rows
     )
   )
 }
@@ -124,6 +124,10 @@ joined_tables <- function(model, strata) {
   before(sizes("exposures")))
   each <- function(name) lapply(shifted, `[[`, name)
   animals <- open_animals(model)
+  # openCR has no count of orderings. Without recruitment, a first record's constant cancels.
+  numbers <- unlist(lapply(seq_along(strata), study_numbers, model = model))
+  constants <- unlist(lapply(strata, `[[`, "animal_constants")) *
+    (!is_cjs(model) | duplicated(numbers))
   c(
     pick_rows(places, first_rows(site)),
     lapply(stats::setNames(nm = c("field_hazards", "sum_parts", "detections", "captures")),
@@ -131,14 +135,7 @@ joined_tables <- function(model, strata) {
     list(field_count = sum(counts("field_count")), sum_count = sum(counts("sum_count")),
          sum_hazards = strata[[1]]$sum_hazards, exposures = as.numeric(unlist(each("exposures"))),
          totals = c(do.call(rbind, each("totals"))), cohorts = animals$cohort,
-         known_classes = animals$known, animal_constants = open_constants(model, strata))
+         known_classes = animals$known,
+         animal_constants = group_sums(constants, numbers, nrow(model$animals)))
   )
-}
-
-# openCR has no count of orderings. Without recruitment, a first record's constant cancels.
-open_constants <- function(model, strata) {
-  numbers <- unlist(lapply(seq_along(strata), study_numbers, model = model))
-  constants <- unlist(lapply(strata, `[[`, "animal_constants"))
-  counts <- !is_cjs(model) | duplicated(numbers)
-  group_sums(constants * counts, numbers, nrow(model$animals))
 }

@@ -46,17 +46,19 @@ plot.gannet_scr_prediction <- function(x, ..., column = "estimate", sessions = N
     abort_input(c("{.arg x} has no rows, or has lost a column that the plot needs.",
                   i = "Draw it as {.fn predict} returned it, or subset only its rows."))
   }
-  check_map_arguments(about$type, sessions, if (!missing(column)) column)
+  check_scr_map_arguments(about$type, sessions, if (!missing(column)) column)
   table <- as.data.frame(x)
   if (about$type == "detection") {
-    draw_detection(table, about, ...)
+    ylab <- if (about$searched) "Relative rate of finds" else "Chance of detection at unit effort"
+    titles <- list(xlab = "Distance from activity centre (m)", ylab = ylab)
+    plot_curves(table, "distance", titles, ...)
   } else if (about$type == "parameters") {
-    draw_parameters(table, about, ...)
+    plot_scr_parameters(table, about, ...)
   } else if (about$type == "demography") {
-    draw_demography(table, about, ...)
+    plot_demography(table, about, ...)
   } else {
     labels <- sessions_to_draw(sessions, intersect(levels(table$session), table$session))
-    draw_maps(table[table$session %in% labels, ], about, labels, column, ...)
+    plot_scr_maps(table[table$session %in% labels, ], about, labels, column, ...)
   }
   invisible(x)
 }
@@ -65,8 +67,8 @@ plot.gannet_scr_prediction <- function(x, ..., column = "estimate", sessions = N
 #' @export
 plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
   check_is_fit(x)
-  check_choice(type, c(prediction_types(x$model), "coefficients", "trace"))
-  check_map_arguments(type, sessions)
+  check_choice(type, c(scr_prediction_types(x$model), "coefficients", "trace"))
+  check_scr_map_arguments(type, sessions)
   if (type == "trace") {
     check_dots_unused(...)
     check_is_posterior(x, rlang::current_env())
@@ -74,7 +76,7 @@ plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
     draw_variable_traces(x, names[order(!startsWith(names, "sd"))])
   } else if (type == "coefficients") {
     check_dots_unused(...)
-    table <- coefficient_table(x, 0.95)
+    table <- scr_coefficient_table(x, 0.95)
     draw_intervals(table, table$term, "Coefficients", "link scale, with 95% intervals")
   } else {
     plot(stats::predict(x, type = type, ...), sessions = sessions)
@@ -82,7 +84,7 @@ plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
   invisible(x)
 }
 
-check_map_arguments <- function(type, sessions, column = NULL, call = rlang::caller_env()) {
+check_scr_map_arguments <- function(type, sessions, column = NULL, call = rlang::caller_env()) {
   if (!is.null(sessions) && !type %in% c("density", "centres", "centre_map")) {
     abort_input(c("{.arg sessions} is used only by maps.",
                   i = "Remove it. To draw some rows of a prediction, subset it."), call = call)
@@ -93,7 +95,7 @@ check_map_arguments <- function(type, sessions, column = NULL, call = rlang::cal
 }
 
 # "h2 = f, b = TRUE" for each row, from the columns that have a value there.
-row_labels <- function(frame) {
+covariate_labels <- function(frame) {
   if (ncol(frame) == 0) {
     return(character(nrow(frame)))
   }
@@ -109,11 +111,11 @@ covariate_columns <- function(table) {
 }
 
 # Estimates against the column `along`, with a line for each combination of the other covariates.
-draw_curves <- function(table, along, defaults, ...) {
+plot_curves <- function(table, along, defaults, ...) {
   others <- covariate_columns(table)
   others <- others[names(others) != along]
   curves <- split(table, row_ids(others, nrow(table)))
-  labels <- unname(row_labels(others)[first_rows(row_ids(others, nrow(table)))])
+  labels <- unname(covariate_labels(others)[first_rows(row_ids(others, nrow(table)))])
   colours <- line_colours(length(curves))
   heights <- c(0, max(table$estimate, table$upper, na.rm = TRUE))
   open_plot(c(list(x = range(table[[along]]), y = heights), defaults), ...)
@@ -132,22 +134,15 @@ draw_curves <- function(table, along, defaults, ...) {
   }
 }
 
-draw_detection <- function(table, about, ...) {
-  draw_curves(table, "distance", list(
-    xlab = "Distance from activity centre (m)",
-    ylab = if (about$searched) "Relative rate of finds" else "Chance of detection at unit effort"
-  ), ...)
-}
-
 # The numeric covariate, if any, along which every combination of the others has a run of values.
-gradient_column <- function(frame) {
+curve_covariate <- function(frame) {
   Find(function(name) {
     runs <- row_ids(frame[names(frame) != name], nrow(frame))
     is.numeric(frame[[name]]) && !anyNA(frame[[name]]) && min(tabulate(runs)) > 5
   }, names(frame))
 }
 
-draw_parameters <- function(table, about, ...) {
+plot_scr_parameters <- function(table, about, ...) {
   parameters <- unique(table$parameter)
   in_panels(length(parameters), function(i) {
     own <- unique(table[table$parameter == parameters[i], ])
@@ -155,16 +150,16 @@ draw_parameters <- function(table, about, ...) {
       D = , superD = per_label(about$per), sigma = , w = , move.a = "metres",
       phi = , f = , lambda = "per unit of time", b = "relative to the first session", ""
     )
-    along <- gradient_column(covariate_columns(own))
+    along <- curve_covariate(covariate_columns(own))
     if (is.null(along)) {
-      draw_intervals(own, row_labels(covariate_columns(own)), parameters[i], unit, ...)
+      draw_intervals(own, covariate_labels(covariate_columns(own)), parameters[i], unit, ...)
     } else {
-      draw_curves(own, along, list(main = parameters[i], xlab = along, ylab = unit), ...)
+      plot_curves(own, along, list(main = parameters[i], xlab = along, ylab = unit), ...)
     }
   }, grDevices::n2mfrow(length(parameters)))
 }
 
-draw_maps <- function(table, about, labels, column, ...) {
+plot_scr_maps <- function(table, about, labels, column, ...) {
   if (about$type == "centre_map") {
     cell <- row_ids(table[c("session", "x", "y")])
     chance <- group_sums(table$chance, cell, max(cell))
@@ -188,10 +183,10 @@ draw_maps <- function(table, about, labels, column, ...) {
     open_map(across + c(0, 0.25 * diff(across) * !is.null(scale)), extent("y"),
              if (length(about$sessions) > 1) paste0(labels[i], ": ", heading) else heading, ...)
     if (is.null(scale)) {
-      draw_centres(own)
+      plot_centres(own)
     } else {
       mesh <- list(cells = own, spacing = about$spacing[[labels[i]]])
-      draw_cells(mesh, scale$colour(own[[column]]))
+      plot_mesh_cells(mesh, scale$colour(own[[column]]))
       graphics::legend("right", legend = scale$labels, fill = scale$key, bty = "n", cex = 0.8,
                        border = NA)
     }
@@ -208,7 +203,7 @@ map_scale <- function(values) {
   list(labels = format(signif(values[1], 3)), key = key, colour = function(v) rep(key, length(v)))
 }
 
-draw_centres <- function(centres) {
+plot_centres <- function(centres) {
   angle <- c(seq(0, 2 * pi, length.out = 40), NA)
   ring <- function(centre, sd, turn) rep(centre, each = length(angle)) + c(outer(turn(angle), sd))
   graphics::polygon(ring(centres$x, centres$sd_x, cos), ring(centres$y, centres$sd_y, sin),

@@ -3,7 +3,13 @@
 centre_chances <- function(fit, call) {
   model <- fit$model
   points <- if (fit$method == "ml") rbind(fit$coefficients) else fit_points(fit, 200)
-  check_memory(100 * centre_cells(fit), "Locating every centre", "Use a coarser mesh.", call)
+  # An animal's centre has a chance only in the cells within reach of one of its detections.
+  area <- pi * max(detection_ranges(fit, 1e-12))^2 / 1e4
+  cells <- vapply(model_meshes(model), function(mesh) {
+    min(nrow(mesh$cells), area / mesh$cell_area)
+  }, 0)
+  check_memory(100 * max(cells) * animals_seen(model), "Locating every centre",
+               "Use a coarser mesh.", call)
   specification <- scr_specification(model, fit$method)
   threads <- choose_backend("cpu", call = call)$threads
   found <- call_core(cpp_scr_centres(specification, threads, points, report), "Locating centres",
@@ -17,14 +23,6 @@ centre_chances <- function(fit, call) {
     x = strata_column(tables, "cell_x")[cell], y = strata_column(tables, "cell_y")[cell],
     chance = found[, 3]
   )))
-}
-
-# About how many pairs of an animal and a cell have any chance: those within reach of one detection.
-centre_cells <- function(fit) {
-  meshes <- model_meshes(fit$model)
-  area <- pi * max(detection_ranges(fit, 1e-12))^2 / 1e4
-  cells <- vapply(meshes, function(mesh) min(nrow(mesh$cells), area / mesh$cell_area), 0)
-  max(cells) * animals_seen(fit$model)
 }
 
 centre_table <- function(map) {

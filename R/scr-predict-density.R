@@ -46,7 +46,10 @@ density_map.gannet_scr_fit <- function(fit, newdata, level, hectares, call) {
   model <- fit$model
   meshes <- density_meshes(model, newdata, call)
   points <- fit_points(fit, 1000)
-  check_map_memory(model, meshes, call)
+  # Cells are summarised in chunks, so the design and the result take most of the memory.
+  cells <- vapply(meshes, function(mesh) nrow(mesh$cells), 0)
+  check_memory(8 * sum(cells[model$strata$session]) * (3 * length(model$start) + 20), "This map",
+               "Give a coarser or smaller mesh as `newdata`.", call)
   density <- density_rows(model, meshes, call)
   levels <- if (model$conditional) derived_levels(fit, points, call)
   by_stratum <- split(seq_along(density$stratum), density$stratum)
@@ -62,17 +65,10 @@ density_map.gannet_scr_fit <- function(fit, newdata, level, hectares, call) {
     estimates <- stack_columns(lapply_with_progress(chunks, function(i) {
       summarise_density(fit, points, density, rows[i, , drop = FALSE], levels, level)
     }, "Mapping density"))
-    estimates <- without_uncertainty(estimates, is_underived(model)[session])
+    estimates <- without_uncertainty(estimates, is_empty_conditional(model)[session])
     c(mesh$cells[c("x", "y")],
-      pick_rows(in_units(estimates, hectares), rep_len(ids, nrow(mesh$cells))))
+      pick_rows(per_area(estimates, hectares), rep_len(ids, nrow(mesh$cells))))
   }, meshes, seq_along(meshes)))
-}
-
-# Cells are summarised in chunks, so the design and the result are most of it.
-check_map_memory <- function(model, meshes, call) {
-  cells <- vapply(meshes, function(mesh) nrow(mesh$cells), 0)
-  check_memory(8 * sum(cells[model$strata$session]) * (3 * length(model$start) + 20), "This map",
-               "Give a coarser or smaller mesh as `newdata`.", call)
 }
 
 density_meshes <- function(model, newdata, call) {
@@ -86,6 +82,5 @@ density_meshes <- function(model, newdata, call) {
       i = "For density at values of its covariates, give {.code type = \"parameters\"}."
     ), call = call)
   }
-  check_object(newdata, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
   prediction_meshes(model, newdata, "newdata", call)
 }

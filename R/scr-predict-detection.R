@@ -1,11 +1,12 @@
 # Detection by distance, and how far it reaches.
 
-# A matrix of intercept, sigma and shape, for each row of `frame` at each point in turn.
-detection_predictors <- function(model, frame, points, call = NULL) {
-  columns <- lapply(detection_parameters(model), function(parameter) {
-    c(linear_predictor(parameter_rows(model, parameter, frame, call), points))
-  })
-  do.call(cbind, c(columns, 0)[1:3])
+# A matrix of intercept, sigma and shape, from the design `rows` of each, at each point in turn.
+detection_predictors <- function(rows, points) {
+  do.call(cbind, c(lapply(rows, function(own) c(linear_predictor(own, points))), 0)[1:3])
+}
+
+detection_design_rows <- function(model, frame, call) {
+  lapply(detection_parameters(model), scr_design_rows, model = model, frame = frame, call = call)
 }
 
 detection_table <- function(fit, newdata, distances, level, call) {
@@ -16,7 +17,7 @@ detection_table <- function(fit, newdata, distances, level, call) {
   sizes <- as.numeric(c(nrow(frame), nrow(points), length(distances)))
   check_memory(80 * sum(sizes * sizes[c(2, 3, 1)]), "This prediction",
                "Give fewer rows of `newdata`, or fewer `distances`.", call)
-  predictors <- detection_predictors(model, frame, points, call)
+  predictors <- detection_predictors(detection_design_rows(model, frame, call), points)
   detection <- core_detection(model)
   searched <- detection$search != "none"
   if (searched) {
@@ -42,23 +43,15 @@ default_distances <- function(fit) {
   seq(0, signif(reach, 2), length.out = 101)
 }
 
-check_distances <- function(distances, call) {
-  usable <- is.numeric(distances) && all(is.finite(distances) & distances >= 0)
-  if (!usable || length(distances) == 0) {
-    abort_input(c("{.arg distances} must be numbers, with none missing or negative.",
-                  i = "Give metres from the activity centre, such as {.code 0:500}."), call = call)
-  }
-}
-
 # For each parameter set, the distance at which the fitted shape has fallen to `share` of its peak.
 detection_ranges <- function(fit, share) {
   model <- fit$model
-  point <- rbind(stats::coef(fit))
-  shapes <- unique(cbind(0, do.call(cbind, lapply(scr_tables(model)$sets[2:3], linear_predictor,
-                                                  point))))
+  shapes <- detection_predictors(scr_tables(model)$sets, rbind(stats::coef(fit)))
+  shapes <- unique(cbind(0, shapes[, 2:3, drop = FALSE]))
   detection <- list(shape = core_detection(model)$shape, is_probability = FALSE, search = "none")
   low <- if (detection$shape == "annular normal") exp(shapes[, 3]) else exp(shapes[, 2]) / 1000
   high <- pmin(call_core(cpp_scr_reaches(detection, shapes, share)), 1e6 * exp(shapes[, 2]))
+  # Bisection, on the log of distance.
   for (step in 1:30) {
     middle <- sqrt(low * high)
     beyond <- call_core(cpp_scr_hazards(detection, shapes, seq_along(middle), middle)) < share

@@ -1,6 +1,6 @@
 # Predictions as data frames that can draw themselves, as sf points, or as terra rasters.
 
-as_prediction <- function(table, model, type, newdata, per, format, call) {
+as_scr_prediction <- function(table, model, type, newdata, per, format, call) {
   meshes <- density_meshes(model, if (type == "density") newdata, call)
   crs <- model$data$crs
   if (format == "sf") {

@@ -49,12 +49,12 @@ as_type_of <- function(values, like) {
   }
 }
 
-reported_parameters <- function(fit, level, per, call) {
-  parameter_table(fit, NULL, level, hectares_per(per, call), call)
+scr_reported_parameters <- function(fit, level, per, call) {
+  scr_parameter_table(fit, NULL, level, hectares_per(per, call), call)
 }
 
 # The parameters that formulas give on their natural scale.
-reported_names <- function(model) {
+scr_reported_names <- function(model) {
   setdiff(names(model$designs), c("resistance", density_name(model)[model$conditional]))
 }
 
@@ -63,15 +63,15 @@ reported_link <- function(parameter) {
   if (parameter == "b") "log" else scr_links[[parameter]]
 }
 
-parameter_table <- function(fit, newdata, level, hectares, call) {
+scr_parameter_table <- function(fit, newdata, level, hectares, call) {
   model <- fit$model
-  designs <- model$designs[reported_names(model)]
+  designs <- model$designs[scr_reported_names(model)]
   if (!is.null(newdata)) {
     check_newdata_has(newdata, unique(unlist(lapply(designs, `[[`, "variables"))), call)
   }
   tables <- Map(function(parameter, design) {
     frame <- checked_newdata(newdata, design$typical, call)
-    estimates <- parameter_estimates(fit, parameter, frame, level, hectares, call)
+    estimates <- scr_parameter_estimates(fit, parameter, frame, level, hectares, call)
     list(frame = frame, estimates = estimates)
   }, names(designs), designs)
   derived <- if (model$conditional && !is_cjs(model)) {
@@ -80,17 +80,17 @@ parameter_table <- function(fit, newdata, level, hectares, call) {
   stack_parameters(c(derived, tables))
 }
 
-parameter_estimates <- function(fit, parameter, frame, level, hectares, call) {
+scr_parameter_estimates <- function(fit, parameter, frame, level, hectares, call) {
   model <- fit$model
   points <- fit_points(fit)
   check_memory(40 * nrow(frame) * nrow(points), "This prediction",
                "Give fewer rows of `newdata` at once.", call)
   values <- if (parameter == "pmix") mixture_logits(model, frame, points, call) else
-    linear_predictor(parameter_rows(model, parameter, frame, call), points)
+    linear_predictor(scr_design_rows(model, parameter, frame, call), points)
   estimates <- summarise_points(fit, values, reported_link(parameter), level)
   # On the identity link, the standard error is the delta method's own.
   estimates$se <- estimates$se %||% sqrt(delta_variance(fit, values))
-  in_units(estimates[estimate_columns], if (parameter == density_name(model)) hectares else 1)
+  per_area(estimates[estimate_columns], if (parameter == density_name(model)) hectares else 1)
 }
 
 # One table from each parameter's `frame` and `estimates`. A variable that it does not use is NA.
@@ -115,7 +115,7 @@ mixture_logits <- function(model, frame, points, call) {
   every[[model$mixture]][] <- model$classes
   is_own <- every[[model$mixture]] == frame[[model$mixture]][row]
   # The first class is the base, so its predictor is zero.
-  rows <- lapply(parameter_rows(model, "pmix", every, call), `*`, duplicated(row))
+  rows <- lapply(scr_design_rows(model, "pmix", every, call), `*`, duplicated(row))
   shares <- matrix(mixture_shares(model, points, rows), nrow(points))
   # The other classes are added up, since one minus a share near 1 has few digits.
   t(log(shares[, is_own, drop = FALSE])) -
@@ -131,7 +131,7 @@ derived_density <- function(fit, level, hectares, call) {
 derived_density.gannet_scr_open_fit <- function(fit, level, hectares, call) {
   expected <- superpopulation_estimates(fit, level, call)[[1]][estimate_columns]
   list(frame = new_frame(list(), 1),
-       estimates = in_units(expected, hectares / mesh_areas(model_meshes(fit$model))[[1]]))
+       estimates = per_area(expected, hectares / mesh_areas(model_meshes(fit$model))[[1]]))
 }
 
 #' @export
@@ -140,7 +140,7 @@ derived_density.gannet_scr_fit <- function(fit, level, hectares, call) {
   table <- table[table$type == "expected", ]
   list(
     frame = if (nrow(table) > 1) table["session"] else new_frame(list(), 1),
-    estimates = in_units(table[estimate_columns],
+    estimates = per_area(table[estimate_columns],
                          hectares / unname(mesh_areas(model_meshes(fit$model))))
   )
 }

@@ -82,33 +82,33 @@
 #' @export
 predict.gannet_scr_fit <- function(object, newdata = NULL, type = "density", ..., level = 0.95,
                                    per = "ha", distances = NULL, format = "data.frame") {
-  check_dots_unused(..., .aliases = prediction_aliases)
+  check_dots_unused(..., .aliases = scr_prediction_aliases)
   call <- rlang::current_env()
   check_is_fit(object)
-  check_prediction(object$model, type, newdata, distances, format, call)
+  check_scr_prediction(object$model, type, newdata, distances, format, call)
   check_level(level)
   hectares <- hectares_per(per, call)
   table <- switch(type,
     density = density_map(object, newdata, level, hectares, call),
     detection = detection_table(object, newdata, distances, level, call),
-    parameters = parameter_table(object, newdata, level, hectares, call),
+    parameters = scr_parameter_table(object, newdata, level, hectares, call),
     demography = demography_table(object, level, call),
     centres = centre_table(centre_chances(object, call)),
     centre_map = centre_chances(object, call)
   )
-  as_prediction(table, object$model, type, newdata, per, format, call)
+  as_scr_prediction(table, object$model, type, newdata, per, format, call)
 }
 
-prediction_aliases <- c(mesh = "newdata", mask = "newdata", alpha = "level")
+scr_prediction_aliases <- c(mesh = "newdata", mask = "newdata", alpha = "level")
 
-prediction_types <- function(model) {
+scr_prediction_types <- function(model) {
   c("density", "detection", "parameters", population_traits(model)$predictions, "centres",
     "centre_map")
 }
 
-check_prediction <- function(model, type, newdata, distances, format, call) {
+check_scr_prediction <- function(model, type, newdata, distances, format, call) {
   check_type_named(newdata, call)
-  check_choice(type, prediction_types(model), call = call)
+  check_choice(type, scr_prediction_types(model), call = call)
   check_choice(format, c("data.frame", "sf"[type %in% c("density", "centres", "centre_map")],
                          "terra"[type == "density"]), call = call)
   unused <- c("newdata"[!is.null(newdata) && type %in% c("demography", "centres", "centre_map")],
@@ -117,8 +117,11 @@ check_prediction <- function(model, type, newdata, distances, format, call) {
     abort_input(c("Argument {.arg {arg}} is not used for {.val {type}}.", i = "Remove it."),
                 call = call)
   }
-  if (!is.null(distances)) {
-    check_distances(distances, call)
+  usable <- is.numeric(distances) && length(distances) > 0 &&
+    all(is.finite(distances) & distances >= 0)
+  if (!is.null(distances) && !usable) {
+    abort_input(c("{.arg distances} must be numbers, with none missing or negative.",
+                  i = "Give metres from the activity centre, such as {.code 0:500}."), call = call)
   }
 }
 
@@ -150,6 +153,6 @@ parameters_caption <- function(per, model) {
 
 demography_caption <- "Demography (survival and growth per unit of time)"
 
-in_units <- function(estimates, hectares) {
+per_area <- function(estimates, hectares) {
   lapply(estimates, function(x) unname(x) * hectares)
 }

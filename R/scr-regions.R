@@ -1,21 +1,23 @@
 # Which cells of the fitted mesh lie in a region, and the other meshes that a fit may predict on.
 
-region_meshes <- function(model, region, call) {
-  check_object(region, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
-  if (!is.null(model$arguments$distance) || model_detector(model)$competition) {
-    abort_input(c(
-      "With {.arg distance} or capped detectors, detection is known only on the fitted mesh.",
-      i = "Give {.arg region} as polygons, or fit the model on a mesh that covers it."
-    ), call = call)
-  }
-  prediction_meshes(model, region, "region", call)
-}
-
 # Unlike a mesh to fit on, this one may lie anywhere.
 prediction_meshes <- function(model, mesh, arg, call) {
+  check_object(mesh, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), arg, call)
   mesh <- aligned_mesh(mesh, model$data, call)
   labels <- names(model$data$sessions)
   stats::setNames(by_session(mesh$sessions, labels, arg, call), labels)
+}
+
+# The `shares` of each session's cells that lie in `region`, and if that is a mesh its `meshes`.
+region_shares <- function(model, region, call) {
+  if (inherits(region, "mask")) {
+    region <- as_scr_mesh(region)
+  }
+  if (!inherits(region, "gannet_scr_mesh")) {
+    return(list(shares = shares_within_polygons(model, region, call)))
+  }
+  meshes <- prediction_meshes(model, region, "region", call)
+  list(shares = Map(shares_within_mesh, model_meshes(model), meshes), meshes = meshes)
 }
 
 # The share of each cell that a region covers, judged at 16 points in distinct rows and columns.
@@ -39,7 +41,8 @@ shares_within_mesh <- function(mesh, other) {
   covered_shares(mesh, function(dx, dy) square(mesh$cells$x + dx, mesh$cells$y + dy) %in% squares)
 }
 
-shares_within_polygons <- function(model, meshes, region, call) {
+shares_within_polygons <- function(model, region, call) {
+  meshes <- model_meshes(model)
   regions <- by_session(region, names(meshes), "region", call)
   polygons <- lapply(regions, region_polygons, model$data, call)
   shares <- Map(function(mesh, shapes) {
@@ -50,12 +53,13 @@ shares_within_polygons <- function(model, meshes, region, call) {
       is_in_runs(cell, cells_in_polygons(list(x = lattice$x + dx, y = lattice$y + dy), shapes))
     })
   }, meshes, polygons)
-  warn_uncovered(model, shares, meshes, vapply(polygons, polygons_area, 0) / 1e4)
+  warn_uncovered(model, shares, vapply(polygons, polygons_area, 0) / 1e4)
   shares
 }
 
 # `areas` has the hectares of the region in each session.
-warn_uncovered <- function(model, shares, meshes, areas) {
+warn_uncovered <- function(model, shares, areas) {
+  meshes <- model_meshes(model)
   covered <- vapply(shares, sum, 0) * vapply(meshes, `[[`, 0, "cell_area") / areas
   if (!isTRUE(all(covered >= 0.95))) {
     covered[is.na(covered)] <- 0

@@ -12,7 +12,7 @@ simulate_surveys <- function(model, points, call, keep = identity) {
   batches <- lapply(seq_along(rows), function(i) {
     list(points = points[rows[[i]], , drop = FALSE], seed = seeds[i], state = if (i == 1) state)
   })
-  # The call itself, since its frame would take all that it holds to the workers.
+  # Workers get the call and not its frame, which may hold a large fit.
   call <- if (is.environment(call)) rlang::error_call(call)[1] else call
   simulator <- scr_simulator(model, call)
   unlist(map_on_workers(batches, simulate_batch, simulator, keep, label = "Simulating",
@@ -31,7 +31,7 @@ simulate_batch <- function(batch, simulator, keep, backend) {
 }
 
 refit_surveys <- function(model, surveys, call) {
-  work <- total_work(list(scr_fit_work(model, "ml")), length(surveys))
+  work <- scr_total_work(list(scr_fit_work(model, "ml")), length(surveys))
   fits <- map_on_workers(surveys, refit_survey, model, label = "Refitting", call = call,
                          backend = choose_backend("auto", call = call, work = work))
   failed <- vapply(fits, is.character, NA)

@@ -1,7 +1,7 @@
 # Detections as a Poisson process of visits, of which each type of detector records some.
 
-# A source is one detector's slots of one kind. Its slots lie end to end on a line of weight, so
-# that a point on that line picks an occasion.
+# A source is a detector on those occasions when it has the same covariates. `starts` and `ends` are
+# cumulative efforts, from which a visit's occasion is drawn by inversion.
 slot_sources <- function(slots) {
   active <- which(slots$weight > 0)
   detector <- row(slots$weight)[active]
@@ -41,9 +41,9 @@ near_sources <- function(plan, cells, reach, point) {
   c(pick_rows(pairs, joined$left), list(source = joined$right))
 }
 
-# The same for point detectors, but a pair comes as often as it would visit at the `peak` hazard.
-# Where visits are rare, that is far fewer pairs than are within reach.
-sampled_sources <- function(plan, cells, peak, point) {
+# Candidate visits to point detectors at the `peak` hazard, for Lewis and Shedler's thinning. Where
+# visits are rare, there are far fewer of them than of pairs within reach.
+draw_candidate_visits <- function(plan, cells, peak, point) {
   weights <- plan$sources$weight
   source <- rep(seq_along(weights), stats::rpois(length(weights), peak * weights * length(cells)))
   animal <- sample.int(length(cells), length(source), TRUE)
@@ -57,12 +57,13 @@ sampled_sources <- function(plan, cells, peak, point) {
             which(is.finite(distance)))
 }
 
-# Visits at the larger of the naive and the learned rate. Each says whether it stands in each state.
-possible_visits <- function(model, plan, population, point, call) {
+# Visits at the larger of the naive and the learned hazard, with whether thinning keeps each of them
+# `if_naive` and `if_learned`.
+draw_visits <- function(model, plan, population, point, call) {
   detection <- core_detection(model)
-  predictors <- do.call(cbind, c(lapply(plan$sets, linear_predictor, point), 0)[1:3])
+  predictors <- detection_predictors(plan$sets, point)
   sources <- plan$sources
-  # No animal then loses more than one visit in a million.
+  # An animal makes under a millionth of a visit to all the detectors beyond this reach.
   negligible <- 1e-6 / sum(plan$nodes$weight * rowSums(plan$slots$weight)[plan$nodes$detector])
   reach <- max(call_core(cpp_scr_reaches(detection, predictors, negligible), call = call))
   variant <- variant_of(model, population)
@@ -72,7 +73,7 @@ possible_visits <- function(model, plan, population, point, call) {
   peak <- if (detection$is_probability) -stats::plogis(-peak, log.p = TRUE) else exp(peak)
   sampled <- plan$may_thin && peak * mean(sources$weight) < 1
   stack_columns(lapply(row_chunks(length(variant), width), function(chunk) {
-    pairs <- if (sampled) sampled_sources(plan, population$cell[chunk], peak, point) else
+    pairs <- if (sampled) draw_candidate_visits(plan, population$cell[chunk], peak, point) else
       near_sources(plan, population$cell[chunk], reach, point)
     animal <- chunk[pairs$animal]
     hazard <- function(state) {
@@ -104,7 +105,7 @@ simulate_captures <- function(model, plan, population, point, call) {
   if (length(population$cell) == 0 || is.null(plan$sets)) {
     return(list(animal = integer(), node = integer(), detector = integer(), occasion = integer()))
   }
-  visits <- possible_visits(model, plan, population, point, call)
+  visits <- draw_visits(model, plan, population, point, call)
   # Within an occasion, visits come in a random order.
   visits <- pick_rows(visits, sample.int(length(visits$animal)))
   response <- learned_response(model)

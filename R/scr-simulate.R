@@ -123,7 +123,7 @@ scr_simulator.gannet_scr_model <- function(model, call) {
   function(point) {
     truth <- true_populations(model, point, call)
     simulated <- Map(function(session, plan) {
-      population <- place_animals(model, plan, truth, call)
+      population <- draw_animals(model, plan, truth, call)
       captures <- simulate_captures(model, plan, population, point, call)
       list(size = length(population$cell),
            session = simulated_session(model, session, plan, population, captures, known_share))
@@ -152,9 +152,7 @@ simulation_plan <- function(model, number, places, call) {
     places = places[names(places) %in% c("cell_x", "cell_y", "distances", "paths")],
     nodes = detector_nodes(model$data$sessions[[number]], model$search_spacing),
     effort = model$data$sessions[[number]]$effort,
-    sets = if (sum(sizes) > 0) {
-      lapply(detection_parameters(model), parameter_rows, model = model, frame = frame, call = call)
-    }
+    sets = if (sum(sizes) > 0) detection_design_rows(model, frame, call)
   )
 }
 
@@ -186,7 +184,7 @@ true_populations <- function(model, point, call) {
   truth
 }
 
-place_animals <- function(model, plan, truth, call) {
+draw_animals <- function(model, plan, truth, call) {
   stack_columns(Map(function(stratum, animals, position) {
     size <- stats::rpois(1, truth$expected[stratum])
     pick <- function(weights) sample.int(length(weights), size, TRUE, weights)

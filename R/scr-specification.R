@@ -1,5 +1,5 @@
 # The flat specification that the core evaluates, and the `tables` that it is made from: those of
-# each stratum, and the design rows of each run of linear predictors (see src/core/scr/model.hpp).
+# each stratum, and the design rows of each run of linear predictors.
 
 # A model's `tables`, its `designs` with the `rows` of each, and its `typical_detection`. Designs
 # that the model already has are reused, so its coefficients keep their meaning.
@@ -24,13 +24,15 @@ compile_with_cells <- function(model, detection, call) {
   built$pmix <- mixture_design(model, call)
   built$resistance <- cell_design(model, "resistance", meshes, call)
   built <- built[names(model$formulas)]
-  shares <- c(0, stats::qlogis(model$fixed$pmix %||% 0.5))
+  fixed_mixture <- constant_rows(nrow(model$strata) * length(model$classes),
+                                 c(0, stats::qlogis(model$fixed$pmix %||% 0.5)))
   tables <- c(detection[c("sets", "capped_sites")], list(
     strata = with_resistance(detection$strata, built$resistance, call),
-    mixture = built$pmix$rows %||% constant_rows(nrow(model$strata) * length(model$classes), shares),
+    mixture = built$pmix$rows %||% fixed_mixture,
     resistance = identity_rows(built$resistance$design$names)
   ))
-  list(tables = with_cells(model, tables, meshes, built[[density]] %||% density_rows(model, meshes)),
+  surface <- built[[density]] %||% density_rows(model, meshes)
+  list(tables = with_mesh_tables(model, tables, meshes, surface),
        designs = lapply(built, `[[`, "design"), rows = lapply(built, `[[`, "rows"),
        typical_detection = detection$typical)
 }
@@ -51,7 +53,7 @@ take_design_rows <- function(rows, i) {
 }
 
 # A parameter's `design`, which is made unless the model has it, and its `rows` for `frame`.
-fitted_design <- function(model, parameter, frame, call, intercept = TRUE) {
+scr_design <- function(model, parameter, frame, call, intercept = TRUE) {
   design <- model$designs[[parameter]]
   if (!is.null(design)) {
     is_kept <- identical(design$basis$frame, frame)
@@ -66,7 +68,7 @@ fitted_design <- function(model, parameter, frame, call, intercept = TRUE) {
 }
 
 # The design rows of any parameter, whether estimated or fixed.
-parameter_rows <- function(model, parameter, frame, call = NULL) {
+scr_design_rows <- function(model, parameter, frame, call = NULL) {
   design <- model$designs[[parameter]]
   if (!is.null(design)) {
     return(design_rows(design, frame[design$variables], call))
@@ -79,14 +81,14 @@ cell_design <- function(model, parameter, meshes, call) {
   if (!is.null(model$formulas[[parameter]])) {
     cells <- cell_frame(model, parameter, meshes, call)
     intercept <- parameter == density_name(model) && !model$conditional
-    c(fitted_design(model, parameter, cells$frame, call, intercept), cells["stratum"])
+    c(scr_design(model, parameter, cells$frame, call, intercept), cells["stratum"])
   }
 }
 
 # Log density on any meshes: its design `rows`, and the `stratum` of each.
 density_rows <- function(model, meshes, call = NULL) {
   cells <- cell_frame(model, density_name(model), meshes, call)
-  list(rows = parameter_rows(model, density_name(model), cells$frame, call),
+  list(rows = scr_design_rows(model, density_name(model), cells$frame, call),
        stratum = cells$stratum)
 }
 
@@ -97,7 +99,7 @@ mixture_design <- function(model, call) {
     shared <- stratum_values(model, variables_of_kind(model$variables$pmix, "stratum"), call)
     frame <- pick_rows(shared, rep(seq_len(strata), each = length(model$classes)))
     frame[[model$mixture]] <- rep(factor(model$classes, model$classes), strata)
-    built <- fitted_design(model, "pmix", new_frame(frame), call, intercept = FALSE)
+    built <- scr_design(model, "pmix", new_frame(frame), call, intercept = FALSE)
     built$rows <- lapply(built$rows, `*`, as.integer(frame[[model$mixture]]) > 1)
     built
   }
@@ -153,23 +155,23 @@ detection_tables <- function(model, call) {
     }
     piece$stratum
   }, pieces, split(set, factor(places$stratum[used], seq_along(pieces))))
-  c(set_designs(model, frame, first, call), list(
+  c(detection_designs(model, frame, first, call), list(
     strata = strata, typical = typical_rows(frame, detection_variables(model)),
     capped_sites = pick_rows(places[c("stratum", "site")], if (!is.null(capped)) first)
   ))
 }
 
-set_designs <- function(model, frame, sets, call) {
+detection_designs <- function(model, frame, sets, call) {
   parameters <- stats::setNames(nm = detection_parameters(model))
   built <- lapply(parameters[parameters %in% names(model$formulas)], function(parameter) {
     own <- frame[names(model$variables[[parameter]])]
     ids <- row_ids(own, nrow(frame))
     distinct <- new_frame(pick_rows(own, first_rows(ids)), max(ids))
-    c(fitted_design(model, parameter, distinct, call), list(of_set = ids[sets]))
+    c(scr_design(model, parameter, distinct, call), list(of_set = ids[sets]))
   })
   rows <- lapply(parameters, function(parameter) {
     own <- built[[parameter]]
-    if (is.null(own)) parameter_rows(model, parameter, new_frame(list(), length(sets))) else
+    if (is.null(own)) scr_design_rows(model, parameter, new_frame(list(), length(sets))) else
       take_design_rows(own$rows, own$of_set)
   })
   list(built = built, sets = unname(c(rows, list(constant_rows(length(sets), 0)))[1:3]))
@@ -177,7 +179,7 @@ set_designs <- function(model, frame, sets, call) {
 
 # The tables on these meshes. Each stratum's mean row gives its density, and the columns that vary
 # about that mean give the surface.
-with_cells <- function(model, tables, meshes, density) {
+with_mesh_tables <- function(model, tables, meshes, density) {
   x <- cbind(density$rows$matrix, density$rows$offset)
   stratum <- density$stratum
   varies <- colSums(x != x[match(stratum, stratum), , drop = FALSE]) > 0

@@ -84,7 +84,7 @@ test_that("a card must repay its start and its requests", {
   expect_identical(chosen_for(work(16, 1e4)), "cuda")
   expect_identical(chosen_for(work(16, 2e4)), "cpu")
   expect_identical(chosen_for(work(10, 0)), "cpu")
-  expect_identical(chosen_for(total_work(list(work(4, 0), work(1, 0)), 3)), "cuda")
+  expect_identical(chosen_for(scr_total_work(list(work(4, 0), work(1, 0)), 3)), "cuda")
   withr::local_options(gannet.gpu_speed = 100)
   expect_identical(chosen_for(work(16, 2e4)), "cuda")
 })

@@ -101,3 +101,16 @@ test_that("grids that lie far apart cost no more than their own cells", {
   expect_identical(summary(far$mesh)$cells, summary(near$mesh)$cells)
   expect_equal(log_likelihood(far, near$start), log_likelihood(near, near$start))
 })
+
+test_that("the nearest cell is the one that a search of all would find first", {
+  withr::local_seed(1)
+  cells <- expand.grid(x = 5e6 + 1:60, y = 1:60)[sample.int(3600, 2500), ]
+  # Ties on the lattice, scattered places, repeats of one place, and places far outside.
+  places <- list(x = 5e6 + c(sample(120, 500, TRUE) / 2, runif(500, 0, 60), rep(7, 50), 1e4 + 1:50),
+                 y = c(sample(120, 500, TRUE) / 2, runif(500, 0, 60), rep(9, 50), -3e3 * 1:50))
+  squared <- Map(function(x, y) (cells$x - x)^2 + (cells$y - y)^2, places$x, places$y)
+  expect_identical(nearest_cells(places, cells), list(
+    cell = vapply(squared, which.min, 0L), distance = sqrt(vapply(squared, min, 0))
+  ))
+  expect_length(nearest_cells(pick_rows(places, 0), cells)$cell, 0)
+})

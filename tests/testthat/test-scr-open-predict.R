@@ -179,7 +179,7 @@ test_that("open fits draw every plot, and a rate spans its interval", {
   withr::local_pdf(NULL)
   before <- graphics::par("mar", "mfrow")
   for (kind in c("drift", "conditional")) {
-    for (type in c(prediction_types(open_study(kind)$model), "coefficients")) {
+    for (type in c(scr_prediction_types(open_study(kind)$model), "coefficients")) {
       plot(open_study(kind)$fit, type)
     }
   }

@@ -23,7 +23,7 @@ test_that("centres move as the plain model's matrices say", {
     chances <- open_moves(case, list(move = as.list(natural)), 3)
     # A corner, the end of a row, and the lake's shore.
     for (from in c(1, 12, 63)) {
-      counts <- tabulate(moved_cells(model, point, 3, rep(from, 5000), rep(1, 5000), NULL),
+      counts <- tabulate(draw_moves(model, point, 3, rep(from, 5000), rep(1, 5000), NULL),
                          ncol(chances))
       limits <- binomial_band(5000, chances[from, ], 1e-6)
       expect_true(all(counts >= limits[, 1] & counts <= limits[, 2]), label = settings$movement)
@@ -113,7 +113,7 @@ test_that("a Cormack-Jolly-Seber simulation keeps first records, and draws centr
     share * open_record(case, class$hazards[[1]], 1, open_captures(case, id)[[1]])
   }, world$classes, world$shares)
   withr::local_seed(1)
-  start <- release_starter(study$model, NULL)
+  start <- cjs_release_sampler(study$model, NULL)
   drawn <- replicate(1000, with(start(rbind(coef(study$fit))), cell[5] + 144 * (class[5] - 1)))
   limits <- binomial_band(1000, c(proportions(joint)), 1e-6)
   expect_true(all(tabulate(drawn, 288) >= limits[, 1] & tabulate(drawn, 288) <= limits[, 2]))

@@ -181,3 +181,21 @@ test_that("coefficients that cannot be simulated are refused", {
   expect_refused(simulate(model, 0, parameters = beta), "`nsim` must be")
   expect_refused(simulate(study("plain")$fit, parameters = beta), "`parameters` is not used")
 })
+
+test_that("each type of detector records the visits that its record describes", {
+  # Animal 1 comes twice to detector 1 and then to 2. Animal 2 comes to 1 and then to 2.
+  visits <- list(animal = c(1, 1, 1, 2, 2), detector = c(1, 1, 2, 1, 2), occasion = rep(1, 5))
+  wanted <- list(multi = c(1, 4), single = c(1, 5), proximity = c(1, 3:5), count = 1:5,
+                 capped = c(1, 3), polygon = 1:5, polygonX = c(1, 4), transect = 1:5,
+                 transectX = c(1, 4))
+  expect_equal(lapply(detector_types, function(type) type$recorded(visits)), wanted)
+  for (name in names(wanted)) {
+    kept <- pick_rows(visits, wanted[[name]])
+    expect_identical(
+      unlist(detector_type(name)[c("counts", "exclusive", "holds_one")]),
+      c(counts = anyDuplicated(row_ids(kept)) > 0, exclusive = !anyDuplicated(kept$animal),
+        holds_one = !anyDuplicated(kept$detector)),
+      label = name
+    )
+  }
+})

@@ -1,22 +1,22 @@
-# The numbers really alive, given the data. A mark is an extra hazard in one session, which no
-# animal met. It multiplies the likelihood of any course of events by exp(-mark * N), where N is the
-# number alive. So the likelihood's slope in a mark is minus the mean of N.
+# The numbers really alive given the data, by exponential tilting. A tilt is an extra hazard in one
+# session, at which no animal was detected. It multiplies the likelihood by the posterior mean of
+# exp(-tilt * N), where N is the number alive. So the log-likelihood's derivative by it is -E[N].
 
-# The specification with a further coefficient for each session: its mark, or where only these
-# `shares` of the cells are marked, the logarithm of it. `point` gives any resistance.
-marked_specification <- function(model, shares, point) {
+# The specification with a further coefficient for each session: its tilt, or where only these
+# `shares` of the cells are tilted, the logarithm of it. `point` gives any resistance.
+tilted_specification <- function(model, shares, point) {
   tables <- scr_tables(model)
   sessions <- nrow(model$strata)
-  marks <- identity_rows(sprintf("mark %d", seq_len(sessions)))
-  model$start[colnames(marks$matrix)] <- 0
+  tilts <- identity_rows(sprintf("tilt %d", seq_len(sessions)))
+  model$start[colnames(tilts$matrix)] <- 0
   if (is.null(shares)) {
-    tables$open_runs$marks <- marks
+    tables$open_runs$tilts <- tilts
     return(scr_specification(model, tables = tables))
   }
-  tables$strata[[1]] <- marked_stratum(tables, shares, point)
+  tables$strata[[1]] <- tilted_stratum(tables, shares, point)
   # These shapes are 1 at no distance.
   shape <- if (model$detectfn == "HAN") -30 else 0
-  added <- list(marks, constant_rows(sessions, 0), constant_rows(sessions, shape))
+  added <- list(tilts, constant_rows(sessions, 0), constant_rows(sessions, shape))
   tables$sets <- Map(function(a, b) {
     x <- rbind(cbind(a$matrix, matrix(0, nrow(a$matrix), ncol(b$matrix))),
                cbind(matrix(0, nrow(b$matrix), ncol(a$matrix)), b$matrix))
@@ -24,13 +24,13 @@ marked_specification <- function(model, shares, point) {
          offset = c(a$offset, b$offset))
   }, tables$sets, added)
   tables$resistance <- identity_rows(NULL)
-  # The marks are so small that they would be skipped.
+  # The tilts are so small that they would be skipped.
   replace(scr_specification(model, tables = tables), "tolerance", 0)
 }
 
-# Each session's cells with one share get a detector that is no distance from them, and out of reach
-# of all others. Those make a field, which joins every exposure of that session.
-marked_stratum <- function(tables, shares, point) {
+# The tilt is the hazard of imaginary detectors: one for each session and distinct share, at no
+# distance from the cells with that share and out of reach of the rest.
+tilted_stratum <- function(tables, shares, point) {
   own <- tables$strata[[1]]
   weights <- lapply(shares, function(share) union(1, setdiff(share, 0)))
   session <- rep(seq_along(weights), lengths(weights))
@@ -44,10 +44,10 @@ marked_stratum <- function(tables, shares, point) {
     owner = own$field_count + session, site = length(own$site_x) + seq_along(session),
     set = length(tables$sets[[1]]$offset) + session, weight = unlist(weights, use.names = FALSE)
   )))
-  marked <- c(tables$open$records$primary, rep_len(seq_along(shares), length(own$totals)))
+  tilted <- c(tables$open$records$primary, rep_len(seq_along(shares), length(own$totals)))
   own$sum_parts <- stack_columns(list(own$sum_parts, list(
-    owner = c(own$exposures, own$totals), field = own$field_count + marked,
-    weight = rep(1, length(marked))
+    owner = c(own$exposures, own$totals), field = own$field_count + tilted,
+    weight = rep(1, length(tilted))
   )))
   own$field_count <- own$field_count + length(shares)
   own$site_x <- c(own$site_x, rep(own$site_x[1], length(session)))
@@ -59,39 +59,39 @@ marked_stratum <- function(tables, shares, point) {
 # that of the derived superpopulation.
 realised_means <- function(fit, points, shares, call) {
   model <- fit$model
-  # A mark this small lowers the mean by 1e-11 of the variance.
-  mark <- if (is.null(shares)) 0 else -25
-  marks <- ncol(points) + seq_len(nrow(model$strata))
+  # A tilt this small lowers the mean by 1e-11 of the variance.
+  tilt <- if (is.null(shares)) 0 else -25
+  tilts <- ncol(points) + seq_len(nrow(model$strata))
   ids <- row_ids(matrix_columns(points))
-  points <- cbind(points[first_rows(ids), , drop = FALSE], matrix(mark, max(ids), length(marks)))
+  points <- cbind(points[first_rows(ids), , drop = FALSE], matrix(tilt, max(ids), length(tilts)))
   resistance <- if (!is.null(shares)) model$designs$resistance$names
   groups <- row_ids(matrix_columns(points[, resistance, drop = FALSE]), nrow(points))
-  backend <- results_backend(fit, scr_work(model, nrow(points), TRUE), call)
-  means <- matrix(0, nrow(points), length(marks))
+  backend <- scr_results_backend(fit, scr_work(model, nrow(points), TRUE), call)
+  means <- matrix(0, nrow(points), length(tilts))
   for (rows in split(seq_along(groups), groups)) {
     own <- points[rows, , drop = FALSE]
-    specification <- marked_specification(model, shares, own)
+    specification <- tilted_specification(model, shares, own)
     result <- call_core(cpp_evaluate(specification, backend, own, TRUE, report),
                         "Counting animals", call)
-    means[rows, ] <- -result$gradient[, marks] / exp(mark)
+    means[rows, ] <- -result$gradient[, tilts] / exp(tilt)
     means[rows[!is.finite(result$value)], ] <- NA
   }
   means[ids, , drop = FALSE]
 }
 
 # Sessions by animals, at the estimate: the chance that each is `alive`, and the number that it
-# stands for that are alive and `never_seen`. Each is linear in exp(-mark), so one mark gives it.
+# stands for that are alive and `never_seen`. Each is linear in exp(-tilt), so one tilt gives it.
 realised_parts <- function(fit, shares, call) {
-  mark <- 1e-4
+  tilt <- 1e-4
   sessions <- nrow(fit$model$strata)
   point <- rbind(stats::coef(fit))
-  marks <- rbind(0, diag(mark, sessions))
-  points <- cbind(point[rep(1, nrow(marks)), , drop = FALSE],
-                  if (is.null(shares)) marks else pmax(log(marks), -35))
+  tilts <- rbind(0, diag(tilt, sessions))
+  points <- cbind(point[rep(1, nrow(tilts)), , drop = FALSE],
+                  if (is.null(shares)) tilts else pmax(log(tilts), -35))
   described <- describe_points(fit, points, call, NULL,
-                               marked_specification(fit$model, shares, point))
+                               tilted_specification(fit$model, shares, point))
   change <- function(x) sweep(x[-1, , drop = FALSE], 2, x[1, ])
   log_chances <- log(described$animal_chances)
-  alive <- expm1(change(described$animal_values + log_chances)) / expm1(-mark)
-  list(alive = pmin(pmax(alive, 0), 1), never_seen = -expm1(change(log_chances)) / expm1(-mark))
+  alive <- expm1(change(described$animal_values + log_chances)) / expm1(-tilt)
+  list(alive = pmin(pmax(alive, 0), 1), never_seen = -expm1(change(log_chances)) / expm1(-tilt))
 }
