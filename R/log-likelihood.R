@@ -16,11 +16,8 @@
 #'   impossible or are too extreme to compute with. The gradient is a named vector for a vector, and
 #'   otherwise a matrix.
 #' @examples
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 #' log_likelihood(model, log(c(D = 0.01, lambda0 = 0.2, sigma = 600)), gradient = TRUE)
 #' @export

@@ -3,18 +3,24 @@
 check_fit.gannet_scr_fit <- function(fit, ..., replicates = 200, # nolint: object_name_linter.
                                      seed = fit$seed) {
   check_dots_unused(..., .aliases = c(nsim = "replicates"))
-  call <- rlang::current_env()
-  check_replicates(replicates, call)
-  seed <- checked_seed(seed)
-  predictive <- if (replicates > 0) with_seed(seed, predictive_statistics(fit, replicates, call))
-  new_scr_check(fit, c(mesh_checks(fit, call), predictive_checks(predictive, scr_advice)),
-                predictive)
+  statistics <- function(survey) {
+    list(scalars = c(survey_statistics(survey), grouping_statistics(survey)))
+  }
+  new_scr_check(fit, replicates, seed, statistics, scr_advice, list(), rlang::current_env())
 }
 
-# The checks of the method of fitting, and then the model's `own`.
-new_scr_check <- function(fit, own, predictive) {
-  general <- if (fit$method == "ml") scr_ml_checks(fit) else scr_posterior_checks(fit)
-  new_check(c(general, own), predictive)
+# The checks of the method of fitting, of the mesh, the population's `own`, and of `statistics`.
+new_scr_check <- function(fit, replicates, seed, statistics, advice, own, call) {
+  check_replicates(replicates, call)
+  seed <- checked_seed(seed, call)
+  predictive <- if (replicates > 0) {
+    with_seed(seed, predictive_statistics(fit, replicates, statistics, call))
+  }
+  new_check(c(
+    if (fit$method == "ml") scr_ml_checks(fit) else scr_posterior_checks(fit),
+    mesh_checks(fit, call), own, predictive_checks(predictive, advice),
+    unname(Map(profile_check, names(predictive$profiles), predictive$profiles))
+  ), predictive)
 }
 
 scr_ml_checks <- function(fit) {

@@ -69,11 +69,17 @@ survey_statistics <- function(survey) {
   ), names(predictive_advice))
 }
 
-predictive_statistics <- function(fit, replicates, call) {
-  statistics <- function(survey) c(survey_statistics(survey), grouping_statistics(survey))
-  observed <- statistics(fit$model$data)
-  simulated <- do.call(rbind, simulate_surveys(fit$model, replicate_points(fit, replicates), call,
-                                               statistics))
-  usable <- is.finite(observed) & colSums(is.finite(simulated)) > 0
-  list(observed = observed[usable], simulated = simulated[, usable, drop = FALSE])
+# `statistics(survey)` gives `scalars`, and perhaps vectors of counts called `profiles`. Each of
+# those becomes a matrix with a row for each survey, the real one first.
+predictive_statistics <- function(fit, replicates, statistics, call) {
+  model <- fit$model
+  surveys <- c(list(statistics(model$data)),
+               simulate_surveys(model, replicate_points(fit, replicates), call, statistics))
+  scalars <- do.call(rbind, lapply(surveys, `[[`, "scalars"))
+  profiles <- bind_pieces(lapply(surveys, `[[`, "profiles"))
+  given <- if (is_cjs(model)) c("animals seen", "new animals by session")
+  usable <- is.finite(scalars[1, ]) & colSums(is.finite(scalars)) > 1 &
+    !colnames(scalars) %in% given
+  c(list(observed = scalars[1, usable], simulated = scalars[-1, usable, drop = FALSE]),
+    if (length(profiles) > 0) list(profiles = profiles[!names(profiles) %in% given]))
 }

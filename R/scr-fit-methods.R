@@ -26,11 +26,8 @@
 #'   `tidy()` returns a data frame with a row for each `term`, and `glance()` one with a single row.
 #'   `nobs()` is the number of animals seen. The rest return what R's own methods do.
 #' @examples
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 #' estimate <- fit(model, method = "ml")
 #' summary(estimate, per = "100km2")

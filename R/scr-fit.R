@@ -43,11 +43,8 @@
 #' @return A [fit][gannet-package], of class `gannet_scr_fit`. See [summary.gannet_scr_fit()],
 #'   [abundance()], [predict.gannet_scr_fit()] and [as_draws.gannet_fit()].
 #' @examples
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 #' fit(model, method = "ml")
 #' fit(model, draws = 500, seed = 1)

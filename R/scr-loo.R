@@ -18,11 +18,8 @@
 #'   `as.data.frame(survey, what = "animals")`. In an open population each comes once, where it
 #'   first appears there.
 #' @examplesIf requireNamespace("loo", quietly = TRUE)
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 #' loo::loo(fit(model, draws = 250, seed = 1))
 #' @exportS3Method loo::loo

@@ -187,16 +187,12 @@ fill_mesh_session <- function(session, fill, call) {
     return(new_mesh_session(lapply(cells, `[`, complete), session$cell_area, session$spacing,
                             session$buffer))
   }
+  need_package("sf", "for `fill = \"nearest\"`", call)
+  points <- sf::st_geometry(sf::st_as_sf(session$cells[c("x", "y")], coords = 1:2))
   for (name in names(gaps)[vapply(gaps, any, NA)]) {
     gap <- gaps[[name]]
-    cells[[name]][gap] <- cells[[name]][!gap][nearest_known(cells$x, cells$y, gap, call)]
+    cells[[name]][gap] <- cells[[name]][!gap][sf::st_nearest_feature(points[gap], points[!gap])]
   }
   session$cells <- new_frame(cells)
   session
-}
-
-nearest_known <- function(x, y, gap, call) {
-  need_package("sf", "for `fill = \"nearest\"`", call)
-  points <- sf::st_geometry(sf::st_as_sf(data.frame(x, y), coords = 1:2))
-  sf::st_nearest_feature(points[gap], points[!gap])
 }

@@ -29,11 +29,8 @@
 #'   [scr_open_model()] needs.
 #' @return A mesh, of class `gannet_scr_mesh`. See [summary.gannet_scr_mesh()] for its methods.
 #' @examples
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' mesh <- scr_mesh(survey, buffer = 3000, spacing = 300)
 #' mesh
 #' plot(mesh, data = survey)
@@ -192,13 +189,18 @@ cells_near_transects <- function(lattice, vertices, buffer) {
 }
 
 # The mesh of each session of `data`, in its order.
-mesh_for_sessions <- function(mesh, data, call = rlang::caller_env()) {
+session_meshes <- function(mesh, data, arg = "mesh", call = NULL) {
   labels <- names(data$sessions)
-  sessions <- stats::setNames(by_session(mesh$sessions, labels, "mesh", call), labels)
-  for (i in seq_along(labels)) {
-    check_mesh_overlap(sessions[[i]]$cells, data$sessions[[i]]$detectors, labels[i], call)
+  stats::setNames(by_session(mesh$sessions, labels, arg, call), labels)
+}
+
+# The same, if each lies near its detectors.
+mesh_for_sessions <- function(mesh, data, call = rlang::caller_env()) {
+  meshes <- session_meshes(mesh, data, "mesh", call)
+  for (label in names(meshes)) {
+    check_mesh_overlap(meshes[[label]]$cells, data$sessions[[label]]$detectors, label, call)
   }
-  sessions
+  meshes
 }
 
 # A mesh in the wrong units, or another site's, lies further off than it is wide.

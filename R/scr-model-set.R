@@ -29,11 +29,8 @@
 #'   `movement`, its `formulas`, `df`, `logLik`, `AIC`, `AICc`, the criterion's `delta`, and the
 #'   `weight`. `predict()` and [abundance()] return what they do for one fit.
 #' @examples
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' plain <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 #' models <- model_set(plain, trend = update(plain, formulas = list(D ~ x)))
 #' models

@@ -62,9 +62,32 @@ scr_parameter_scales.gannet_scr_model <- function(model, meshes) {
   list(guesses = moment_guesses(model, meshes), priors = intercept_priors(model, meshes))
 }
 
+# The guess is a steady population, of which three in four survive each interval. Rates follow the
+# unit of the intervals.
 #' @export
 scr_parameter_scales.gannet_scr_open_model <- function(model, meshes) {
-  open_parameter_scales(model, meshes, NextMethod())
+  closed <- NextMethod()
+  interval <- mean(model$open$intervals)
+  # What `move.a` is divided by, to give a typical move in a typical interval.
+  duration <- if (model$open$movement == "diffusion") sqrt(interval) else 1
+  habitat_sd <- stats::sd(model$open$habitat %||% 0:1)
+  phi <- 0.75^(1 / interval)
+  entrants <- 1 + 0.25 * length(model$open$intervals)
+  rounded <- function(centre, sd) c(log(signif(centre, 2)), signif(sd, 2))
+  list(
+    guesses = c(closed$guesses, list(
+      phi = stats::qlogis(phi), b = log(0.25), f = log1p(-phi), lambda = 0,
+      superD = if (!model$conditional) closed$guesses$D + log(entrants), move.b = log(2), drift = 0,
+      move.a = log(max(exp(closed$guesses$sigma), cell_sides(meshes)) / duration)
+    )),
+    priors = c(closed$priors, list(
+      superD = closed$priors$D, phi = c(stats::qlogis(0.5^(1 / interval)), pi / sqrt(3)),
+      b = c(-1, 2), f = rounded(0.3 / interval, 1.5), lambda = rounded(1, 0.7 / interval),
+      move.a = rounded(exp(closed$priors$sigma[1]) / duration, 1.5), move.b = rounded(2, 1),
+      drift = c(0, signif(2 / habitat_sd, 2))
+    )),
+    steps = list(lambda = 1 / interval, drift = 1 / habitat_sd)
+  )
 }
 
 moment_guesses <- function(model, meshes) {

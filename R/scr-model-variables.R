@@ -189,7 +189,7 @@ key_values <- function(model, stratum, slots, animals, keys) {
 cell_frame <- function(model, parameter, meshes, call = NULL) {
   kinds <- model$variables[[parameter]]
   names <- variables_of_kind(kinds, "cell")
-  own <- by_session(model$mesh$sessions, names(model$data$sessions), "mesh", call)
+  own <- model_meshes(model)
   values <- lapply(seq_along(meshes), function(i) {
     lapply(stats::setNames(nm = names), cell_column, meshes[[i]]$cells, own[[i]]$mean_sd,
            names(meshes)[i], call)

@@ -110,11 +110,8 @@ scr_model_aliases <- c(
 #' @return A model, of class `gannet_scr_model`. It is a plain list that can be saved. See
 #'   [summary.gannet_scr_model()] for its methods.
 #' @examples
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' mesh <- scr_mesh(survey, buffer = 3000, spacing = 400)
 #' scr_model(survey, mesh, detectfn = "HHN", formulas = list(D ~ x, lambda0 ~ bk),
 #'           priors = list(sigma ~ dlnorm(log(700), 0.5)))

@@ -5,14 +5,8 @@
 check_fit.gannet_scr_open_fit <- function(fit, ..., # nolint: object_name_linter.
                                           replicates = 200, seed = fit$seed) {
   check_dots_unused(..., .aliases = c(nsim = "replicates"))
-  call <- rlang::current_env()
-  check_replicates(replicates, call)
-  seed <- checked_seed(seed)
-  predictive <- if (replicates > 0) with_seed(seed, open_predictive(fit, replicates, call))
-  own <- c(mesh_checks(fit, call), radius_checks(fit),
-           predictive_checks(predictive, utils::modifyList(scr_advice, open_advice)),
-           Map(profile_check, names(predictive$profiles), predictive$profiles))
-  new_scr_check(fit, unname(own), predictive)
+  new_scr_check(fit, replicates, seed, open_statistics, utils::modifyList(scr_advice, open_advice),
+                radius_checks(fit), rlang::current_env())
 }
 
 radius_checks <- function(fit) {
@@ -109,21 +103,6 @@ session_shift <- function(rows) {
   animal <- rows$animal[first_rows(record)]
   step <- function(axis) diff((total(rows[[axis]]) / total(1))[order(animal)])
   sqrt(mean((step("x")^2 + step("y")^2)[diff(sort(animal)) == 0]))
-}
-
-# As predictive_statistics(). Each of the `profiles` is a matrix with a row for each survey, the
-# real one first.
-open_predictive <- function(fit, replicates, call) {
-  model <- fit$model
-  surveys <- c(list(open_statistics(model$data)),
-               simulate_surveys(model, replicate_points(fit, replicates), call, open_statistics))
-  scalars <- do.call(rbind, lapply(surveys, `[[`, "scalars"))
-  profiles <- bind_pieces(lapply(surveys, `[[`, "profiles"))
-  given <- if (is_cjs(model)) c("animals seen", "new animals by session")
-  usable <- is.finite(scalars[1, ]) & colSums(is.finite(scalars)) > 1 &
-    !colnames(scalars) %in% given
-  list(observed = scalars[1, usable], simulated = scalars[-1, usable, drop = FALSE],
-       profiles = profiles[!names(profiles) %in% given])
 }
 
 # Freeman and Tukey's distance from the mean of all the surveys. Only a large one is a fault.

@@ -5,6 +5,8 @@
 # * `parameters`: all but pmix and resistance, in the order of the coefficients.
 # * `density`, `rates`: the name of its density, and those of the parameters that vary by interval.
 # * `times`: the variables of time that formulas may use, with what each varies with.
+# * `hcov_counts`: the core's term for the number seen, for maximum likelihood with `hcov`.
+# * `has_superpopulation`: whether its density is that of all animals ever present.
 # * `predictions`: the types of predict() that it adds.
 # * `kind`: what two models must share for their likelihoods to be compared.
 # * `hints`, `units`, `wider_mesh`: words for messages.
@@ -17,7 +19,7 @@ population_traits.gannet_scr_model <- function(model) {
   list(
     fields = scr_model_fields, parameters = c("D", detection_parameters(model)), density = "D",
     times = c(of_kind("occasion", c("t", "T")), of_kind("response", learned_responses)),
-    wider_mesh = "give `region` as"
+    hcov_counts = "poisson as secr", has_superpopulation = FALSE, wider_mesh = "give `region` as"
   )
 }
 
@@ -32,7 +34,8 @@ population_traits.gannet_scr_open_model <- function(model) {
     parameters = c(detection[1], "phi", recruitment, "superD"[!is_cjs(model)], detection[2],
                    movement, detection[-(1:2)]),
     density = "superD", rates = c("phi", recruitment, movement),
-    times = of_kind("stratum", c("t", "T", "Time")), predictions = "demography",
+    times = of_kind("stratum", c("t", "T", "Time")), hcov_counts = "poisson",
+    has_superpopulation = TRUE, predictions = "demography",
     # A Cormack-Jolly-Seber model conditions on first records, which the order of sessions decides.
     kind = list(if (is_cjs(model)) names(model$data$sessions)),
     hints = list(recruitment = "`recruitment` chooses one of b, f and lambda.",
@@ -59,8 +62,7 @@ has_groups <- function(model) {
 }
 
 model_meshes <- function(model) {
-  labels <- names(model$data$sessions)
-  stats::setNames(by_session(model$mesh$sessions, labels, "mesh", NULL), labels)
+  session_meshes(model$mesh, model$data)
 }
 
 session_animal_counts <- function(data) {
@@ -93,25 +95,6 @@ core_animals.gannet_scr_open_model <- function(model) {
   labels <- names(model$data$sessions)
   list(row = seq_len(animals_seen(model)), animal = model$animals$animal,
        session = factor(labels, labels)[sighting_sessions(model, last = TRUE)])
-}
-
-# The core's name for the likelihood's term for the number of animals seen.
-count_model <- function(model, method) {
-  UseMethod("count_model")
-}
-
-#' @export
-count_model.gannet_scr_model <- function(model, method) {
-  if (model$conditional) {
-    if (is.null(model$formulas$D)) "conditional" else "relative"
-  } else {
-    if (method == "ml" && !is.null(model$hcov)) "poisson as secr" else "poisson"
-  }
-}
-
-#' @export
-count_model.gannet_scr_open_model <- function(model, method) {
-  if (model$conditional) "conditional" else "poisson"
 }
 
 # The tables of the sessions as closed populations, in which the core can sum detection over any

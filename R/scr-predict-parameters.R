@@ -124,23 +124,9 @@ mixture_logits <- function(model, frame, points, call) {
 
 # A conditional fit's mean density: that of each session, or of an open one's superpopulation.
 derived_density <- function(fit, level, hectares, call) {
-  UseMethod("derived_density")
-}
-
-#' @export
-derived_density.gannet_scr_open_fit <- function(fit, level, hectares, call) {
-  expected <- superpopulation_estimates(fit, level, call)[[1]][estimate_columns]
-  list(frame = new_frame(list(), 1),
-       estimates = per_area(expected, hectares / mesh_areas(model_meshes(fit$model))[[1]]))
-}
-
-#' @export
-derived_density.gannet_scr_fit <- function(fit, level, hectares, call) {
-  table <- abundance(fit, level = level)
+  table <- abundance_table(fit, NULL, level, population_traits(fit$model)$has_superpopulation, call)
   table <- table[table$type == "expected", ]
-  list(
-    frame = if (nrow(table) > 1) table["session"] else new_frame(list(), 1),
-    estimates = per_area(table[estimate_columns],
-                         hectares / unname(mesh_areas(model_meshes(fit$model))))
-  )
+  areas <- unname(mesh_areas(model_meshes(fit$model)))[seq_len(nrow(table))]
+  list(frame = if (nrow(table) > 1) table["session"] else new_frame(list(), 1),
+       estimates = per_area(table[estimate_columns], hectares / areas))
 }

@@ -3,9 +3,7 @@
 # Unlike a mesh to fit on, this one may lie anywhere.
 prediction_meshes <- function(model, mesh, arg, call) {
   check_object(mesh, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), arg, call)
-  mesh <- aligned_mesh(mesh, model$data, call)
-  labels <- names(model$data$sessions)
-  stats::setNames(by_session(mesh$sessions, labels, arg, call), labels)
+  session_meshes(aligned_mesh(mesh, model$data, call), model$data, arg, call)
 }
 
 # The `shares` of each session's cells that lie in `region`, and if that is a mesh its `meshes`.
@@ -44,7 +42,17 @@ shares_within_mesh <- function(mesh, other) {
 shares_within_polygons <- function(model, region, call) {
   meshes <- model_meshes(model)
   regions <- by_session(region, names(meshes), "region", call)
-  polygons <- lapply(regions, region_polygons, model$data, call)
+  polygons <- lapply(regions, function(own) {
+    if (!inherits(own, c("data.frame", "matrix", "sfc", "sfg", "SpatVector", "Spatial"))) {
+      abort_input(c(
+        "{.arg region} must be polygons or a mesh, not {describe_value(own)}.",
+        i = "Give sf or terra polygons, or a data frame of vertices.",
+        i = "For a raster, set the cells outside the region to NA, and give it to
+             {.fn as_scr_mesh}."
+      ), call = call)
+    }
+    habitat_polygons(own, model$data, call, "region")
+  })
   shares <- Map(function(mesh, shapes) {
     lattice <- lapply(mesh$cells[c("x", "y")], function(v) sort(unique(v)))
     column <- match(mesh$cells$x, lattice$x)
@@ -70,17 +78,6 @@ warn_uncovered <- function(model, shares, areas) {
                 population_traits(model)$wider_mesh, "a mesh that has it.")
     )
   }
-}
-
-region_polygons <- function(region, data, call) {
-  if (!inherits(region, c("data.frame", "matrix", "sfc", "sfg", "SpatVector", "Spatial"))) {
-    abort_input(c(
-      "{.arg region} must be polygons or a mesh, not {describe_value(region)}.",
-      i = "Give sf or terra polygons, or a data frame of vertices.",
-      i = "For a raster, set the cells outside the region to NA, and give it to {.fn as_scr_mesh}."
-    ), call = call)
-  }
-  habitat_polygons(region, data, call, "region")
 }
 
 polygons_area <- function(polygons) {

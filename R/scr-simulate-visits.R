@@ -16,29 +16,30 @@ slot_sources <- function(slots) {
   )
 }
 
-# The animals and nodes within `reach` of each other.
-near_pairs <- function(places, nodes, cells, reach, point) {
-  distances <- tabled_distances(places, point)
-  if (!is.null(distances)) {
-    distances <- distances[cells, , drop = FALSE]
-    near <- distances <= min(reach, 1e30)
-    return(list(animal = row(near)[near], node = col(near)[near], distance = distances[near]))
-  }
-  x <- places$cell_x[cells]
-  by_x <- order(nodes$x)
-  before <- findInterval(x - reach, nodes$x[by_x], left.open = TRUE)
-  sizes <- findInterval(x + reach, nodes$x[by_x]) - before
-  animal <- rep(seq_along(cells), sizes)
-  node <- by_x[sequence(sizes, before + 1L)]
-  distance <- sqrt((x[animal] - nodes$x[node])^2 + (places$cell_y[cells][animal] - nodes$y[node])^2)
-  pick_rows(list(animal = animal, node = node, distance = distance), which(distance <= reach))
-}
-
 # Each animal with each source that is within `reach` of it.
 near_sources <- function(plan, cells, reach, point) {
-  pairs <- near_pairs(plan$places, plan$nodes, cells, reach, point)
-  joined <- join_rows(plan$nodes$detector[pairs$node], plan$sources$detector)
+  distances <- tabled_distances(plan$places, point)[cells, , drop = FALSE]
+  nodes <- plan$nodes
+  pairs <- if (is.null(distances)) {
+    x <- plan$places$cell_x[cells]
+    by_x <- order(nodes$x)
+    before <- findInterval(x - reach, nodes$x[by_x], left.open = TRUE)
+    sizes <- findInterval(x + reach, nodes$x[by_x]) - before
+    animal <- rep(seq_along(cells), sizes)
+    node <- by_x[sequence(sizes, before + 1L)]
+    distance <- node_distances(plan, cells[animal], node)
+    pick_rows(list(animal = animal, node = node, distance = distance), which(distance <= reach))
+  } else {
+    near <- distances <= min(reach, 1e30)
+    list(animal = row(near)[near], node = col(near)[near], distance = distances[near])
+  }
+  joined <- join_rows(nodes$detector[pairs$node], plan$sources$detector)
   c(pick_rows(pairs, joined$left), list(source = joined$right))
+}
+
+node_distances <- function(plan, cell, node) {
+  sqrt((plan$places$cell_x[cell] - plan$nodes$x[node])^2 +
+         (plan$places$cell_y[cell] - plan$nodes$y[node])^2)
 }
 
 # Candidate visits to point detectors at the `peak` hazard, for Lewis and Shedler's thinning. Where
@@ -48,11 +49,8 @@ draw_candidate_visits <- function(plan, cells, peak, point) {
   source <- rep(seq_along(weights), stats::rpois(length(weights), peak * weights * length(cells)))
   animal <- sample.int(length(cells), length(source), TRUE)
   node <- plan$sources$detector[source]
-  cell <- cells[animal]
-  places <- plan$places
-  nodes <- plan$nodes
-  distance <- tabled_distances(places, point)[cbind(cell, node)] %||%
-    sqrt((places$cell_x[cell] - nodes$x[node])^2 + (places$cell_y[cell] - nodes$y[node])^2)
+  distance <- tabled_distances(plan$places, point)[cbind(cells[animal], node)] %||%
+    node_distances(plan, cells[animal], node)
   pick_rows(list(animal = animal, node = node, distance = distance, source = source),
             which(is.finite(distance)))
 }

@@ -214,6 +214,15 @@ without_animals <- function(tables) {
   tables
 }
 
+# The core's name for the likelihood's term for the number of animals seen.
+count_model <- function(model, method) {
+  if (model$conditional) {
+    if (is.null(model$formulas$D)) "conditional" else "relative"
+  } else {
+    if (method == "ml" && !is.null(model$hcov)) population_traits(model)$hcov_counts else "poisson"
+  }
+}
+
 core_detection <- function(model) {
   detector <- model_detector(model)
   list(shape = detection_functions[[model$detectfn]]$shape,
