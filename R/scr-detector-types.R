@@ -16,8 +16,7 @@ detector_type_fields <- c(
 new_detector_type <- function(recorded, geometry = "point", counts = FALSE, exclusive = FALSE,
                               holds_one = FALSE, competition = FALSE, in_open_models = FALSE,
                               approximation = NULL, instead = NULL) {
-  is_search <- geometry != "point"
-  checked_record(mget(names(detector_type_fields)), detector_type_fields)
+  checked_record(c(as.list(environment()), is_search = geometry != "point"), detector_type_fields)
 }
 
 every_visit <- function(visits) {
