@@ -3,35 +3,42 @@
 check_fit.gannet_scr_fit <- function(fit, ..., replicates = 200, # nolint: object_name_linter.
                                      seed = fit$seed) {
   check_dots_unused(..., .aliases = c(nsim = "replicates"))
-  call <- rlang::current_env()
+  statistics <- function(survey) {
+    list(scalars = c(survey_statistics(survey), grouping_statistics(survey)))
+  }
+  new_scr_check(fit, replicates, seed, statistics, scr_advice, list(), rlang::current_env())
+}
+
+# The checks of the method of fitting, of the mesh, the population's `own`, and of `statistics`.
+new_scr_check <- function(fit, replicates, seed, statistics, advice, own, call) {
   check_replicates(replicates, call)
-  seed <- checked_seed(seed)
-  predictive <- if (replicates > 0) with_seed(seed, predictive_statistics(fit, replicates, call))
-  new_scr_check(fit, c(mesh_checks(fit, call), predictive_checks(predictive, scr_advice)),
-                predictive)
+  seed <- checked_seed(seed, call)
+  predictive <- if (replicates > 0) {
+    with_seed(seed, predictive_statistics(fit, replicates, statistics, call))
+  }
+  new_check(c(
+    if (fit$method == "ml") scr_ml_checks(fit) else scr_posterior_checks(fit),
+    mesh_checks(fit, call), own, predictive_checks(predictive, advice),
+    unname(Map(profile_check, names(predictive$profiles), predictive$profiles))
+  ), predictive)
 }
 
-# The checks of the method of fitting, and then the model's `own`.
-new_scr_check <- function(fit, own, predictive) {
-  new_check(c(if (fit$method == "ml") ml_checks(fit) else posterior_checks(fit), own), predictive)
-}
-
-ml_checks <- function(fit) {
-  problems <- ml_problems(fit)
-  verdict <- ml_verdict(fit)
+scr_ml_checks <- function(fit) {
+  problems <- scr_ml_problems(fit)
+  verdict <- scr_ml_verdict(fit)
   c(
     list(problem_row("convergence", problems, fit$optimiser$remaining_gain, verdict[1]),
          problem_row("identifiability", problems, length(fit$unfixed),
                      "The data fix every coefficient.")),
     if (length(fit$optimiser$maxima) > 1) {
-      list(problem_row("maxima", problems, rival_gaps(fit)[1], verdict[length(verdict)]))
+      list(problem_row("maxima", problems, rival_maxima_gaps(fit)[1], verdict[length(verdict)]))
     }
   )
 }
 
-posterior_checks <- function(fit) {
+scr_posterior_checks <- function(fit) {
   problems <- scr_sampling_problems(fit, checking_limits)
-  rivals <- rival_gaps(fit)
+  rivals <- rival_maxima_gaps(fit)
   prior_led <- prior_led_coefficients(fit)
   c(convergence_checks(fit, problems), list(
     problem_row("sampler", problems, fit$sampler$divergences %||% fit$sampler$largest_weight,

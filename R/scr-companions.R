@@ -28,7 +28,7 @@ grouping_statistics <- function(survey) {
                                          duplicated(histories, fromLast = TRUE))
   )
   # These detectors cannot record a companion.
-  if (survey$detector %in% c("single", "capped")) values + NA else values
+  if (detector_type(survey$detector)$holds_one) values + NA else values
 }
 
 # Counts of ordered pairs. Two animals in one meeting are `together`, and two in the same two
@@ -46,7 +46,7 @@ pair_counts <- function(sightings) {
     strangers = sum(sizes)^2 - sum(sizes^2))
 }
 
-# Below this, the number of mates would be a ratio of two noises.
+# Below this cohesion, the estimated number of mates is mostly sampling error.
 least_cohesion <- 0.1
 
 # If an animal has m mates, each of which is in a share p of its sightings, then beyond chance a

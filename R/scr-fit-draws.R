@@ -1,12 +1,12 @@
 # What a closed model adds to its draws: natural-scale constants, and abundance.
 
-results_backend <- function(fit, work, call) {
+scr_results_backend <- function(fit, work, call) {
   choose_backend(if (fit$backend == "cuda") "auto" else "cpu", call = call, work = work)
 }
 
-describe_points <- function(fit, points, call = NULL, label = NULL) {
-  backend <- results_backend(fit, scr_work(fit$model, nrow(points), together = 1), call)
-  specification <- scr_specification(fit$model, fit$method)
+describe_points <- function(fit, points, call = NULL, label = NULL,
+                            specification = scr_specification(fit$model, fit$method)) {
+  backend <- scr_results_backend(fit, scr_work(fit$model, nrow(points), together = 1), call)
   # Independence Metropolis repeats a draw whenever it rejects.
   ids <- row_ids(matrix_columns(points))
   distinct <- points[first_rows(ids), , drop = FALSE]
@@ -15,34 +15,39 @@ describe_points <- function(fit, points, call = NULL, label = NULL) {
 }
 
 # An array of points by classes by strata. The design's `rows` are each stratum's classes in turn.
-mixture_shares <- function(model, points, rows = model$parts$mixture) {
+mixture_shares <- function(model, points, rows = scr_tables(model)$mixture) {
   classes <- length(model$classes)
   odds <- exp(t(linear_predictor(rows, points)))
   dim(odds) <- c(nrow(points), classes, ncol(odds) / classes)
   sweep(odds, c(1, 3), colSums(aperm(odds, c(2, 1, 3))), "/")
 }
 
-# A conditional likelihood leaves out the count. Under a flat prior on log density, the number
-# expected to be seen is then a gamma variable. This is its ratio to its mean, by draw and stratum.
+# A conditional likelihood leaves out the number seen. Under a flat prior on log density, its
+# Poisson mean has a gamma posterior. This draws its ratio to its mean, by draw and stratum.
 count_factors <- function(fit, draws) {
-  strata <- length(fit$model$parts$strata)
+  strata <- nrow(fit$model$strata)
   if (!fit$model$conditional) {
     return(matrix(1, draws, strata))
   }
   weights <- 1 / describe_points(fit, rbind(stats::coef(fit)))$animal_chances[1, ]
-  total <- function(x) group_sums(x, animal_strata(fit$model), strata)
+  total <- function(x) group_sums(x, animal_strata(scr_tables(fit$model)), strata)
   shape <- rep(pmax(total(weights)^2 / pmax(total(weights^2), 1e-300), 1), each = draws)
   matrix(stats::rgamma(length(shape), shape, shape), draws)
 }
 
 with_scr_draws <- function(fit) {
+  UseMethod("with_scr_draws")
+}
+
+#' @export
+with_scr_draws.gannet_scr_fit <- function(fit) {
   model <- fit$model
   draws <- flat_draws(fit)
   derived <- startsWith(colnames(draws), "derived[")
   strata <- seq_len(nrow(model$strata))
   labels <- names(model$data$sessions)
   by_session <- function(x) column_sums_by(x, model$strata$session, length(labels))
-  seen <- tabulate(model$strata$session[animal_strata(model)], length(labels))
+  seen <- unname(session_animal_counts(model$data))
   with_seed(fit$seed, {
     factors <- count_factors(fit, nrow(draws))
     expected <- by_session(draws[, which(derived)[strata], drop = FALSE] * factors)
@@ -54,16 +59,16 @@ with_scr_draws <- function(fit) {
   flat <- model$conditional && is.null(model$formulas$D) && length(labels) == 1
   draws <- cbind(
     draws[, !derived, drop = FALSE], D = if (flat) expected[, 1] / mesh_areas(model_meshes(model)),
-    constant_draws(model, coefficient_draws(fit)), N_expected = rowSums(expected),
+    scr_constant_draws(model, coefficient_draws(fit)), N_expected = rowSums(expected),
     N_realised = rowSums(realised), if (length(labels) > 1) cbind(expected, realised)
   )
   with_flat_draws(fit, draws)
 }
 
-constant_draws <- function(model, points) {
+scr_constant_draws <- function(model, points) {
   constant <- setdiff(names(model$variables)[lengths(model$variables) == 0], "b")
   draws <- lapply(stats::setNames(nm = constant), function(parameter) {
-    rows <- parameter_rows(model, parameter, new_frame(list(), 1))
+    rows <- scr_design_rows(model, parameter, new_frame(list(), 1))
     natural_value(linear_predictor(rows, points)[1, ], scr_links[[parameter]])
   })
   shares <- if (length(model$variables$pmix) == 1) {

@@ -43,11 +43,8 @@
 #' @return A [fit][gannet-package], of class `gannet_scr_fit`. See [summary.gannet_scr_fit()],
 #'   [abundance()], [predict.gannet_scr_fit()] and [as_draws.gannet_fit()].
 #' @examples
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 #' fit(model, method = "ml")
 #' fit(model, draws = 500, seed = 1)
@@ -68,24 +65,24 @@ fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws
   backend <- choose_backend(backend, if_given(threads), work = scr_fit_work(object, method))
   run <- new_run(object, backend, if_given(seed) %||% if (method == "ml") 1, checkpoint,
                  checkpoint_every, progress, call)
-  run$start <- checked_start(start, object, call)
+  defaults <- object$start[setdiff(names(object$start), names(start))]
+  run$start <- as_scr_points(c(start, defaults), object, call, "start")[1, ]
   result <- metered_fit(run, function(run) {
     run$specification <- scr_specification(object, method)
-    if (method == "ml") new_fit(run, method, fit_ml(run)) else sample_scr(run, sampling, start)
+    if (method == "ml") {
+      return(new_fit(run, method, scr_fit_ml(run)))
+    }
+    settings <- c(sampling[names(sampling) != "draws"], list(start = start))
+    run$made_stages <- function(stages) scr_has_mode(run, stages$mode)
+    with_journal(run, settings, draws, function(run) {
+      posterior <- with_scr_draws(new_fit(run, method, scr_fit_posterior(run, sampling)))
+      with_scr_diagnostics(posterior, run$backend$threads)
+    })
   })
   warn_of_problems(scr_problems(result))
+  # A model of release 1.0.0 holds its tables, which served only to identify its checkpoint.
+  result$model$parts <- NULL
   result
-}
-
-# `start` is the user's own.
-sample_scr <- function(run, sampling, start) {
-  settings <- c(sampling[names(sampling) != "draws"], list(start = start))
-  run$made_stages <- function(stages) has_mode(run, stages$mode)
-  with_journal(run, settings, sampling$draws, function(run) {
-    add_draws <- if (is_open(run$model)) with_open_draws else with_scr_draws
-    result <- add_draws(new_fit(run, "posterior", fit_posterior(run, sampling)))
-    with_scr_diagnostics(result, run$backend$threads)
-  })
 }
 
 check_scr_sampling <- function(sampling, method, given, model, call) {
@@ -108,7 +105,13 @@ check_scr_sampling <- function(sampling, method, given, model, call) {
                "Keeping these draws", "Lower `draws`, and raise `thin` instead.", call)
 }
 
-checked_start <- function(start, model, call) {
-  absent <- model$start[setdiff(names(model$start), names(start))]
-  as_scr_points(c(start, absent), model, call, "start")[1, ]
+# A survey is the same wherever its files were. The design's rows show a change to a function that a
+# formula calls, which checksums leave out.
+#' @export
+model_identity.gannet_scr_model <- function(model) { # nolint: object_name_linter.
+  rows <- scr_compiled(model)$rows
+  model$data$sessions <- lapply(model$data$sessions, replace, "source", NULL)
+  fields <- c(model[names(population_traits(model)$fields)], list(rows = rows))
+  fields$designs <- lapply(fields$designs, replace, "basis", NULL)
+  list(whole = model, fields = fields)
 }

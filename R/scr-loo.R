@@ -18,18 +18,15 @@
 #'   `as.data.frame(survey, what = "animals")`. In an open population each comes once, where it
 #'   first appears there.
 #' @examplesIf requireNamespace("loo", quietly = TRUE)
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 #' loo::loo(fit(model, draws = 250, seed = 1))
 #' @exportS3Method loo::loo
 loo.gannet_scr_fit <- function(x, ...) { # nolint: object_name_linter.
   call <- rlang::current_env()
   check_is_posterior(x, call)
-  if (!any(is_predicted(x$model))) {
+  if (!any(is_loo_animal(x$model))) {
     abort_input(c("The survey has no animal to leave out.", i = "Compare fits that have some."))
   }
   check_memory(40 * prod(dim(x$draws)[1:2]) * stats::nobs(x), "The pointwise log-likelihood",
@@ -46,19 +43,20 @@ loo.gannet_scr_fit <- function(x, ...) { # nolint: object_name_linter.
 animal_log_likelihoods <- function(fit, call) {
   model <- fit$model
   values <- describe_points(fit, coefficient_draws(fit), call, "Scoring animals")$animal_values
-  constants <- unlist(lapply(model$parts$strata, `[[`, "animal_constants"))
-  values <- sweep(values, 2, constants, "+")[, order(animal_rows(model)), drop = FALSE]
-  values[, is_predicted(model), drop = FALSE]
+  constants <- strata_column(scr_tables(model), "animal_constants")
+  values <- sweep(values, 2, constants, "+")[, order(core_animals(model)$row), drop = FALSE]
+  values[, is_loo_animal(model), drop = FALSE]
 }
 
 # A Cormack-Jolly-Seber model predicts nothing of an animal of unknown class that had no chance to
 # be seen again.
-is_predicted <- function(model) {
+is_loo_animal <- function(model) {
   if (!is_cjs(model)) {
     return(rep(TRUE, animals_seen(model)))
   }
   first <- sighting_sessions(model)
-  removed <- seq_along(first) %in% model$parts$open$removed
+  tables <- scr_tables(model)
+  removed <- seq_along(first) %in% tables$open$removed
   ends <- ifelse(removed, sighting_sessions(model, last = TRUE), nrow(model$strata))
-  first < ends | model$parts$strata[[1]]$known_classes > 0
+  first < ends | strata_column(tables, "known_classes") > 0
 }

@@ -11,11 +11,8 @@
 #'   `start` and `prior`. `coef()` returns a named vector on the link scale, and `update()` a model.
 #'   `print()` and `plot()` return `x`, invisibly.
 #' @examples
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400))
 #' summary(update(model, formulas = list(g0 ~ b)))
 #' @export
@@ -34,16 +31,16 @@ summary.gannet_scr_model <- function(object, ...) {
 #' @rdname summary.gannet_scr_model
 #' @export
 print.gannet_scr_model <- function(x, ...) {
-  writeLines(c(model_lines(x), "", prior_lines(x)))
+  writeLines(c(scr_model_lines(x), "", scr_prior_lines(x)))
   invisible(x)
 }
 
-model_lines <- function(model) {
+scr_model_lines <- function(model) {
   distance <- model$arguments$distance
-  meshes <- model_meshes(if (is_open(model)) as_one_stratum(model) else model)
-  cells <- sum(vapply(meshes, function(mesh) nrow(mesh$cells), 0L))
+  population <- population_heading(model)
+  cells <- sum(vapply(population$meshes, function(mesh) nrow(mesh$cells), 0L))
   details <- c(
-    paste(model$detectfn, "detection"),
+    population$details, paste(model$detectfn, "detection"),
     if (model$conditional) "conditional likelihood" else "full likelihood",
     if (!is.null(model$binomial_size)) paste("binomial size", model$binomial_size),
     if (!is.null(model$hcov)) paste("classes by", model$hcov),
@@ -51,35 +48,43 @@ model_lines <- function(model) {
     if (!is.null(distance)) paste(if (is.character(distance)) distance else "given", "distances")
   )
   c(
-    paste(if (is_open(model)) "Open-population SCR:" else "Closed-population SCR:",
-          paste(c(open_details(model), details), collapse = ", ")),
+    paste(population$title, paste(details, collapse = ", ")),
     sprintf("%s in %s, \"%s\" detectors, %s", counted(animals_seen(model), "animal"),
             counted(length(model$data$sessions), "session"), model$data$detector,
             counted(cells, "cell")),
-    if (is_open(model)) {
-      c(paste("Sessions:", listed(names(model$data$sessions), 12)),
-        paste("Intervals:", listed(signif(model$open$intervals, 3), 12)))
-    },
-    model_formulas_text(model)
+    population$lines, scr_formulas_text(model)
   )
 }
 
-open_details <- function(model) {
-  if (is_open(model)) {
-    movement <- model$open$movement
-    c(if (is_cjs(model)) "Cormack-Jolly-Seber" else "Jolly-Seber",
-      if (movement == "static") "fixed centres" else paste("movement by", movement))
-  }
+population_heading <- function(model) {
+  UseMethod("population_heading")
 }
 
-model_formulas_text <- function(model) {
+#' @export
+population_heading.gannet_scr_model <- function(model) {
+  list(title = "Closed-population SCR:", meshes = model_meshes(model))
+}
+
+#' @export
+population_heading.gannet_scr_open_model <- function(model) {
+  list(
+    title = "Open-population SCR:", meshes = model_meshes(model)[1],
+    details = c(if (is_cjs(model)) "Cormack-Jolly-Seber" else "Jolly-Seber",
+                if (centres_move(model)) paste("movement by", model$open$movement) else
+                  "fixed centres"),
+    lines = c(paste("Sessions:", listed(names(model$data$sessions), 12)),
+              paste("Intervals:", listed(signif(model$open$intervals, 3), 12)))
+  )
+}
+
+scr_formulas_text <- function(model) {
   paste(c(
     unlist(Map(formula_text, names(model$formulas), model$formulas)),
     sprintf("%s = %s", names(model$fixed), signif(as.numeric(model$fixed), 6))
   ), collapse = ", ")
 }
 
-prior_lines <- function(model, most = 20) {
+scr_prior_lines <- function(model, most = 20) {
   lines <- vapply(model$priors, function(prior) {
     unit <- switch(prior$name, D = , superD = "animals per hectare",
                    sigma = , w = , move.a = "metres", NULL)
@@ -115,7 +120,7 @@ update.gannet_scr_model <- function(object, ...) {
   check_object(object, "gannet_scr_model", "scr_model")
   changes <- list(...)
   arguments <- c(object[c("data", "mesh")], object$arguments)
-  check_changes(changes, names(arguments), sub("^gannet_", "", class(object)[1]), model_aliases,
+  check_changes(changes, names(arguments), sub("^gannet_", "", class(object)[1]), scr_model_aliases,
                 call)
   arguments[names(changes)] <- changes
   if ("formulas" %in% names(changes)) {
@@ -124,6 +129,5 @@ update.gannet_scr_model <- function(object, ...) {
   if ("priors" %in% names(changes)) {
     arguments$priors <- parse_priors(changes$priors, call)
   }
-  build <- if (is_open(object)) new_open_model else new_scr_model
-  build(arguments$data, arguments$mesh, arguments[-(1:2)], call)
+  build_scr_model(class(object), arguments$data, arguments$mesh, arguments[-(1:2)], call)
 }

@@ -29,11 +29,8 @@
 #'   `movement`, its `formulas`, `df`, `logLik`, `AIC`, `AICc`, the criterion's `delta`, and the
 #'   `weight`. `predict()` and [abundance()] return what they do for one fit.
 #' @examples
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' plain <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 #' models <- model_set(plain, trend = update(plain, formulas = list(D ~ x)))
 #' models
@@ -57,7 +54,7 @@ model_set <- function(..., criterion = "AIC") {
   }
   fits <- members
   unfitted <- vapply(members, inherits, NA, "gannet_model")
-  work <- total_work(lapply(members[unfitted], scr_fit_work, "ml"))
+  work <- scr_total_work(lapply(members[unfitted], scr_fit_work, "ml"))
   backend <- choose_backend("auto", work = work)
   fits[unfitted] <- map_on_workers(members[unfitted], fit_by_likelihood, call = call,
                                    backend = backend, label = "Fitting models")
@@ -89,8 +86,7 @@ likelihood_basis <- function(model) {
   counts <- count_model(model, "posterior")
   list(
     data = list(model$data$detector, lapply(records, `[[`, "data")),
-    # A Cormack-Jolly-Seber model conditions on first records, which the order of sessions decides.
-    population = if (is_open(model)) list(if (is_cjs(model)) names(model$data$sessions)),
+    population = population_traits(model)$kind,
     likelihood = if (counts == "relative" && length(sessions) == 1) "conditional" else counts,
     hcov = if (!is.null(model$hcov)) list(sort(model$classes), lapply(records, `[[`, "classes")),
     groups = if (has_groups(model)) lapply(records, `[[`, "classes")
@@ -150,7 +146,7 @@ summary.gannet_model_set <- function(object, ...) {
   check_dots_unused(...)
   rows <- stack_columns(lapply(object, function(fit) {
     c(list(detectfn = fit$model$detectfn), fit$model$open["movement"],
-      list(formulas = model_formulas_text(fit$model)),
+      list(formulas = scr_formulas_text(fit$model)),
       glance(fit)[c("df", "logLik", "AIC", "AICc")])
   }))
   table <- c(list(model = names(object)), rows, model_weights(object, rlang::current_env()))

@@ -79,9 +79,11 @@ class_labels <- function(model, call) {
 # A stratum's animals: their `rows` in the session, their `known` class or 0, their `cohort`, and
 # the covariate `values` of each cohort.
 stratum_animals <- function(model, stratum, call = NULL) {
-  if (is_open(model)) {
-    return(primary_animals(model, stratum))
-  }
+  UseMethod("stratum_animals")
+}
+
+#' @export
+stratum_animals.gannet_scr_model <- function(model, stratum, call = NULL) {
   label <- names(model$data$sessions)[model$strata$session[stratum]]
   animals <- model$data$sessions[[label]]$animals
   names <- variables_of_kind(detection_variables(model), "animal")
@@ -95,15 +97,22 @@ stratum_animals <- function(model, stratum, call = NULL) {
   for (name in model$groups) {
     member <- member & as.character(animals[[name]]) == model$strata[[name]][stratum]
   }
-  rows <- which(member)
+  own <- animal_cohorts(model, animals, which(member), names)
+  if (!any(member)) {
+    # An empty stratum still needs a cohort, and borrows the first animal of the survey.
+    own$values[] <- lapply(names, function(name) animal_covariate(model, name)[1])
+  }
+  own
+}
+
+# A cohort is the animals, among these `rows`, that have the same covariates of these `names`.
+animal_cohorts <- function(model, animals, rows, names) {
   values <- pick_rows(as.list(animals)[names], rows)
   cohort <- row_ids(values, length(rows))
   known <- if (is.null(model$hcov)) integer(length(rows)) else
     match(as.character(animals[[model$hcov]][rows]), model$classes, nomatch = 0L)
-  # An empty stratum still needs a cohort, and borrows the first animal of the survey.
-  values <- if (length(rows) > 0) pick_rows(values, first_rows(cohort)) else
-    lapply(stats::setNames(nm = names), function(name) animal_covariate(model, name)[1])
-  list(rows = rows, known = known, cohort = cohort, cohorts = max(cohort, 1), values = values)
+  list(rows = rows, known = known, cohort = cohort, cohorts = max(cohort, 1),
+       values = pick_rows(values, first_rows(cohort)))
 }
 
 slot_column <- function(name, kind, session, detector, occasion, most_occasions) {
@@ -143,7 +152,7 @@ session_slots <- function(model, number, call = NULL) {
     )
     if (is.character(column)) text_factor(column) else column
   })
-  ids <- row_ids(c(values, if (model$data$detector == "capped") list(detector)), length(active))
+  ids <- row_ids(c(values, if (model_detector(model)$competition) list(detector)), length(active))
   kind <- array(0L, dim(weight))
   kind[active] <- ids
   first <- first_rows(ids)
@@ -180,7 +189,7 @@ key_values <- function(model, stratum, slots, animals, keys) {
 cell_frame <- function(model, parameter, meshes, call = NULL) {
   kinds <- model$variables[[parameter]]
   names <- variables_of_kind(kinds, "cell")
-  own <- by_session(model$mesh$sessions, names(model$data$sessions), "mesh", call)
+  own <- model_meshes(model)
   values <- lapply(seq_along(meshes), function(i) {
     lapply(stats::setNames(nm = names), cell_column, meshes[[i]]$cells, own[[i]]$mean_sd,
            names(meshes)[i], call)

@@ -1,4 +1,4 @@
-model_aliases <- c(
+scr_model_aliases <- c(
   model = "formulas", formula = "formulas", mask = "mesh", capthist = "data", CL = "conditional",
   binomN = "binomial_size", userdist = "distance", prior = "priors"
 )
@@ -110,11 +110,8 @@ model_aliases <- c(
 #' @return A model, of class `gannet_scr_model`. It is a plain list that can be saved. See
 #'   [summary.gannet_scr_model()] for its methods.
 #' @examples
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' mesh <- scr_mesh(survey, buffer = 3000, spacing = 400)
 #' scr_model(survey, mesh, detectfn = "HHN", formulas = list(D ~ x, lambda0 ~ bk),
 #'           priors = list(sigma ~ dlnorm(log(700), 0.5)))
@@ -122,17 +119,17 @@ model_aliases <- c(
 scr_model <- function(data, mesh, detectfn = "HN", formulas = list(), priors = list(), hcov = NULL,
                       ..., conditional = FALSE, fixed = list(), groups = NULL, binomial_size = NULL,
                       distance = NULL, search_spacing = NULL, tolerance = NULL) {
-  check_dots_unused(..., .aliases = model_aliases)
+  check_dots_unused(..., .aliases = scr_model_aliases)
   call <- rlang::current_env()
   rlang::check_required(data)
   if (missing(mesh)) {
     abort_input(c("{.arg mesh} is absent, with no default.", i = "Make one with {.fn scr_mesh}."))
   }
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"))
-  if (missing(detectfn) && data$detector %in% search_detectors) {
+  if (missing(detectfn) && detector_type(data$detector)$is_search) {
     detectfn <- "HHN"
   }
-  new_scr_model(data, mesh, list(
+  build_scr_model(c("gannet_scr_model", "gannet_model"), data, mesh, list(
     detectfn = detectfn, formulas = portable_formulas(formulas, call),
     priors = parse_priors(priors, call), hcov = hcov, conditional = conditional, fixed = fixed,
     groups = groups, binomial_size = binomial_size, distance = distance,
@@ -146,33 +143,74 @@ portable_formulas <- function(formulas, call) {
   })
 }
 
-# The model keeps its `arguments`, so that it can be built again on other data.
-new_scr_model <- function(data, mesh, arguments, call) {
+# A stored model holds what the user said, and what that was taken to mean.
+scr_model_fields <- c(
+  format_version = "numeric",
+  data = "gannet_scr_data",
+  mesh = "gannet_scr_mesh", # in the survey's plane
+  arguments = "list", # the rest of the call, from which update() builds the model again
+  detectfn = "character", # a name in detection_functions
+  conditional = "logical", # on the number of animals seen
+  hcov = "character?", # the covariate of the animals that gives any known class
+  groups = "character?", # the covariates of the animals that divide the population
+  fixed = "list", # parameters that are not estimated, on the natural scale
+  binomial_size = "numeric|character?", # the trials of a count, or "effort"
+  search_spacing = "numeric?", # metres between the quadrature nodes of a search
+  formulas = "list", # one-sided, by estimated parameter, in the order of the coefficients
+  mixture = "character?", # "h2" or "h3"
+  variables = "list", # by parameter, what each variable of its formula varies with
+  classes = "character", # the labels of the mixture's classes, or "1"
+  strata = "data.frame", # a row for each session and group
+  designs = "list", # by parameter, from new_design(), with the `typical` rows that are reported
+  typical_detection = "data.frame", # such rows for all detection parameters together
+  start = "numeric", # by coefficient, on the link scale
+  spreads = "character", # by coefficient, the name of the SD of its random effect, or NA
+  scale = "matrix", # from the optimiser's coordinates to the coefficients
+  priors = "list" # by coefficient and SD, from new_prior()
+)
+
+# `class` says whether the population is closed or open.
+build_scr_model <- function(class, data, mesh, arguments, call) {
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"), call = call)
   check_object(mesh, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
   mesh <- aligned_mesh(mesh, data, call)
   meshes <- mesh_for_sessions(mesh, data, call)
-  model <- c(
-    list(format_version = format_version, data = data, mesh = mesh, arguments = arguments),
-    checked_settings(data, meshes, arguments, call)
-  )
-  model <- c(model, scr_formulas(model, call))
+  model <- list(format_version = format_version, data = data, mesh = mesh, arguments = arguments)
+  model <- scr_resolve(structure(model, class = class), meshes, call)
   model$classes <- class_labels(model, call)
   model$strata <- scr_strata(model)
-  model$variables <- lapply(stats::setNames(nm = names(model$formulas)), resolve_variables,
-                            model = model, call = call)
-  check_settings_agree(model, call)
-  compiled <- compile_scr_model(model, meshes, call)
-  model <- compiled$model
-  model <- c(model, coefficient_layout(model, compiled$rows, scr_guesses(model, meshes), call))
-  model$priors <- scr_priors(model, compiled$rows, meshes, call)
+  check_scr_settings_agree(model, call)
+  compiled <- scr_compile(model, call)
+  model <- with_fields(model, compiled[c("designs", "typical_detection")])
+  scales <- scr_parameter_scales(model, meshes)
+  model <- with_fields(model, scr_coefficient_layout(model, compiled$rows, scales, call))
+  model$priors <- scr_priors(model, scales$priors, call)
+  model <- checked_record(unclass(model), population_traits(model)$fields, class)
+  scr_compiled(model, compiled)
   check_survey_informs(model, meshes, call)
-  structure(model, class = c("gannet_scr_model", "gannet_model"))
+  model
 }
 
-# What the optimiser and samplers need to know of the coefficients: their `start`, the `spreads`
-# that some share, and the `scale` of a unit step.
-coefficient_layout <- function(model, rows, guesses, call) {
+with_fields <- function(model, fields) {
+  replace(model, names(fields), fields)
+}
+
+# Checks the model's `arguments`, and adds the settings, formulas and variables that they mean.
+scr_resolve <- function(model, meshes, call) {
+  UseMethod("scr_resolve")
+}
+
+#' @export
+scr_resolve.gannet_scr_model <- function(model, meshes, call) {
+  model <- with_fields(model, checked_scr_settings(model, meshes, call))
+  model <- with_fields(model, scr_formulas(model, call))
+  model$variables <- lapply(stats::setNames(nm = names(model$formulas)), scr_formula_variables,
+                            model = model, call = call)
+  model
+}
+
+# The model's `start`, `spreads` and `scale`. `scales` come from scr_parameter_scales().
+scr_coefficient_layout <- function(model, rows, scales, call) {
   names <- unlist(lapply(model$designs, `[[`, "names"), use.names = FALSE)
   if (length(names) == 0 || anyDuplicated(names)) {
     abort_plain(
@@ -194,21 +232,18 @@ coefficient_layout <- function(model, rows, guesses, call) {
       x <- sweep(x, 2, colMeans(x))
     }
     scaling <- design_scaling(x)
-    scale[colnames(x), colnames(x)] <- scaling$scale
-    wanted <- if (is.null(guesses[[parameter]])) numeric(nrow(x)) else
-      guesses[[parameter]] - rows[[parameter]]$offset
+    scale[colnames(x), colnames(x)] <- scaling$scale * (scales$steps[[parameter]] %||% 1)
+    guess <- scales$guesses[[parameter]]
+    wanted <- if (is.null(guess)) numeric(nrow(x)) else guess - rows[[parameter]]$offset
     start[colnames(x)] <- tcross_product(scaling$scale) %times% cross_product(x, wanted) / nrow(x)
-    warn_aliased(colnames(x)[scaling$aliased], parameter, model)
+    if (any(scaling$aliased)) {
+      warn_plain(
+        sprintf("In `%s`, no data could fix %s.",
+                formula_text(parameter, model$formulas[[parameter]]),
+                listed(colnames(x)[scaling$aliased])),
+        i = "A term is constant, or is a combination of others. Remove it."
+      )
+    }
   }
   list(start = round(start, 12), spreads = spreads, scale = scale)
-}
-
-warn_aliased <- function(names, parameter, model) {
-  if (length(names) > 0) {
-    warn_plain(
-      sprintf("In `%s`, no data could fix %s.",
-              formula_text(parameter, model$formulas[[parameter]]), listed(names)),
-      i = "A term is constant, or is a combination of others. Remove it."
-    )
-  }
 }

@@ -10,12 +10,18 @@ checked_open_settings <- function(data, meshes, arguments, call) {
   check_losses_final(data, call)
   intervals <- checked_intervals(arguments$intervals %||% data$intervals, names(data$sessions),
                                  call)
-  check_time_unit(intervals, call)
-  c(
+  # Survival for a unit much longer than the intervals is too near zero to compute with.
+  if (mean(intervals) < 0.015) {
+    abort_plain(
+      sprintf("The intervals average only %s of the unit of time.", signif(mean(intervals), 2)),
+      i = "Give `intervals` in a shorter unit, such as days or weeks.", call = call
+    )
+  }
+  checked_record(c(
     list(intervals = intervals, times = cumsum(c(0, intervals)),
          recruitment = if (arguments$type == "CJS") "none" else arguments$recruitment),
     checked_movement(arguments, meshes[[1]], call)
-  )
+  ), open_setting_fields)
 }
 
 check_open_design <- function(data, meshes, call) {
@@ -25,7 +31,7 @@ check_open_design <- function(data, meshes, call) {
       i = "Mark each capture's primary in a {.field session} column, or use {.fn scr_model}."
     ), call = call)
   }
-  if (!data$detector %in% c("multi", "single", "proximity", "count")) {
+  if (!detector_type(data$detector)$in_open_models) {
     abort_input(c(
       "An open model cannot take {.val {data$detector}} detectors.",
       i = "It takes traps, and proximity and count detectors. Divide searched ground into cells."

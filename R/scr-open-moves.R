@@ -1,8 +1,8 @@
-# Moving simulated centres between sessions, by the rules of src/core/scr/open/movement.cpp.
+# Moving simulated centres between sessions, by the same rules as the core's likelihood.
 
 # The scale in metres, and the shape or drift, with a column for each distinct move.
 move_parameters <- function(model, point) {
-  values <- matrix(linear_predictor(model$parts$open_runs$movement, point), 2)
+  values <- matrix(linear_predictor(scr_tables(model)$open_runs$movement, point), 2)
   rbind(exp(values[1, ]), if (model$open$movement == "diffusion") values[2, ] else exp(values[2, ]))
 }
 
@@ -20,16 +20,16 @@ kernel_density <- function(kind, squared, scale, shape) {
 }
 
 # The cells of animals of these variants after one interval.
-moved_cells <- function(model, point, interval, cell, variant, call) {
-  if (model$open$movement == "static" || length(cell) == 0) {
+draw_moves <- function(model, point, interval, cell, variant, call) {
+  if (!centres_move(model) || length(cell) == 0) {
     return(cell)
   }
-  design <- model$parts$open$movement
+  design <- scr_tables(model)$open$movement
   move <- design$moves[(variant - 1) * length(model$open$intervals) + interval]
   parameters <- move_parameters(model, point)[, move, drop = FALSE]
   mesh <- model_meshes(model)[[1]]
   if (design$kind == "diffusion") {
-    return(walked_cells(mesh, design$habitat, cell, parameters, design$durations[move], call))
+    return(draw_walks(mesh, design$habitat, cell, parameters, design$durations[move], call))
   }
   area <- 1e4 * mesh$cell_area
   x <- mesh$cells$x
@@ -47,8 +47,8 @@ moved_cells <- function(model, point, interval, cell, variant, call) {
   cell
 }
 
-# A random walk in continuous time, taken step by step.
-walked_cells <- function(mesh, habitat, cell, parameters, left, call) {
+# A random walk in continuous time, by Gillespie's algorithm.
+draw_walks <- function(mesh, habitat, cell, parameters, left, call) {
   neighbours <- do.call(cbind, Map(lattice_neighbours(mesh), c(-1, 1, 0, 0), c(0, 0, -1, 1)))
   climb <- if (length(habitat) > 0) (habitat[neighbours] - habitat) / 2 else 0 * neighbours
   dim(climb) <- dim(neighbours)

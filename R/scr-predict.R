@@ -61,18 +61,14 @@
 #'   columns say where, and then give the `estimate`, `se`, `lower` and `upper`. For `"centres"`
 #'   they are `x`, `y`, `sd_x`, `sd_y`, `mode_x` and `mode_y`, and for `"centre_map"` the `chance`.
 #' @examples
-#' survey <- read_scr(
-#'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
-#'   system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-#'   detector = "proximity"
-#' )
+#' path <- function(name) system.file("extdata", name, package = "gannet")
+#' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 #' mesh <- scr_mesh(survey, buffer = 3000, spacing = 400)
 #' estimate <- fit(scr_model(survey, mesh, "HHN", list(D ~ x)), method = "ml")
 #' plot(predict(estimate, type = "density", per = "100km2"))
 #' predict(estimate, type = "parameters", newdata = data.frame(x = c(-1, 1)))
 #' head(predict(estimate, type = "centres"))
 #'
-#' path <- function(name) system.file("extdata", name, package = "gannet")
 #' years <- read_scr(
 #'   path("simulated_open_captures.csv"), path("simulated_open_detectors.csv"), "proximity"
 #' )
@@ -82,32 +78,33 @@
 #' @export
 predict.gannet_scr_fit <- function(object, newdata = NULL, type = "density", ..., level = 0.95,
                                    per = "ha", distances = NULL, format = "data.frame") {
-  check_dots_unused(..., .aliases = prediction_aliases)
+  check_dots_unused(..., .aliases = scr_prediction_aliases)
   call <- rlang::current_env()
   check_is_fit(object)
-  check_prediction(object$model, type, newdata, distances, format, call)
+  check_scr_prediction(object$model, type, newdata, distances, format, call)
   check_level(level)
   hectares <- hectares_per(per, call)
   table <- switch(type,
     density = density_map(object, newdata, level, hectares, call),
     detection = detection_table(object, newdata, distances, level, call),
-    parameters = parameter_table(object, newdata, level, hectares, call),
+    parameters = scr_parameter_table(object, newdata, level, hectares, call),
     demography = demography_table(object, level, call),
     centres = centre_table(centre_chances(object, call)),
     centre_map = centre_chances(object, call)
   )
-  as_prediction(table, object$model, type, newdata, per, format, call)
+  as_scr_prediction(table, object$model, type, newdata, per, format, call)
 }
 
-prediction_aliases <- c(mesh = "newdata", mask = "newdata", alpha = "level")
+scr_prediction_aliases <- c(mesh = "newdata", mask = "newdata", alpha = "level")
 
-prediction_types <- function(model) {
-  c("density", "detection", "parameters", "demography"[is_open(model)], "centres", "centre_map")
+scr_prediction_types <- function(model) {
+  c("density", "detection", "parameters", population_traits(model)$predictions, "centres",
+    "centre_map")
 }
 
-check_prediction <- function(model, type, newdata, distances, format, call) {
+check_scr_prediction <- function(model, type, newdata, distances, format, call) {
   check_type_named(newdata, call)
-  check_choice(type, prediction_types(model), call = call)
+  check_choice(type, scr_prediction_types(model), call = call)
   check_choice(format, c("data.frame", "sf"[type %in% c("density", "centres", "centre_map")],
                          "terra"[type == "density"]), call = call)
   unused <- c("newdata"[!is.null(newdata) && type %in% c("demography", "centres", "centre_map")],
@@ -116,8 +113,11 @@ check_prediction <- function(model, type, newdata, distances, format, call) {
     abort_input(c("Argument {.arg {arg}} is not used for {.val {type}}.", i = "Remove it."),
                 call = call)
   }
-  if (!is.null(distances)) {
-    check_distances(distances, call)
+  usable <- is.numeric(distances) && length(distances) > 0 &&
+    all(is.finite(distances) & distances >= 0)
+  if (!is.null(distances) && !usable) {
+    abort_input(c("{.arg distances} must be numbers, with none missing or negative.",
+                  i = "Give metres from the activity centre, such as {.code 0:500}."), call = call)
   }
 }
 
@@ -142,14 +142,13 @@ parameters_caption <- function(per, model) {
   notes <- c(
     sprintf("%s in %s%s", density_name(model), per_label(per),
             if (has_groups(model)) " of each group" else "")[!is_cjs(model)],
-    "distances in metres", "rates per unit of time"[is_open(model)],
-    "b relative to the first session"[identical(model$open$recruitment, "b")]
+    "distances in metres", population_traits(model)$units
   )
   sprintf("Parameters (%s)", paste(notes, collapse = ", "))
 }
 
 demography_caption <- "Demography (survival and growth per unit of time)"
 
-in_units <- function(estimates, hectares) {
+per_area <- function(estimates, hectares) {
   lapply(estimates, function(x) unname(x) * hectares)
 }

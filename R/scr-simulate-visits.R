@@ -1,7 +1,7 @@
 # Detections as a Poisson process of visits, of which each type of detector records some.
 
-# A source is one detector's slots of one kind. Its slots lie end to end on a line of weight, so
-# that a point on that line picks an occasion.
+# A source is a detector on those occasions when it has the same covariates. `starts` and `ends` are
+# cumulative efforts, from which a visit's occasion is drawn by inversion.
 slot_sources <- function(slots) {
   active <- which(slots$weight > 0)
   detector <- row(slots$weight)[active]
@@ -16,63 +16,62 @@ slot_sources <- function(slots) {
   )
 }
 
-# The animals and nodes within `reach` of each other.
-near_pairs <- function(tables, nodes, cells, reach, point) {
-  distances <- tabled_distances(tables, point)
-  if (!is.null(distances)) {
-    distances <- distances[cells, , drop = FALSE]
-    near <- distances <= min(reach, 1e30)
-    return(list(animal = row(near)[near], node = col(near)[near], distance = distances[near]))
-  }
-  x <- tables$cell_x[cells]
-  by_x <- order(nodes$x)
-  before <- findInterval(x - reach, nodes$x[by_x], left.open = TRUE)
-  sizes <- findInterval(x + reach, nodes$x[by_x]) - before
-  animal <- rep(seq_along(cells), sizes)
-  node <- by_x[sequence(sizes, before + 1L)]
-  distance <- sqrt((x[animal] - nodes$x[node])^2 + (tables$cell_y[cells][animal] - nodes$y[node])^2)
-  pick_rows(list(animal = animal, node = node, distance = distance), which(distance <= reach))
-}
-
 # Each animal with each source that is within `reach` of it.
 near_sources <- function(plan, cells, reach, point) {
-  pairs <- near_pairs(plan$tables, plan$nodes, cells, reach, point)
-  joined <- join_rows(plan$nodes$detector[pairs$node], plan$sources$detector)
+  distances <- tabled_distances(plan$places, point)[cells, , drop = FALSE]
+  nodes <- plan$nodes
+  pairs <- if (is.null(distances)) {
+    x <- plan$places$cell_x[cells]
+    by_x <- order(nodes$x)
+    before <- findInterval(x - reach, nodes$x[by_x], left.open = TRUE)
+    sizes <- findInterval(x + reach, nodes$x[by_x]) - before
+    animal <- rep(seq_along(cells), sizes)
+    node <- by_x[sequence(sizes, before + 1L)]
+    distance <- node_distances(plan, cells[animal], node)
+    pick_rows(list(animal = animal, node = node, distance = distance), which(distance <= reach))
+  } else {
+    near <- distances <= min(reach, 1e30)
+    list(animal = row(near)[near], node = col(near)[near], distance = distances[near])
+  }
+  joined <- join_rows(nodes$detector[pairs$node], plan$sources$detector)
   c(pick_rows(pairs, joined$left), list(source = joined$right))
 }
 
-# The same for point detectors, but a pair comes as often as it would visit at the `peak` hazard.
-# Where visits are rare, that is far fewer pairs than are within reach.
-sampled_sources <- function(plan, cells, peak, point) {
+node_distances <- function(plan, cell, node) {
+  sqrt((plan$places$cell_x[cell] - plan$nodes$x[node])^2 +
+         (plan$places$cell_y[cell] - plan$nodes$y[node])^2)
+}
+
+# Candidate visits to point detectors at the `peak` hazard, for Lewis and Shedler's thinning. Where
+# visits are rare, there are far fewer of them than of pairs within reach.
+draw_candidate_visits <- function(plan, cells, peak, point) {
   weights <- plan$sources$weight
   source <- rep(seq_along(weights), stats::rpois(length(weights), peak * weights * length(cells)))
   animal <- sample.int(length(cells), length(source), TRUE)
   node <- plan$sources$detector[source]
-  cell <- cells[animal]
-  tables <- plan$tables
-  nodes <- plan$nodes
-  distance <- tabled_distances(tables, point)[cbind(cell, node)] %||%
-    sqrt((tables$cell_x[cell] - nodes$x[node])^2 + (tables$cell_y[cell] - nodes$y[node])^2)
+  distance <- tabled_distances(plan$places, point)[cbind(cells[animal], node)] %||%
+    node_distances(plan, cells[animal], node)
   pick_rows(list(animal = animal, node = node, distance = distance, source = source),
             which(is.finite(distance)))
 }
 
-# Visits at the larger of the naive and the learned rate. Each says whether it stands in each state.
-possible_visits <- function(model, plan, population, point, call) {
+# Visits at the larger of the naive and the learned hazard, with whether thinning keeps each of them
+# `if_naive` and `if_learned`.
+draw_visits <- function(model, plan, population, point, call) {
   detection <- core_detection(model)
-  predictors <- do.call(cbind, c(lapply(plan$sets, linear_predictor, point), 0)[1:3])
+  predictors <- detection_predictors(plan$sets, point)
   sources <- plan$sources
-  # No animal then loses more than one visit in a million.
+  # An animal makes under a millionth of a visit to all the detectors beyond this reach.
   negligible <- 1e-6 / sum(plan$nodes$weight * rowSums(plan$slots$weight)[plan$nodes$detector])
   reach <- max(call_core(cpp_scr_reaches(detection, predictors, negligible), call = call))
   variant <- variant_of(model, population)
   width <- length(plan$nodes$x) * length(sources$kind) / nrow(plan$effort)
-  # No shape is over 1. An open model has only point detectors.
+  # No shape is over 1.
   peak <- max(predictors[, 1])
   peak <- if (detection$is_probability) -stats::plogis(-peak, log.p = TRUE) else exp(peak)
-  sampled <- is_open(model) && peak * mean(sources$weight) < 1
+  sampled <- plan$may_thin && peak * mean(sources$weight) < 1
   stack_columns(lapply(row_chunks(length(variant), width), function(chunk) {
-    pairs <- if (sampled) sampled_sources(plan, population$cell[chunk], peak, point) else
+    pairs <- if (sampled) draw_candidate_visits(plan, population$cell[chunk], peak, point) else
       near_sources(plan, population$cell[chunk], reach, point)
     animal <- chunk[pairs$animal]
     hazard <- function(state) {
@@ -104,7 +103,7 @@ simulate_captures <- function(model, plan, population, point, call) {
   if (length(population$cell) == 0 || is.null(plan$sets)) {
     return(list(animal = integer(), node = integer(), detector = integer(), occasion = integer()))
   }
-  visits <- possible_visits(model, plan, population, point, call)
+  visits <- draw_visits(model, plan, population, point, call)
   # Within an occasion, visits come in a random order.
   visits <- pick_rows(visits, sample.int(length(visits$animal)))
   response <- learned_response(model)
@@ -127,35 +126,16 @@ simulate_captures <- function(model, plan, population, point, call) {
   pick_rows(visits, which(kept))
 }
 
-# The rows of the visits, which are in order of time, that the detectors record.
+# The rows of the visits, which are in order of time, that the detectors record. A binomial count
+# takes the first in each of its trials.
 recorded_visits <- function(model, plan, visits) {
-  first_by <- function(...) first_rows(row_ids(list(visits$occasion, ...)))
   trials <- model$binomial_size
-  if (!is.null(trials)) {
-    if (!is.numeric(trials)) {
-      trials <- round(plan$effort[cbind(visits$detector, visits$occasion)])
-    }
-    trial <- ceiling(stats::runif(length(visits$animal)) * trials)
-    return(first_by(visits$animal, visits$detector, trial))
+  if (is.null(trials)) {
+    return(model_detector(model)$recorded(visits))
   }
-  switch(model$data$detector,
-    proximity = first_by(visits$animal, visits$detector),
-    capped = first_by(visits$detector),
-    single = single_catches(pair_key(visits$animal, visits$occasion),
-                            pair_key(visits$detector, visits$occasion)),
-    multi = , polygonX = , transectX = first_by(visits$animal),
-    seq_along(visits$animal)
-  )
-}
-
-# A visit is a catch if it is the first left for both its animal and its trap.
-single_catches <- function(animal, trap) {
-  caught <- integer()
-  open <- seq_along(animal)
-  while (length(open) > 0) {
-    first <- open[!duplicated(animal[open]) & !duplicated(trap[open])]
-    caught <- c(caught, first)
-    open <- open[!animal[open] %in% animal[first] & !trap[open] %in% trap[first]]
+  if (!is.numeric(trials)) {
+    trials <- round(plan$effort[cbind(visits$detector, visits$occasion)])
   }
-  caught
+  visits$trial <- ceiling(stats::runif(length(visits$animal)) * trials)
+  first_visits("animal", "detector", "trial")(visits)
 }
