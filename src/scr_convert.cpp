@@ -16,12 +16,21 @@ std::vector<Row> zip(const First& first, const Rest&... rest) {
   return rows;
 }
 
-// The enumerator at the position that the text has among `names`.
-template <typename Enum>
-Enum get_choice(const Rcpp::List& list, const char* name, const std::vector<std::string>& names) {
-  const auto found = std::find(names.begin(), names.end(), get<std::string>(list, name));
-  require(found != names.end(), name);
-  return static_cast<Enum>(found - names.begin());
+std::string_view name_of(std::string_view name) { return name; }
+
+template <typename Type>
+auto name_of(const Type& type) -> decltype(type.name) {
+  return type.name;
+}
+
+// The position of the list's text among the `choices`, which are names or records with names.
+template <typename Position, typename Choices = std::vector<std::string_view>>
+Position get_choice(const Rcpp::List& list, const char* name, const Choices& choices) {
+  const auto text = get<std::string>(list, name);
+  const auto found = std::find_if(choices.begin(), choices.end(),
+                                  [&](const auto& choice) { return name_of(choice) == text; });
+  require(found != choices.end(), name);
+  return static_cast<Position>(found - choices.begin());
 }
 
 std::vector<scr::HazardRow> to_hazards(const Rcpp::List& table) {
@@ -74,18 +83,27 @@ void add_stratum(scr::Model& model, const Rcpp::List& stratum) {
 scr::OpenDesign to_open_design(const Rcpp::List& open) {
   const auto records = get<Rcpp::List>(open, "records");
   const auto movement = get<Rcpp::List>(open, "movement");
-  return {get_choice<scr::Recruitment>(open, "recruitment", {"none", "b", "f", "lambda"}),
-          get<Vector>(open, "intervals"),
-          zip<scr::Record>(get_indices(records, "animal"), get_indices(records, "class"),
-                           get_indices(records, "primary")),
-          get_indices(open, "removed"),
-          {get_choice<scr::MovementKind>(movement, "kind",
-                                         {"static", "BVN", "BVE", "BVT", "diffusion"}),
-           get<double>(movement, "radius"), get<Vector>(movement, "habitat"),
-           get<Vector>(movement, "durations"), get_indices(movement, "moves")}};
+  scr::OpenDesign design = to_demography_design(open);
+  design.records = zip<scr::Record>(get_indices(records, "animal"), get_indices(records, "class"),
+                                    get_indices(records, "primary"));
+  design.removed = get_indices(open, "removed");
+  design.movement = {
+      get_choice<scr::MovementKind>(movement, "kind", {"static", "BVN", "BVE", "BVT", "diffusion"}),
+      get<double>(movement, "radius"), get<Vector>(movement, "habitat"),
+      get<Vector>(movement, "durations"), get_indices(movement, "moves")};
+  return design;
 }
 
 }  // namespace
+
+scr::OpenDesign to_demography_design(const Rcpp::List& open) {
+  scr::OpenDesign design;
+  design.recruitment =
+      get_choice<scr::Recruitment>(open, "recruitment", {"none", "b", "f", "lambda"});
+  design.intervals = get<Vector>(open, "intervals");
+  scr::validate_intervals(design.intervals);
+  return design;
+}
 
 scr::PathGraph to_path_graph(const Rcpp::List& graph) {
   const auto departures = get<Rcpp::List>(graph, "departures");
@@ -95,11 +113,9 @@ scr::PathGraph to_path_graph(const Rcpp::List& graph) {
 }
 
 scr::DetectionFunction to_detection_function(const Rcpp::List& specification) {
-  return {get_choice<scr::ShapeKind>(specification, "shape",
-                                     {"half-normal", "hazard rate", "exponential", "annular normal",
-                                      "cumulative gamma", "variable power"}),
+  return {get_choice<scr::ShapeKind>(specification, "shape", scr::kShapeTypes),
           get<bool>(specification, "is_probability"),
-          get_choice<scr::Search>(specification, "search", {"none", "polygon", "transect"})};
+          scr::kDetectorTypes[get_choice<Index>(specification, "search", scr::kDetectorTypes)]};
 }
 
 scr::Model to_scr_model(const Rcpp::List& specification) {

@@ -1,8 +1,8 @@
 #include "compute/threads.hpp"
-#include "scr/centres.hpp"
 #include "scr/cpu/kernels.hpp"
-#include "scr/likelihood.hpp"
-#include "scr/open/surfaces.hpp"
+#include "scr/open/demography.hpp"
+#include "scr/predict/maps.hpp"
+#include "scr/terms/terms.hpp"
 #include "scr_convert.h"
 
 using namespace gannet;          // NOLINT(google-build-using-namespace)
@@ -11,8 +11,8 @@ using namespace gannet::bridge;  // NOLINT(google-build-using-namespace)
 std::unique_ptr<infer::LogDensity> bridge::make_likelihood(const Rcpp::List& specification,
                                                            const Rcpp::List& backend,
                                                            Monitor& monitor) {
-  return std::make_unique<scr::Likelihood>(to_scr_model(specification), to_backend(backend),
-                                           monitor);
+  return std::make_unique<scr::Likelihood>(
+      scr::make_likelihood(to_scr_model(specification), to_backend(backend), monitor));
 }
 
 // Matrices with a row for each point, and a column for each stratum or animal.
@@ -20,46 +20,41 @@ std::unique_ptr<infer::LogDensity> bridge::make_likelihood(const Rcpp::List& spe
 Rcpp::List cpp_scr_describe(const Rcpp::List& specification, const Rcpp::List& backend,
                             const Rcpp::NumericMatrix& points, SEXP report) {
   RMonitor monitor(report);
-  scr::Likelihood likelihood(to_scr_model(specification), to_backend(backend), monitor);
-  Index animals = 0;
-  for (const scr::Population& population : likelihood.model().populations) {
-    animals += size_of(population.animals);
-  }
-  std::vector<Vector> expected;
-  std::vector<Vector> unseen;
-  std::vector<Vector> values;
-  std::vector<Vector> chances;
+  scr::Likelihood likelihood =
+      scr::make_likelihood(to_scr_model(specification), to_backend(backend), monitor);
+  std::vector<scr::Summary> summaries;
   for (const Vector& point : rows_of(points)) {
-    monitor.progress(size_of(values), points.nrow());
-    const scr::Assembly assembly = likelihood.describe(point).value_or(scr::Assembly{});
-    expected.push_back(assembly.expected);
-    unseen.push_back(assembly.unseen);
-    values.push_back(assembly.animal_values);
-    chances.push_back(assembly.animal_chances);
+    monitor.progress(size_of(summaries), points.nrow());
+    summaries.push_back(likelihood.summarise(point).value_or(scr::Summary{}));
   }
+  const auto stacked = [&](Vector scr::Summary::*part, Index columns) {
+    std::vector<Vector> rows;
+    rows.reserve(summaries.size());
+    for (scr::Summary& summary : summaries) rows.push_back(std::move(summary.*part));
+    return bind_rows(rows, columns);
+  };
   const scr::Model& model = likelihood.model();
-  Index strata = size_of(model.populations);
-  if (model.open && model.open->recruitment == scr::Recruitment::kNone) strata = 0;
-  return Rcpp::List::create(Rcpp::Named("expected") = bind_rows(expected, strata),
-                            Rcpp::Named("unseen") = bind_rows(unseen, strata),
-                            Rcpp::Named("animal_values") = bind_rows(values, animals),
-                            Rcpp::Named("animal_chances") = bind_rows(chances, animals));
+  const Index strata = model.open && !model.open->recruits() ? 0 : size_of(model.populations);
+  const Index animals = animal_count(model);
+  return Rcpp::List::create(
+      Rcpp::Named("expected") = stacked(&scr::Summary::expected, strata),
+      Rcpp::Named("unseen") = stacked(&scr::Summary::unseen, strata),
+      Rcpp::Named("animal_values") = stacked(&scr::Summary::animal_values, animals),
+      Rcpp::Named("animal_chances") = stacked(&scr::Summary::animal_probabilities, animals));
 }
 
-// A matrix with the columns animal, cell and chance.
+// A matrix with the columns animal, cell and probability.
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, int threads,
                                     const Rcpp::NumericMatrix& points, SEXP report) {
   RMonitor monitor(report);
-  const auto locate =
-      specification.containsElementNamed("open") ? scr::last_centres : scr::activity_centres;
-  const std::vector<scr::CentreChance> chances =
-      locate(to_scr_model(specification), rows_of(points), threads, monitor);
-  Matrix out(size_of(chances), 3);
+  const std::vector<scr::CentreProbability> centres =
+      scr::activity_centres(to_scr_model(specification), rows_of(points), threads, monitor);
+  Matrix out(size_of(centres), 3);
   for (Index i = 0; i < out.rows(); ++i) {
-    out(i, 0) = static_cast<double>(chances[i].animal + 1);
-    out(i, 1) = static_cast<double>(chances[i].cell + 1);
-    out(i, 2) = chances[i].chance;
+    out(i, 0) = static_cast<double>(centres[i].animal + 1);
+    out(i, 1) = static_cast<double>(centres[i].cell + 1);
+    out(i, 2) = centres[i].probability;
   }
   return to_r(out);
 }
@@ -101,6 +96,31 @@ Rcpp::List cpp_scr_presence(const Rcpp::List& specification, int threads,
   Rcpp::List out(size_of(maps));
   for (Index i = 0; i < size_of(maps); ++i) out[i] = to_r(maps[i]);
   return out;
+}
+
+// `survival` and `recruitment` are linear predictors, with a row for each variant and a column for
+// each interval. The results have those rows, and hold shares of the superpopulation.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_scr_demography(const Rcpp::List& open, const Rcpp::NumericMatrix& survival,
+                              const Rcpp::NumericMatrix& recruitment) {
+  const scr::OpenDesign design = to_demography_design(open);
+  const Index intervals = size_of(design.intervals);
+  require(survival.ncol() == intervals && recruitment.ncol() == intervals &&
+              survival.nrow() == recruitment.nrow(),
+          "survival and recruitment");
+  const std::vector<Vector> survivals = rows_of(survival);
+  const std::vector<Vector> recruitments = rows_of(recruitment);
+  std::vector<Vector> alive, entered, died(survivals.size(), Vector(intervals));
+  for (Index i = 0; i < size_of(survivals); ++i) {
+    const scr::Demography demography(design, survivals[i], recruitments[i]);
+    alive.push_back(demography.alive());
+    entered.push_back(demography.entries());
+    for (Index j = 0; j < intervals; ++j)
+      died[i][j] = -std::expm1(demography.log_survival(j)) * alive[i][j];
+  }
+  return Rcpp::List::create(Rcpp::Named("alive") = bind_rows(alive, intervals + 1),
+                            Rcpp::Named("entered") = bind_rows(entered, intervals + 1),
+                            Rcpp::Named("died") = bind_rows(died, intervals));
 }
 
 namespace {

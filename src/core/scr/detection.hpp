@@ -1,35 +1,67 @@
 #pragma once
 // From a set's linear predictors to what the kernels need, and back for the derivatives.
 
+#include <array>
 #include <optional>
+#include <string_view>
 
 #include "scr/records.hpp"
 
 namespace gannet::scr {
 
-// In a search, the intercept is the number of detections expected if everything were searched.
-enum class Search { kNone, kPolygon, kTransect };
+struct SetPredictors {
+  double intercept = 0, sigma = 0, shape = 0;
+};
+
+// The logarithm of a falloff's integral over the line or the plane, and its derivatives.
+struct LogIntegral {
+  double value, by_sigma, by_shape;
+};
+
+// What the host knows of a detection function's shape. formulas/shapes.hpp has its falloff.
+struct ShapeType {
+  std::string_view name;
+  bool is_separable;  // a Gaussian, which the CPU can sum by rows and columns
+  double largest_log_shape;
+  LogIntegral (*log_integral)(double dimensions, SetPredictors predictors);
+  // In units of sigma, a distance beyond which the falloff is under exp(-depth).
+  double (*reach)(const DetectionSet& set, double depth);
+  void (*precompute)(DetectionSet& set) = nullptr;
+};
+
+extern const std::array<ShapeType, 6> kShapeTypes;  // in the order of ShapeKind
+
+inline const ShapeType& shape_type(ShapeKind kind) {
+  return kShapeTypes.at(static_cast<std::size_t>(kind));
+}
+
+// All that the core asks of a detector type. How it records animals is in a Stratum's tables.
+struct DetectorType {
+  std::string_view name;
+  // Of what it searches. If any, the intercept is the number of detections expected from a search
+  // of the whole line or plane.
+  int dimensions;
+};
+
+inline constexpr DetectorType kPoint{"none", 0}, kTransect{"transect", 1}, kPolygon{"polygon", 2};
+inline constexpr std::array kDetectorTypes{kPoint, kTransect, kPolygon};
 
 struct DetectionFunction {
   ShapeKind shape = ShapeKind::kHalfNormal;
   bool is_probability = false;  // g0 on the logit scale, or else lambda0 on the log scale
-  Search search = Search::kNone;
-};
-
-struct SetPredictors {
-  double intercept = 0, sigma = 0, shape = 0;
+  DetectorType detector = kPoint;
 };
 
 // A set of unlimited reach, or nothing for values so extreme that the arithmetic would fail.
 std::optional<DetectionSet> make_set(const DetectionFunction& function, SetPredictors predictors);
 
-// Scales the hazard by `factor` and takes that as a probability. False if it could reach 1.
+// Adds the conversion of a capped detector. False if factor * hazard could reach 1.
 bool cap_set(DetectionSet& set, double factor);
 
 // Sets the reach to a distance beyond which the hazard is under `negligible`.
 void limit_reach(DetectionSet& set, ShapeKind shape, double negligible);
 
-SetPredictors predictor_slopes_of_set(const DetectionFunction& function, SetPredictors predictors,
-                                      const SetGradient& gradient);
+SetPredictors set_predictor_gradient(const DetectionFunction& function, SetPredictors predictors,
+                                     const SetGradient& gradient);
 
 }  // namespace gannet::scr

@@ -24,7 +24,7 @@ std::unique_ptr<Integrator> make_integrator(const Layout& layout, ShapeKind shap
   return make_device_integrator(layout, shape, backend, monitor);
 }
 
-Slopes make_slopes(const Layout& layout, std::vector<SetGradient> sets, const Vector& columns) {
+Gradient make_gradient(const Layout& layout, std::vector<SetGradient> sets, const Vector& columns) {
   const auto split = columns.begin() + layout.frame.surface.size;
   return {std::move(sets), {columns.begin(), split}, {split, columns.end()}, {}};
 }

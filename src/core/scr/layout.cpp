@@ -163,40 +163,41 @@ class RegionBuilder {
     return entry == sum_numbers_.end() ? 0 : entry->second;
   }
 
-  Range add_parts(Index sum, double count, double& load) {
+  Range add_parts(Index sum, double count, double& sensitivity) {
     const Index first = size_of(arrays_.parts);
     for (const auto& [key, weight] : sums_[sum].parts) {
       arrays_.parts.push_back({std::get<0>(key), weight});
-      load += count * weight;
+      sensitivity += count * weight;
     }
     return {first, size_of(arrays_.parts)};
   }
 
   // Each history gets its own copy of a sum, so that no two write the same derivative.
-  void add_sum(Index sum, double count, double& load) {
+  void add_sum(Index sum, double count, double& sensitivity) {
     const Index first_own = size_of(arrays_.own);
     for (const auto& [key, weight] : sums_[sum].own) {
       if (weight != 0) arrays_.own.push_back({site_at(std::get<0>(key)), std::get<1>(key), weight});
     }
-    arrays_.sums.push_back({add_parts(sum, count, load), {first_own, size_of(arrays_.own)}, count});
+    arrays_.sums.push_back(
+        {add_parts(sum, count, sensitivity), {first_own, size_of(arrays_.own)}, count});
   }
 
   void add_history(const HistoryContent& content) {
-    History history{number(),
-                    {size_of(arrays_.detections), 0},
-                    {size_of(arrays_.sums), 0},
-                    layout_.frame.masks.size - region_.blocks.begin};
+    CaptureHistory history{number(),
+                           {size_of(arrays_.detections), 0},
+                           {size_of(arrays_.sums), 0},
+                           layout_.frame.masks.size - region_.blocks.begin};
     for (const auto& [key, count] : content.detections) {
       const auto [site, set, saturation] = key;
       if (count > 0) arrays_.detections.push_back({site_at(site), set, count, saturation});
     }
-    double load = 0;
-    add_sum(content.exposure, 1, load);
-    for (const auto& [key, count] : content.captures) add_sum(std::get<0>(key), count, load);
+    double sensitivity = 0;
+    add_sum(content.exposure, 1, sensitivity);
+    for (const auto& [key, count] : content.captures) add_sum(std::get<0>(key), count, sensitivity);
     history.detections.end = size_of(arrays_.detections);
     history.sums.end = size_of(arrays_.sums);
     arrays_.histories.push_back(history);
-    layout_.history_loads.push_back(load);
+    layout_.history_sensitivities.push_back(sensitivity);
     layout_.frame.masks.size += region_.blocks.size();
   }
 
@@ -227,9 +228,9 @@ class RegionBuilder {
   void add_totals() {
     region_.totals.begin = size_of(arrays_.totals);
     for (const Index sum : stratum_.totals) {
-      double load = 0;
-      arrays_.totals.push_back({number(), add_parts(sum_number(sum), 1, load)});
-      layout_.total_loads.push_back(load);
+      double sensitivity = 0;
+      arrays_.totals.push_back({number(), add_parts(sum_number(sum), 1, sensitivity)});
+      layout_.total_sensitivities.push_back(sensitivity);
     }
     region_.totals.end = size_of(arrays_.totals);
   }
@@ -265,8 +266,8 @@ void size_frame(Layout& layout, const Survey& survey) {
   frame.tile_log_masses.size = cells / kTileCells;
   frame.block_log_masses.size = size_of(layout.arrays.blocks.x_low);
   frame.field_adjoints.size = frame.fields.size;
-  frame.log_sums.size = frame.history_seeds.size = size_of(layout.arrays.histories);
-  frame.total_seeds.size = size_of(layout.arrays.totals);
+  frame.log_sums.size = frame.history_adjoints.size = size_of(layout.arrays.histories);
+  frame.total_adjoints.size = size_of(layout.arrays.totals);
 }
 
 // Reorders each column of each stratum's matrix as the cells were, one after another.
@@ -330,7 +331,7 @@ void attach(Layout& layout, Program program) {
   FrameArrays<Extent>& frame = layout.frame;
   frame.constants.size = program.constant_count;
   frame.fields.size = frame.field_adjoints.size = program.field_count * frame.log_weights.size;
-  frame.total_seeds.size = size_of(arrays.totals);
+  frame.total_adjoints.size = size_of(arrays.totals);
   layout.stages = std::move(program.stages);
   layout.pattern = std::move(program.pattern);
   if (layout.pattern.starts.empty()) return;
@@ -351,7 +352,7 @@ Index frame_bytes(const Layout& layout) {
 }
 
 DistanceArrays<Owned> lay_out_distances(const Layout& layout, const std::vector<Matrix>& distances,
-                                        const std::vector<Matrix>& slopes) {
+                                        const std::vector<Matrix>& derivatives) {
   // Finite, because a weight of zero times an infinite derivative is not zero.
   constexpr double kUnreachable = 1e60;
   DistanceArrays<Owned> table;
@@ -362,7 +363,8 @@ DistanceArrays<Owned> lay_out_distances(const Layout& layout, const std::vector<
   table.tiles = least_of_each(table.cells, kTileCells);
   table.blocks = least_of_each(table.tiles, kBlockTiles);
   table.blocks.resize(table.blocks.size() + kBlockTiles, kUnreachable);
-  if (!slopes.empty()) table.slopes = tile_columns(layout, slopes, 0, [](double x) { return x; });
+  if (!derivatives.empty())
+    table.derivatives = tile_columns(layout, derivatives, 0, [](double x) { return x; });
   return table;
 }
 

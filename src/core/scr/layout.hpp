@@ -22,10 +22,13 @@ struct Layout {
   std::vector<Index> cell_origins;         // each cell's row in its stratum, or -1 for padding
   std::vector<std::vector<Index>> merged;  // by stratum, the place of each history
   std::vector<Index> table_starts{0};      // by stratum, where its tabled distances start
-  Vector history_loads, total_loads;       // how far each moves when every field moves by 1
-  double largest_field_weight = 0;         // the most effort in any one field
-  double other_leverage = 0;               // how far the log-likelihood moves by other routes
   bool tabled_distances = false;
+
+  // For the bound on skipping: the most that each history's log sum and each total can change for
+  // a change of 1 in every field, and that the log-likelihood can through a program.
+  Vector history_sensitivities, total_sensitivities;
+  double other_sensitivity = 0;
+  double largest_field_weight = 0;  // the most effort in any one field
 
   std::vector<Stage> stages;
   MovePattern<Owned> pattern;
@@ -40,8 +43,8 @@ void attach(Layout& layout, Program program);
 
 Index frame_bytes(const Layout& layout);
 
-// Tiles `distances` (by stratum, cells by sites), and `slopes` unless that is empty.
+// Tiles `distances` (by stratum, cells by sites), and `derivatives` unless that is empty.
 DistanceArrays<Owned> lay_out_distances(const Layout& layout, const std::vector<Matrix>& distances,
-                                        const std::vector<Matrix>& slopes);
+                                        const std::vector<Matrix>& derivatives);
 
 }  // namespace gannet::scr

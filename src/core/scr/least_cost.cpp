@@ -56,7 +56,7 @@ class Paths {
       const auto [distance, cell] = frontier.top();
       frontier.pop();
       if (distance > distances[cell]) continue;
-      set_slopes(site, arrivals[cell], costs);
+      set_derivatives(site, arrivals[cell], costs);
       for (Index i = starts_[cell]; i < starts_[cell + 1]; ++i) offer(steps_[i], distance, false);
     }
   }
@@ -76,17 +76,17 @@ class Paths {
     return {edge, edge.length * (resistances_[edge.from] + resistances_[edge.to]) / 2};
   }
 
-  // A small change of the coefficients leaves the best path as it is.
-  void set_slopes(Index site, Arrival arrival, PathCosts& costs) const {
+  // The least-cost path is fixed for a small change of the coefficients (the envelope theorem).
+  void set_derivatives(Index site, Arrival arrival, PathCosts& costs) const {
     const auto [from, to, length] = *arrival.edge;
     const double distance = costs.distances(to, site);
-    for (Index j = 0; j < size_of(costs.slopes) && distance > 0; ++j) {
+    for (Index j = 0; j < size_of(costs.derivatives) && distance > 0; ++j) {
       const double before =
-          arrival.is_departure ? 0 : costs.slopes[j](from, site) * costs.distances(from, site);
+          arrival.is_departure ? 0 : costs.derivatives[j](from, site) * costs.distances(from, site);
       const double added =
           length / 2 *
           (resistances_[from] * covariates_(from, j) + resistances_[to] * covariates_(to, j));
-      costs.slopes[j](to, site) = (before + added) / distance;
+      costs.derivatives[j](to, site) = (before + added) / distance;
     }
   }
 
@@ -116,11 +116,11 @@ void validate(const PathGraph& graph) {
   }
 }
 
-PathCosts least_costs(const PathGraph& graph, const Vector& coefficients, bool with_slopes,
+PathCosts least_costs(const PathGraph& graph, const Vector& coefficients, bool with_gradient,
                       int threads, Monitor& monitor) {
   const Paths paths(graph, coefficients);
   PathCosts costs{Matrix(graph.covariates.rows(), graph.sites), {}};
-  if (with_slopes) costs.slopes.assign(coefficients.size(), costs.distances);
+  if (with_gradient) costs.derivatives.assign(coefficients.size(), costs.distances);
   const Index sites_between_polls = Index{16} * threads;
   for (Index first = 0; first < graph.sites; first += sites_between_polls) {
     monitor.poll();

@@ -28,14 +28,14 @@ struct PathGraph {
 };
 
 struct PathCosts {
-  Matrix distances;            // cells by sites, and infinite where no path leads
-  std::vector<Matrix> slopes;  // of log distance, in each coefficient
+  Matrix distances;                 // cells by sites, and infinite where no path leads
+  std::vector<Matrix> derivatives;  // of log distance, by each coefficient
 };
 
 void validate(const PathGraph& graph);
 
 // Dijkstra's algorithm from each site.
-PathCosts least_costs(const PathGraph& graph, const Vector& coefficients, bool with_slopes,
+PathCosts least_costs(const PathGraph& graph, const Vector& coefficients, bool with_gradient,
                       int threads, Monitor& monitor);
 
 }  // namespace gannet::scr

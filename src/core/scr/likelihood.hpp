@@ -6,69 +6,68 @@
 
 #include "compute/monitor.hpp"
 #include "infer/log_density.hpp"
-#include "scr/assembly.hpp"
-#include "scr/competition.hpp"
-#include "scr/open/population.hpp"
+#include "scr/model.hpp"
 
 namespace gannet::scr {
 
-// A model's log-likelihood in its coefficients. Its derived values are an Assembly's expected
-// abundances, and then its expected numbers unseen.
-//
-// Far pairs are skipped within the model's tolerance. The bound is checked after each evaluation,
-// which is repeated with a longer reach if it was missed.
+// What the capture histories say of the population. Abundances count the activity centres on each
+// stratum's mesh. In an open model they are of the superpopulation, and empty without recruitment.
+struct Summary {
+  Vector expected;  // by stratum; the Horvitz-Thompson estimate if the count is not modelled
+  Vector unseen;    // by stratum, the expected number never detected
+
+  // By animal, through all strata.
+  Vector animal_values;         // the log probability of its history, given that it was seen
+  Vector animal_probabilities;  // its probability of being seen
+
+  Vector class_shares;  // by animal and class that it may be in, the posterior probability of that
+};
+
+// A term at one point. The point is impossible if the value is not finite.
+struct TermValue {
+  double value = 0;
+  Vector gradient;  // by the linear predictors, if needed and possible
+  Summary summary;
+};
+
+// One additive part of the log-likelihood, as a function of the model's linear predictors.
+class Term {
+ public:
+  virtual ~Term() = default;
+
+  // The largest batch.
+  virtual Index capacity() const { return 256; }
+
+  // A point's result must not depend on the rest of its batch.
+  virtual std::vector<TermValue> evaluate(const std::vector<Vector>& predictors,
+                                          infer::Need need) = 0;
+};
+
+// A sum of terms, as a function of the coefficients. The first term is that of the capture
+// histories, and gives the Summary. The derived values are its `expected` and then its `unseen`.
 class Likelihood final : public infer::LogDensity {
  public:
-  Likelihood(Model model, const Backend& backend, Monitor& monitor);
+  // Starts with no terms; see make_likelihood(). The model must be valid.
+  Likelihood(Model model, Monitor& monitor);
 
-  Index dimension() const override { return model_.coefficient_count; }
+  // A term may keep a reference to model().
+  void add(std::unique_ptr<Term> term) { terms_.push_back(std::move(term)); }
+  const Term& term(Index i) const { return *terms_[i]; }
+  const Model& model() const { return *model_; }
+
+  Index dimension() const override { return model_->coefficient_count; }
   std::vector<infer::Evaluation> evaluate(const std::vector<Vector>& points,
                                           infer::Need need) override;
 
-  // Everything about one point, or nothing if it is impossible.
-  std::optional<Assembly> describe(const Vector& point);
-
-  const Model& model() const { return model_; }
-  const Layout& layout() const { return layout_; }
-  const OpenPopulation* open() const { return open_.get(); }
-
-  // Holds the point that was last described.
-  const Integrator& integrator() const { return *integrator_; }
+  // Nothing if the point is impossible.
+  std::optional<Summary> summarise(const Vector& point);
 
  private:
-  struct Batch {
-    std::vector<Vector> predictors;
-    std::vector<Parameters> parameters;
-    std::vector<bool> possible;
-    std::vector<Assembly> assemblies;
-  };
+  std::vector<TermValue> sum_terms(const std::vector<Vector>& points, infer::Need need);
 
-  Batch prepare(const std::vector<Vector>& points, infer::Need need) const;
-  SetPredictors set_predictors(const Vector& predictors, Index set) const;
-  void set_distances(const std::vector<Matrix>& distances, const std::vector<Matrix>& slopes);
-  void find_paths(const Vector& predictors, infer::Need need);
-  Assembly assembled(const Vector& predictors, const Integrals& integrals) const;
-  double skipping_leverage(const Assembly& assembly, const Integrals& integrals) const;
-  void integrate(Batch& batch, infer::Need need);
-  std::vector<Slopes> pull_back(const Batch& batch, std::vector<Vector>& predictor_slopes);
-  std::vector<Vector> gradients(const Batch& batch);
-
-  Model model_;
-  Backend backend_;
+  std::unique_ptr<const Model> model_;
   Monitor& monitor_;
-  std::unique_ptr<OpenPopulation> open_;
-  Layout layout_;
-  PredictorRuns runs_;
-  std::unique_ptr<Integrator> integrator_;
-  std::optional<Competition> competition_;
-  double usual_leverage_;
-
-  // With a fitted resistance, at the point last integrated: by stratum, and by coefficient first.
-  std::vector<Matrix> path_distances_;
-  std::vector<std::vector<Matrix>> path_slopes_;
+  std::vector<std::unique_ptr<Term>> terms_;
 };
-
-// As Likelihood::describe(), but throws std::domain_error at an impossible point.
-Assembly described(Likelihood& likelihood, const Vector& point);
 
 }  // namespace gannet::scr

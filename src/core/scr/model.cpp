@@ -1,8 +1,10 @@
 #include "scr/model.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "compute/require.hpp"
+#include "compute/special.hpp"
 #include "scr/program.hpp"
 
 namespace gannet::scr {
@@ -37,15 +39,14 @@ void validate_open(const Model& model, const OpenDesign& design) {
   const std::vector<Animal>& animals = model.populations[0].animals;
   const Index cohorts = size_of(stratum.totals) / design.primaries() / model.classes;
   require(model.survey.strata.size() == 1 && stratum.sum_hazards.empty() &&
-              model.capped_sites.empty() && !design.intervals.empty() && cohorts > 0 &&
+              model.capped_sites.empty() && cohorts > 0 &&
               cohorts * design.primaries() * model.classes == size_of(stratum.totals) &&
               design.records.size() == stratum.exposures.size(),
           "primaries");
   require(model.count_model == CountModel::kConditional ||
-              (model.count_model == CountModel::kPoisson && cohorts == 1 &&
-               design.recruitment != Recruitment::kNone),
+              (model.count_model == CountModel::kPoisson && cohorts == 1 && design.recruits()),
           "the model for the count");
-  for (const double length : design.intervals) require(length > 0 && length < 1e100, "intervals");
+  validate_intervals(design.intervals);
   std::vector<bool> has_record(animals.size());
   for (const Record& record : design.records) {
     require(in_range(record.animal, size_of(animals)) &&
@@ -109,6 +110,24 @@ Vector linear_predictors(const Model& model, const Vector& coefficients) {
     predictors[entry.predictor] += entry.value * coefficients[entry.coefficient];
   }
   return predictors;
+}
+
+Index animal_count(const Model& model) {
+  Index count = 0;
+  for (const Population& population : model.populations) count += size_of(population.animals);
+  return count;
+}
+
+Vector log_softmax(Vector predictors) {
+  const double log_total =
+      std::accumulate(predictors.begin(), predictors.end(), -kInfinity, log_add);
+  for (double& value : predictors) value -= log_total;
+  return predictors;
+}
+
+void validate_intervals(const Vector& intervals) {
+  require(!intervals.empty(), "intervals");
+  for (const double length : intervals) require(length > 0 && length < 1e100, "intervals");
 }
 
 void validate(const Model& model) {

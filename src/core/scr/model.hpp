@@ -6,7 +6,7 @@
 
 #include "scr/detection.hpp"
 #include "scr/least_cost.hpp"
-#include "scr/open/design.hpp"
+
 #include "scr/survey.hpp"
 
 namespace gannet::scr {
@@ -23,11 +23,12 @@ struct Population {
   std::vector<Animal> animals;
 };
 
+// The distribution of the number of animals seen.
 enum class CountModel {
-  kConditional,  // none
+  kConditional,  // none: the likelihood is conditional on it
   kRelative,     // multinomial between strata
   kPoisson,
-  kPoissonAsSecr  // takes the harmonic mean chance of detection of the animals seen
+  kPoissonAsSecr  // takes the harmonic mean probability of detection of the animals seen
 };
 
 // The linear predictors, one run after another.
@@ -38,7 +39,7 @@ struct PredictorRuns {
   Range mixture;                  // by stratum and, within it, by class
   Range resistance;
   Range survival, recruitment;  // by variant and, within it, by interval
-  Range marks;                  // by primary; see open/recursion.hpp
+  Range extra_hazards;          // by primary; see open/forward_algorithm.hpp
   Range movement;               // two for each move
 };
 
@@ -49,6 +50,38 @@ struct DesignEntry {
 
 struct CappedSite {
   Index stratum, site;
+};
+
+// kNone is the Cormack-Jolly-Seber model, which conditions on each animal's first primary.
+enum class Recruitment { kNone, kEntry, kPerCapita, kGrowth };
+
+enum class MovementKind { kStatic, kNormal, kExponential, kStudent, kDiffusion };
+
+struct MovementDesign {
+  MovementKind kind = MovementKind::kStatic;
+  double radius = 0;  // of a kernel
+  Vector habitat;     // by cell, the covariate that a diffusion drifts up; empty for no drift
+  Vector durations;   // by move
+  std::vector<Index> moves;  // by variant and, within it, by interval
+};
+
+// An animal's capture history in one class, and within one primary in which it was seen.
+struct Record {
+  Index animal, animal_class, primary;
+};
+
+// An open model's survey has one stratum, whose histories are single records. Its total
+// `variant * primaries + j` is the hazard in primary j, where a variant is `cohort * classes +
+// class`.
+struct OpenDesign {
+  Recruitment recruitment = Recruitment::kEntry;
+  Vector intervals;
+  std::vector<Record> records;  // by history
+  std::vector<Index> removed;   // the animals that were not released when last seen
+  MovementDesign movement;
+
+  Index primaries() const { return size_of(intervals) + 1; }
+  bool recruits() const { return recruitment != Recruitment::kNone; }
 };
 
 struct Model {
@@ -72,13 +105,22 @@ struct Model {
 
   std::optional<OpenDesign> open;
 
-  double tolerance = 1e-8;  // the most that skipping far pairs may change the log-likelihood
+  double tolerance = 1e-8;  // the most that skipping far pairs may change a term
 };
 
 PredictorRuns predictor_runs(const Model& model);
 Vector linear_predictors(const Model& model, const Vector& coefficients);
+Index animal_count(const Model& model);
+
+inline Vector slice(const Vector& values, Index first, Index count) {
+  return {values.begin() + first, values.begin() + first + count};
+}
+
+// The log probabilities of the classes, from their predictors.
+Vector log_softmax(Vector predictors);
 
 // Throws std::invalid_argument unless the parts agree. lay_out() checks the survey itself.
 void validate(const Model& model);
+void validate_intervals(const Vector& intervals);
 
 }  // namespace gannet::scr

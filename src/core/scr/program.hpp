@@ -1,6 +1,7 @@
 #pragma once
-// A program derives more fields from a survey's own, and the integrators differentiate through it.
-// An open population's recursions are written as one. Each field is set once, before it is read.
+// A program is a tape of instructions that derive new fields from a survey's own. The integrators
+// run it forward for values and in reverse for adjoints, so an open population's forward algorithm
+// needs no derivatives of its own. Each field is set once, before it is read.
 
 #include <array>
 #include <vector>
@@ -14,28 +15,28 @@ namespace gannet::scr {
 template <typename T>
 using Owned = AlignedVector<T>;
 
-// Forward carries animals to where they go. Backward averages a field over where they will go.
+// For a transition matrix Q, forward is Q' x, which moves a distribution, and backward is Q x.
 enum Direction : std::uint8_t { kForward, kBackward };
 
 constexpr Index kMoveParameters = 2;
-using MoveSlopes = std::array<double, kMoveParameters>;
+using MoveValues = std::array<double, kMoveParameters>;
 
-inline void add_move_slopes(MoveSlopes& total, const MoveSlopes& part) {
+inline void add_move_values(MoveValues& total, const MoveValues& part) {
   for (Index p = 0; p < kMoveParameters; ++p) total[p] += part[p];
 }
 
-// One interval's matrix of moves between cells: the sum of weights[k] P^k, for a sparse P.
+// One interval's transition matrix Q between cells: the sum of weights[k] P^k, for a sparse P.
 struct Move {
   using Entries = std::array<Vector, 2>;  // by direction
 
-  std::vector<Index> starts;  // a row has the first so many of the pattern's entries, in its order
+  std::vector<Index> starts;  // each row keeps only the nearest of the pattern's entries
   Vector weights;
-  Entries steps;                                // P
-  std::array<Entries, kMoveParameters> slopes;  // of P; empty where a parameter leaves it alone
-  double speed = 0;  // the first parameter also changes the matrix by speed (P - I) times itself
+  Entries steps;                                     // P
+  std::array<Entries, kMoveParameters> derivatives;  // of P; empty where they are zero
+  double speed = 0;  // the derivative of Q by the first parameter also has speed (P - I) Q
 };
 
-// Fields that one Move takes to others. No source is there twice.
+// The fields that one Move is applied to, and those that take the results. Sources are distinct.
 struct MoveGroup {
   Index move;
   Direction direction;
@@ -54,7 +55,7 @@ struct Program {
   Index first_constant = 0, constant_count = 0;  // constants have consecutive fields
   std::vector<Index> totals;                     // fields to sum over the cells
 
-  // With movement the program reads the histories, each from its field, and not they the program.
+  // With movement, the field that holds each history's probability for the program to read.
   std::vector<Index> history_fields;
   MovePattern<Owned> pattern;
 };

@@ -1,7 +1,8 @@
 #pragma once
-// The plain records and arrays that kernels read, on either backend. survey.hpp has the terms.
+// The plain records and arrays that kernels read, on either backend. survey.hpp defines them.
 
 #include <cstdint>
+#include <stdexcept>
 
 #include "compute/view.hpp"
 
@@ -23,15 +24,16 @@ enum class ShapeKind {
   kVariablePower
 };
 
-// One value of the detection parameters, with all that does not depend on distance worked out.
-// The hazard starts as intercept * falloff. Each conversion takes it, times a factor, as a
-// probability and turns that into a hazard: once for g0, and once for a capped detector.
+// One value of the detection parameters, with what does not depend on distance precomputed.
+// The hazard starts as h = intercept * falloff. Each conversion replaces it by -log(1 - factor h):
+// once if the intercept is a probability g0, and once for a capped detector.
 struct DetectionSet {
   double intercept;
   double log_intercept;  // with the factors
   double inverse_sigma;
   double shape;  // z or w
   double log_gamma_shape, digamma_shape;
+  double squared_mode;  // the falloff decreases beyond this squared distance
   Index conversions;
   double first_factor, second_factor;
   double log_peak;       // no hazard exceeds exp(log_peak) * falloff
@@ -95,7 +97,7 @@ struct Detection {
   double count, saturation;
 };
 
-struct History {
+struct CaptureHistory {
   Index region;
   Range detections;
   Range sums;        // the exposure, then the captures
@@ -103,7 +105,7 @@ struct History {
   Index field = -1;  // where a program reads it, if one does
 };
 
-// The chance of being seen under a sum of fields, with the cells' weights; or if plain, that sum.
+// A sum over cells: of weight * (1 - exp(-H)) for a sum of fields H, or if plain of H itself.
 struct Total {
   Index region;
   Range parts;
@@ -111,14 +113,14 @@ struct Total {
 };
 
 enum class Operation : std::uint8_t {
-  kConstant,   // number `first`
-  kWeight,     // the cell's
-  kLogWeight,  // its logarithm
-  kScale,      // first * factor
-  kProduct,    // first * second
-  kMissed,     // exp(-first)
-  kSeen,       // 1 - exp(-first)
-  kCost        // -log(first)
+  kConstant,    // number `first`
+  kWeight,      // the cell's
+  kLogWeight,   // its logarithm
+  kScale,       // first * factor
+  kProduct,     // first * second
+  kMissed,      // exp(-first)
+  kSeen,        // 1 - exp(-first)
+  kNegativeLog  // -log(first)
 };
 
 // Sets the field `target` to the operation's result, plus the field `addend` if there is one.
@@ -129,23 +131,23 @@ struct Instruction {
   Index target = -1;
 };
 
-// Fields are moved side by side, this many at a time, so that any mesh fills the vectors.
+// Movement is applied to this many fields at once, one in each vector lane.
 constexpr Index kMoveLanes = 16;
 
-// Each cell's neighbours, nearest first, with cells in their given order.
-// `places` says where each cell's first field is.
+// The sparsity pattern of movement, in compressed rows: each cell's neighbours, nearest first.
+// Cells are in their given order, and `places` holds the field_place() of each.
 template <template <typename> class Array>
 struct MovePattern {
   Array<Index> starts, columns, places;
 };
 
-// In slots of lanes, target = scale * matrix * factor + addend_scale * addend.
+// In numbered slots of lanes, target = scale * matrix * factor + addend_scale * addend.
 struct LaneProduct {
   Index target, factor, addend;
   double scale, addend_scale;
 };
 
-// A stratum's share of the arrays. Its last tile and block are padded with cells of no weight.
+// A stratum's part of the arrays. Its last tile and block are padded with cells of no weight.
 struct Region {
   Range blocks, tiles, groups, histories, totals;
   Index field_count;
@@ -185,16 +187,16 @@ struct LayoutArrays {
   Array<OwnHazard> own;
   Array<HazardSum> sums;
   Array<Detection> detections;
-  Array<History> histories;
+  Array<CaptureHistory> histories;
   Array<Total> totals;
   Array<Instruction> instructions;
 };
 
 // Squared distances from each site to each cell, with their least values by tile and by block, and
-// the slope of log distance in a resistance coefficient. Empty arrays mean straight lines.
+// the derivative of log distance by a resistance coefficient. Empty arrays mean straight lines.
 template <template <typename> class Array>
 struct DistanceArrays {
-  Array<double> cells, tiles, blocks, slopes;
+  Array<double> cells, tiles, blocks, derivatives;
 };
 
 // The inputs and working arrays of one parameter vector.
@@ -206,7 +208,7 @@ struct FrameArrays {
   Array<double> log_weights, tile_log_masses, block_log_masses, fields;
   Array<double> log_sums;
   Array<TileMask> masks;  // the tiles that count in each history
-  Array<double> history_seeds, total_seeds;
+  Array<double> history_adjoints, total_adjoints;
   Array<double> weight_adjoints, field_adjoints;
 
   // The frame of another member of the batch.
@@ -221,16 +223,16 @@ struct FrameArrays {
             fields.shifted(n),
             log_sums.shifted(n),
             masks.shifted(n),
-            history_seeds.shifted(n),
-            total_seeds.shifted(n),
+            history_adjoints.shifted(n),
+            total_adjoints.shifted(n),
             weight_adjoints.shifted(n),
             field_adjoints.shifted(n)};
   }
 };
 
-// All that a kernel sees.
+// The arguments of every kernel.
 template <template <typename> class View>
-struct Scene {
+struct KernelArgs {
   template <typename T>
   using ReadView = View<const T>;
 
@@ -238,7 +240,9 @@ struct Scene {
   DistanceArrays<ReadView> distances;
   FrameArrays<View> frame;
 
-  GANNET_HOST_DEVICE Scene shifted(Index n) const { return {layout, distances, frame.shifted(n)}; }
+  GANNET_HOST_DEVICE KernelArgs shifted(Index n) const {
+    return {layout, distances, frame.shifted(n)};
+  }
 };
 
 // Each of these applies `convert` to every array, to copy it to a device or to take views of it.
@@ -271,7 +275,7 @@ LayoutArrays<To> convert_layout(From& a, const Convert& convert) {
 
 template <template <typename> class To, typename From, typename Convert>
 DistanceArrays<To> convert_distances(From& a, const Convert& convert) {
-  return {convert(a.cells), convert(a.tiles), convert(a.blocks), convert(a.slopes)};
+  return {convert(a.cells), convert(a.tiles), convert(a.blocks), convert(a.derivatives)};
 }
 
 template <template <typename> class To, typename From, typename Convert>
@@ -286,8 +290,8 @@ FrameArrays<To> convert_frame(From& a, const Convert& convert) {
           convert(a.fields),
           convert(a.log_sums),
           convert(a.masks),
-          convert(a.history_seeds),
-          convert(a.total_seeds),
+          convert(a.history_adjoints),
+          convert(a.total_adjoints),
           convert(a.weight_adjoints),
           convert(a.field_adjoints)};
 }

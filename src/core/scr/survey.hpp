@@ -3,14 +3,20 @@
 //
 // A *set* is one value of the detection parameters, and h(site, set) the hazard that it gives in
 // each cell. A *field* is a weighted total of such hazards, computed once for all animals. A *sum*
-// adds fields and a few hazards of its own. In each cell, a history has the log probability
+// adds fields and a few hazards of its own. In each cell, a capture history has the log probability
 //
 //     - exposure + sum over captures   of count * phi(sum)
 //                + sum over detections of count * (log h + phi(saturation * h))
 //
-// up to a constant, where phi(x) = log((exp(x) - 1) / x). Binary and binomial detectors saturate,
-// traps add a capture for each occasion with one, and Poisson counts need neither. Whatever phi is
-// applied to must also be in the exposure: that is what bounds a history by its detections alone.
+// up to a constant, where phi(x) = log((exp(x) - 1) / x). The *exposure* is the sum that holds the
+// animal's cumulative hazard. A detector type is a way to fill these tables:
+//
+//     Poisson counts    saturation 0, and no captures
+//     binary, binomial  saturation is the effort of a trial
+//     traps             saturation 0, and for each occasion caught a capture with its total hazard
+//
+// The argument of each phi must also be in the exposure. As phi(x) <= x, the hazards of a history's
+// detections then bound its probability, which is what allows far cells to be skipped.
 
 #include <vector>
 
@@ -56,7 +62,7 @@ struct Stratum {
   std::vector<DetectionRow> detections;
   std::vector<CaptureRow> captures;
 
-  std::vector<Index> totals;  // sums of fields alone, for which the chance of being seen is wanted
+  std::vector<Index> totals;  // sums of fields alone, whose probability of detection is wanted
 };
 
 struct Survey {

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "scr/likelihood.hpp"
 #include "scr/naive.hpp"
 #include "scr/simulation.hpp"
+#include "scr/terms/terms.hpp"
 #include "support/backends.hpp"
 #include "support/differences.hpp"
 
@@ -16,7 +16,7 @@ inline constexpr std::array kShapes{
 
 inline scr::Likelihood likelihood_of(const scr::Model& model, const Backend& backend) {
   static Monitor silent;
-  return {model, backend, silent};
+  return make_likelihood(model, backend, silent);
 }
 
 inline scr::Model without_skipping(scr::Model model) {

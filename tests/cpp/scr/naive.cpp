@@ -16,7 +16,7 @@ double sum_of(const Vector& values) { return std::accumulate(values.begin(), val
 
 double phi(double x) { return x <= 0 ? 0 : x + std::log(-std::expm1(-x) / x); }
 
-// From the logarithm of a chance to that of its hazard.
+// From the logarithm of a probability to that of its hazard.
 double as_hazard(double log_chance) {
   return log_chance < -40 ? log_chance : std::log(-std::log1p(-std::exp(log_chance)));
 }
@@ -33,6 +33,7 @@ double log_sum_of(const Vector& logs) {
 
 double log_falloff(ShapeKind kind, double sigma, double shape, double distance) {
   const double r = distance / sigma;
+  const double x = 2.5 * r;
   switch (kind) {
     case ShapeKind::kHalfNormal:
       return -r * r / 2;
@@ -45,10 +46,10 @@ double log_falloff(ShapeKind kind, double sigma, double shape, double distance) 
     case ShapeKind::kVariablePower:
       return -std::pow(r, shape);
     case ShapeKind::kCumulativeGamma:
-      break;
+      return std::log(std::erfc(std::sqrt(x)) +
+                      2 * std::sqrt(x / kPi) * std::exp(-x) * (1 + x / 1.5));
   }
-  const double x = 2.5 * r;
-  return std::log(std::erfc(std::sqrt(x)) + 2 * std::sqrt(x / kPi) * std::exp(-x) * (1 + x / 1.5));
+  return std::nan("");
 }
 
 NaiveStratum::NaiveStratum(const scr::Model& model, Index stratum, const Vector& point)

@@ -77,7 +77,7 @@ TEST_CASE_TEMPLATE("batches: a point gives the same bits alone as in a batch", P
         possible.push_back(singles.emplace_back(gradient_at(likelihood, point)).possible());
       }
       CHECK(possible == std::vector<bool>{true, false, true, true, false, true});
-      REQUIRE(likelihood.integrator().capacity() > 2);
+      REQUIRE(likelihood.term(0).capacity() > 2);
       CHECK(flattened(likelihood.evaluate(mixed_points(design), Need::kGradient)) ==
             flattened(singles));
       CHECK(gradient_at(likelihood, plausible_point(design)).gradient == singles[0].gradient);
@@ -90,7 +90,7 @@ TEST_CASE_TEMPLATE("batches: a small memory budget changes no bit", Path, Cpu, D
   Path::run([&](const Backend& backend) {
     Backend frugal = backend;
     frugal.batch_bytes = 1;
-    CHECK(likelihood_of(simulate(design), frugal).integrator().capacity() == 1);
+    CHECK(likelihood_of(simulate(design), frugal).term(0).capacity() == 1);
     CHECK(results_of(design, frugal) == results_of(design, backend));
   });
 }
@@ -126,7 +126,7 @@ TEST_CASE("batches: one thread and two give the same draws") {
 
 TEST_CASE("batches: the monitor can interrupt between them") {
   Impatient monitor(2);
-  scr::Likelihood likelihood(simulate({}), {}, monitor);
+  scr::Likelihood likelihood = make_likelihood(simulate({}), {}, monitor);
   CHECK_THROWS_AS(likelihood.evaluate(std::vector(200, plausible_point({})), Need::kValue),
                   Interrupt);
 }

@@ -1,9 +1,8 @@
-#include "scr/centres.hpp"
-
 #include <algorithm>
 #include <stdexcept>
 
 #include "scr/checks.hpp"
+#include "scr/predict/maps.hpp"
 
 namespace gannet::test {
 
@@ -17,8 +16,8 @@ TEST_CASE("centres: each animal's map is its posterior, averaged over the points
 
   std::map<std::pair<Index, Index>, double> errors;  // by animal and cell
   Monitor monitor;
-  for (const scr::CentreChance& found : activity_centres(model, points, 2, monitor)) {
-    errors[{found.animal, found.cell}] += found.chance;
+  for (const scr::CentreProbability& found : activity_centres(model, points, 2, monitor)) {
+    errors[{found.animal, found.cell}] += found.probability;
   }
   for (const Vector& point : points) {
     Index animal = 0;

@@ -5,7 +5,6 @@
 namespace gannet::test {
 namespace {
 
-using scr::Search;
 using scr::SetPredictors;
 using scr::ShapeKind;
 
@@ -24,11 +23,11 @@ scr::DetectionSet set_of(const scr::DetectionFunction& function, SetPredictors p
 }
 
 // The falloff's integral over the line or the plane, by the trapezium rule in log distance.
-double integral_of(ShapeKind kind, Search search) {
+double integral_of(ShapeKind kind, int dimensions) {
   double sum = 0;
   for (int i = -4000; i < 1500; ++i) {
     const double d = std::exp(i * 0.01);
-    sum += 0.01 * d * (search == Search::kPolygon ? 2 * kPi * d : 2) *
+    sum += 0.01 * d * (dimensions == 2 ? 2 * kPi * d : 2) *
            std::exp(log_falloff(kind, kSigmaMetres, shape_for(kind), d));
   }
   return sum;
@@ -76,18 +75,19 @@ const std::vector<GammaCase> kGammaCases{{0.05, 1e-06, -0.5855691272220719},
 
 TEST_CASE("detection: in a search, the hazard integrates to the intercept") {
   for (const ShapeKind kind : kShapes) {
-    for (const Search search : {Search::kPolygon, Search::kTransect}) {
+    for (const scr::DetectorType& detector : {scr::kPolygon, scr::kTransect}) {
       CAPTURE(kind);
-      CAPTURE(search);
-      const scr::DetectionFunction function{kind, false, search};
+      CAPTURE(detector.dimensions);
+      const scr::DetectionFunction function{kind, false, detector};
       const SetPredictors at = predictors_for(kind);
-      CHECK(set_of(function, at).intercept * integral_of(kind, search) == about(3, 1e-10));
+      CHECK(set_of(function, at).intercept * integral_of(kind, detector.dimensions) ==
+            about(3, 1e-10));
 
-      const SetPredictors slopes = predictor_slopes_of_set(function, at, {1});
+      const SetPredictors derivatives = set_predictor_gradient(function, at, {1});
       const auto log_intercept = [&](const Vector& x) {
         return set_of(function, {x[0], x[1], x[2]}).log_intercept;
       };
-      check_about({slopes.intercept, slopes.sigma, slopes.shape},
+      check_about({derivatives.intercept, derivatives.sigma, derivatives.shape},
                   numerical_gradient(log_intercept, {at.intercept, at.sigma, at.shape}), 1e-9);
     }
   }
@@ -96,7 +96,7 @@ TEST_CASE("detection: in a search, the hazard integrates to the intercept") {
 TEST_CASE("detection: extreme values and tails that do not integrate give no set") {
   CHECK(!scr::make_set({}, {0, 1000, 0}));
   CHECK(!scr::make_set({}, {std::nan(""), 0, 0}));
-  CHECK(!scr::make_set({ShapeKind::kHazardRate, false, Search::kPolygon}, {0, 0, std::log(1.5)}));
+  CHECK(!scr::make_set({ShapeKind::kHazardRate, false, scr::kPolygon}, {0, 0, std::log(1.5)}));
 }
 
 TEST_CASE("detection: the hazard at the reach is negligible, and a tenth as far is not") {
@@ -130,8 +130,8 @@ TEST_CASE_TEMPLATE("detection: the cumulative gamma is R's, at any shape", Path,
       const Vector point{0, std::log(c.shape)};
       const Vector expected = numerical_gradient(log_hazard, point, 2e-4);
       CHECK(log_hazard(point) == about(c.log_falloff, 1e-11));
-      const scr::SetGradient slopes = integrator->differentiate({{{1}, {}}})[0].sets[0];
-      check_about({slopes.sigma, slopes.shape}, expected, 1e-7);
+      const scr::SetGradient derivatives = integrator->differentiate({{{1}, {}}})[0].sets[0];
+      check_about({derivatives.sigma, derivatives.shape}, expected, 1e-7);
     });
   }
 }

@@ -89,7 +89,7 @@ TEST_CASE("distances: least costs are those of Bellman and Ford, on any number o
         entries_of(distances));
 }
 
-TEST_CASE("distances: the slopes of least costs match differences") {
+TEST_CASE("distances: the derivatives of least costs match differences") {
   const scr::PathGraph graph = default_graph();
   Monitor monitor;
   const scr::PathCosts costs = least_costs(graph, kResistance, true, 1, monitor);
@@ -97,7 +97,7 @@ TEST_CASE("distances: the slopes of least costs match differences") {
     const auto log_cost = [&](const Vector& x) {
       return std::log(least_costs(graph, x, false, 1, monitor).distances(cell, 12));
     };
-    check_about({costs.slopes[0](cell, 12), costs.slopes[1](cell, 12)},
+    check_about({costs.derivatives[0](cell, 12), costs.derivatives[1](cell, 12)},
                 numerical_gradient(log_cost, kResistance, 1e-6), 1e-8);
   }
 }

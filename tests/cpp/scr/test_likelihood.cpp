@@ -46,18 +46,18 @@ TEST_CASE_TEMPLATE("likelihood: the terms are textbook probabilities", Path, Cpu
   const double far = 0.8 * std::exp(-1.28);
   const double seen = 1 - std::exp(-near - far);
   Path::run([&](const Backend& backend) {
-    const auto check_chance = [&](const scr::Model& model, double chance) {
+    const auto check_probability = [&](const scr::Model& model, double probability) {
       scr::Likelihood likelihood = likelihood_of(model, backend);
-      CHECK(value_at(likelihood, {}) == about(std::log(2 * chance) - 2 * seen, 1e-14));
+      CHECK(value_at(likelihood, {}) == about(std::log(2 * probability) - 2 * seen, 1e-14));
     };
     scr::Model count = smallest_model();
-    check_chance(count, near * std::exp(-near) * std::exp(-far));
+    check_probability(count, near * std::exp(-near) * std::exp(-far));
     scr::Model binary = smallest_model();
     binary.survey.strata[0].detections[0].saturation = 1;
-    check_chance(binary, (1 - std::exp(-near)) * std::exp(-far));
+    check_probability(binary, (1 - std::exp(-near)) * std::exp(-far));
     scr::Model trap = smallest_model();
     trap.survey.strata[0].captures = {{0, 0, 1}};
-    check_chance(trap, seen * near / (near + far));
+    check_probability(trap, seen * near / (near + far));
   });
 }
 
@@ -124,7 +124,7 @@ TEST_CASE_TEMPLATE("likelihood: points far from the truth", Path, Cpu, Device) {
       CAPTURE(value);
       check_against_naive<Path>(model, with(plausible_point(design), coefficient, value));
     };
-    check_at(kSigma, std::log(10.0));  // the chance of every recapture underflows
+    check_at(kSigma, std::log(10.0));  // the probability of every recapture underflows
     check_at(kSigma, std::log(1e5));
     check_at(kIntercept, -40);
     check_at(kIntercept, 5);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <tuple>
 
+#include "scr/detection.hpp"
+
 namespace gannet::scr {
 namespace {
 
@@ -112,7 +114,7 @@ void add_work(Work& work, const GridArrays<Owned>& grid, const LayoutArrays<Owne
   }
 }
 
-// Strips have room for a slope beside each value.
+// Strips have room for a derivative beside each value.
 GridScratch<Owned> scratch_for(const GridArrays<Owned>& grid) {
   Index width = 0;
   Index height = 0;
@@ -136,7 +138,7 @@ GridTask task_with(const GridArrays<Owned>& a, GridScratch<Owned>& s) {
 }  // namespace
 
 Grid::Grid(const Layout& layout, ShapeKind shape, int threads) {
-  if (shape != ShapeKind::kHalfNormal || layout.tabled_distances) return;
+  if (!shape_type(shape).is_separable || layout.tabled_distances) return;
   for (Index block = 0; block < size_of(layout.arrays.block_region); ++block) {
     add_block(arrays_, layout.arrays, block);
   }

@@ -63,8 +63,8 @@ class Grid {
   Grid(const Grid&) = delete;
   Grid& operator=(const Grid&) = delete;
 
-  // Whether grids are quicker than pairs for these sets. Nothing else may decide that, or a result
-  // would depend on its batch.
+  // Whether grids are quicker than pairs for these sets. It depends on nothing else, so that a
+  // result does not depend on its batch.
   bool pays_for(const std::vector<DetectionSet>& sets) const;
 
   const GridTask* task_of(int thread) const { return &tasks_[thread]; }

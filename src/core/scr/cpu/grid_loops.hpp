@@ -1,9 +1,9 @@
 #pragma once
 // A block's fields as sums of outer products; see grid.hpp. Include as loops.hpp is.
 //
-// A hazard that comes from a chance p is the series p + p^2 / 2 + ..., and each term is again a
-// half-normal. A term is left out where p^n is under the value of p at the set's reach. All that is
-// left out of a pair is then no more than the bound on the hazard at that reach.
+// A hazard that comes from a probability p is the series p + p^2 / 2 + ..., and each term is again
+// a half-normal. A term is dropped where p^n is below p at the set's reach. So a pair loses no more
+// than the bound on the hazard at that reach.
 
 #include "scr/formulas/field.hpp"
 
@@ -34,11 +34,11 @@ GANNET_FORMULA Index first_from(HostView<const Item> items, Range run, double lo
   return run.begin;
 }
 
-// Walks over one block's near rows of sources. With slopes, each strip is followed by its
+// Walks over one block's near rows of sources. With derivatives, each strip is followed by its
 // derivative by log(sigma).
-template <bool kSlopes>
+template <bool kGradient>
 struct GridWalk {
-  static constexpr Index kParts = kSlopes ? 2 : 1;
+  static constexpr Index kParts = kGradient ? 2 : 1;
 
   GridTask task;
   GridBlock block;
@@ -52,7 +52,7 @@ struct GridWalk {
       const Step offset = load<Step>(task.arrays.coordinates, run.begin + i) - centre;
       const Falloff<Step> falloff = HalfNormal::at(set, at_most(offset * offset * power, farthest));
       store(strip, i, falloff.value);
-      if (kSlopes) store(strip, run.size() + i, falloff.value * falloff.by_sigma);
+      if (kGradient) store(strip, run.size() + i, falloff.value * falloff.by_sigma);
     }
   }
 
@@ -124,10 +124,10 @@ struct GridWalk {
   }
 };
 
-template <bool kSlopes>
-GANNET_FORMULA GridWalk<kSlopes> walk_of(const HostScene& scene, const GridTask& task,
-                                         Index block) {
-  const auto& bounds = scene.layout.blocks;
+template <bool kGradient>
+GANNET_FORMULA GridWalk<kGradient> walk_of(const HostArgs& args, const GridTask& task,
+                                           Index block) {
+  const auto& bounds = args.layout.blocks;
   return {task,
           task.arrays.blocks[block],
           {bounds.x_low[block], bounds.x_high[block], bounds.y_low[block], bounds.y_high[block]}};
@@ -147,68 +147,69 @@ struct AddOuterProduct {
 };
 
 // Here the grid holds the field's adjoints.
-struct AddOuterSlopes {
-  SetGradient slopes;
+struct AddOuterGradient {
+  SetGradient gradient;
 
   GANNET_FORMULA void on(const GridWalk<true>& walk, const GridTerm& term) {
     const GridScratch<HostView> scratch = walk.task.scratch;
     const Index width = walk.block.xs.size();
     Step total = splat<Step>(0);
-    Step total_slope = splat<Step>(0);
+    Step total_derivative = splat<Step>(0);
     for (Index x = 0; x < width; x += Step::kLanes) {
       Step column = splat<Step>(0);
-      Step column_slope = splat<Step>(0);
+      Step column_derivative = splat<Step>(0);
       for (Index y = 0; y < walk.block.height; ++y) {
         const Step adjoint = load<Step>(scratch.grid, y * width + x);
         column = column + adjoint * scratch.row_strip[y];
-        column_slope = column_slope + adjoint * scratch.row_strip[walk.block.ys.size() + y];
+        column_derivative =
+            column_derivative + adjoint * scratch.row_strip[walk.block.ys.size() + y];
       }
       const Step sum = load<Step>(scratch.row_sum, x);
       total = total + column * sum;
-      total_slope =
-          total_slope + column_slope * sum + column * load<Step>(scratch.row_sum, width + x);
+      total_derivative = total_derivative + column_derivative * sum +
+                         column * load<Step>(scratch.row_sum, width + x);
     }
-    slopes.intercept += sum_lanes(total) * term.factor * term.power;
-    slopes.sigma += sum_lanes(total_slope) * term.factor;
+    gradient.intercept += sum_lanes(total) * term.factor * term.power;
+    gradient.sigma += sum_lanes(total_derivative) * term.factor;
   }
 };
 
-inline void add_grid_fields(const HostScene& scene, const GridTask& task, Index block) {
-  const Region region = scene.layout.regions[scene.layout.block_region[block]];
-  const Range layers = task.arrays.region_layers[scene.layout.block_region[block]];
-  const GridWalk<false> walk = walk_of<false>(scene, task, block);
+inline void add_grid_fields(const HostArgs& args, const GridTask& task, Index block) {
+  const Region region = args.layout.regions[args.layout.block_region[block]];
+  const Range layers = task.arrays.region_layers[args.layout.block_region[block]];
+  const GridWalk<false> walk = walk_of<false>(args, task, block);
   AddOuterProduct work;
   for (Index i = layers.begin; i < layers.end;) {
     const Index field = task.arrays.layers[i].field;
     walk.clear();
     for (; i < layers.end && task.arrays.layers[i].field == field; ++i) {
-      walk.over(task.arrays.layers[i], scene.frame.sets[task.arrays.layers[i].set], work);
+      walk.over(task.arrays.layers[i], args.frame.sets[task.arrays.layers[i].set], work);
     }
     for (Index cell = block * kBlockCells; cell < (block + 1) * kBlockCells; ++cell) {
-      scene.frame.fields[field_place(region, cell) + field * kTileCells] =
+      args.frame.fields[field_place(region, cell) + field * kTileCells] =
           task.scratch.grid[task.arrays.places[cell]];
     }
   }
 }
 
-inline void add_grid_slopes(const HostScene& scene, const GridTask& task, Index block,
-                            HostView<SetGradient> sets) {
-  const Region region = scene.layout.regions[scene.layout.block_region[block]];
-  const Range layers = task.arrays.region_layers[scene.layout.block_region[block]];
-  const GridWalk<true> walk = walk_of<true>(scene, task, block);
+inline void add_grid_gradient(const HostArgs& args, const GridTask& task, Index block,
+                              HostView<SetGradient> sets) {
+  const Region region = args.layout.regions[args.layout.block_region[block]];
+  const Range layers = task.arrays.region_layers[args.layout.block_region[block]];
+  const GridWalk<true> walk = walk_of<true>(args, task, block);
   for (Index i = layers.begin; i < layers.end;) {
     const Index field = task.arrays.layers[i].field;
     walk.clear();
     for (Index cell = block * kBlockCells; cell < (block + 1) * kBlockCells; ++cell) {
       task.scratch.grid[task.arrays.places[cell]] +=
-          scene.frame.field_adjoints[field_place(region, cell) + field * kTileCells];
+          args.frame.field_adjoints[field_place(region, cell) + field * kTileCells];
     }
     for (; i < layers.end && task.arrays.layers[i].field == field; ++i) {
       const GridLayer& layer = task.arrays.layers[i];
-      AddOuterSlopes work;
-      walk.over(layer, scene.frame.sets[layer.set], work);
-      if (scene.frame.sets[layer.set].conversions > 0) work.slopes.cap = work.slopes.intercept;
-      sets[layer.set] += work.slopes;
+      AddOuterGradient work;
+      walk.over(layer, args.frame.sets[layer.set], work);
+      if (args.frame.sets[layer.set].conversions > 0) work.gradient.cap = work.gradient.intercept;
+      sets[layer.set] += work.gradient;
     }
   }
 }

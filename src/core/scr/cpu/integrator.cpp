@@ -63,28 +63,28 @@ CpuIntegrator::CpuIntegrator(const Layout& layout, ShapeKind shape, const Backen
 
 void CpuIntegrator::set_distances(DistanceArrays<Owned> distances) {
   distances_ = std::move(distances);
-  for (HostScene& scene : scenes_) {
-    scene.distances = convert_distances<HostScene::ReadView>(distances_, kReadView);
+  for (HostArgs& args : args_) {
+    args.distances = convert_distances<HostArgs::ReadView>(distances_, kReadView);
   }
 }
 
 void CpuIntegrator::reserve(Index members) {
-  if (members <= size_of(scenes_)) return;
+  if (members <= size_of(args_)) return;
   frames_ = convert_frame<AlignedVector>(layout_.frame, [&](auto extent) {
     return AlignedVector<typename decltype(extent)::Element>(extent.size * members);
   });
-  const HostScene first{convert_layout<HostScene::ReadView>(layout_.arrays, kReadView),
-                        convert_distances<HostScene::ReadView>(distances_, kReadView),
-                        convert_frame<HostView>(frames_, [&](auto& values) {
-                          return HostView(values.data(), size_of(values) / members);
-                        })};
-  scenes_.clear();
-  for (Index member = 0; member < members; ++member) scenes_.push_back(first.shifted(member));
+  const HostArgs first{convert_layout<HostArgs::ReadView>(layout_.arrays, kReadView),
+                       convert_distances<HostArgs::ReadView>(distances_, kReadView),
+                       convert_frame<HostView>(frames_, [&](auto& values) {
+                         return HostView(values.data(), size_of(values) / members);
+                       })};
+  args_.clear();
+  for (Index member = 0; member < members; ++member) args_.push_back(first.shifted(member));
   windows_.reserve(members);
-  band_slopes_.resize(windows_.bands() * members);
+  band_gradients_.resize(windows_.bands() * members);
   seen_.resize(seen_starts_.back() * members);
-  block_slopes_.resize(blocks_ * members,
-                       {{}, Vector(layout_.frame.surface.size + layout_.frame.constants.size)});
+  block_gradients_.resize(blocks_ * members,
+                          {{}, Vector(layout_.frame.surface.size + layout_.frame.constants.size)});
 }
 
 const GridTask* CpuIntegrator::grid_for(Index member) const {
@@ -110,29 +110,30 @@ Integrals CpuIntegrator::collect_integrals(Index member, Vector masses) {
 }
 
 // Without moves no cell waits for another, so a block runs its whole program while in the cache.
-void CpuIntegrator::expose_block(Index member, Index block) {
-  kernels_.expose(scenes_[member], grid_for(member), block);
+void CpuIntegrator::fill_fields(Index member, Index block) {
+  kernels_.fill_fields(args_[member], grid_for(member), block);
   if (layout_.has_moves()) return;
   const Range tiles = tiles_of(layout_.arrays.regions[0], block);  // a program has one region
   for (const Stage& stage : layout_.stages) {
     for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
-      kernels_.execute(scenes_[member], stage.instructions, tile);
+      kernels_.execute(args_[member], stage.instructions, tile);
     }
   }
-  kernels_.sum_totals(scenes_[member], block, seen_in(member, block));
+  kernels_.sum_totals(args_[member], block, seen_in(member, block));
   if (windows_.in_use()) {
-    kernels_.windows.fill_backdrops(scenes_[member], windows_.task(member, thread_number()), block);
+    kernels_.windows.fill_shared_factors(args_[member], windows_.task(member, thread_number()),
+                                         block);
   }
 }
 
 void CpuIntegrator::integrate_history(Index member, Index history, const Vector& masses) {
   const int thread = thread_number();
   if (windows_.serves(history) &&
-      kernels_.windows.sum(scenes_[member], windows_.task(member, thread), history,
+      kernels_.windows.sum(args_[member], windows_.task(member, thread), history,
                            std::log(masses[layout_.arrays.histories[history].region]))) {
     return;
   }
-  kernels_.integrate(scenes_[member], history, view_of(bounds_by_thread_[thread]));
+  kernels_.integrate(args_[member], history, view_of(bounds_by_thread_[thread]));
 }
 
 // Calls work(lanes, rows) for each chunk of the group's rows.
@@ -142,7 +143,7 @@ void CpuIntegrator::for_chunks(const MoveGroup& group, const Work& work) {
   const Index rows = size_of(group.sources);
   parallel_for(divide_up(rows, kMoveLanes), threads_, 1, [&](Index chunk) {
     CpuLanes& lanes = lanes_by_thread_[thread_number()];
-    lanes.use(scenes_[0], moves_[group.move]);
+    lanes.use(args_[0], moves_[group.move]);
     work(lanes, Range{chunk * kMoveLanes, std::min((chunk + 1) * kMoveLanes, rows)});
   });
 }
@@ -150,7 +151,7 @@ void CpuIntegrator::for_chunks(const MoveGroup& group, const Work& work) {
 void CpuIntegrator::run_stages() {
   for (const Stage& stage : layout_.stages) {
     parallel_for(layout_.arrays.regions[0].tiles.end, threads_, 1,
-                 [&](Index tile) { kernels_.execute(scenes_[0], stage.instructions, tile); });
+                 [&](Index tile) { kernels_.execute(args_[0], stage.instructions, tile); });
     for (const MoveGroup& group : stage.moves) {
       for_chunks(group, [&](Lanes& lanes, Range rows) {
         move_fields(lanes, moves_[group.move], group, rows);
@@ -158,25 +159,25 @@ void CpuIntegrator::run_stages() {
     }
   }
   parallel_for(blocks_, threads_, 1,
-               [&](Index block) { kernels_.sum_totals(scenes_[0], block, seen_in(0, block)); });
+               [&](Index block) { kernels_.sum_totals(args_[0], block, seen_in(0, block)); });
 }
 
-std::vector<MoveSlopes> CpuIntegrator::reverse_stages() {
+std::vector<MoveValues> CpuIntegrator::reverse_stages() {
   parallel_for(blocks_, threads_, 1,
-               [&](Index block) { kernels_.start_adjoints(scenes_[0], block); });
-  std::vector<MoveSlopes> slopes(moves_.size());
+               [&](Index block) { kernels_.start_adjoints(args_[0], block); });
+  std::vector<MoveValues> gradient(moves_.size());
   for (auto stage = layout_.stages.rbegin(); stage != layout_.stages.rend(); ++stage) {
     for (const MoveGroup& group : stage->moves) {
-      std::vector<MoveSlopes> chunks(divide_up(size_of(group.sources), kMoveLanes));
+      std::vector<MoveValues> chunks(divide_up(size_of(group.sources), kMoveLanes));
       for_chunks(group, [&](Lanes& lanes, Range rows) {
         chunks[rows.begin / kMoveLanes] = move_adjoints(lanes, moves_[group.move], group, rows);
       });
-      for (const MoveSlopes& chunk : chunks) add_move_slopes(slopes[group.move], chunk);
+      for (const MoveValues& chunk : chunks) add_move_values(gradient[group.move], chunk);
     }
     parallel_for(layout_.arrays.regions[0].tiles.end, threads_, 1,
-                 [&](Index tile) { kernels_.reverse(scenes_[0], stage->instructions, tile); });
+                 [&](Index tile) { kernels_.reverse(args_[0], stage->instructions, tile); });
   }
-  return slopes;
+  return gradient;
 }
 
 std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& batch) {
@@ -184,7 +185,7 @@ std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& b
   reserve(members);
   on_grid_.clear();
   for (Index member = 0; member < members; ++member) {
-    const FrameArrays<HostView>& frame = scenes_[member].frame;
+    const FrameArrays<HostView>& frame = args_[member].frame;
     copy_into(frame.sets, batch[member].sets);
     copy_into(frame.surface, batch[member].surface);
     copy_into(frame.constants, batch[member].constants);
@@ -193,7 +194,7 @@ std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& b
   }
   moves_ = view_of(batch[0].moves);
   parallel_for(members * blocks_, threads_, 1,
-               [&](Index item) { expose_block(item / blocks_, item % blocks_); });
+               [&](Index item) { fill_fields(item / blocks_, item % blocks_); });
   std::vector<Vector> masses;
   for (Index member = 0; member < members; ++member) {
     const Index size = layout_.frame.block_log_masses.size;
@@ -213,7 +214,7 @@ std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& b
   return out;
 }
 
-// Moves the derivatives that this thread has added up, which leaves its own at zero.
+// Moves this thread's gradients into `sets`, and leaves them at zero for its next item.
 void CpuIntegrator::take_sets(SomeSets& sets) {
   AlignedVector<SetGradient>& all = sets_by_thread_[thread_number()];
   sets.clear();
@@ -223,56 +224,56 @@ void CpuIntegrator::take_sets(SomeSets& sets) {
 }
 
 void CpuIntegrator::differentiate_band(Index member, Index band) {
-  kernels_.windows.reverse_band(scenes_[member], windows_.task(member, thread_number()), band,
+  kernels_.windows.reverse_band(args_[member], windows_.task(member, thread_number()), band,
                                 view_of(sets_by_thread_[thread_number()]));
-  take_sets(band_slopes_[member * windows_.bands() + band]);
+  take_sets(band_gradients_[member * windows_.bands() + band]);
 }
 
 void CpuIntegrator::differentiate_block(Index member, Index block) {
   AlignedVector<SetGradient>& sets = sets_by_thread_[thread_number()];
-  BlockSlopes& slopes = block_slopes_[member * blocks_ + block];
-  const HostScene& scene = scenes_[member];
-  if (!layout_.has_moves()) kernels_.start_adjoints(scene, block);
-  kernels_.differentiate_histories(scene, block, view_of(sets));
+  BlockGradient& gradient = block_gradients_[member * blocks_ + block];
+  const HostArgs& args = args_[member];
+  if (!layout_.has_moves()) kernels_.start_adjoints(args, block);
+  kernels_.differentiate_histories(args, block, view_of(sets));
   if (windows_.in_use()) {
-    kernels_.windows.reverse_backdrops(scene, windows_.task(member, thread_number()), block);
+    kernels_.windows.reverse_shared_factors(args, windows_.task(member, thread_number()), block);
   }
   if (!layout_.has_moves() && !layout_.stages.empty()) {
     const Range tiles = tiles_of(layout_.arrays.regions[0], block);
     for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
-      kernels_.reverse(scene, layout_.stages[0].instructions, tile);
+      kernels_.reverse(args, layout_.stages[0].instructions, tile);
     }
   }
-  kernels_.differentiate_fields(scene, grid_for(member), block, view_of(sets),
-                                view_of(slopes.columns));
-  take_sets(slopes.sets);
+  kernels_.differentiate_fields(args, grid_for(member), block, view_of(sets),
+                                view_of(gradient.columns));
+  take_sets(gradient.sets);
 }
 
-std::vector<Slopes> CpuIntegrator::differentiate(const std::vector<Seeds>& batch) {
+std::vector<Gradient> CpuIntegrator::differentiate(const std::vector<Adjoints>& batch) {
   const Index members = size_of(batch);
   for (Index member = 0; member < members; ++member) {
-    copy_into(scenes_[member].frame.history_seeds, batch[member].log_sums);
-    copy_into(scenes_[member].frame.total_seeds, batch[member].seen);
+    copy_into(args_[member].frame.history_adjoints, batch[member].log_sums);
+    copy_into(args_[member].frame.total_adjoints, batch[member].seen);
   }
-  std::vector<MoveSlopes> moves;
+  std::vector<MoveValues> moves;
   if (layout_.has_moves()) moves = reverse_stages();
   const Index bands = windows_.bands();
   parallel_for(members * bands, threads_, 1,
                [&](Index item) { differentiate_band(item / bands, item % bands); });
   parallel_for(members * blocks_, threads_, 1,
                [&](Index item) { differentiate_block(item / blocks_, item % blocks_); });
-  std::vector<Slopes> out;
+  std::vector<Gradient> out;
   for (Index member = 0; member < members; ++member) {
     std::vector<SetGradient> sets(layout_.frame.sets.size);
-    Vector columns(block_slopes_[0].columns.size());
+    Vector columns(block_gradients_[0].columns.size());
     for (Index item = member * blocks_; item < (member + 1) * blocks_; ++item) {
-      for (const auto& [set, gradient] : block_slopes_[item].sets) sets[set] += gradient;
-      columns = add_scaled(std::move(columns), 1, block_slopes_[item].columns);
+      for (const auto& [set, gradient] : block_gradients_[item].sets) sets[set] += gradient;
+      columns = add_scaled(std::move(columns), 1, block_gradients_[item].columns);
     }
     for (Index item = member * bands; item < (member + 1) * bands; ++item) {
-      for (const auto& [set, gradient] : band_slopes_[item]) sets[set] += gradient;
+      for (const auto& [set, gradient] : band_gradients_[item]) sets[set] += gradient;
     }
-    out.push_back(make_slopes(layout_, std::move(sets), columns));
+    out.push_back(make_gradient(layout_, std::move(sets), columns));
   }
   out[0].moves = std::move(moves);
   return out;
@@ -290,19 +291,20 @@ Vector CpuIntegrator::field(Index number) const {
   return values;
 }
 
-std::vector<std::pair<Index, Vector>> CpuIntegrator::locate(Index history) const {
-  const HostScene& scene = scenes_[0];
+std::vector<std::pair<Index, Vector>> CpuIntegrator::centre_posterior(Index history) const {
+  const HostArgs& args = args_[0];
   if (windows_.serves(history)) {  // a window marks no tiles
     Vector bounds(layout_.frame.block_log_masses.size);
-    kernels_.integrate(scene, history, view_of(bounds));
+    kernels_.integrate(args, history, view_of(bounds));
   }
-  const History& record = layout_.arrays.histories[history];
+  const CaptureHistory& record = layout_.arrays.histories[history];
   const Range tiles = layout_.arrays.regions[record.region].tiles;
   std::vector<std::pair<Index, Vector>> found;
   for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
-    const unsigned mask = scene.frame.masks[record.first_mask + tile / kBlockTiles];
+    const unsigned mask = args.frame.masks[record.first_mask + tile / kBlockTiles];
     if ((mask >> (tile % kBlockTiles) & 1U) == 0) continue;
-    kernels_.locate(scene, history, tile, view_of(found.emplace_back(tile, kTileCells).second));
+    kernels_.centre_posterior(args, history, tile,
+                              view_of(found.emplace_back(tile, kTileCells).second));
   }
   return found;
 }

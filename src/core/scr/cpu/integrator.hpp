@@ -18,17 +18,16 @@ class CpuIntegrator final : public Integrator {
   Index capacity() const override { return capacity_; }
   void set_distances(DistanceArrays<Owned> distances) override;
   std::vector<Integrals> integrate(const std::vector<Parameters>& batch) override;
-  std::vector<Slopes> differentiate(const std::vector<Seeds>& batch) override;
+  std::vector<Gradient> differentiate(const std::vector<Adjoints>& batch) override;
 
-  // For the first member of the last batch, the tiles that count in a history, each with its cells'
-  // shares of the sum.
-  std::vector<std::pair<Index, Vector>> locate(Index history) const;
+  // For the first member of the last batch, the posterior of a history's activity centre: the tiles
+  // that count, each with its cells' probabilities.
+  std::vector<std::pair<Index, Vector>> centre_posterior(Index history) const;
 
-  // For that member, each cell's log weight, and in a tile its weight times its chance of being
-  // seen under a total.
-  HostView<double> log_weights() const { return scenes_[0].frame.log_weights; }
-  void see(Index total, Index tile, HostView<double> seen) const {
-    kernels_.see(scenes_[0], total, tile, seen);
+  // For that member, each cell's log weight, and a tile's parts of a total.
+  HostView<double> log_weights() const { return args_[0].frame.log_weights; }
+  void seen_by_cell(Index total, Index tile, HostView<double> seen) const {
+    kernels_.seen_by_cell(args_[0], total, tile, seen);
   }
 
   // For that member, one of the first stratum's fields, by cell as given.
@@ -38,7 +37,7 @@ class CpuIntegrator final : public Integrator {
   // The derivatives by those sets that a block or a band touched.
   using SomeSets = std::vector<std::pair<Index, SetGradient>>;
 
-  struct BlockSlopes {
+  struct BlockGradient {
     SomeSets sets;
     Vector columns;
   };
@@ -47,11 +46,11 @@ class CpuIntegrator final : public Integrator {
   const GridTask* grid_for(Index member) const;
   HostView<double> seen_in(Index member, Index block);
   Integrals collect_integrals(Index member, Vector masses);
-  void expose_block(Index member, Index block);
+  void fill_fields(Index member, Index block);
   template <typename Work>
   void for_chunks(const MoveGroup& group, const Work& work);
   void run_stages();
-  std::vector<MoveSlopes> reverse_stages();
+  std::vector<MoveValues> reverse_stages();
   void integrate_history(Index member, Index history, const Vector& masses);
   void take_sets(SomeSets& sets);
   void differentiate_band(Index member, Index band);
@@ -69,15 +68,15 @@ class CpuIntegrator final : public Integrator {
 
   DistanceArrays<Owned> distances_;
   FrameArrays<AlignedVector> frames_;
-  std::vector<HostScene> scenes_;  // by member
+  std::vector<HostArgs> args_;  // by member
 
   HostView<const Move> moves_;  // with any, a batch has one member
   std::vector<CpuLanes> lanes_by_thread_;
 
   std::vector<Index> seen_starts_;  // by block
   Vector seen_;
-  std::vector<BlockSlopes> block_slopes_;
-  std::vector<SomeSets> band_slopes_;
+  std::vector<BlockGradient> block_gradients_;
+  std::vector<SomeSets> band_gradients_;
   std::vector<AlignedVector<double>> bounds_by_thread_;
   std::vector<AlignedVector<SetGradient>> sets_by_thread_;
 };

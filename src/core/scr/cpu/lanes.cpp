@@ -11,7 +11,7 @@ CpuLanes::CpuLanes(const Layout& layout, const CpuKernels& kernels)
       slots_(kSlots * slot_size_) {}
 
 HostView<double> CpuLanes::stored(Store store) const {
-  return store == Store::kFields ? scene_->frame.fields : scene_->frame.field_adjoints;
+  return store == Store::kFields ? args_->frame.fields : args_->frame.field_adjoints;
 }
 
 void CpuLanes::gather(Index slot, Store store, HostView<const Index> fields) {
@@ -37,7 +37,7 @@ void CpuLanes::scatter(Index slot, Store store, HostView<const Index> fields) {
 
 void CpuLanes::multiply(MoveEntries entries, const LaneProduct& product) {
   const Move::Entries& values =
-      entries.parameter < 0 ? move_->steps : move_->slopes[entries.parameter];
+      entries.parameter < 0 ? move_->steps : move_->derivatives[entries.parameter];
   kernels_.multiply({view_of(pattern_.starts), view_of(pattern_.columns), view_of(pattern_.places)},
                     view_of(move_->starts), view_of(values[entries.direction]), product,
                     view_of(slots_));

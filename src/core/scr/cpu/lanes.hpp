@@ -1,7 +1,7 @@
 #pragma once
 
 #include "scr/cpu/kernels.hpp"
-#include "scr/mover.hpp"
+#include "scr/moves.hpp"
 
 namespace gannet::scr {
 
@@ -10,8 +10,8 @@ class CpuLanes final : public Lanes {
  public:
   CpuLanes(const Layout& layout, const CpuKernels& kernels);
 
-  void use(const HostScene& scene, const Move& move) {
-    scene_ = &scene;
+  void use(const HostArgs& args, const Move& move) {
+    args_ = &args;
     move_ = &move;
   }
 
@@ -27,7 +27,7 @@ class CpuLanes final : public Lanes {
   const CpuKernels& kernels_;
   Index slot_size_;
   Owned<double> slots_;
-  const HostScene* scene_ = nullptr;
+  const HostArgs* args_ = nullptr;
   const Move* move_ = nullptr;
 };
 

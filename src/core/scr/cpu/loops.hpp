@@ -22,12 +22,12 @@ GANNET_FORMULA Index take_tile(unsigned& mask) {
   return tile;
 }
 
-GANNET_FORMULA unsigned tiles_in_reach(const HostScene& scene, const Source& source, Range tiles) {
-  const double reach = scene.frame.sets[source.set].squared_reach;
+GANNET_FORMULA unsigned tiles_in_reach(const HostArgs& args, const Source& source, Range tiles) {
+  const double reach = args.frame.sets[source.set].squared_reach;
   unsigned beyond = 0;
   for (Index t = 0; t < kBlockTiles; t += Narrow::kLanes) {
     const auto squared =
-        least_squared_distance<Narrow, Level::kTile>(scene, source.site, tiles.begin + t);
+        least_squared_distance<Narrow, Level::kTile>(args, source.site, tiles.begin + t);
     beyond |= lanes_above(squared, reach) << t;
   }
   return ~beyond & ((1U << tiles.size()) - 1);
@@ -35,20 +35,20 @@ GANNET_FORMULA unsigned tiles_in_reach(const HostScene& scene, const Source& sou
 
 // Calls work.on(source, set, cell, place) for each source and pack of cells within its reach.
 template <typename Work>
-GANNET_FORMULA void for_near_pairs(const HostScene& scene, Index block, const Work& work) {
-  const Region region = scene.layout.regions[scene.layout.block_region[block]];
+GANNET_FORMULA void for_near_pairs(const HostArgs& args, Index block, const Work& work) {
+  const Region region = args.layout.regions[args.layout.block_region[block]];
   const Range tiles = tiles_of(region, block);
   for (Index g = region.groups.begin; g < region.groups.end; ++g) {
-    const SourceGroup& group = scene.layout.groups[g];
-    if (!may_reach<Narrow>(scene, group, block)) continue;
+    const SourceGroup& group = args.layout.groups[g];
+    if (!may_reach<Narrow>(args, group, block)) continue;
     for (Index s = group.sources.begin; s < group.sources.end; ++s) {
-      const Source source = scene.layout.sources[s];
-      const DetectionSet set = scene.frame.sets[source.set];
-      for (unsigned mask = tiles_in_reach(scene, source, tiles); mask != 0;) {
+      const Source source = args.layout.sources[s];
+      const DetectionSet set = args.frame.sets[source.set];
+      for (unsigned mask = tiles_in_reach(args, source, tiles); mask != 0;) {
         const Index cell = (tiles.begin + take_tile(mask)) * kTileCells;
         const Index place = field_place(region, cell);
         for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
-          work.on(scene, source, set, cell + i, place + i);
+          work.on(args, source, set, cell + i, place + i);
         }
       }
     }
@@ -57,18 +57,18 @@ GANNET_FORMULA void for_near_pairs(const HostScene& scene, Index block, const Wo
 
 template <typename Shape>
 struct AddSource {
-  GANNET_FORMULA void on(const HostScene& scene, const Source& source, const DetectionSet& set,
+  GANNET_FORMULA void on(const HostArgs& args, const Source& source, const DetectionSet& set,
                          Index cell, Index place) const {
-    add_source<Shape, Wide>(scene, source, set, cell, place);
+    add_source<Shape, Wide>(args, source, set, cell, place);
   }
 };
 
 template <typename Shape>
-struct AddSourceSlopes {
+struct AddSourceGradient {
   HostView<SetGradient> sets;
-  GANNET_FORMULA void on(const HostScene& scene, const Source& source, const DetectionSet& set,
+  GANNET_FORMULA void on(const HostArgs& args, const Source& source, const DetectionSet& set,
                          Index cell, Index place) const {
-    add_source_slopes<Shape, Wide>(scene, source, set, cell, place, sets[source.set]);
+    add_source_gradient<Shape, Wide>(args, source, set, cell, place, sets[source.set]);
   }
 };
 
@@ -78,47 +78,47 @@ struct SetSink {
   GANNET_FORMULA SetGradient& of_own(Index /*i*/, Index set) const { return sets[set]; }
 };
 
-inline void weigh_block(const HostScene& scene, const Region& region, Index block) {
+inline void weigh_block(const HostArgs& args, const Region& region, Index block) {
   double block_mass = 0;
   for (Index tile = block * kBlockTiles; tile < (block + 1) * kBlockTiles; ++tile) {
     double mass = 0;
     for (Index cell = tile * kTileCells; cell < (tile + 1) * kTileCells; cell += Wide::kLanes) {
-      const Wide log_weight = log_cell_weight<Wide>(scene, cell);
-      store(scene.frame.log_weights, cell, log_weight);
-      clear_fields<Wide>(scene.frame.fields, region, cell);
+      const Wide log_weight = log_cell_weight<Wide>(args, cell);
+      store(args.frame.log_weights, cell, log_weight);
+      clear_fields<Wide>(args.frame.fields, region, cell);
       mass += sum_lanes(exp(log_weight));
     }
-    scene.frame.tile_log_masses[tile] = std::log(mass);
+    args.frame.tile_log_masses[tile] = std::log(mass);
     block_mass += mass;
   }
-  scene.frame.block_log_masses[block] = std::log(block_mass);
+  args.frame.block_log_masses[block] = std::log(block_mass);
 }
 
-inline void sum_totals(const HostScene& scene, Index block, HostView<double> seen) {
-  const Region& region = scene.layout.regions[scene.layout.block_region[block]];
+inline void sum_totals(const HostArgs& args, Index block, HostView<double> seen) {
+  const Region& region = args.layout.regions[args.layout.block_region[block]];
   const Range tiles = tiles_of(region, block);
   for (Index t = 0; t < seen.size(); ++t) seen[t] = 0;
   for (Index cell = tiles.begin * kTileCells; cell < tiles.end * kTileCells; cell += Wide::kLanes) {
-    const Wide weight = exp(load<Wide>(scene.frame.log_weights, cell));
+    const Wide weight = exp(load<Wide>(args.frame.log_weights, cell));
     for (Index t = 0; t < seen.size(); ++t) {
-      const Total& total = scene.layout.totals[region.totals.begin + t];
-      seen[t] += sum_lanes(share_of_total(scene, total, weight, field_place(region, cell)));
+      const Total& total = args.layout.totals[region.totals.begin + t];
+      seen[t] += sum_lanes(share_of_total(args, total, weight, field_place(region, cell)));
     }
   }
 }
 
 template <typename Shape>
-void expose_block(const HostScene& scene, const GridTask* grid, Index block) {
-  const Region& region = scene.layout.regions[scene.layout.block_region[block]];
-  weigh_block(scene, region, block);
+void fill_fields(const HostArgs& args, const GridTask* grid, Index block) {
+  const Region& region = args.layout.regions[args.layout.block_region[block]];
+  weigh_block(args, region, block);
   if (grid != nullptr) {
-    add_grid_fields(scene, *grid, block);
+    add_grid_fields(args, *grid, block);
   } else {
-    for_near_pairs(scene, block, AddSource<Shape>{});
+    for_near_pairs(args, block, AddSource<Shape>{});
   }
 }
 
-// A sum of exponentials, held as exp(shift) * sum(lanes) so that it neither overflows nor vanishes.
+// A running log-sum-exp, held as exp(shift) * sum(lanes) so that it neither overflows nor vanishes.
 struct RunningSum {
   Wide lanes;
   double shift;
@@ -126,12 +126,12 @@ struct RunningSum {
 
 // Adds the tile to the sum and marks it, unless it holds less than exp(floor).
 template <typename Shape>
-GANNET_LARGE_FORMULA void add_tile(const HostScene& scene, const History& history, Index tile,
+GANNET_LARGE_FORMULA void add_tile(const HostArgs& args, const CaptureHistory& history, Index tile,
                                    double floor, RunningSum& sum) {
   Wide logs[kTilePacks];  // NOLINT(modernize-avoid-c-arrays): as in Pack
-  Wide largest = splat<Wide>(kLogOfNothing);
+  Wide largest = splat<Wide>(kLogOfZero);
   for (Index p = 0; p < kTilePacks; ++p) {
-    logs[p] = log_history<Shape, Wide>(scene, history, tile * kTileCells + p * Wide::kLanes);
+    logs[p] = log_history<Shape, Wide>(args, history, tile * kTileCells + p * Wide::kLanes);
     largest = at_least(largest, logs[p]);
   }
   constexpr double kLogTileCells = 4.1588830833596715;
@@ -142,14 +142,14 @@ GANNET_LARGE_FORMULA void add_tile(const HostScene& scene, const History& histor
     sum = {sum.lanes * std::exp(sum.shift - shift), shift};
   }
   for (const Wide& log_value : logs) sum.lanes = sum.lanes + exp(log_value - sum.shift);
-  scene.frame.masks[history.first_mask + tile / kBlockTiles] |= 1U << (tile % kBlockTiles);
+  args.frame.masks[history.first_mask + tile / kBlockTiles] |= 1U << (tile % kBlockTiles);
 }
 
 template <typename Shape, Level kLevel>
-GANNET_LARGE_FORMULA void fill_bounds(const HostScene& scene, const History& history, Range items,
-                                      HostView<double> bounds) {
+GANNET_LARGE_FORMULA void fill_bounds(const HostArgs& args, const CaptureHistory& history,
+                                      Range items, HostView<double> bounds) {
   for (Index i = 0; i < items.size(); i += Narrow::kLanes) {
-    store(bounds, i, log_history_bound<Shape, Narrow, kLevel>(scene, history, items.begin + i));
+    store(bounds, i, log_history_bound<Shape, Narrow, kLevel>(args, history, items.begin + i));
   }
 }
 
@@ -164,115 +164,116 @@ GANNET_FORMULA double log_of(const RunningSum& sum) {
 }
 
 template <typename Shape>
-GANNET_LARGE_FORMULA void tabulate(const HostScene& scene, Index h) {
-  const Region& region = scene.layout.regions[0];
+GANNET_LARGE_FORMULA void tabulate(const HostArgs& args, Index h) {
+  const Region& region = args.layout.regions[0];
   for (Index cell = 0; cell < region.tiles.end * kTileCells; cell += Wide::kLanes) {
-    tabulate_history<Shape, Wide>(scene, h, cell);
+    tabulate_history<Shape, Wide>(args, h, cell);
   }
-  for (Index block = 0; block < region.blocks.end; ++block) mark_all_tiles(scene, h, block);
+  for (Index block = 0; block < region.blocks.end; ++block) mark_all_tiles(args, h, block);
 }
 
 // Sums the most promising tile first. That sets a floor, and tiles bounded below it are skipped.
 template <typename Shape>
-void integrate_history(const HostScene& scene, Index h, HostView<double> block_bounds) {
-  const History& history = scene.layout.histories[h];
-  const Region& region = scene.layout.regions[history.region];
+void integrate_history(const HostArgs& args, Index h, HostView<double> block_bounds) {
+  const CaptureHistory& history = args.layout.histories[h];
+  const Region& region = args.layout.regions[history.region];
   for (Index block = region.blocks.begin; block < region.blocks.end; ++block) {
-    scene.frame.masks[history.first_mask + block] = 0;
+    args.frame.masks[history.first_mask + block] = 0;
   }
   TileValues storage;
   const HostView<double> tile_bounds = storage.view();
-  fill_bounds<Shape, Level::kBlock>(scene, history, region.blocks, block_bounds);
+  fill_bounds<Shape, Level::kBlock>(args, history, region.blocks, block_bounds);
   const Range best_tiles = tiles_of(region, largest_of(block_bounds, region.blocks));
-  fill_bounds<Shape, Level::kTile>(scene, history, best_tiles, tile_bounds);
+  fill_bounds<Shape, Level::kTile>(args, history, best_tiles, tile_bounds);
   const Index best_tile = largest_of(tile_bounds, best_tiles);
 
-  RunningSum sum{splat<Wide>(0), kLogOfNothing};
-  add_tile<Shape>(scene, history, best_tile, kLogOfNothing, sum);
+  RunningSum sum{splat<Wide>(0), kLogOfZero};
+  add_tile<Shape>(args, history, best_tile, kLogOfZero, sum);
   const double floor = log_of(sum) + region.log_allowance;
   for (Index block = region.blocks.begin; block < region.blocks.end; ++block) {
     if (block_bounds[block - region.blocks.begin] < floor) continue;
     const Range tiles = tiles_of(region, block);
-    fill_bounds<Shape, Level::kTile>(scene, history, tiles, tile_bounds);
+    fill_bounds<Shape, Level::kTile>(args, history, tiles, tile_bounds);
     unsigned mask = 0;
     for (Index t = 0; t < tiles.size(); ++t) {
       mask |= static_cast<unsigned>(tile_bounds[t] >= floor && tiles.begin + t != best_tile) << t;
     }
-    while (mask != 0) add_tile<Shape>(scene, history, tiles.begin + take_tile(mask), floor, sum);
+    while (mask != 0) add_tile<Shape>(args, history, tiles.begin + take_tile(mask), floor, sum);
   }
-  scene.frame.log_sums[h] = log_of(sum);
-  if (history.field >= 0) tabulate<Shape>(scene, h);
+  args.frame.log_sums[h] = log_of(sum);
+  if (history.field >= 0) tabulate<Shape>(args, h);
 }
 
 template <typename Shape>
-GANNET_LARGE_FORMULA void differentiate_tile(const HostScene& scene, Index h, Index tile,
+GANNET_LARGE_FORMULA void differentiate_tile(const HostArgs& args, Index h, Index tile,
                                              const SetSink& sink) {
-  const History& history = scene.layout.histories[h];
+  const CaptureHistory& history = args.layout.histories[h];
   for (Index cell = tile * kTileCells; cell < (tile + 1) * kTileCells; cell += Wide::kLanes) {
-    const Wide adjoint = history_adjoint<Shape, Wide>(scene, h, cell);
-    add_shared_adjoints<Shape>(scene, history, cell, adjoint);
-    add_own_slopes<Shape>(scene, history, cell, adjoint, sink);
+    const Wide adjoint = history_adjoint<Shape, Wide>(args, h, cell);
+    add_shared_adjoints<Shape>(args, history, cell, adjoint);
+    add_own_gradient<Shape>(args, history, cell, adjoint, sink);
   }
 }
 
-inline void start_block_adjoints(const HostScene& scene, Index block) {
-  const Region& region = scene.layout.regions[scene.layout.block_region[block]];
+inline void start_block_adjoints(const HostArgs& args, Index block) {
+  const Region& region = args.layout.regions[args.layout.block_region[block]];
   for (Index cell = block * kBlockCells; cell < (block + 1) * kBlockCells; cell += Wide::kLanes) {
-    start_adjoints<Wide>(scene, region, cell);
+    start_adjoints<Wide>(args, region, cell);
   }
 }
 
-inline void differentiate_columns(const HostScene& scene, Index block, HostView<double> columns) {
-  const Range tiles = tiles_of(scene.layout.regions[scene.layout.block_region[block]], block);
+inline void differentiate_columns(const HostArgs& args, Index block, HostView<double> columns) {
+  const Range tiles = tiles_of(args.layout.regions[args.layout.block_region[block]], block);
   for (Index column = 0; column < columns.size(); ++column) {
     Wide sum = splat<Wide>(0);
     for (Index cell = tiles.begin * kTileCells; cell < tiles.end * kTileCells;
          cell += Wide::kLanes) {
-      sum = sum + column_slope<Wide>(scene, column, cell);
+      sum = sum + column_derivative<Wide>(args, column, cell);
     }
     columns[column] = sum_lanes(sum);
   }
 }
 
 template <typename Shape>
-void differentiate_histories(const HostScene& scene, Index block, HostView<SetGradient> sets) {
-  const Region& region = scene.layout.regions[scene.layout.block_region[block]];
+void differentiate_histories(const HostArgs& args, Index block, HostView<SetGradient> sets) {
+  const Region& region = args.layout.regions[args.layout.block_region[block]];
   for (Index h = region.histories.begin; h < region.histories.end; ++h) {
-    unsigned mask = scene.frame.masks[scene.layout.histories[h].first_mask + block];
-    if (mask == 0 || scene.frame.history_seeds[h] == 0) continue;
+    unsigned mask = args.frame.masks[args.layout.histories[h].first_mask + block];
+    if (mask == 0 || args.frame.history_adjoints[h] == 0) continue;
     while (mask != 0) {
-      differentiate_tile<Shape>(scene, h, block * kBlockTiles + take_tile(mask), SetSink{sets});
+      differentiate_tile<Shape>(args, h, block * kBlockTiles + take_tile(mask), SetSink{sets});
     }
   }
 }
 
 template <typename Shape>
-void differentiate_fields(const HostScene& scene, const GridTask* grid, Index block,
+void differentiate_fields(const HostArgs& args, const GridTask* grid, Index block,
                           HostView<SetGradient> sets, HostView<double> columns) {
   if (grid != nullptr) {
-    add_grid_slopes(scene, *grid, block, sets);
+    add_grid_gradient(args, *grid, block, sets);
   } else {
-    for_near_pairs(scene, block, AddSourceSlopes<Shape>{sets});
+    for_near_pairs(args, block, AddSourceGradient<Shape>{sets});
   }
-  differentiate_columns(scene, block, columns);
+  differentiate_columns(args, block, columns);
 }
 
 template <typename Shape>
-void locate_history(const HostScene& scene, Index h, Index tile, HostView<double> shares) {
+void centre_posterior(const HostArgs& args, Index h, Index tile, HostView<double> shares) {
   for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
     const Wide log_value =
-        log_history<Shape, Wide>(scene, scene.layout.histories[h], tile * kTileCells + i);
-    store(shares, i, exp(log_value - scene.frame.log_sums[h]));
+        log_history<Shape, Wide>(args, args.layout.histories[h], tile * kTileCells + i);
+    store(shares, i, exp(log_value - args.frame.log_sums[h]));
   }
 }
 
-inline void see_tile(const HostScene& scene, Index t, Index tile, HostView<double> seen) {
-  const Total& total = scene.layout.totals[t];
+inline void seen_by_cell(const HostArgs& args, Index t, Index tile, HostView<double> seen) {
+  const Total& total = args.layout.totals[t];
   for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
     const Index cell = tile * kTileCells + i;
-    const Index place = field_place(scene.layout.regions[total.region], cell);
-    store(seen, i,
-          exp(load<Wide>(scene.frame.log_weights, cell)) * chance_seen<Wide>(scene, total, place));
+    const Index place = field_place(args.layout.regions[total.region], cell);
+    store(
+        seen, i,
+        exp(load<Wide>(args.frame.log_weights, cell)) * probability_seen<Wide>(args, total, place));
   }
 }
 
@@ -284,7 +285,7 @@ double one_hazard(const DetectionSet& set, double squared) {
 template <typename Shape>
 struct MakeKernels {
   static CpuKernels make() {
-    return {expose_block<Shape>,
+    return {fill_fields<Shape>,
             sum_totals,
             integrate_history<Shape>,
             start_block_adjoints,
@@ -293,10 +294,10 @@ struct MakeKernels {
             execute_tile,
             reverse_tile,
             multiply_lanes,
-            locate_history<Shape>,
-            see_tile,
+            centre_posterior<Shape>,
+            seen_by_cell,
             one_hazard<Shape>,
-            {fill_backdrops, sum_window, reverse_band, reverse_backdrops}};
+            {fill_shared_factors, sum_window, reverse_band, reverse_shared_factors}};
   }
 };
 

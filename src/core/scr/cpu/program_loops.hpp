@@ -5,29 +5,29 @@
 
 namespace gannet::scr::GANNET_TARGET {
 
-inline void execute_tile(const HostScene& scene, Range instructions, Index tile) {
+inline void execute_tile(const HostArgs& args, Range instructions, Index tile) {
   const Index first = tile * kTileCells;
-  const Index place = field_place(scene.layout.regions[0], first);
+  const Index place = field_place(args.layout.regions[0], first);
   for (Index i = instructions.begin; i < instructions.end; ++i) {
-    const Instruction instruction = scene.layout.instructions[i];
+    const Instruction instruction = args.layout.instructions[i];
     for (Index k = 0; k < kTileCells; k += Wide::kLanes) {
-      execute<Wide>(scene, instruction, first + k, place + k);
+      execute<Wide>(args, instruction, first + k, place + k);
     }
   }
 }
 
-inline void reverse_tile(const HostScene& scene, Range instructions, Index tile) {
+inline void reverse_tile(const HostArgs& args, Range instructions, Index tile) {
   const Index first = tile * kTileCells;
-  const Index place = field_place(scene.layout.regions[0], first);
+  const Index place = field_place(args.layout.regions[0], first);
   for (Index i = instructions.end - 1; i >= instructions.begin; --i) {
-    const Instruction instruction = scene.layout.instructions[i];
+    const Instruction instruction = args.layout.instructions[i];
     for (Index k = 0; k < kTileCells; k += Wide::kLanes) {
-      reverse<Wide>(scene, instruction, first + k, place + k);
+      reverse<Wide>(args, instruction, first + k, place + k);
     }
   }
 }
 
-inline void multiply_lanes(const MovePattern<HostScene::ReadView>& pattern,
+inline void multiply_lanes(const MovePattern<HostArgs::ReadView>& pattern,
                            HostView<const Index> starts, HostView<const double> values,
                            const LaneProduct& product, HostView<double> slots) {
   using V = SixteenLanes;

@@ -11,43 +11,42 @@ struct alignas(64) CellValues {
   GANNET_FORMULA HostView<double> view() { return {values, kTileCells}; }
 };
 
-inline void fill_backdrops(const HostScene& scene, const WindowTask& task, Index block) {
-  const Index region = scene.layout.block_region[block];
-  const Range tiles = tiles_of(scene.layout.regions[region], block);
-  const Range backdrops = task.arrays.lattices[region].backdrops;
+inline void fill_shared_factors(const HostArgs& args, const WindowTask& task, Index block) {
+  const Index region = args.layout.block_region[block];
+  const Range tiles = tiles_of(args.layout.regions[region], block);
+  const Range shared_factors = task.arrays.lattices[region].shared_factors;
   CellValues tile;
-  for (Index b = backdrops.begin; b < backdrops.end; ++b) {
-    const Backdrop& backdrop = task.arrays.backdrops[b];
+  for (Index b = shared_factors.begin; b < shared_factors.end; ++b) {
+    const SharedFactor& shared = task.arrays.shared_factors[b];
     for (Index first = tiles.begin * kTileCells; first < tiles.end * kTileCells;
          first += kTileCells) {
       for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
-        store(tile.view(), i,
-              exp(log_history<HalfNormal, Wide>(scene, backdrop.history, first + i)));
+        store(tile.view(), i, exp(log_history<HalfNormal, Wide>(args, shared.history, first + i)));
       }
       for (Index i = 0; i < kTileCells; ++i) {
         const Index place = task.arrays.places[first + i];
-        if (place >= 0) task.frame.values[backdrop.origin + place] = tile.values[i];
+        if (place >= 0) task.frame.values[shared.origin + place] = tile.values[i];
       }
     }
   }
 }
 
-// Passes the backdrops' adjoints on to the block's weights and fields.
-inline void reverse_backdrops(const HostScene& scene, const WindowTask& task, Index block) {
-  const Index region = scene.layout.block_region[block];
-  const Range tiles = tiles_of(scene.layout.regions[region], block);
-  const Range backdrops = task.arrays.lattices[region].backdrops;
+// Passes the shared factors' adjoints on to the block's weights and fields.
+inline void reverse_shared_factors(const HostArgs& args, const WindowTask& task, Index block) {
+  const Index region = args.layout.block_region[block];
+  const Range tiles = tiles_of(args.layout.regions[region], block);
+  const Range shared_factors = task.arrays.lattices[region].shared_factors;
   CellValues tile;
-  for (Index b = backdrops.begin; b < backdrops.end; ++b) {
-    const Backdrop& backdrop = task.arrays.backdrops[b];
+  for (Index b = shared_factors.begin; b < shared_factors.end; ++b) {
+    const SharedFactor& shared = task.arrays.shared_factors[b];
     for (Index first = tiles.begin * kTileCells; first < tiles.end * kTileCells;
          first += kTileCells) {
       for (Index i = 0; i < kTileCells; ++i) {
         const Index place = task.arrays.places[first + i];
-        tile.values[i] = place >= 0 ? task.frame.adjoints[backdrop.origin + place] : 0;
+        tile.values[i] = place >= 0 ? task.frame.adjoints[shared.origin + place] : 0;
       }
       for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
-        add_shared_adjoints<HalfNormal>(scene, backdrop.history, first + i,
+        add_shared_adjoints<HalfNormal>(args, shared.history, first + i,
                                         load<Wide>(tile.view(), i));
       }
     }
@@ -57,41 +56,42 @@ inline void reverse_backdrops(const HostScene& scene, const WindowTask& task, In
 // Works on one history's window.
 class WindowWalk {
  public:
-  GANNET_FORMULA WindowWalk(const HostScene& scene, const WindowTask& task, Index h)
-      : scene_(&scene),
+  GANNET_FORMULA WindowWalk(const HostArgs& args, const WindowTask& task, Index h)
+      : args_(&args),
         task_(&task),
-        history_(&scene.layout.histories[h]),
+        history_(&args.layout.histories[h]),
         lattice_(&task.arrays.lattices[history_->region]),
         window_(&task.frame.windows[h]),
-        origin_(task.arrays.backdrops[task.arrays.history_backdrops[h]].origin),
+        origin_(task.arrays.shared_factors[task.arrays.history_factors[h]].origin),
         xs_(&task.arrays.coordinates[lattice_->xs.begin], lattice_->xs.size() + kSpareValues),
         ys_(&task.arrays.coordinates[lattice_->ys.begin], lattice_->ys.size() + kSpareValues) {}
 
   // Sets the window, and returns the logarithm of its terms' common factor. The window stays empty
   // if its sum might leave the range of a double.
   GANNET_LARGE_FORMULA double place(double log_mass) const {
-    Bump bump{};
+    Gaussian gaussian{};
     double log_factor = 0;
     double log_gain = 0;  // that of all conversions, at the detectors
-    double load = 0;
+    double correction = 0;
     for (Index d = history_->detections.begin; d < history_->detections.end; ++d) {
-      const Detection& detection = scene_->layout.detections[d];
-      const DetectionSet& set = scene_->frame.sets[detection.set];
-      bump = times(bump, bump_of(detection, set, detection.count));
+      const Detection& detection = args_->layout.detections[d];
+      const DetectionSet& set = args_->frame.sets[detection.set];
+      gaussian = times(gaussian, gaussian_of(detection, set, detection.count));
       log_factor += detection.count * set.log_intercept;
       log_gain += detection.count * (set.log_peak - set.log_intercept);
-      load += detection.count * detection.saturation *
-              (set.conversions == 0 ? set.intercept : std::exp(set.log_peak));
+      correction += detection.count * detection.saturation *
+                    (set.conversions == 0 ? set.intercept : std::exp(set.log_peak));
     }
-    log_factor -= bump.depth;
-    bump.depth = 0;
-    load += std::fabs(log_gain);
-    *window_ = {bump, 0, std::log(load), 0, {}, {}};
-    const Region& region = scene_->layout.regions[history_->region];
+    log_factor -= gaussian.depth;
+    gaussian.depth = 0;
+    correction += std::fabs(log_gain);
+    *window_ = {gaussian, 0, std::log(correction), 0, {}, {}};
+    const Region& region = args_->layout.regions[history_->region];
     const double least = central_sum();
     const double depth = log_mass + log_gain - region.log_allowance -
                          std::log(least * static_cast<double>(region.tiles.size()));
-    if (load < 100 && least > 1e-100 && depth < kDeepestFactor - 10) open(depth > 1 ? depth : 1);
+    if (correction < 100 && least > 1e-100 && depth < kDeepestFactor - 10)
+      open(depth > 1 ? depth : 1);
     return log_factor;
   }
 
@@ -109,9 +109,10 @@ class WindowWalk {
     return sum_lanes(total);
   }
 
-  GANNET_LARGE_FORMULA void reverse(Range strips, double seed, HostView<SetGradient> sets) const {
+  GANNET_LARGE_FORMULA void reverse(Range strips, double adjoint,
+                                    HostView<SetGradient> sets) const {
     fill_factors(strips);
-    const double scale = seed / window_->sum;
+    const double scale = adjoint / window_->sum;
     const HostView<double> terms = task_->scratch.terms;
     const HostView<double> values = task_->frame.values;
     const HostView<double> adjoints = task_->frame.adjoints;
@@ -124,7 +125,7 @@ class WindowWalk {
         add_to(adjoints, origin + i, share);
       }
       for (Index d = 0; d < history_->detections.size() && rows.size() > 0; ++d) {
-        add_detection_slopes(d, s, rows, sets);
+        add_detection_gradient(d, s, rows, sets);
       }
     }
   }
@@ -135,10 +136,10 @@ class WindowWalk {
   }
   GANNET_FORMULA Index origin_of(Index s) const { return origin_ + strip(s).origin; }
   GANNET_FORMULA const Detection& detection(Index d) const {
-    return scene_->layout.detections[history_->detections.begin + d];
+    return args_->layout.detections[history_->detections.begin + d];
   }
 
-  // The bump's factors come first, and then each detection's.
+  // The Gaussian's factors come first, and then each detection's.
   GANNET_FORMULA HostView<double> across(Index number) const {
     return {&task_->scratch.across[number * xs_.size()], xs_.size()};
   }
@@ -157,30 +158,31 @@ class WindowWalk {
     }
   }
 
-  GANNET_LARGE_FORMULA void fill_bump(Index number, const Bump& bump, Range strips,
-                                      Range rows) const {
-    fill_axis(xs_, {strips.begin * kAxisStep, strips.end * kAxisStep}, bump.x, bump.rate,
+  GANNET_LARGE_FORMULA void fill_gaussian(Index number, const Gaussian& gaussian, Range strips,
+                                          Range rows) const {
+    fill_axis(xs_, {strips.begin * kAxisStep, strips.end * kAxisStep}, gaussian.x, gaussian.rate,
               across(number));
-    fill_axis(ys_, rows, bump.y, bump.rate, down(number));
+    fill_axis(ys_, rows, gaussian.y, gaussian.rate, down(number));
   }
 
   GANNET_FORMULA void fill_factors(Range strips) const {
-    fill_bump(0, window_->bump, strips, window_->rows);
+    fill_gaussian(0, window_->gaussian, strips, window_->rows);
     for (Index d = 0; d < history_->detections.size(); ++d) {
-      const Bump own = bump_of(detection(d), scene_->frame.sets[detection(d).set], 1);
-      fill_bump(d + 1, own, strips, window_->rows);
+      const Gaussian own = gaussian_of(detection(d), args_->frame.sets[detection(d).set], 1);
+      fill_gaussian(d + 1, own, strips, window_->rows);
     }
   }
 
   // A lower bound on the sum: the plain terms of the patch that is nearest to the centre.
   GANNET_FORMULA double central_sum() const {
-    const Bump& bump = window_->bump;
+    const Gaussian& gaussian = window_->gaussian;
     const Index s =
-        trimmed(xs_, {0, lattice_->xs.size() - kAxisStep}, kAxisStep, bump.x, 0).begin / kAxisStep;
+        trimmed(xs_, {0, lattice_->xs.size() - kAxisStep}, kAxisStep, gaussian.x, 0).begin /
+        kAxisStep;
     const Range held = strip(s).rows;
     const Index row =
-        trimmed(ys_, {held.begin, held.end - kPatchRows}, kPatchRows, bump.y, 0).begin;
-    fill_bump(0, bump, {s, s + 1}, {row, row + kPatchRows});
+        trimmed(ys_, {held.begin, held.end - kPatchRows}, kPatchRows, gaussian.y, 0).begin;
+    fill_gaussian(0, gaussian, {s, s + 1}, {row, row + kPatchRows});
     const StripRows patch = rows_of(0, s, {});
     const Wide x_factor = repeated_down(load<EightLanes>(patch.across, 0));
     Wide total = splat<Wide>(0);
@@ -192,75 +194,79 @@ class WindowWalk {
   }
 
   GANNET_FORMULA void open(double depth) const {
-    const Bump& bump = window_->bump;
+    const Gaussian& gaussian = window_->gaussian;
     const Range columns =
-        trimmed(xs_, {0, lattice_->xs.size()}, kAxisStep, bump.x, depth / bump.rate);
+        trimmed(xs_, {0, lattice_->xs.size()}, kAxisStep, gaussian.x, depth / gaussian.rate);
     window_->depth = depth;
     window_->strips = {columns.begin / kAxisStep, columns.end / kAxisStep};
-    window_->rows = trimmed(ys_, {0, lattice_->ys.size()}, kPatchRows, bump.y, depth / bump.rate);
+    window_->rows =
+        trimmed(ys_, {0, lattice_->ys.size()}, kPatchRows, gaussian.y, depth / gaussian.rate);
   }
 
-  // Those of the rows in which the bump may exceed exp(-depth), within strip `s`.
-  GANNET_FORMULA Range rows_reached(const Bump& bump, double depth, Index s, Range rows) const {
-    const double left = xs_[s * kAxisStep] - bump.x;
-    const double right = bump.x - xs_[(s + 1) * kAxisStep - 1];
+  // Those of the rows in which the Gaussian may exceed exp(-depth), within strip `s`.
+  GANNET_FORMULA Range rows_reached(const Gaussian& gaussian, double depth, Index s,
+                                    Range rows) const {
+    const double left = xs_[s * kAxisStep] - gaussian.x;
+    const double right = gaussian.x - xs_[(s + 1) * kAxisStep - 1];
     const double gap = left > 0 ? left : (right > 0 ? right : 0);
-    return trimmed(ys_, rows, kPatchRows, bump.y, (depth - bump.depth) / bump.rate - gap * gap);
+    return trimmed(ys_, rows, kPatchRows, gaussian.y,
+                   (depth - gaussian.depth) / gaussian.rate - gap * gap);
   }
 
-  GANNET_FORMULA Range rows_raised(Index d, Index s, Range rows) const {
-    const Bump own = bump_of(detection(d), scene_->frame.sets[detection(d).set], 1);
-    return rows_reached(times(window_->bump, own), window_->depth + window_->log_load, s, rows);
+  GANNET_FORMULA Range rows_corrected(Index d, Index s, Range rows) const {
+    const Gaussian own = gaussian_of(detection(d), args_->frame.sets[detection(d).set], 1);
+    return rows_reached(times(window_->gaussian, own), window_->depth + window_->log_correction, s,
+                        rows);
   }
 
-  // Sets the strip's terms, without the backdrop, and returns their rows.
+  // Sets the strip's terms, without the shared factor, and returns their rows.
   GANNET_LARGE_FORMULA Range fill_terms(Index s) const {
     const Range rows =
-        rows_reached(window_->bump, window_->depth, s, overlap(window_->rows, strip(s).rows));
+        rows_reached(window_->gaussian, window_->depth, s, overlap(window_->rows, strip(s).rows));
     const StripRows plain = rows_of(0, s, rows);
     const Wide x_factor = repeated_down(load<EightLanes>(plain.across, 0));
     for (Index row = rows.begin; row < rows.end; row += kPackRows) {
       store(plain.terms, row * kAxisStep, plain.falloff(x_factor, row));
     }
     for (Index d = 0; d < history_->detections.size(); ++d) {
-      const Range raised = rows_raised(d, s, rows);
-      if (raised.size() == 0) continue;
-      with_kind(detection(d), scene_->frame.sets[detection(d).set],
-                RaiseTerms{rows_of(d + 1, s, raised), static_cast<Index>(detection(d).count)});
+      const Range corrected = rows_corrected(d, s, rows);
+      if (corrected.size() == 0) continue;
+      with_kind(detection(d), args_->frame.sets[detection(d).set],
+                CorrectTerms{rows_of(d + 1, s, corrected), static_cast<Index>(detection(d).count)});
     }
     return rows;
   }
 
-  GANNET_FORMULA void add_detection_slopes(Index d, Index s, Range rows,
-                                           HostView<SetGradient> sets) const {
+  GANNET_FORMULA void add_detection_gradient(Index d, Index s, Range rows,
+                                             HostView<SetGradient> sets) const {
     const Detection& seen = detection(d);
-    const DetectionSet& set = scene_->frame.sets[seen.set];
-    const Range raised = rows_raised(d, s, rows);
-    SlopeSums sums;
-    SumSlopes work{
-        rows_of(d + 1, s, raised), {&xs_[s * kAxisStep], kAxisStep}, ys_, seen.site, &sums};
-    if (raised.size() > 0) with_kind(seen, set, work);
-    work.strip.rows = {rows.begin, raised.begin};
-    if (work.strip.rows.size() > 0) work.on(Unraised{});
-    work.strip.rows = {raised.end, rows.end};
-    if (work.strip.rows.size() > 0) work.on(Unraised{});
+    const DetectionSet& set = args_->frame.sets[seen.set];
+    const Range corrected = rows_corrected(d, s, rows);
+    DerivativeSums sums;
+    SumDerivatives work{
+        rows_of(d + 1, s, corrected), {&xs_[s * kAxisStep], kAxisStep}, ys_, seen.site, &sums};
+    if (corrected.size() > 0) with_kind(seen, set, work);
+    work.strip.rows = {rows.begin, corrected.begin};
+    if (work.strip.rows.size() > 0) work.on(Uncorrected{});
+    work.strip.rows = {corrected.end, rows.end};
+    if (work.strip.rows.size() > 0) work.on(Uncorrected{});
     SetGradient& out = sets[seen.set];
     out.intercept += sums.falloff * seen.count;
     out.sigma += sums.squared * seen.count * set.inverse_sigma * set.inverse_sigma;
     if (set.conversions > 0) out.cap += sums.cap * seen.count;
   }
 
-  const HostScene* scene_;
+  const HostArgs* args_;
   const WindowTask* task_;
-  const History* history_;
+  const CaptureHistory* history_;
   const Lattice* lattice_;
   Window* window_;
   Index origin_;
   HostView<const double> xs_, ys_;  // with their spare values
 };
 
-inline bool sum_window(const HostScene& scene, const WindowTask& task, Index h, double log_mass) {
-  const WindowWalk walk(scene, task, h);
+inline bool sum_window(const HostArgs& args, const WindowTask& task, Index h, double log_mass) {
+  const WindowWalk walk(args, task, h);
   const double log_factor = walk.place(log_mass);
   Window& window = task.frame.windows[h];
   if (window.strips.size() == 0) return false;
@@ -269,32 +275,32 @@ inline bool sum_window(const HostScene& scene, const WindowTask& task, Index h, 
     window.strips = {};
     return false;
   }
-  scene.frame.log_sums[h] = log_factor + std::log(window.sum);
-  const History& history = scene.layout.histories[h];
-  const Range blocks = scene.layout.regions[history.region].blocks;
-  const HostView<TileMask> masks = scene.frame.masks;
+  args.frame.log_sums[h] = log_factor + std::log(window.sum);
+  const CaptureHistory& history = args.layout.histories[h];
+  const Range blocks = args.layout.regions[history.region].blocks;
+  const HostView<TileMask> masks = args.frame.masks;
   __builtin_memset(&masks[history.first_mask + blocks.begin], 0, blocks.size());
   return true;
 }
 
-inline void reverse_band(const HostScene& scene, const WindowTask& task, Index number,
+inline void reverse_band(const HostArgs& args, const WindowTask& task, Index number,
                          HostView<SetGradient> sets) {
   const Band band = task.arrays.bands[number];
   const Lattice& lattice = task.arrays.lattices[band.region];
   const Strip& first = task.arrays.strips[lattice.strips.begin + band.strips.begin];
   const Strip& last = task.arrays.strips[lattice.strips.begin + band.strips.end - 1];
-  for (Index b = lattice.backdrops.begin; b < lattice.backdrops.end; ++b) {
-    const Index origin = task.arrays.backdrops[b].origin;
+  for (Index b = lattice.shared_factors.begin; b < lattice.shared_factors.end; ++b) {
+    const Index origin = task.arrays.shared_factors[b].origin;
     for (Index i = first.origin + first.rows.begin * kAxisStep;
          i < last.origin + last.rows.end * kAxisStep; i += Wide::kLanes) {
       store(task.frame.adjoints, origin + i, splat<Wide>(0));
     }
   }
-  const Range histories = scene.layout.regions[band.region].histories;
+  const Range histories = args.layout.regions[band.region].histories;
   for (Index h = histories.begin; h < histories.end; ++h) {
     const Range strips = overlap(task.frame.windows[h].strips, band.strips);
-    if (strips.size() == 0 || scene.frame.history_seeds[h] == 0) continue;
-    WindowWalk(scene, task, h).reverse(strips, scene.frame.history_seeds[h], sets);
+    if (strips.size() == 0 || args.frame.history_adjoints[h] == 0) continue;
+    WindowWalk(args, task, h).reverse(strips, args.frame.history_adjoints[h], sets);
   }
 }
 

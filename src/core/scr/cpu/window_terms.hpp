@@ -1,9 +1,8 @@
 #pragma once
 // The terms of a window, strip by strip; see windows.hpp. Include as loops.hpp is.
-//
-// A term is the bump times a factor for each detection, by which saturation and conversion raise
-// it. That factor's logarithm is convex in the detection's falloff and 0 at 0, so it is at most the
-// falloff times its value at the detector. It is left out where that makes it negligible.
+// A cell's term is the Gaussian times a correction for each detection's saturation and conversions.
+// The log correction is convex in the falloff and 0 at 0, so it is at most the falloff times its
+// value at the detector. The correction is left out where that bound is negligible.
 
 #include "scr/formulas/history.hpp"
 
@@ -30,11 +29,12 @@ GANNET_FORMULA Wide repeated_across(const View& values, Index row) {
            native_splat(values[row + 3 * kNativeLanes / kAxisStep])}};
 }
 
-GANNET_FORMULA Bump bump_of(const Detection& detection, const DetectionSet& set, double power) {
+GANNET_FORMULA Gaussian gaussian_of(const Detection& detection, const DetectionSet& set,
+                                    double power) {
   return {detection.site.x, detection.site.y, power * set.inverse_sigma * set.inverse_sigma / 2, 0};
 }
 
-GANNET_FORMULA Bump times(const Bump& a, const Bump& b) {
+GANNET_FORMULA Gaussian times(const Gaussian& a, const Gaussian& b) {
   const double share = b.rate / (a.rate + b.rate);
   const double dx = b.x - a.x;
   const double dy = b.y - a.y;
@@ -63,7 +63,7 @@ GANNET_FORMULA Range trimmed(HostView<const double> axis, Range run, Index step,
   return run;
 }
 
-// Near a detector. These are kept out of the loops, whose sums then stay in registers.
+// Needed only near a detector. Outlining them lets the loops keep their sums in registers.
 GANNET_OUTLINED inline Wide growth_when_large(Wide x) {
   if (all_below(x, 0.5)) {
     return polynomial(x, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040,
@@ -74,7 +74,9 @@ GANNET_OUTLINED inline Wide growth_when_large(Wide x) {
   return expm1(x) / x;
 }
 
-GANNET_OUTLINED inline Wide elasticity_when_large(Wide x) { return x * saturation_slope(x) + 1.0; }
+GANNET_OUTLINED inline Wide elasticity_when_large(Wide x) {
+  return x * saturation_derivative(x) + 1.0;
+}
 
 // exp(phi(x)) = (exp(x) - 1) / x, for x >= 0.
 GANNET_FORMULA Wide growth(const Wide& x) {
@@ -84,42 +86,42 @@ GANNET_FORMULA Wide growth(const Wide& x) {
                     1.0 / 40320, 1.0 / 362880);
 }
 
-// The slope of log(exp(x) - 1) in log(x).
+// The derivative of log(exp(x) - 1) by log(x).
 GANNET_FORMULA Wide elasticity(const Wide& x) {
   if (!all_below(x, 1.0 / 8)) return elasticity_when_large(x);
   return x * 0.5 + polynomial(x * x, 1.0, 1.0 / 12, -1.0 / 720, 1.0 / 30240);
 }
 
-// The slopes of the logarithm of a detection's term, in those of its falloff and of its cap.
-struct TermSlopes {
-  Wide by_falloff, by_cap;
+// The derivatives of a detection's log term, by its log falloff and its log cap.
+struct TermDerivatives {
+  Wide falloff, cap;
 };
 
-// The kinds of detection. Each gives its factor and its slopes at a value of the falloff.
-struct Unraised {
-  static GANNET_FORMULA TermSlopes slopes(const Wide& /*falloff*/) {
+// The kinds of correction. Each gives its factor and its derivatives at a value of the falloff.
+struct Uncorrected {
+  static GANNET_FORMULA TermDerivatives derivatives(const Wide& /*falloff*/) {
     return {splat<Wide>(1), splat<Wide>(1)};
   }
 };
 
 struct Saturated {
-  double peak_load;
-  GANNET_FORMULA Wide factor(const Wide& falloff) const { return growth(falloff * peak_load); }
-  GANNET_FORMULA TermSlopes slopes(const Wide& falloff) const {
-    const Wide slope = elasticity(falloff * peak_load);
-    return {slope, slope};
+  double peak_hazard;
+  GANNET_FORMULA Wide factor(const Wide& falloff) const { return growth(falloff * peak_hazard); }
+  GANNET_FORMULA TermDerivatives derivatives(const Wide& falloff) const {
+    const Wide derivative = elasticity(falloff * peak_hazard);
+    return {derivative, derivative};
   }
 };
 
-// A chance p with one unit of effort, whose term is the odds p / (1 - p).
+// A probability p with one unit of effort, whose term is the odds p / (1 - p).
 struct Odds {
-  double peak_chance;
+  double peak_probability;
   GANNET_FORMULA Wide factor(const Wide& falloff) const {
-    return 1.0 / (1.0 - falloff * peak_chance);
+    return 1.0 / (1.0 - falloff * peak_probability);
   }
-  GANNET_FORMULA TermSlopes slopes(const Wide& falloff) const {
-    const Wide slope = factor(falloff);
-    return {slope, slope};
+  GANNET_FORMULA TermDerivatives derivatives(const Wide& falloff) const {
+    const Wide derivative = factor(falloff);
+    return {derivative, derivative};
   }
 };
 
@@ -137,10 +139,10 @@ struct Converted {
     const Hazard<Wide> hazard = hazard_of<Given>(*set, falloff);
     return saturation == 0 ? hazard.gain : hazard.gain * growth(hazard.value * saturation);
   }
-  GANNET_FORMULA TermSlopes slopes(const Wide& falloff) const {
+  GANNET_FORMULA TermDerivatives derivatives(const Wide& falloff) const {
     const Hazard<Wide> hazard = hazard_of<Given>(*set, falloff);
-    const Wide slope = elasticity(hazard.value * saturation);
-    return {slope * hazard.by_falloff, slope * hazard.by_cap};
+    const Wide derivative = elasticity(hazard.value * saturation);
+    return {derivative * hazard.by_falloff, derivative * hazard.by_cap};
   }
 };
 
@@ -166,7 +168,7 @@ struct StripRows {
   }
 };
 
-struct RaiseTerms {
+struct CorrectTerms {
   StripRows strip;
   Index count;
 
@@ -187,16 +189,16 @@ struct RaiseTerms {
   }
 };
 
-// Sums over a strip's terms, times a detection's slopes. The last is by squared distance.
-struct SlopeSums {
+// Sums of a strip's terms times a detection's derivatives, the last also times squared distance.
+struct DerivativeSums {
   double falloff = 0, cap = 0, squared = 0;
 };
 
-struct SumSlopes {
+struct SumDerivatives {
   StripRows strip;
   HostView<const double> xs, ys;  // the strip's columns, and all rows
   Site site;
-  SlopeSums* out;
+  DerivativeSums* out;
 
   template <typename Kind>
   GANNET_LARGE_FORMULA void on(const Kind kind) const {
@@ -206,13 +208,13 @@ struct SumSlopes {
     Wide cap = splat<Wide>(0);
     Wide squared = splat<Wide>(0);
     for (Index row = s.rows.begin; row < s.rows.end; row += kPackRows) {
-      const TermSlopes slopes = kind.slopes(s.falloff(x_factor, row));
+      const TermDerivatives by = kind.derivatives(s.falloff(x_factor, row));
       const Wide term = load<Wide>(s.terms, row * kAxisStep);
-      const Wide weighted = term * slopes.by_falloff;
+      const Wide weighted = term * by.falloff;
       const Wide dy = repeated_across(ys, row) - site.y;
       falloff = falloff + weighted;
       squared = squared + weighted * (dy * dy);
-      if constexpr (std::is_same_v<Kind, Converted>) cap = cap + term * slopes.by_cap;
+      if constexpr (std::is_same_v<Kind, Converted>) cap = cap + term * by.cap;
     }
     const EightLanes dx = load<EightLanes>(xs, 0) - site.x;
     const double total = sum_lanes(falloff);

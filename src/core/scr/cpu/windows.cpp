@@ -4,18 +4,21 @@
 #include <map>
 #include <optional>
 
+#include "scr/detection.hpp"
+
 namespace gannet::scr {
 namespace {
 
 constexpr Index kBandStrips = 2;
 
-// A backdrop must serve a history for each so many of its values, to repay computing them.
+// A shared factor repays its cost if it serves a few histories, and one more for so many cells.
 constexpr Index kValuesPerHistory = 4000;
 constexpr Index kLeastHistories = 3;
 constexpr Index kMostValues = Index{1} << 24;
 
-// Describes a history's backdrop, if windows can serve it: equal backdrops have equal keys.
-std::optional<Vector> backdrop_key(const LayoutArrays<Owned>& layout, const History& history) {
+// Identifies a history's shared factor, if windows can serve it.
+std::optional<Vector> shared_factor_key(const LayoutArrays<Owned>& layout,
+                                        const CaptureHistory& history) {
   if (history.field >= 0 || history.detections.size() == 0) return std::nullopt;
   for (Index d = history.detections.begin; d < history.detections.end; ++d) {
     const double count = layout.detections[d].count;
@@ -74,11 +77,12 @@ std::optional<Nodes> find_nodes(const Layout& layout, const Region& region) {
   return nodes;
 }
 
-// The histories of each backdrop that is shared widely enough.
-std::vector<std::vector<Index>> sharers(const LayoutArrays<Owned>& layout, const Region& region) {
+// The histories of each shared factor that repays its cost.
+std::vector<std::vector<Index>> sharing_histories(const LayoutArrays<Owned>& layout,
+                                                  const Region& region) {
   std::map<Vector, std::vector<Index>> by_key;
   for (Index h = region.histories.begin; h < region.histories.end; ++h) {
-    if (const auto key = backdrop_key(layout, layout.histories[h])) by_key[*key].push_back(h);
+    if (const auto key = shared_factor_key(layout, layout.histories[h])) by_key[*key].push_back(h);
   }
   const Index least = kLeastHistories + region.tiles.size() * kTileCells / kValuesPerHistory;
   std::vector<std::vector<Index>> found;
@@ -88,18 +92,19 @@ std::vector<std::vector<Index>> sharers(const LayoutArrays<Owned>& layout, const
   return found;
 }
 
-// `values` counts those of all backdrops so far.
+// `values` counts those of all shared factors so far.
 Lattice add_lattice(WindowArrays<Owned>& arrays, Index& values, const Layout& layout,
                     Index number) {
   const Region& region = layout.arrays.regions[number];
-  const std::vector<std::vector<Index>> groups = sharers(layout.arrays, region);
+  const std::vector<std::vector<Index>> groups = sharing_histories(layout.arrays, region);
   const std::optional<Nodes> nodes = groups.empty() ? std::nullopt : find_nodes(layout, region);
   if (!nodes || values + nodes->size * size_of(groups) > kMostValues) return {};
   const Index strips = size_of(nodes->strips);
-  const Lattice lattice{append_axis(arrays.coordinates, nodes->xs),
-                        append_axis(arrays.coordinates, nodes->ys),
-                        {size_of(arrays.strips), size_of(arrays.strips) + strips},
-                        {size_of(arrays.backdrops), size_of(arrays.backdrops) + size_of(groups)}};
+  const Lattice lattice{
+      append_axis(arrays.coordinates, nodes->xs),
+      append_axis(arrays.coordinates, nodes->ys),
+      {size_of(arrays.strips), size_of(arrays.strips) + strips},
+      {size_of(arrays.shared_factors), size_of(arrays.shared_factors) + size_of(groups)}};
   arrays.strips.insert(arrays.strips.end(), nodes->strips.begin(), nodes->strips.end());
   std::copy(nodes->places.begin(), nodes->places.end(),
             arrays.places.begin() + region.blocks.begin * kBlockCells);
@@ -107,9 +112,9 @@ Lattice add_lattice(WindowArrays<Owned>& arrays, Index& values, const Layout& la
     arrays.bands.push_back({number, {first, std::min(first + kBandStrips, strips)}});
   }
   for (const std::vector<Index>& histories : groups) {
-    for (const Index h : histories) arrays.history_backdrops[h] = size_of(arrays.backdrops);
-    arrays.backdrops.push_back({layout.arrays.histories[histories[0]], values});
-    arrays.backdrops.back().history.detections = {};
+    for (const Index h : histories) arrays.history_factors[h] = size_of(arrays.shared_factors);
+    arrays.shared_factors.push_back({layout.arrays.histories[histories[0]], values});
+    arrays.shared_factors.back().history.detections = {};
     values += nodes->size;
   }
   return lattice;
@@ -119,9 +124,9 @@ WindowScratch<Owned> scratch_for(const WindowArrays<Owned>& arrays, const Layout
   Index across = 0;
   Index down = 0;
   Index rows = 0;
-  for (Index h = 0; h < size_of(arrays.history_backdrops); ++h) {
-    if (arrays.history_backdrops[h] < 0) continue;
-    const History& history = layout.arrays.histories[h];
+  for (Index h = 0; h < size_of(arrays.history_factors); ++h) {
+    if (arrays.history_factors[h] < 0) continue;
+    const CaptureHistory& history = layout.arrays.histories[h];
     const Lattice& lattice = arrays.lattices[history.region];
     across = std::max(across, (history.detections.size() + 1) * (lattice.xs.size() + kSpareValues));
     down = std::max(down, (history.detections.size() + 1) * (lattice.ys.size() + kSpareValues));
@@ -133,9 +138,9 @@ WindowScratch<Owned> scratch_for(const WindowArrays<Owned>& arrays, const Layout
 }  // namespace
 
 Windows::Windows(const Layout& layout, ShapeKind shape, int threads) {
-  if (shape != ShapeKind::kHalfNormal || layout.tabled_distances || layout.has_moves()) return;
+  if (!shape_type(shape).is_separable || layout.tabled_distances || layout.has_moves()) return;
   arrays_.places.assign(layout.cell_origins.size(), -1);
-  arrays_.history_backdrops.assign(layout.arrays.histories.size(), -1);
+  arrays_.history_factors.assign(layout.arrays.histories.size(), -1);
   for (Index region = 0; region < size_of(layout.arrays.regions); ++region) {
     // Nothing may be skipped if the allowance is 0, so no window would close.
     const bool may_skip = std::isfinite(layout.arrays.regions[region].log_allowance);
@@ -149,13 +154,13 @@ Windows::Windows(const Layout& layout, ShapeKind shape, int threads) {
 Index Windows::frame_bytes() const {
   if (!in_use()) return 0;
   return 2 * values_ * Index{sizeof(double)} +
-         size_of(arrays_.history_backdrops) * Index{sizeof(Window)};
+         size_of(arrays_.history_factors) * Index{sizeof(Window)};
 }
 
 void Windows::reserve(Index members) {
   while (in_use() && size_of(frames_) < members) {
     frames_.push_back({Owned<double>(values_), Owned<double>(values_),
-                       Owned<Window>(arrays_.history_backdrops.size())});
+                       Owned<Window>(arrays_.history_factors.size())});
   }
 }
 
@@ -163,10 +168,11 @@ WindowTask Windows::task(Index member, int thread) {
   const WindowArrays<Owned>& a = arrays_;
   WindowFrame<Owned>& f = frames_[member];
   WindowScratch<Owned>& s = scratch_[thread];
-  return {{view_of(a.coordinates), view_of(a.lattices), view_of(a.strips), view_of(a.backdrops),
-           view_of(a.places), view_of(a.history_backdrops), view_of(a.bands)},
-          {view_of(f.values), view_of(f.adjoints), view_of(f.windows)},
-          {view_of(s.across), view_of(s.down), view_of(s.terms)}};
+  return {
+      {view_of(a.coordinates), view_of(a.lattices), view_of(a.strips), view_of(a.shared_factors),
+       view_of(a.places), view_of(a.history_factors), view_of(a.bands)},
+      {view_of(f.values), view_of(f.adjoints), view_of(f.windows)},
+      {view_of(s.across), view_of(s.down), view_of(s.terms)}};
 }
 
 }  // namespace gannet::scr

@@ -1,9 +1,10 @@
 #pragma once
-// A quicker route to a half-normal history's sum, where the cells lie in rows and columns.
+// A quicker sum of a half-normal capture history, where the cells lie in rows and columns.
 //
-// All that a history has apart from its detections is its *backdrop*, which many share and which is
-// computed once. Its detections' falloffs multiply to one normal bump, a function of x times one of
-// y. So the sum needs no exp for each cell, and only a *window* round the bump's centre counts.
+// Apart from its detections, a history's probability is a *shared factor*: the cell's weight, the
+// exposure and the captures. Many histories have the same one, so it is computed once. The
+// detections' half-normals multiply to one Gaussian, a function of x times one of y. So a cell
+// needs no exp, and only a *window* round the Gaussian's centre counts.
 
 #include "scr/cpu/axis.hpp"
 #include "scr/layout.hpp"
@@ -19,18 +20,18 @@ constexpr Index kSpareValues = 32;
 
 struct Strip {
   Range rows;    // those that hold its cells
-  Index origin;  // added to row * kAxisStep, gives the row's place in a backdrop
+  Index origin;  // added to row * kAxisStep, gives the row's place in a shared factor
 };
 
-// A region's lattice. One without backdrops is not used.
+// A region's lattice. One without shared factors is not used.
 struct Lattice {
   Range xs, ys;  // runs of the coordinates
-  Range strips, backdrops;
+  Range strips, shared_factors;
 };
 
-struct Backdrop {
-  History history;  // without detections
-  Index origin;     // of its values
+struct SharedFactor {
+  CaptureHistory history;  // without detections
+  Index origin;            // of its values
 };
 
 // Neighbouring strips, whose adjoints one thread adds up.
@@ -40,16 +41,16 @@ struct Band {
 };
 
 // exp(-depth - rate * squared distance from the centre)
-struct Bump {
+struct Gaussian {
   double x, y, rate, depth;
 };
 
-// Where one history's terms exceed exp(-depth) of their bound. It has no strips if tiles were used.
+// The cells where a history's Gaussian exceeds exp(-depth). It has no strips if tiles were used.
 struct Window {
-  Bump bump;
+  Gaussian gaussian;
   double depth;
-  double log_load;  // saturation and conversion raise no term by more than exp(exp(log_load))
-  double sum;       // of the backdrop times the terms, with the bump's peak taken as 1
+  double log_correction;  // no term exceeds the Gaussian by a factor over exp(exp(this))
+  double sum;             // of the shared factor times the terms, for a Gaussian with a peak of 1
   Range strips, rows;
 };
 
@@ -58,20 +59,20 @@ struct WindowArrays {
   Array<double> coordinates;
   Array<Lattice> lattices;  // by region
   Array<Strip> strips;
-  Array<Backdrop> backdrops;
-  Array<Index> places;             // each cell's in a backdrop, or -1
-  Array<Index> history_backdrops;  // or -1
+  Array<SharedFactor> shared_factors;
+  Array<Index> places;           // each cell's in a shared factor, or -1
+  Array<Index> history_factors;  // or -1
   Array<Band> bands;
 };
 
 // The working arrays of one parameter vector.
 template <template <typename> class Array>
 struct WindowFrame {
-  Array<double> values, adjoints;  // of the backdrops, and of their logarithms
+  Array<double> values, adjoints;  // of the shared factors, and of their logarithms
   Array<Window> windows;           // by history
 };
 
-// One thread's working arrays: the factors in x and y of a bump and of each detection, and the
+// One thread's working arrays: the factors in x and y of a Gaussian and of each detection, and the
 // terms of one strip.
 template <template <typename> class Array>
 struct WindowScratch {
@@ -92,8 +93,8 @@ class Windows {
  public:
   Windows(const Layout& layout, ShapeKind shape, int threads);
 
-  bool in_use() const { return !arrays_.backdrops.empty(); }
-  bool serves(Index history) const { return in_use() && arrays_.history_backdrops[history] >= 0; }
+  bool in_use() const { return !arrays_.shared_factors.empty(); }
+  bool serves(Index history) const { return in_use() && arrays_.history_factors[history] >= 0; }
   Index bands() const { return size_of(arrays_.bands); }
   Index frame_bytes() const;
 

@@ -34,19 +34,19 @@ std::vector<Index> hazard_sets(const Layout& layout) {
 }
 
 // Bounds the memory of a batch, and the work of a launch.
-Index batch_capacity(const Layout& layout, Index slope_bytes, Index batch_bytes) {
+Index batch_capacity(const Layout& layout, Index gradient_bytes, Index batch_bytes) {
   constexpr Index kMostMembers = 256;
   if (layout.has_moves()) return 1;
   const Index lane_bytes = layout.frame.log_sums.size * Index{sizeof(LogSum)};
   const Index mesh_lane_bytes =
-      (layout.frame.total_seeds.size + layout.frame.surface.size + layout.frame.constants.size) *
+      (layout.frame.total_adjoints.size + layout.frame.surface.size + layout.frame.constants.size) *
       Index{sizeof(double)};
   const Index bytes =
-      frame_bytes(layout) + slope_bytes + lane_bytes * kLanes + mesh_lane_bytes * kMeshLanes;
+      frame_bytes(layout) + gradient_bytes + lane_bytes * kLanes + mesh_lane_bytes * kMeshLanes;
   return std::clamp<Index>(batch_bytes / bytes, 1, kMostMembers);
 }
 
-// The survey goes to the device once. After that only parameters, seeds and sums cross.
+// The survey goes to the device once. After that only parameters, adjoints and sums cross.
 template <typename Shape>
 class DeviceIntegrator final : public Integrator {
  public:
@@ -55,8 +55,9 @@ class DeviceIntegrator final : public Integrator {
         monitor_(monitor),
         sizes_(layout.frame),
         arrays_(convert_layout<DeviceBuffer>(layout.arrays, Upload{})),
-        hazard_slopes_(hazard_sets(layout), sizes_.sets.size, kGradientWidth),
-        capacity_(batch_capacity(layout, hazard_slopes_.bytes_of_member(), backend.batch_bytes)) {
+        hazard_gradients_(hazard_sets(layout), sizes_.sets.size, kGradientWidth),
+        capacity_(
+            batch_capacity(layout, hazard_gradients_.bytes_of_member(), backend.batch_bytes)) {
     if (layout.has_moves()) lanes_.emplace(layout, backend.batch_bytes);
   }
 
@@ -82,15 +83,15 @@ class DeviceIntegrator final : public Integrator {
     });
   }
 
-  std::vector<Slopes> differentiate(const std::vector<Seeds>& batch) override {
+  std::vector<Gradient> differentiate(const std::vector<Adjoints>& batch) override {
     return guarded([&] {
-      frames_.history_seeds.upload(joined(batch, &Seeds::log_sums));
-      frames_.total_seeds.upload(joined(batch, &Seeds::seen));
-      move_slopes_.assign(moves_.size(), {});
+      frames_.history_adjoints.upload(joined(batch, &Adjoints::log_sums));
+      frames_.total_adjoints.upload(joined(batch, &Adjoints::seen));
+      move_gradients_.assign(moves_.size(), {});
       launch_backward(size_of(batch));
-      std::vector<Slopes> slopes = collect_slopes(size_of(batch));
-      slopes[0].moves = move_slopes_;
-      return slopes;
+      std::vector<Gradient> gradient = collect_gradients(size_of(batch));
+      gradient[0].moves = move_gradients_;
+      return gradient;
     });
   }
 
@@ -109,19 +110,19 @@ class DeviceIntegrator final : public Integrator {
     frames_ = convert_frame<DeviceBuffer>(sizes_, [&](auto extent) {
       return DeviceBuffer<typename decltype(extent)::Element>(extent.size * members);
     });
-    seen_ = {members * sizes_.total_seeds.size, kMeshLanes};
+    seen_ = {members * sizes_.total_adjoints.size, kMeshLanes};
     history_sums_ = {members * sizes_.log_sums.size, kLanes};
     best_tiles_.reserve(members * sizes_.log_sums.size);
-    column_slopes_ = {members * columns(), kMeshLanes};
-    set_slopes_ = {members * sizes_.sets.size * LaneGradient::kMembers, kLanes};
+    column_gradients_ = {members * columns(), kMeshLanes};
+    set_gradients_ = {members * sizes_.sets.size * LaneGradient::kMembers, kLanes};
     reserved_ = members;
   }
 
-  DeviceScene scene() {
+  DeviceArgs args() {
     const auto read_view = [](const auto& buffer) { return buffer.read_view(); };
     return {
-        convert_layout<DeviceScene::ReadView>(arrays_, read_view),
-        convert_distances<DeviceScene::ReadView>(distances_, read_view),
+        convert_layout<DeviceArgs::ReadView>(arrays_, read_view),
+        convert_distances<DeviceArgs::ReadView>(distances_, read_view),
         convert_frame<DeviceView>(frames_, [&](auto& buffer) { return buffer.view(reserved_); })};
   }
 
@@ -132,7 +133,7 @@ class DeviceIntegrator final : public Integrator {
   void for_rows(const MoveGroup& group, const Work& work) {
     if (!lanes_) return;
     monitor_.poll();
-    lanes_->use(scene(), group.move);
+    lanes_->use(args(), group.move);
     const Index count = size_of(group.sources);
     for (Index first = 0; first < count; first += lanes_->capacity()) {
       work(*lanes_, Range{first, std::min(first + lanes_->capacity(), count)});
@@ -141,7 +142,7 @@ class DeviceIntegrator final : public Integrator {
 
   void run_stages(Index members) {
     for (const Stage& stage : layout_.stages) {
-      launch(members * sizes_.log_weights.size, ExecuteCell{scene(), stage.instructions});
+      launch(members * sizes_.log_weights.size, ExecuteCell{args(), stage.instructions});
       for (const MoveGroup& group : stage.moves) {
         for_rows(group, [&](Lanes& lanes, Range rows) {
           move_fields(lanes, moves_[group.move], group, rows);
@@ -154,17 +155,17 @@ class DeviceIntegrator final : public Integrator {
     for (auto stage = layout_.stages.rbegin(); stage != layout_.stages.rend(); ++stage) {
       for (const MoveGroup& group : stage->moves) {
         for_rows(group, [&](Lanes& lanes, Range rows) {
-          add_move_slopes(move_slopes_[group.move],
+          add_move_values(move_gradients_[group.move],
                           move_adjoints(lanes, moves_[group.move], group, rows));
         });
       }
-      launch(members * sizes_.log_weights.size, ReverseCell{scene(), stage->instructions});
+      launch(members * sizes_.log_weights.size, ReverseCell{args(), stage->instructions});
     }
   }
 
   void launch_forward(Index members) {
-    const DeviceScene batch = scene();
-    launch(members * sizes_.log_weights.size, ExposeCell<Shape>{batch});
+    const DeviceArgs batch = args();
+    launch(members * sizes_.log_weights.size, FillFields<Shape>{batch});
     launch(members * sizes_.tile_log_masses.size, WeighTile{batch});
     launch(members * sizes_.block_log_masses.size, WeighBlock{batch});
     if (!lanes_) run_stages(members);
@@ -179,11 +180,11 @@ class DeviceIntegrator final : public Integrator {
       launch(sums * sizes_.log_weights.size, TabulateHistory<Shape>{batch});
       run_stages(members);
     }
-    launch(members * sizes_.total_seeds.size * kMeshLanes, SumSeen{batch, seen_.lanes()});
+    launch(members * sizes_.total_adjoints.size * kMeshLanes, SumSeen{batch, seen_.lanes()});
   }
 
   std::vector<Integrals> collect_integrals(Index members) {
-    const Index totals = sizes_.total_seeds.size;
+    const Index totals = sizes_.total_adjoints.size;
     const Index blocks = sizes_.block_log_masses.size;
     const Vector seen = seen_.finish(members * totals).download(members * totals);
     const Vector log_sums = frames_.log_sums.download(members * sizes_.log_sums.size);
@@ -199,32 +200,32 @@ class DeviceIntegrator final : public Integrator {
   }
 
   void launch_backward(Index members) {
-    const DeviceScene batch = scene();
+    const DeviceArgs batch = args();
     launch(members * sizes_.log_weights.size, StartAdjoints{batch});
     if (lanes_) reverse_stages(members);
     launch(members * sizes_.log_weights.size, GatherAdjoints<Shape>{batch});
     if (!lanes_) reverse_stages(members);
     launch(members * sizes_.log_sums.size * kLanes,
-           DifferentiateHistory<Shape>{batch, hazard_slopes_.input(members)});
+           DifferentiateHistory<Shape>{batch, hazard_gradients_.input(members)});
     launch(members * size_of(layout_.arrays.sources) * kLanes,
-           DifferentiateSource<Shape>{batch, hazard_slopes_.input(members)});
-    launch(members * columns() * kMeshLanes, DifferentiateColumn{batch, column_slopes_.lanes()});
-    hazard_slopes_.finish(members, set_slopes_.lanes());
+           DifferentiateSource<Shape>{batch, hazard_gradients_.input(members)});
+    launch(members * columns() * kMeshLanes, DifferentiateColumn{batch, column_gradients_.lanes()});
+    hazard_gradients_.finish(members, set_gradients_.lanes());
   }
 
-  std::vector<Slopes> collect_slopes(Index members) {
+  std::vector<Gradient> collect_gradients(Index members) {
     const Index count = members * sizes_.sets.size * LaneGradient::kMembers;
-    const Vector by_set = set_slopes_.finish(count).download(count);
-    const Vector all = column_slopes_.finish(members * columns()).download(members * columns());
+    const Vector by_set = set_gradients_.finish(count).download(count);
+    const Vector all = column_gradients_.finish(members * columns()).download(members * columns());
     std::vector<SetGradient> sets;
     for (Index i = 0; i < count; i += LaneGradient::kMembers) {
       sets.push_back({by_set[i], by_set[i + 1], by_set[i + 2], by_set[i + 3], by_set[i + 4]});
     }
-    std::vector<Slopes> out;
+    std::vector<Gradient> out;
     out.reserve(members);
     for (Index member = 0; member < members; ++member) {
-      out.push_back(make_slopes(layout_, of_member(sets, member, sizes_.sets.size),
-                                of_member(all, member, columns())));
+      out.push_back(make_gradient(layout_, of_member(sets, member, sizes_.sets.size),
+                                  of_member(all, member, columns())));
     }
     return out;
   }
@@ -239,13 +240,13 @@ class DeviceIntegrator final : public Integrator {
 
   DeviceBuffer<Index> best_tiles_;
   LaneSums<LogSum> history_sums_;
-  LaneSums<double> seen_, column_slopes_, set_slopes_;
-  GroupSums hazard_slopes_;
+  LaneSums<double> seen_, column_gradients_, set_gradients_;
+  GroupSums hazard_gradients_;
   Index capacity_, reserved_ = 0;
 
   std::optional<DeviceLanes> lanes_;  // with movement, when a batch has one member
   HostView<const Move> moves_;
-  std::vector<MoveSlopes> move_slopes_;
+  std::vector<MoveValues> move_gradients_;
 };
 
 template <typename Shape>

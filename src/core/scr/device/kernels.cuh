@@ -9,7 +9,7 @@
 
 namespace gannet::scr::device {
 
-using DeviceScene = Scene<DeviceView>;
+using DeviceArgs = KernelArgs<DeviceView>;
 
 // Lanes of a sum over a whole mesh.
 constexpr Index kMeshLanes = 8 * kLanes;
@@ -27,32 +27,32 @@ GANNET_FORMULA Item split(Index item, Index subjects, Index lanes = 1) {
   return {sum / subjects, sum % subjects, item % lanes};
 }
 
-GANNET_FORMULA const Region& region_of_cell(const DeviceScene& scene, Index cell) {
-  return scene.layout.regions[scene.layout.block_region[cell / kBlockCells]];
+GANNET_FORMULA const Region& region_of_cell(const DeviceArgs& args, Index cell) {
+  return args.layout.regions[args.layout.block_region[cell / kBlockCells]];
 }
 
-GANNET_FORMULA bool counts_in(const DeviceScene& scene, const History& history, Index tile) {
-  const unsigned mask = scene.frame.masks[history.first_mask + tile / kBlockTiles];
+GANNET_FORMULA bool counts_in(const DeviceArgs& args, const CaptureHistory& history, Index tile) {
+  const unsigned mask = args.frame.masks[history.first_mask + tile / kBlockTiles];
   return (mask >> (tile % kBlockTiles) & 1U) != 0;
 }
 
 // Calls body(cell) for this lane's cells of the tiles that count in a history.
 template <typename Body>
-GANNET_FORMULA void for_history_cells(const DeviceScene& scene, const History& history, Index lane,
-                                      const Body& body) {
-  const Range blocks = scene.layout.regions[history.region].blocks;
+GANNET_FORMULA void for_history_cells(const DeviceArgs& args, const CaptureHistory& history,
+                                      Index lane, const Body& body) {
+  const Range blocks = args.layout.regions[history.region].blocks;
   for (Index block = blocks.begin; block < blocks.end; ++block) {
-    if (scene.frame.masks[history.first_mask + block] == 0) continue;
+    if (args.frame.masks[history.first_mask + block] == 0) continue;
     for (Index cell = block * kBlockCells + lane; cell < (block + 1) * kBlockCells;
          cell += kLanes) {
-      if (counts_in(scene, history, cell / kTileCells)) body(cell);
+      if (counts_in(args, history, cell / kTileCells)) body(cell);
     }
   }
 }
 
-// A sum of exponentials, held as exp(shift) * scaled.
+// A running log-sum-exp, held as exp(shift) * scaled.
 struct LogSum {
-  double shift = kLogOfNothing;
+  double shift = kLogOfZero;
   double scaled = 0;
 
   GANNET_DEVICE LogSum& operator+=(const LogSum& other) {
@@ -65,31 +65,31 @@ struct LogSum {
 };
 
 template <typename Shape>
-struct ExposeCell {
-  DeviceScene batch;
+struct FillFields {
+  DeviceArgs batch;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.cell_x.size());
-    const DeviceScene scene = batch.shifted(item.member);
+    const DeviceArgs args = batch.shifted(item.member);
     const Index cell = item.subject;
-    const Region& region = region_of_cell(scene, cell);
+    const Region& region = region_of_cell(args, cell);
     const Index place = field_place(region, cell);
-    scene.frame.log_weights[cell] = log_cell_weight<double>(scene, cell);
-    clear_fields<double>(scene.frame.fields, region, cell);
+    args.frame.log_weights[cell] = log_cell_weight<double>(args, cell);
+    clear_fields<double>(args.frame.fields, region, cell);
     for (Index g = region.groups.begin; g < region.groups.end; ++g) {
-      const SourceGroup& group = scene.layout.groups[g];
-      if (!may_reach<double>(scene, group, cell / kBlockCells)) continue;
+      const SourceGroup& group = args.layout.groups[g];
+      if (!may_reach<double>(args, group, cell / kBlockCells)) continue;
       for (Index s = group.sources.begin; s < group.sources.end; ++s) {
-        const Source& source = scene.layout.sources[s];
-        const DetectionSet& set = scene.frame.sets[source.set];
-        if (squared_distance<double>(scene, source.site, cell) > set.squared_reach) continue;
-        add_source<Shape, double>(scene, source, set, cell, place);
+        const Source& source = args.layout.sources[s];
+        const DetectionSet& set = args.frame.sets[source.set];
+        if (squared_distance<double>(args, source.site, cell) > set.squared_reach) continue;
+        add_source<Shape, double>(args, source, set, cell, place);
       }
     }
   }
 };
 
 struct WeighTile {
-  DeviceScene batch;
+  DeviceArgs batch;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.frame.tile_log_masses.size());
     const FrameArrays<DeviceView> frame = batch.frame.shifted(item.member);
@@ -102,7 +102,7 @@ struct WeighTile {
 };
 
 struct WeighBlock {
-  DeviceScene batch;
+  DeviceArgs batch;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.frame.block_log_masses.size());
     const FrameArrays<DeviceView> frame = batch.frame.shifted(item.member);
@@ -116,29 +116,30 @@ struct WeighBlock {
 };
 
 struct SumSeen {
-  DeviceScene batch;
+  DeviceArgs batch;
   DeviceView<double> lanes;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.totals.size(), kMeshLanes);
-    const DeviceScene scene = batch.shifted(item.member);
-    const Total& total = scene.layout.totals[item.subject];
-    const Region& region = scene.layout.regions[total.region];
+    const DeviceArgs args = batch.shifted(item.member);
+    const Total& total = args.layout.totals[item.subject];
+    const Region& region = args.layout.regions[total.region];
     double sum = 0;
     for (Index cell = region.tiles.begin * kTileCells + item.lane;
          cell < region.tiles.end * kTileCells; cell += kMeshLanes) {
-      sum += share_of_total(scene, total, exp(scene.frame.log_weights[cell]),
-                            field_place(region, cell));
+      sum +=
+          share_of_total(args, total, exp(args.frame.log_weights[cell]), field_place(region, cell));
     }
     lanes[number] = sum;
   }
 };
 
 template <typename Shape, Level kLevel>
-GANNET_FORMULA Index most_promising(const DeviceScene& scene, const History& history, Range items) {
+GANNET_FORMULA Index most_promising(const DeviceArgs& args, const CaptureHistory& history,
+                                    Range items) {
   Index best = items.begin;
-  double best_bound = kLogOfNothing;
+  double best_bound = kLogOfZero;
   for (Index i = items.begin; i < items.end; ++i) {
-    const double bound = log_history_bound<Shape, double, kLevel>(scene, history, i);
+    const double bound = log_history_bound<Shape, double, kLevel>(args, history, i);
     best = bound > best_bound ? i : best;
     best_bound = at_least(best_bound, bound);
   }
@@ -148,16 +149,16 @@ GANNET_FORMULA Index most_promising(const DeviceScene& scene, const History& his
 template <typename Shape>
 struct FindBestTile {
   static constexpr int kRegisterLimit = kManyRegisters;
-  DeviceScene batch;
+  DeviceArgs batch;
   DeviceView<Index> best_tiles;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.histories.size());
-    const DeviceScene scene = batch.shifted(item.member);
-    const History& history = scene.layout.histories[item.subject];
-    const Region& region = scene.layout.regions[history.region];
-    const Index block = most_promising<Shape, Level::kBlock>(scene, history, region.blocks);
+    const DeviceArgs args = batch.shifted(item.member);
+    const CaptureHistory& history = args.layout.histories[item.subject];
+    const Region& region = args.layout.regions[history.region];
+    const Index block = most_promising<Shape, Level::kBlock>(args, history, region.blocks);
     best_tiles[number] =
-        most_promising<Shape, Level::kTile>(scene, history, tiles_of(region, block));
+        most_promising<Shape, Level::kTile>(args, history, tiles_of(region, block));
   }
 };
 
@@ -165,18 +166,18 @@ struct FindBestTile {
 template <typename Shape>
 struct SumBestTile {
   static constexpr int kRegisterLimit = kManyRegisters;
-  DeviceScene batch;
+  DeviceArgs batch;
   DeviceView<const Index> best_tiles;
   DeviceView<LogSum> lanes;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.histories.size(), kLanes);
-    const DeviceScene scene = batch.shifted(item.member);
-    const History& history = scene.layout.histories[item.subject];
+    const DeviceArgs args = batch.shifted(item.member);
+    const CaptureHistory& history = args.layout.histories[item.subject];
     const Index tile = best_tiles[number / kLanes];
     LogSum sum;
     for (Index cell = tile * kTileCells + item.lane; cell < (tile + 1) * kTileCells;
          cell += kLanes) {
-      sum += {log_history<Shape, double>(scene, history, cell), 1};
+      sum += {log_history<Shape, double>(args, history, cell), 1};
     }
     lanes[number] = sum;
   }
@@ -185,25 +186,25 @@ struct SumBestTile {
 template <typename Shape>
 struct MarkTiles {
   static constexpr int kRegisterLimit = kManyRegisters;
-  DeviceScene batch;
+  DeviceArgs batch;
   DeviceView<const LogSum> best_tile_sums;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.histories.size(), kLanes);
-    const DeviceScene scene = batch.shifted(item.member);
-    const History& history = scene.layout.histories[item.subject];
-    const Region& region = scene.layout.regions[history.region];
+    const DeviceArgs args = batch.shifted(item.member);
+    const CaptureHistory& history = args.layout.histories[item.subject];
+    const Region& region = args.layout.regions[history.region];
     const double floor = best_tile_sums[number / kLanes].logarithm() + region.log_allowance;
     for (Index block = region.blocks.begin + item.lane; block < region.blocks.end;
          block += kLanes) {
       unsigned mask = 0;
-      if (log_history_bound<Shape, double, Level::kBlock>(scene, history, block) >= floor) {
+      if (log_history_bound<Shape, double, Level::kBlock>(args, history, block) >= floor) {
         const Range tiles = tiles_of(region, block);
         for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
-          const double bound = log_history_bound<Shape, double, Level::kTile>(scene, history, tile);
+          const double bound = log_history_bound<Shape, double, Level::kTile>(args, history, tile);
           mask |= (bound >= floor ? 1U : 0U) << (tile - tiles.begin);
         }
       }
-      scene.frame.masks[history.first_mask + block] = static_cast<TileMask>(mask);
+      args.frame.masks[history.first_mask + block] = static_cast<TileMask>(mask);
     }
   }
 };
@@ -211,15 +212,15 @@ struct MarkTiles {
 template <typename Shape>
 struct SumHistory {
   static constexpr int kRegisterLimit = kManyRegisters;
-  DeviceScene batch;
+  DeviceArgs batch;
   DeviceView<LogSum> lanes;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.histories.size(), kLanes);
-    const DeviceScene scene = batch.shifted(item.member);
-    const History& history = scene.layout.histories[item.subject];
+    const DeviceArgs args = batch.shifted(item.member);
+    const CaptureHistory& history = args.layout.histories[item.subject];
     LogSum sum;
-    for_history_cells(scene, history, item.lane, [&](Index cell) {
-      sum += {log_history<Shape, double>(scene, history, cell), 1};
+    for_history_cells(args, history, item.lane, [&](Index cell) {
+      sum += {log_history<Shape, double>(args, history, cell), 1};
     });
     lanes[number] = sum;
   }
@@ -232,7 +233,7 @@ struct TakeLogarithms {
 };
 
 struct StartAdjoints {
-  DeviceScene batch;
+  DeviceArgs batch;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.cell_x.size());
     start_adjoints<double>(batch.shifted(item.member), region_of_cell(batch, item.subject),
@@ -243,19 +244,19 @@ struct StartAdjoints {
 template <typename Shape>
 struct GatherAdjoints {
   static constexpr int kRegisterLimit = kManyRegisters;
-  DeviceScene batch;
+  DeviceArgs batch;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.cell_x.size());
-    const DeviceScene scene = batch.shifted(item.member);
+    const DeviceArgs args = batch.shifted(item.member);
     const Index cell = item.subject;
-    const Region& region = region_of_cell(scene, cell);
+    const Region& region = region_of_cell(args, cell);
     for (Index h = region.histories.begin; h < region.histories.end; ++h) {
-      const History& history = scene.layout.histories[h];
-      if (!counts_in(scene, history, cell / kTileCells) || scene.frame.history_seeds[h] == 0) {
+      const CaptureHistory& history = args.layout.histories[h];
+      if (!counts_in(args, history, cell / kTileCells) || args.frame.history_adjoints[h] == 0) {
         continue;
       }
-      add_shared_adjoints<Shape>(scene, history, cell,
-                                 history_adjoint<Shape, double>(scene, h, cell));
+      add_shared_adjoints<Shape>(args, history, cell,
+                                 history_adjoint<Shape, double>(args, h, cell));
     }
   }
 };
@@ -279,11 +280,11 @@ constexpr Index kGradientWidth = LaneGradient::kMembers * kLanes;
 // One lane's derivatives of each hazard: the sources, then the detections, then histories' own.
 class LaneSink {
  public:
-  GANNET_DEVICE LaneSink(const DeviceScene& scene, DeviceView<double> lanes, Item item)
+  GANNET_DEVICE LaneSink(const DeviceArgs& args, DeviceView<double> lanes, Item item)
       : lanes_(lanes),
-        first_detection_(scene.layout.sources.size()),
-        first_own_(first_detection_ + scene.layout.detections.size()),
-        first_(item.member * (first_own_ + scene.layout.own.size()) * kGradientWidth + item.lane) {}
+        first_detection_(args.layout.sources.size()),
+        first_own_(first_detection_ + args.layout.detections.size()),
+        first_(item.member * (first_own_ + args.layout.own.size()) * kGradientWidth + item.lane) {}
 
   GANNET_DEVICE LaneGradient of_source(Index i) const {
     const Index at = first_ + i * kGradientWidth;
@@ -305,24 +306,24 @@ class LaneSink {
 template <typename Shape>
 struct DifferentiateHistory {
   static constexpr int kRegisterLimit = kManyRegisters;
-  DeviceScene batch;
+  DeviceArgs batch;
   DeviceView<double> lanes;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.histories.size(), kLanes);
-    const DeviceScene scene = batch.shifted(item.member);
-    const History& history = scene.layout.histories[item.subject];
-    const LaneSink sink(scene, lanes, item);
+    const DeviceArgs args = batch.shifted(item.member);
+    const CaptureHistory& history = args.layout.histories[item.subject];
+    const LaneSink sink(args, lanes, item);
     for (Index i = history.detections.begin; i < history.detections.end; ++i) {
       sink.of_detection(i).set({});
     }
     for (Index s = history.sums.begin; s < history.sums.end; ++s) {
-      const Range own = scene.layout.sums[s].own;
+      const Range own = args.layout.sums[s].own;
       for (Index i = own.begin; i < own.end; ++i) sink.of_own(i).set({});
     }
-    if (scene.frame.history_seeds[item.subject] == 0) return;
-    for_history_cells(scene, history, item.lane, [&](Index cell) {
-      add_own_slopes<Shape>(scene, history, cell,
-                            history_adjoint<Shape, double>(scene, item.subject, cell), sink);
+    if (args.frame.history_adjoints[item.subject] == 0) return;
+    for_history_cells(args, history, item.lane, [&](Index cell) {
+      add_own_gradient<Shape>(args, history, cell,
+                              history_adjoint<Shape, double>(args, item.subject, cell), sink);
     });
   }
 };
@@ -330,40 +331,40 @@ struct DifferentiateHistory {
 template <typename Shape>
 struct DifferentiateSource {
   static constexpr int kRegisterLimit = kManyRegisters;
-  DeviceScene batch;
+  DeviceArgs batch;
   DeviceView<double> lanes;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.sources.size(), kLanes);
-    const DeviceScene scene = batch.shifted(item.member);
-    const Source& source = scene.layout.sources[item.subject];
-    const DetectionSet& set = scene.frame.sets[source.set];
-    const Region& region = scene.layout.regions[source.region];
+    const DeviceArgs args = batch.shifted(item.member);
+    const Source& source = args.layout.sources[item.subject];
+    const DetectionSet& set = args.frame.sets[source.set];
+    const Region& region = args.layout.regions[source.region];
     SetGradient sum;
     for (Index block = region.blocks.begin; block < region.blocks.end; ++block) {
-      if (least_squared_distance<double, Level::kBlock>(scene, source.site, block) >
+      if (least_squared_distance<double, Level::kBlock>(args, source.site, block) >
           set.squared_reach) {
         continue;
       }
       const Index end = tiles_of(region, block).end * kTileCells;
       for (Index cell = block * kBlockCells + item.lane; cell < end; cell += kLanes) {
-        if (squared_distance<double>(scene, source.site, cell) > set.squared_reach) continue;
-        add_source_slopes<Shape, double>(scene, source, set, cell, field_place(region, cell), sum);
+        if (squared_distance<double>(args, source.site, cell) > set.squared_reach) continue;
+        add_source_gradient<Shape, double>(args, source, set, cell, field_place(region, cell), sum);
       }
     }
-    LaneSink(scene, lanes, item).of_source(item.subject).set(sum);
+    LaneSink(args, lanes, item).of_source(item.subject).set(sum);
   }
 };
 
 struct DifferentiateColumn {
-  DeviceScene batch;
+  DeviceArgs batch;
   DeviceView<double> lanes;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item =
         split(number, batch.frame.surface.size() + batch.frame.constants.size(), kMeshLanes);
-    const DeviceScene scene = batch.shifted(item.member);
+    const DeviceArgs args = batch.shifted(item.member);
     double sum = 0;
-    for (Index cell = item.lane; cell < scene.layout.cell_x.size(); cell += kMeshLanes) {
-      sum += column_slope<double>(scene, item.subject, cell);
+    for (Index cell = item.lane; cell < args.layout.cell_x.size(); cell += kMeshLanes) {
+      sum += column_derivative<double>(args, item.subject, cell);
     }
     lanes[number] = sum;
   }

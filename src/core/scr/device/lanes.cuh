@@ -9,7 +9,7 @@
 #include "compute/device/reduce.cuh"
 #include "scr/device/program_kernels.cuh"
 #include "scr/layout.hpp"
-#include "scr/mover.hpp"
+#include "scr/moves.hpp"
 
 namespace gannet::scr::device {
 
@@ -34,14 +34,14 @@ class DeviceLanes final : public Lanes {
       for (const Direction direction : {kForward, kBackward}) {
         moves_[i].values[0][direction].upload(moves[i].steps[direction]);
         for (Index p = 0; p < kMoveParameters; ++p) {
-          moves_[i].values[p + 1][direction].upload(moves[i].slopes[p][direction]);
+          moves_[i].values[p + 1][direction].upload(moves[i].derivatives[p][direction]);
         }
       }
     }
   }
 
-  void use(const DeviceScene& scene, Index move) {
-    stores_ = {scene.frame.fields, scene.frame.field_adjoints};
+  void use(const DeviceArgs& args, Index move) {
+    stores_ = {args.frame.fields, args.frame.field_adjoints};
     move_ = move;
   }
 
@@ -74,7 +74,8 @@ class DeviceLanes final : public Lanes {
  private:
   struct DeviceMove {
     DeviceBuffer<Index> starts;
-    std::array<std::array<DeviceBuffer<double>, 2>, 1 + kMoveParameters> values;  // P, then slopes
+    std::array<std::array<DeviceBuffer<double>, 2>, 1 + kMoveParameters>
+        values;  // P, then derivatives
   };
 
   Index rows_at_once(const Layout& layout, Index batch_bytes) const {

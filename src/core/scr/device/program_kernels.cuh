@@ -7,30 +7,30 @@
 
 namespace gannet::scr::device {
 
-using DevicePattern = MovePattern<DeviceScene::ReadView>;
+using DevicePattern = MovePattern<DeviceArgs::ReadView>;
 
 struct ExecuteCell {
-  DeviceScene batch;
+  DeviceArgs batch;
   Range instructions;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.cell_x.size());
-    const DeviceScene scene = batch.shifted(item.member);
-    const Index place = field_place(scene.layout.regions[0], item.subject);
+    const DeviceArgs args = batch.shifted(item.member);
+    const Index place = field_place(args.layout.regions[0], item.subject);
     for (Index i = instructions.begin; i < instructions.end; ++i) {
-      execute<double>(scene, scene.layout.instructions[i], item.subject, place);
+      execute<double>(args, args.layout.instructions[i], item.subject, place);
     }
   }
 };
 
 struct ReverseCell {
-  DeviceScene batch;
+  DeviceArgs batch;
   Range instructions;
   GANNET_DEVICE void operator()(Index number) const {
     const Item item = split(number, batch.layout.cell_x.size());
-    const DeviceScene scene = batch.shifted(item.member);
-    const Index place = field_place(scene.layout.regions[0], item.subject);
+    const DeviceArgs args = batch.shifted(item.member);
+    const Index place = field_place(args.layout.regions[0], item.subject);
     for (Index i = instructions.end - 1; i >= instructions.begin; --i) {
-      reverse<double>(scene, scene.layout.instructions[i], item.subject, place);
+      reverse<double>(args, args.layout.instructions[i], item.subject, place);
     }
   }
 };
@@ -39,12 +39,12 @@ struct ReverseCell {
 template <typename Shape>
 struct TabulateHistory {
   static constexpr int kRegisterLimit = kManyRegisters;
-  DeviceScene scene;
+  DeviceArgs args;
   GANNET_DEVICE void operator()(Index number) const {
-    const Item item = split(number, scene.layout.cell_x.size());
-    tabulate_history<Shape, double>(scene, item.member, item.subject);
+    const Item item = split(number, args.layout.cell_x.size());
+    tabulate_history<Shape, double>(args, item.member, item.subject);
     if (item.subject % kBlockCells == 0)
-      mark_all_tiles(scene, item.member, item.subject / kBlockCells);
+      mark_all_tiles(args, item.member, item.subject / kBlockCells);
   }
 };
 

@@ -5,11 +5,11 @@
 
 namespace gannet::scr::GANNET_TARGET {
 
-template <typename V, typename Scene>
-GANNET_FORMULA V squared_distance(const Scene& scene, const Site& site, Index cell) {
-  if (scene.distances.cells.size() > 0) return load<V>(scene.distances.cells, site.table + cell);
-  const V dx = load<V>(scene.layout.cell_x, cell) - site.x;
-  const V dy = load<V>(scene.layout.cell_y, cell) - site.y;
+template <typename V, typename Args>
+GANNET_FORMULA V squared_distance(const Args& args, const Site& site, Index cell) {
+  if (args.distances.cells.size() > 0) return load<V>(args.distances.cells, site.table + cell);
+  const V dx = load<V>(args.layout.cell_x, cell) - site.x;
+  const V dy = load<V>(args.layout.cell_y, cell) - site.y;
   return dx * dx + dy * dy;
 }
 
@@ -24,23 +24,23 @@ GANNET_FORMULA V squared_gap(const Bounds& bounds, Index i, const Box& box) {
 
 enum class Level { kTile, kBlock };
 
-template <typename V, Level kLevel, typename Scene>
-GANNET_FORMULA V least_squared_distance(const Scene& scene, const Site& site, Index i) {
+template <typename V, Level kLevel, typename Args>
+GANNET_FORMULA V least_squared_distance(const Args& args, const Site& site, Index i) {
   constexpr bool kIsTile = kLevel == Level::kTile;
-  if (scene.distances.cells.size() > 0) {
-    return load<V>(kIsTile ? scene.distances.tiles : scene.distances.blocks,
+  if (args.distances.cells.size() > 0) {
+    return load<V>(kIsTile ? args.distances.tiles : args.distances.blocks,
                    site.table / (kIsTile ? kTileCells : kBlockCells) + i);
   }
-  return squared_gap<V>(kIsTile ? scene.layout.tiles : scene.layout.blocks, i,
+  return squared_gap<V>(kIsTile ? args.layout.tiles : args.layout.blocks, i,
                         Box{site.x, site.x, site.y, site.y});
 }
 
 // False only if no source of the group reaches any cell of the block.
-template <typename V, typename Scene>
-GANNET_FORMULA bool may_reach(const Scene& scene, const SourceGroup& group, Index block) {
-  return scene.distances.cells.size() > 0 ||
-         first_lane(squared_gap<V>(scene.layout.blocks, block, group.box)) <=
-             scene.frame.squared_reach[0];
+template <typename V, typename Args>
+GANNET_FORMULA bool may_reach(const Args& args, const SourceGroup& group, Index block) {
+  return args.distances.cells.size() > 0 ||
+         first_lane(squared_gap<V>(args.layout.blocks, block, group.box)) <=
+             args.frame.squared_reach[0];
 }
 
 }  // namespace gannet::scr::GANNET_TARGET

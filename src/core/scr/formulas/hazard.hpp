@@ -10,17 +10,17 @@ template <typename V>
 struct Hazard {
   Falloff<V> falloff;
   V value;
-  V gain;                // what the conversions multiplied it by, their factors aside
-  V by_falloff, by_cap;  // slopes of its logarithm in theirs
+  V gain;                // value / (intercept * falloff * the conversions' factors)
+  V by_falloff, by_cap;  // derivatives of log(value) by their logarithms
 };
 
 template <typename V>
 GANNET_FORMULA void convert(Hazard<V>& hazard, double factor) {
-  const V chance = hazard.value * factor;
-  const V gain = hazard_per_chance(chance);
-  hazard.value = chance * gain;
+  const V probability = hazard.value * factor;
+  const V gain = hazard_per_probability(probability);
+  hazard.value = probability * gain;
   hazard.gain = hazard.gain * gain;
-  hazard.by_cap = 1.0 / ((1.0 - chance) * gain);
+  hazard.by_cap = 1.0 / ((1.0 - probability) * gain);
   hazard.by_falloff = hazard.by_falloff * hazard.by_cap;
 }
 
@@ -35,10 +35,10 @@ GANNET_FORMULA Hazard<V> hazard_of(const DetectionSet& set, const V& squared) {
   return hazard;
 }
 
-template <typename Shape, typename V, typename Scene>
-GANNET_FORMULA Hazard<V> hazard_at(const Scene& scene, const Site& site, const DetectionSet& set,
+template <typename Shape, typename V, typename Args>
+GANNET_FORMULA Hazard<V> hazard_at(const Args& args, const Site& site, const DetectionSet& set,
                                    Index cell) {
-  return hazard_of<Shape>(set, squared_distance<V>(scene, site, cell));
+  return hazard_of<Shape>(set, squared_distance<V>(args, site, cell));
 }
 
 // Stays exact where the hazard itself underflows, as it does at a far recapture.
@@ -50,9 +50,10 @@ GANNET_FORMULA V log_hazard(const Hazard<V>& hazard, const DetectionSet& set) {
 
 // `adjoint` is the derivative of the objective by the hazard's logarithm. `out` has the members of
 // a SetGradient.
-template <typename Shape, typename V, typename Scene, typename Gradient>
-GANNET_FORMULA void add_slopes(const Scene& scene, const Site& site, const DetectionSet& set,
-                               Index cell, const Hazard<V>& hazard, V adjoint, Gradient&& out) {
+template <typename Shape, typename V, typename Args, typename Gradient>
+GANNET_FORMULA void add_hazard_gradient(const Args& args, const Site& site, const DetectionSet& set,
+                                        Index cell, const Hazard<V>& hazard, V adjoint,
+                                        Gradient&& out) {
   if (set.conversions > 0) {
     out.cap += sum_lanes(adjoint * hazard.by_cap);
     adjoint = adjoint * hazard.by_falloff;
@@ -60,9 +61,9 @@ GANNET_FORMULA void add_slopes(const Scene& scene, const Site& site, const Detec
   out.intercept += sum_lanes(adjoint);
   out.sigma += sum_lanes(adjoint * hazard.falloff.by_sigma);
   if constexpr (Shape::kHasShape) out.shape += sum_lanes(adjoint * hazard.falloff.by_shape);
-  if (scene.distances.slopes.size() > 0) {
+  if (args.distances.derivatives.size() > 0) {
     out.resistance += sum_lanes(adjoint * hazard.falloff.by_distance *
-                                load<V>(scene.distances.slopes, site.table + cell));
+                                load<V>(args.distances.derivatives, site.table + cell));
   }
 }
 

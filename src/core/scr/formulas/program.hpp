@@ -5,8 +5,8 @@
 
 namespace gannet::scr::GANNET_TARGET {
 
-// Keeps a logarithm finite, in padding cells and wherever a chance underflows.
-constexpr double kLeastChance = 1e-300;
+// Keeps a logarithm finite, in padding cells and wherever a probability underflows.
+constexpr double kLeastProbability = 1e-300;
 constexpr double kLeastLogWeight = -700;
 
 // One cell's fields, or their adjoints.
@@ -28,17 +28,17 @@ GANNET_FORMULA CellFields<V, View> fields_at(const View& view, Index place) {
   return {view, place};
 }
 
-template <typename V, typename Scene>
-GANNET_FORMULA V result_of(const Scene& scene, const Instruction& instruction, Index cell,
+template <typename V, typename Args>
+GANNET_FORMULA V result_of(const Args& args, const Instruction& instruction, Index cell,
                            Index place) {
-  const auto fields = fields_at<V>(scene.frame.fields, place);
+  const auto fields = fields_at<V>(args.frame.fields, place);
   switch (instruction.operation) {
     case Operation::kConstant:
-      return splat<V>(scene.frame.constants[instruction.first]);
+      return splat<V>(args.frame.constants[instruction.first]);
     case Operation::kWeight:
-      return exp(load<V>(scene.frame.log_weights, cell));
+      return exp(load<V>(args.frame.log_weights, cell));
     case Operation::kLogWeight:
-      return at_least(load<V>(scene.frame.log_weights, cell), kLeastLogWeight);
+      return at_least(load<V>(args.frame.log_weights, cell), kLeastLogWeight);
     case Operation::kScale:
       return fields[instruction.first] * instruction.factor;
     case Operation::kProduct:
@@ -47,28 +47,28 @@ GANNET_FORMULA V result_of(const Scene& scene, const Instruction& instruction, I
       return exp(-fields[instruction.first]);
     case Operation::kSeen:
       return -expm1(-fields[instruction.first]);
-    case Operation::kCost:
-      break;
+    case Operation::kNegativeLog:
+      return -log_in_full(at_least(fields[instruction.first], kLeastProbability));
   }
-  return -log_in_full(at_least(fields[instruction.first], kLeastChance));
+  return splat<V>(NAN);  // a kernel cannot throw
 }
 
-template <typename V, typename Scene>
-GANNET_FORMULA void execute(const Scene& scene, const Instruction& instruction, Index cell,
+template <typename V, typename Args>
+GANNET_FORMULA void execute(const Args& args, const Instruction& instruction, Index cell,
                             Index place) {
-  V result = result_of<V>(scene, instruction, cell, place);
+  V result = result_of<V>(args, instruction, cell, place);
   if (instruction.addend >= 0) {
-    result = result + fields_at<V>(scene.frame.fields, place)[instruction.addend];
+    result = result + fields_at<V>(args.frame.fields, place)[instruction.addend];
   }
-  store(scene.frame.fields, place + instruction.target * kTileCells, result);
+  store(args.frame.fields, place + instruction.target * kTileCells, result);
 }
 
 // Passes the target's adjoint on to all that the instruction read. A constant's stays in its field.
-template <typename V, typename Scene>
-GANNET_FORMULA void reverse(const Scene& scene, const Instruction& instruction, Index cell,
+template <typename V, typename Args>
+GANNET_FORMULA void reverse(const Args& args, const Instruction& instruction, Index cell,
                             Index place) {
-  const auto fields = fields_at<V>(scene.frame.fields, place);
-  const auto adjoints = fields_at<V>(scene.frame.field_adjoints, place);
+  const auto fields = fields_at<V>(args.frame.fields, place);
+  const auto adjoints = fields_at<V>(args.frame.field_adjoints, place);
   const Index first = instruction.first;
   const V adjoint = adjoints[instruction.target];
   if (instruction.addend >= 0) adjoints.add(instruction.addend, adjoint);
@@ -76,10 +76,10 @@ GANNET_FORMULA void reverse(const Scene& scene, const Instruction& instruction, 
     case Operation::kConstant:
       return;
     case Operation::kWeight:
-      return add_to(scene.frame.weight_adjoints, cell,
-                    adjoint * exp(load<V>(scene.frame.log_weights, cell)));
+      return add_to(args.frame.weight_adjoints, cell,
+                    adjoint * exp(load<V>(args.frame.log_weights, cell)));
     case Operation::kLogWeight:
-      return add_to(scene.frame.weight_adjoints, cell, adjoint);
+      return add_to(args.frame.weight_adjoints, cell, adjoint);
     case Operation::kScale:
       return adjoints.add(first, adjoint * instruction.factor);
     case Operation::kProduct:
@@ -89,13 +89,12 @@ GANNET_FORMULA void reverse(const Scene& scene, const Instruction& instruction, 
       return adjoints.add(first, -adjoint * exp(-fields[first]));
     case Operation::kSeen:
       return adjoints.add(first, adjoint * exp(-fields[first]));
-    case Operation::kCost:
-      break;
+    case Operation::kNegativeLog:
+      return adjoints.add(first, -adjoint / at_least(fields[first], kLeastProbability));
   }
-  adjoints.add(first, -adjoint / at_least(fields[first], kLeastChance));
 }
 
-// Lanes from `place` on, of one cell's row of a sparse matrix times a lane matrix.
+// One cell's row of a sparse matrix, times the fields whose lanes start at `place`.
 template <typename V, typename Pattern, typename Starts, typename Values, typename Lanes>
 GANNET_FORMULA V neighbour_sum(const Pattern& pattern, const Starts& starts, const Values& values,
                                const Lanes& lanes, Index cell, Index place) {

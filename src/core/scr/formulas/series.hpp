@@ -12,28 +12,28 @@ using namespace gannet::GANNET_TARGET;  // NOLINT(google-build-using-namespace)
 constexpr double kTiny = 1e-100;
 
 template <typename V>
-GANNET_OUTLINED V hazard_per_chance_in_full(V chance) {
-  chance = at_least(chance, kTiny);
-  return -log1p(-chance) / chance;
+GANNET_OUTLINED V hazard_per_probability_in_full(V probability) {
+  probability = at_least(probability, kTiny);
+  return -log1p(-probability) / probability;
 }
 
 // -log(1 - p) / p, for p in [0, 1).
 template <typename V>
-GANNET_FORMULA V hazard_per_chance(const V& p) {
-  if (!all_below(p, 1.0 / 64)) return hazard_per_chance_in_full(p);
+GANNET_FORMULA V hazard_per_probability(const V& p) {
+  if (!all_below(p, 1.0 / 64)) return hazard_per_probability_in_full(p);
   return polynomial(p, 1.0, 1.0 / 2, 1.0 / 3, 1.0 / 4, 1.0 / 5, 1.0 / 6, 1.0 / 7, 1.0 / 8, 1.0 / 9);
 }
 
 template <typename V>
-GANNET_OUTLINED V chance_per_hazard_in_full(V hazard) {
+GANNET_OUTLINED V probability_per_hazard_in_full(V hazard) {
   hazard = at_least(hazard, kTiny);
   return -expm1(-hazard) / hazard;
 }
 
 // (1 - exp(-h)) / h, for h >= 0.
 template <typename V>
-GANNET_FORMULA V chance_per_hazard(const V& h) {
-  if (!all_below(h, 1.0 / 16)) return chance_per_hazard_in_full(h);
+GANNET_FORMULA V probability_per_hazard(const V& h) {
+  if (!all_below(h, 1.0 / 16)) return probability_per_hazard_in_full(h);
   return polynomial(h, 1.0, -1.0 / 2, 1.0 / 6, -1.0 / 24, 1.0 / 120, -1.0 / 720, 1.0 / 5040,
                     -1.0 / 40320, 1.0 / 362880);
 }
@@ -55,7 +55,7 @@ GANNET_FORMULA V log_near_one(const V& x) {
 // phi(x) = log((exp(x) - 1) / x), for x >= 0.
 template <typename V>
 GANNET_FORMULA V saturation(const V& x) {
-  if (!all_below(x, 0.5)) return x + log_in_full(chance_per_hazard_in_full(x));
+  if (!all_below(x, 0.5)) return x + log_in_full(probability_per_hazard_in_full(x));
   const V x2 = x * x;
   return x * 0.5 + x2 * polynomial(x2, 1.0 / 24, -1.0 / 2880, 1.0 / 181440, -1.0 / 9676800,
                                    1.0 / 479001600, -691.0 / 15692092416000);
@@ -63,13 +63,13 @@ GANNET_FORMULA V saturation(const V& x) {
 
 // The derivative of phi.
 template <typename V>
-GANNET_FORMULA V saturation_slope(const V& x) {
+GANNET_FORMULA V saturation_derivative(const V& x) {
   const V series = x * polynomial(x * x, 1.0 / 12, -1.0 / 720, 1.0 / 30240, -1.0 / 1209600,
                                   1.0 / 47900160, -691.0 / 1307674368000) +
                    0.5;
   if (all_below(x, 0.5)) return series;
   const V large = at_least(x, 0.5);
-  return where_below(x, 0.5, series, (1.0 / chance_per_hazard_in_full(large) - 1.0) / large);
+  return where_below(x, 0.5, series, (1.0 / probability_per_hazard_in_full(large) - 1.0) / large);
 }
 
 }  // namespace gannet::scr::GANNET_TARGET

@@ -10,7 +10,7 @@ namespace gannet::scr::GANNET_TARGET {
 template <typename V>
 struct Falloff {
   V value, log_value;
-  V by_sigma, by_shape, by_distance;  // slopes of log_value in their logarithms
+  V by_sigma, by_shape, by_distance;  // derivatives of log_value by their logarithms
 };
 
 // log(distance / sigma), kept finite at distance 0.
@@ -20,7 +20,6 @@ GANNET_FORMULA V log_scaled_distance(const DetectionSet& set, const V& squared) 
 }
 
 struct HalfNormal {
-  static constexpr ShapeKind kKind = ShapeKind::kHalfNormal;
   static constexpr bool kHasShape = false;
   template <typename V>
   static GANNET_FORMULA Falloff<V> at(const DetectionSet& set, const V& squared) {
@@ -30,7 +29,6 @@ struct HalfNormal {
 };
 
 struct Exponential {
-  static constexpr ShapeKind kKind = ShapeKind::kExponential;
   static constexpr bool kHasShape = false;
   template <typename V>
   static GANNET_FORMULA Falloff<V> at(const DetectionSet& set, const V& squared) {
@@ -40,23 +38,21 @@ struct Exponential {
 };
 
 struct HazardRate {
-  static constexpr ShapeKind kKind = ShapeKind::kHazardRate;
   static constexpr bool kHasShape = true;
   template <typename V>
   static GANNET_FORMULA Falloff<V> at(const DetectionSet& set, const V& squared) {
     // Beyond a rate of exp(4) the value is 1 to the last digit.
     const V log_rate = at_most(log_scaled_distance(set, squared) * -set.shape, 4.0);
     const V rate = exp(log_rate);
-    const V ratio = chance_per_hazard(rate);
+    const V ratio = probability_per_hazard(rate);
     const V value = at_most(rate * ratio, 1.0);
-    const V slope = (1.0 - value) / ratio;
-    return {value, log_rate + log_near_one(ratio), slope * set.shape, slope * log_rate,
-            slope * -set.shape};
+    const V derivative = (1.0 - value) / ratio;
+    return {value, log_rate + log_near_one(ratio), derivative * set.shape, derivative * log_rate,
+            derivative * -set.shape};
   }
 };
 
 struct Annular {
-  static constexpr ShapeKind kKind = ShapeKind::kAnnular;
   static constexpr bool kHasShape = true;
   template <typename V>
   static GANNET_FORMULA Falloff<V> at(const DetectionSet& set, const V& squared) {
@@ -69,7 +65,6 @@ struct Annular {
 };
 
 struct CumulativeGamma {
-  static constexpr ShapeKind kKind = ShapeKind::kCumulativeGamma;
   static constexpr bool kHasShape = true;
   template <typename V>
   static GANNET_FORMULA Falloff<V> at(const DetectionSet& set, const V& squared) {
@@ -81,31 +76,22 @@ struct CumulativeGamma {
 };
 
 struct VariablePower {
-  static constexpr ShapeKind kKind = ShapeKind::kVariablePower;
   static constexpr bool kHasShape = true;
   template <typename V>
   static GANNET_FORMULA Falloff<V> at(const DetectionSet& set, const V& squared) {
-    // The cap keeps the slopes finite where the value has long been zero.
+    // The cap keeps the derivatives finite where the value has long been zero.
     const V log_power = at_most(log_scaled_distance(set, squared) * set.shape, 600.0);
     const V power = exp(log_power);
     return {exp(-power), -power, power * set.shape, -power * log_power, power * -set.shape};
   }
 };
 
-// The most that the log falloff can be at this squared distance or beyond.
-template <typename Shape, typename V>
-GANNET_FORMULA V log_falloff_beyond(const DetectionSet& set, const V& squared) {
-  if constexpr (Shape::kKind == ShapeKind::kAnnular) {
-    return Shape::at(set, at_least(squared, set.shape * set.shape)).log_value;
-  } else {
-    return Shape::at(set, squared).log_value;
-  }
-}
-
 // Returns Make<Shape>::make(arguments...) for the shape of that kind.
 template <template <typename> class Make, typename... Arguments>
 auto make_for_shape(ShapeKind kind, Arguments&... arguments) {
   switch (kind) {
+    case ShapeKind::kHalfNormal:
+      return Make<HalfNormal>::make(arguments...);
     case ShapeKind::kHazardRate:
       return Make<HazardRate>::make(arguments...);
     case ShapeKind::kExponential:
@@ -116,10 +102,8 @@ auto make_for_shape(ShapeKind kind, Arguments&... arguments) {
       return Make<CumulativeGamma>::make(arguments...);
     case ShapeKind::kVariablePower:
       return Make<VariablePower>::make(arguments...);
-    case ShapeKind::kHalfNormal:
-      break;
   }
-  return Make<HalfNormal>::make(arguments...);
+  throw std::invalid_argument("Unknown detection function.");
 }
 
 }  // namespace gannet::scr::GANNET_TARGET

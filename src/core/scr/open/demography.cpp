@@ -9,56 +9,67 @@
 
 namespace gannet::scr {
 
-Demography::Demography(const OpenDesign& design, Vector survival, Vector recruitment)
-    : design_(design),
-      survival_(std::move(survival)),
-      recruitment_(std::move(recruitment)),
-      entries_{1},
-      sizes_{1} {
+Demography::Demography(const OpenDesign& design, Vector survival, const Vector& recruitment)
+    : design_(design), survival_(std::move(survival)) {
   for (Index j = 0; j < size_of(design.intervals); ++j) {
-    log_survivals_.push_back(-softplus(-survival_[j]) * design.intervals[j]);
-    if (design.recruitment == Recruitment::kPerCapita ||
-        design.recruitment == Recruitment::kGrowth) {
-      sizes_.push_back(sizes_[j] * std::exp(log_growth(j)));
-      entries_.push_back(-sizes_[j + 1] * std::expm1(log_survivals_[j] - log_growth(j)));
-    } else {
-      entries_.push_back(design.recruitment == Recruitment::kEntry ? std::exp(recruitment_[j]) : 0);
-    }
+    const double log_phi = -softplus(-survival_[j]);
+    log_survivals_.push_back(log_phi * design.intervals[j]);
+    entries_.push_back(next_entry(j, log_phi, recruitment[j]));
   }
   const double total = std::accumulate(entries_.begin(), entries_.end(), 0.0);
   for (double& entry : entries_) entry /= total;
   for (double& size : sizes_) size /= total;
 }
 
-// A population cannot shrink faster than its animals die.
-double Demography::log_growth(Index interval) const {
-  const double log_phi = -softplus(-survival_[interval]);
-  const double rate = recruitment_[interval];
-  return design_.intervals[interval] * (design_.recruitment == Recruitment::kPerCapita
-                                            ? log_add(log_phi, rate)
-                                            : std::max(log_phi, rate));
+// The number that enter in an interval, for each one present at the first primary.
+double Demography::next_entry(Index interval, double log_phi, double predictor) {
+  switch (design_.recruitment) {
+    case Recruitment::kNone:
+      return 0;
+    case Recruitment::kEntry:
+      return std::exp(predictor);
+    case Recruitment::kPerCapita:  // lambda = phi + f
+      return grow(interval, log_add(log_phi, predictor), logistic(predictor - log_phi));
+    case Recruitment::kGrowth:  // a population cannot shrink faster than its animals die
+      return grow(interval, std::max(predictor, log_phi), predictor > log_phi ? 1 : 0);
+  }
+  throw std::invalid_argument("Unknown model of recruitment.");
 }
 
-DemographySlopes Demography::pull_back(Vector by_log_survival, const Vector& by_entry) const {
+double Demography::grow(Index interval, double log_lambda, double by_predictor) {
+  const double length = design_.intervals[interval];
+  sizes_.push_back(sizes_.back() * std::exp(length * log_lambda));
+  by_predictors_.push_back(by_predictor);
+  // The difference would lose a very small share of recruits, f / lambda, to rounding.
+  const double log_survivors = by_predictor < 1e-5 ? length * std::log1p(-by_predictor)
+                                                   : log_survivals_[interval] - length * log_lambda;
+  return -sizes_.back() * std::expm1(log_survivors);
+}
+
+Vector Demography::alive() const {
+  Vector alive(entries_.size(), entries_[0]);
+  for (Index j = 0; j < size_of(log_survivals_) && design_.recruits(); ++j) {
+    alive[j + 1] = alive[j] * std::exp(log_survivals_[j]) + entries_[j + 1];
+  }
+  return alive;
+}
+
+DemographyGradient Demography::reverse(Vector by_log_survival, const Vector& by_entry) const {
   const Index intervals = size_of(design_.intervals);
-  DemographySlopes out{Vector(intervals), Vector(intervals)};
+  DemographyGradient out{Vector(intervals), Vector(intervals)};
   const double mean = dot(by_entry, entries_);
-  double later = 0;  // the slope in the logarithm of a factor on all later entries
+  double later = 0;  // the derivative by the logarithm of a factor on all later entries
   for (Index j = intervals - 1; j >= 0; --j) {
     const double by_share = by_entry[j + 1] - mean;
     double by_log_phi = 0;
-    if (design_.recruitment == Recruitment::kEntry) {
+    if (by_predictors_.empty()) {
       out.recruitment[j] = by_share * entries_[j + 1];
-    } else if (design_.recruitment != Recruitment::kNone) {
-      const double by_growth = (later + by_share * sizes_[j + 1]) * design_.intervals[j];
+    } else {
+      const double by_log_lambda = (later + by_share * sizes_[j + 1]) * design_.intervals[j];
       by_log_survival[j] -= by_share * sizes_[j] * std::exp(log_survivals_[j]);
       later += by_share * entries_[j + 1];
-      const double excess = recruitment_[j] + softplus(-survival_[j]);
-      const double own = design_.recruitment == Recruitment::kPerCapita
-                             ? logistic(excess)
-                             : static_cast<double>(excess > 0);
-      out.recruitment[j] = by_growth * own;
-      by_log_phi = by_growth * (1 - own);
+      out.recruitment[j] = by_log_lambda * by_predictors_[j];
+      by_log_phi = by_log_lambda * (1 - by_predictors_[j]);
     }
     by_log_phi += by_log_survival[j] * design_.intervals[j];
     out.survival[j] = by_log_phi * logistic(-survival_[j]);

@@ -8,48 +8,66 @@
 
 #include "compute/log_gamma.hpp"
 #include "compute/special.hpp"
-#include "scr/integrator.hpp"
 
 namespace gannet::scr {
-namespace {
 
-// A diffusion's series has about this many terms.
-constexpr double kMostSteps = 5000;
+// A dispersal kernel. `ratio` is a squared distance and `area` that of a cell, both in units of the
+// scale. The home cell has the mass inside a circle of its area, whose squared radius is `ratio`.
+struct Kernel {
+  struct Mass {
+    double value;
+    MoveValues derivatives;  // by the log scale and the log shape
+  };
 
-// A kernel's mass in one cell, and its slopes in the log scale and the log shape.
-struct Mass {
-  double value;
-  MoveSlopes slopes;
+  Index parameters;
+  Mass (*away)(double ratio, double area, double shape);
+  Mass (*home)(double ratio, double shape);
 };
 
-// `ratio` is the squared distance, and `area` that of a cell, in units of the scale.
-Mass mass_at(MovementKind kind, double ratio, double area, double shape) {
-  if (kind == MovementKind::kStudent) {
-    const double value = area * shape / kPi * std::exp(-(shape + 1) * std::log1p(ratio));
-    return {value,
-            {value * (2 * (shape + 1) * ratio / (1 + ratio) - 2),
-             value * (1 - shape * std::log1p(ratio))}};
-  }
-  const bool normal = kind == MovementKind::kNormal;
-  const double exponent = normal ? ratio / 2 : std::sqrt(ratio);
-  const double value = area / (2 * kPi) * std::exp(-exponent);
-  return {value, {value * ((normal ? 2 : 1) * exponent - 2), 0}};
-}
+namespace {
 
-// The home cell has the mass inside a circle of its area.
-Mass mass_at_home(MovementKind kind, double area, double shape) {
-  const double ratio = area / kPi;
-  if (kind == MovementKind::kStudent) {
-    const double depth = shape * std::log1p(ratio);
-    const double beyond = std::exp(-depth);
-    return {-std::expm1(-depth), {-beyond * 2 * shape * ratio / (1 + ratio), beyond * depth}};
-  }
-  if (kind == MovementKind::kNormal) {
-    return {-std::expm1(-ratio / 2), {-ratio * std::exp(-ratio / 2), 0}};
-  }
-  const double radius = std::sqrt(ratio);
-  return {-std::expm1(std::log1p(radius) - radius), {-ratio * std::exp(-radius), 0}};
-}
+using Mass = Kernel::Mass;
+
+// A diffusion's series has about this many terms at most.
+constexpr double kMostSteps = 5000;
+
+constexpr Kernel kNormal{1,
+                         [](double ratio, double area, double /*shape*/) {
+                           const double value = area / (2 * kPi) * std::exp(-ratio / 2);
+                           return Mass{value, {value * (ratio - 2), 0}};
+                         },
+                         [](double ratio, double /*shape*/) {
+                           return Mass{-std::expm1(-ratio / 2), {-ratio * std::exp(-ratio / 2), 0}};
+                         }};
+
+constexpr Kernel kExponential{
+    1,
+    [](double ratio, double area, double /*shape*/) {
+      const double value = area / (2 * kPi) * std::exp(-std::sqrt(ratio));
+      return Mass{value, {value * (std::sqrt(ratio) - 2), 0}};
+    },
+    [](double ratio, double /*shape*/) {
+      const double radius = std::sqrt(ratio);
+      return Mass{-std::expm1(std::log1p(radius) - radius), {-ratio * std::exp(-radius), 0}};
+    }};
+
+constexpr Kernel kStudent{
+    2,
+    [](double ratio, double area, double shape) {
+      const double value = area * shape / kPi * std::exp(-(shape + 1) * std::log1p(ratio));
+      return Mass{value,
+                  {value * (2 * (shape + 1) * ratio / (1 + ratio) - 2),
+                   value * (1 - shape * std::log1p(ratio))}};
+    },
+    [](double ratio, double shape) {
+      const double depth = shape * std::log1p(ratio);
+      const double beyond = std::exp(-depth);
+      return Mass{-std::expm1(-depth), {-beyond * 2 * shape * ratio / (1 + ratio), beyond * depth}};
+    }};
+
+// In the order of MovementKind.
+constexpr std::array<const Kernel*, 5> kKernels{nullptr, &kNormal, &kExponential, &kStudent,
+                                                nullptr};
 
 // Ends where the rest of the distribution is under about `least`.
 Vector poisson_weights(double mean, double least) {
@@ -65,16 +83,18 @@ Vector poisson_weights(double mean, double least) {
 
 }  // namespace
 
-Movement::Movement(const Model& model, const OpenDesign& design, const Backend& backend)
-    : design_(design.movement),
+Movement::Movement(const Model& model, const Backend& backend)
+    : design_(model.open->movement),
+      kernel_(kKernels.at(static_cast<std::size_t>(design_.kind))),
+      run_(predictor_runs(model).movement),
       cell_area_(1e4 * std::exp(model.populations[0].log_cell_area)),
-      least_chance_(model.tolerance > 0 ? 1e-12 * model.tolerance : 1e-300) {
+      least_probability_(model.tolerance > 0 ? 1e-12 * model.tolerance : 1e-300) {
   find_neighbours(model.survey.strata[0], backend);
 }
 
 void Movement::find_neighbours(const Stratum& stratum, const Backend& backend) {
   const double squared_radius =
-      design_.kind == MovementKind::kDiffusion ? 1.1 * cell_area_ : design_.radius * design_.radius;
+      kernel_ == nullptr ? 1.1 * cell_area_ : design_.radius * design_.radius;
   const Index bytes_of_entry = Index{sizeof(double)} * (4 + 12 * size_of(design_.durations));
   const Vector& x = stratum.cell_x;
   const Vector& y = stratum.cell_y;
@@ -107,36 +127,35 @@ void Movement::find_neighbours(const Stratum& stratum, const Backend& backend) {
   }
 }
 
-Move Movement::kernel(const MoveSlopes& predictors, bool with_slopes) const {
+Move Movement::dispersal(const MoveValues& predictors, bool with_gradient) const {
   const double unit = std::exp(-2 * predictors[0]);
   const double shape = std::exp(predictors[1]);
-  const Mass home = mass_at_home(design_.kind, cell_area_ * unit, shape);
+  const Mass home = kernel_->home(cell_area_ * unit / kPi, shape);
   std::vector<Mass> masses;
   for (const double squared : squared_distances_) {
-    masses.push_back(
-        squared == 0 ? home : mass_at(design_.kind, squared * unit, cell_area_ * unit, shape));
+    masses.push_back(squared == 0 ? home : kernel_->away(squared * unit, cell_area_ * unit, shape));
   }
   Move move{{0}, {0, 1}, {}, {}, 0};
   std::vector<Mass> totals(cells());
   for (Index cell = 0; cell < cells(); ++cell) {
     Index e = row(cell).begin;
-    for (; e < row(cell).end && masses[kinds_[e]].value >= least_chance_ * home.value; ++e) {
+    for (; e < row(cell).end && masses[kinds_[e]].value >= least_probability_ * home.value; ++e) {
       totals[cell].value += masses[kinds_[e]].value;
-      add_move_slopes(totals[cell].slopes, masses[kinds_[e]].slopes);
+      add_move_values(totals[cell].derivatives, masses[kinds_[e]].derivatives);
     }
     move.starts.push_back(move.starts.back() + e - row(cell).begin);
   }
-  const Index parameters = design_.kind == MovementKind::kStudent ? 2 : 1;
+
   for (Index cell = 0; cell < cells(); ++cell) {
     const Index end = row(cell).begin + move.starts[cell + 1] - move.starts[cell];
     for (Index e = row(cell).begin; e < end; ++e) {
       const Mass& mass = masses[kinds_[e]];
       for (const Direction direction : {kForward, kBackward}) {
         const Mass& total = totals[direction == kForward ? pattern_.columns[e] : cell];
-        const double chance = move.steps[direction].emplace_back(mass.value / total.value);
-        for (Index p = 0; p < parameters && with_slopes; ++p) {
-          move.slopes[p][direction].push_back((mass.slopes[p] - chance * total.slopes[p]) /
-                                              total.value);
+        const double probability = move.steps[direction].emplace_back(mass.value / total.value);
+        for (Index p = 0; p < kernel_->parameters && with_gradient; ++p) {
+          move.derivatives[p][direction].push_back(
+              (mass.derivatives[p] - probability * total.derivatives[p]) / total.value);
         }
       }
     }
@@ -144,12 +163,12 @@ Move Movement::kernel(const MoveSlopes& predictors, bool with_slopes) const {
   return move;
 }
 
-// A walk in continuous time takes a Poisson number of steps of P, if P may also stay put. That
-// gives its matrix exponential as a sum of positive terms.
-std::optional<Move> Movement::diffusion(double duration, const MoveSlopes& predictors) const {
+// The matrix exponential by uniformisation: a random walk in continuous time takes a Poisson number
+// of steps of a matrix P. Every term of that series is positive.
+std::optional<Move> Movement::diffusion(double duration, const MoveValues& predictors) const {
   const Vector& habitat = design_.habitat;
   Move::Entries rates{Vector(kinds_.size()), Vector(kinds_.size())};
-  Move::Entries slopes = rates;
+  Move::Entries derivatives = rates;
   double fastest = 1;
   for (Index cell = 0; cell < cells(); ++cell) {
     const Index home = row(cell).begin;
@@ -157,17 +176,17 @@ std::optional<Move> Movement::diffusion(double duration, const MoveSlopes& predi
       const double climb = habitat.empty() ? 0 : (habitat[pattern_.columns[e]] - habitat[cell]) / 2;
       rates[kBackward][e] = std::exp(predictors[1] * climb);
       rates[kForward][e] = 1 / rates[kBackward][e];
-      slopes[kBackward][e] = rates[kBackward][e] * climb;
-      slopes[kForward][e] = -rates[kForward][e] * climb;
+      derivatives[kBackward][e] = rates[kBackward][e] * climb;
+      derivatives[kForward][e] = -rates[kForward][e] * climb;
       rates[kForward][home] = rates[kBackward][home] -= rates[kBackward][e];
-      slopes[kForward][home] = slopes[kBackward][home] -= slopes[kBackward][e];
+      derivatives[kForward][home] = derivatives[kBackward][home] -= derivatives[kBackward][e];
     }
     fastest = std::max(fastest, -rates[kBackward][home]);
   }
   const double mean = fastest * duration * std::exp(2 * predictors[0]) / (2 * cell_area_);
   if (!(mean < kMostSteps)) return std::nullopt;
   Move move{{pattern_.starts.begin(), pattern_.starts.end()},
-            poisson_weights(mean, least_chance_),
+            poisson_weights(mean, least_probability_),
             {},
             {},
             2 * mean};
@@ -176,20 +195,40 @@ std::optional<Move> Movement::diffusion(double duration, const MoveSlopes& predi
     move.steps[direction] = add_scaled(zeros, 1 / fastest, rates[direction]);
     for (Index cell = 0; cell < cells(); ++cell) move.steps[direction][row(cell).begin] += 1;
     if (habitat.empty()) continue;
-    move.slopes[1][direction] = add_scaled(zeros, 1 / fastest, slopes[direction]);
+    move.derivatives[1][direction] = add_scaled(zeros, 1 / fastest, derivatives[direction]);
   }
   return move;
 }
 
-std::optional<Move> Movement::make(Index move, const MoveSlopes& predictors,
-                                   bool with_slopes) const {
+std::optional<Move> Movement::make(Index move, const MoveValues& predictors,
+                                   bool with_gradient) const {
   // Beyond this a kernel's mass at home is lost to rounding.
   if (std::abs(predictors[0] - std::log(cell_area_) / 2) > 12) return std::nullopt;
-  if (design_.kind == MovementKind::kDiffusion) {
-    return diffusion(design_.durations[move], predictors);
-  }
+  if (kernel_ == nullptr) return diffusion(design_.durations[move], predictors);
   if (std::abs(predictors[1]) > 30) return std::nullopt;
-  return kernel(predictors, with_slopes);
+  return dispersal(predictors, with_gradient);
+}
+
+void Movement::forward(MeshBatch& batch) {
+  for (Index member = 0; member < batch.size(); ++member) {
+    for (Index i = 0; i < size_of(design_.durations); ++i) {
+      const double* own = &batch.predictors[member][run_.begin + i * kMoveParameters];
+      std::optional<Move> move = make(i, {own[0], own[1]}, batch.need == infer::Need::kGradient);
+      if (!move) {
+        batch.possible[member] = false;
+        move = Move{std::vector<Index>(pattern_.starts.size()), {1, 0}, {}, {}, 0};  // stays put
+      }
+      batch.parameters[member].moves.push_back(std::move(*move));
+    }
+  }
+}
+
+void Movement::reverse(MeshBatch& batch) {
+  for (Index member = 0; member < batch.size(); ++member) {
+    auto place = batch.predictor_gradients[member].begin() + run_.begin;
+    for (const MoveValues& move : batch.gradients[member].moves)
+      place = std::copy(move.begin(), move.end(), place);
+  }
 }
 
 }  // namespace gannet::scr

@@ -1,44 +1,29 @@
 #pragma once
 
-#include <optional>
+#include <utility>
 
-#include "scr/assembly.hpp"
-#include "scr/open/demography.hpp"
-#include "scr/open/movement.hpp"
-#include "scr/open/recursion.hpp"
+#include "scr/mesh_term.hpp"
+#include "scr/open/forward_algorithm.hpp"
 
 namespace gannet::scr {
 
-// What an open model adds to the likelihood: its program's inputs, and the assembly of its paths.
-//
-// An Assembly's `expected` and `unseen` are then of the superpopulation, or empty without
-// recruitment.
-class OpenPopulation {
+// The capture histories of an open population, and their number: the spatial Jolly-Seber model, or
+// without recruitment the Cormack-Jolly-Seber.
+class OpenTerm final : public MeshTerm {
  public:
-  // The model and its design must outlive this.
-  OpenPopulation(const Model& model, const OpenDesign& design, const Backend& backend);
+  OpenTerm(const Model& model, OpenLayout plan, const Backend& backend, Monitor& monitor)
+      : MeshTerm(model, std::exchange(plan.layout, {}), backend, monitor), plan_(std::move(plan)) {}
 
-  Layout take_layout() { return std::move(plan_.layout); }
   const OpenLayout& plan() const { return plan_; }
 
-  // False, with harmless values, if the predictors are too extreme to work with.
-  bool set_inputs(const Vector& predictors, bool with_slopes, Parameters& parameters) const;
-
-  Assembly assemble(const Vector& predictors, const Integrals& integrals) const;
-
-  // Completes an Assembly's predictor slopes, in which survival is still on the log scale.
-  void pull_back(const Vector& predictors, const Slopes& slopes, Vector& by_predictor) const;
-
  private:
-  std::vector<Demography> demographies(const Vector& predictors) const;
+  void combine(const Vector& predictors, const Integrals& integrals, MeshValue& out) const override;
 
-  const Model& model_;
-  const OpenDesign& design_;
-  PredictorRuns runs_;
-  Index intervals_, variants_;
-  ConstantPlaces places_;
-  std::optional<Movement> movement_;
   OpenLayout plan_;
 };
+
+// An OpenTerm, with its submodels of demography and movement.
+std::unique_ptr<MeshTerm> make_open_term(const Model& model, const Backend& backend,
+                                         Monitor& monitor);
 
 }  // namespace gannet::scr

@@ -7,8 +7,8 @@
 
 namespace gannet::scr {
 
-// Each call returns the field that will hold its result. A result asked for twice is computed once,
-// which is how animals with the same past share their work.
+// Each call returns the field that will hold its result. Common subexpressions are eliminated, so
+// animals with the same past share their work.
 class ProgramWriter {
  public:
   static constexpr Index kNone = -1;

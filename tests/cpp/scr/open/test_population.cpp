@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "scr/open/study.hpp"
-#include "scr/open/surfaces.hpp"
+#include "scr/predict/maps.hpp"
 #include "support/monitors.hpp"
 
 namespace gannet::test {
@@ -104,7 +104,7 @@ TEST_CASE_TEMPLATE("open: the monitor can interrupt between the moves of one poi
   const Vector point = open_point(design);
   Path::run([&](const Backend& backend) {
     Impatient monitor(kPrimaries);
-    scr::Likelihood interrupted(model, backend, monitor);
+    scr::Likelihood interrupted = make_likelihood(model, backend, monitor);
     CHECK_THROWS_AS(gradient_at(interrupted, point), Interrupt);
     scr::Likelihood unbroken = likelihood_of(model, backend);
     CHECK(gradient_at(interrupted, point).gradient == gradient_at(unbroken, point).gradient);

@@ -1,5 +1,5 @@
 #pragma once
-// Applies a Move to many fields at once, and its derivatives, on either backend.
+// Multiplies many fields by a transition matrix, and reverses that, on either backend.
 
 #include "scr/program.hpp"
 
@@ -7,7 +7,7 @@ namespace gannet::scr {
 
 enum class Store : std::uint8_t { kFields, kAdjoints };
 
-// Which entries a product takes: those of P, or those of its slope in a parameter.
+// Which entries a product takes: those of P, or those of its derivative by a parameter.
 struct MoveEntries {
   Direction direction;
   Index parameter = -1;
@@ -30,6 +30,6 @@ class Lanes {
 
 // Both work on `rows` of the group, which must fit in the lanes.
 void move_fields(Lanes& lanes, const Move& move, const MoveGroup& group, Range rows);
-MoveSlopes move_adjoints(Lanes& lanes, const Move& move, const MoveGroup& group, Range rows);
+MoveValues move_adjoints(Lanes& lanes, const Move& move, const MoveGroup& group, Range rows);
 
 }  // namespace gannet::scr

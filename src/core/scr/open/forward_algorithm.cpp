@@ -1,4 +1,4 @@
-#include "scr/open/recursion.hpp"
+#include "scr/open/forward_algorithm.hpp"
 
 #include <algorithm>
 #include <map>
@@ -11,11 +11,11 @@ namespace {
 
 constexpr Index kNone = ProgramWriter::kNone;
 
-// The records behind a path, by primary.
-struct Trail {
-  Path* path;
+// An animal's records in one class, by primary.
+struct ClassHistory {
+  Component* component;
   std::map<Index, Index> records;
-  bool ends_unseen;  // it was free to be seen afterwards, and was not
+  bool ends_unseen;  // it was released after the last, so chi applies
 };
 
 template <typename Row>
@@ -30,25 +30,25 @@ void append_for(Index owner, const std::vector<Row>& rows, std::vector<Row>& out
   for (const Row& row : rows) out.emplace_back(row).owner = owner;
 }
 
-class Recursion {
+class ForwardAlgorithm {
  public:
-  Recursion(const Model& model, const OpenDesign& design)
+  explicit ForwardAlgorithm(const Model& model)
       : model_(model),
-        design_(design),
+        design_(*model.open),
         stratum_(model.survey.strata[0]),
-        primaries_(design.primaries()),
+        primaries_(design_.primaries()),
         variants_(size_of(stratum_.totals) / primaries_),
         places_(primaries_, variants_),
-        moves_(design.movement.kind != MovementKind::kStatic),
+        moves_(design_.movement.kind != MovementKind::kStatic),
         parts_(by_owner(stratum_.sum_parts, stratum_.sum_count)),
         writer_(stratum_.field_count, places_.count()),
         weight_(writer_.of_weight(Operation::kWeight)) {}
 
   OpenLayout build(const MovePattern<Owned>& pattern) {
-    list_trails();
+    list_histories();
     write_hazards();
-    write_endings();
-    // Without recruitment each animal has two paths.
+    write_chi();
+    // Without recruitment each animal has two components.
     const double error = model_.tolerance / 2 / static_cast<double>(2 * out_.animals.size() + 1);
     if (moves_) out_.layout = lay_out(model_.survey, error);
     write_forward();
@@ -56,15 +56,15 @@ class Recursion {
     Program program = writer_.finish();
     program.pattern = pattern;
     attach(out_.layout, std::move(program));
-    bound_leverage();
+    bound_sensitivity();
     return std::move(out_);
   }
 
  private:
   Index at(Index variant, Index j) const { return variant * primaries_ + j; }
-  bool recruits() const { return design_.recruitment != Recruitment::kNone; }
+  bool recruits() const { return design_.recruits(); }
 
-  void list_trails() {
+  void list_histories() {
     const std::vector<Animal>& animals = model_.populations[0].animals;
     std::vector<std::map<Index, std::map<Index, Index>>> records(animals.size());  // by class
     for (Index h = 0; h < size_of(design_.records); ++h) {
@@ -77,11 +77,11 @@ class Recursion {
     out_.conditions.resize(recruits() ? variants_ / model_.classes : size_of(animals));
     for (Index i = 0; i < size_of(animals); ++i) {
       const auto add = [&](Mixture& mixture, Index c, std::map<Index, Index> own, bool is_free) {
-        mixture.reserve(model_.classes);  // so that trails may point into it
-        Path& path = mixture.emplace_back();
-        path.variant = animals[i].cohort * model_.classes + c;
-        path.primaries = {own.begin()->first, own.rbegin()->first + 1};
-        trails_.push_back({&path, std::move(own), is_free});
+        mixture.reserve(model_.classes);  // so that histories may point into it
+        Component& component = mixture.emplace_back();
+        component.variant = animals[i].cohort * model_.classes + c;
+        component.primaries = {own.begin()->first, own.rbegin()->first + 1};
+        histories_.push_back({&component, std::move(own), is_free});
       };
       for (const auto& [c, own] : records[i]) {
         if (animals[i].known_class < 0 || animals[i].known_class == c) {
@@ -94,7 +94,7 @@ class Recursion {
 
   void write_hazards() {
     for (Index i = 0; i < variants_ * primaries_; ++i) {
-      Index hazard = writer_.constant(ConstantPlaces::mark(i % primaries_));
+      Index hazard = writer_.constant(ConstantPlaces::extra_hazard(i % primaries_));
       for (const PartRow& part : parts_[stratum_.totals[i]]) {
         hazard = writer_.scale(part.field, part.weight, hazard);
       }
@@ -116,24 +116,24 @@ class Recursion {
     if (moves_) writer_.end_stage();
   }
 
-  void write_endings() {
-    endings_.assign(variants_ * primaries_, kNone);
+  void write_chi() {
+    chi_.assign(variants_ * primaries_, kNone);
     for (Index j = primaries_ - 2; j >= 0; --j) {
       std::vector<Index> ahead;
       ahead.reserve(variants_);
       for (Index v = 0; v < variants_; ++v) {
         ahead.push_back(
-            moved(v, j, kBackward, writer_.product(missed(v, j + 1), endings_[at(v, j + 1)])));
+            moved(v, j, kBackward, writer_.product(missed(v, j + 1), chi_[at(v, j + 1)])));
       }
       end_interval();
       for (Index v = 0; v < variants_; ++v) {
-        endings_[at(v, j)] = writer_.product(ahead[v], writer_.constant(places_.survival(v, j)),
-                                             writer_.constant(places_.death(v, j)));
+        chi_[at(v, j)] = writer_.product(ahead[v], writer_.constant(places_.survival(v, j)),
+                                         writer_.constant(places_.death(v, j)));
       }
     }
   }
 
-  // The animals' chains keep step with B, so that an interval's moves all go in one batch.
+  // B and the animals' chains advance together, so that an interval's moves are one batch.
   void write_forward() {
     out_.unseen_fields.assign(variants_ * primaries_, weight_);
     std::vector<Index> carried(variants_, kNone);
@@ -146,12 +146,12 @@ class Recursion {
               writer_.product(carried[v], writer_.constant(places_.survival(v, j - 1)), unseen);
         }
         out_.unseen_fields[at(v, j)] = unseen;
-        const Index chance = writer_.apply(Operation::kSeen, hazards_[at(v, j)]);
-        seen[v] = writer_.product(unseen, chance, seen[v]);
+        const Index probability = writer_.apply(Operation::kSeen, hazards_[at(v, j)]);
+        seen[v] = writer_.product(unseen, probability, seen[v]);
         if (j + 1 == primaries_) continue;
         carried[v] = moved(v, j, kForward, writer_.product(unseen, missed(v, j)));
       }
-      for (Index t = 0; t < size_of(trails_) && moves_; ++t) extend_chain(trails_[t], j);
+      for (Index t = 0; t < size_of(histories_) && moves_; ++t) extend_chain(histories_[t], j);
       end_interval();
     }
     for (Index v = 0; v < variants_ && recruits(); ++v) {
@@ -159,51 +159,53 @@ class Recursion {
     }
   }
 
-  void extend_chain(const Trail& trail, Index j) {
-    Path& path = *trail.path;
-    if (j < path.primaries.begin || j >= path.primaries.end) return;
-    Index& field = path.last_field;
-    if (j == path.primaries.begin) field = out_.unseen_fields[at(path.variant, j)];
-    const auto record = trail.records.find(j);
-    if (record == trail.records.end()) {
-      field = writer_.product(field, missed_unmarked(path.variant, j));
+  void extend_chain(const ClassHistory& history, Index j) {
+    Component& component = *history.component;
+    if (j < component.primaries.begin || j >= component.primaries.end) return;
+    Index& field = component.last_field;
+    if (j == component.primaries.begin) field = out_.unseen_fields[at(component.variant, j)];
+    const auto record = history.records.find(j);
+    if (record == history.records.end()) {
+      field = writer_.product(field, missed_without_extra(component.variant, j));
     } else {
-      path.histories.push_back(out_.layout.merged[0][record->second]);
-      field = writer_.product(field, writer_.history(path.histories.back()));
+      component.histories.push_back(out_.layout.merged[0][record->second]);
+      field = writer_.product(field, writer_.history(component.histories.back()));
     }
-    if (j + 1 < path.primaries.end) {
-      field = moved(path.variant, j, kForward, field);
+    if (j + 1 < component.primaries.end) {
+      field = moved(component.variant, j, kForward, field);
       return;
     }
-    if (trail.ends_unseen) field = writer_.product(field, endings_[at(path.variant, j)]);
-    path.total = writer_.total(field);
+    if (history.ends_unseen) field = writer_.product(field, chi_[at(component.variant, j)]);
+    component.total = writer_.total(field);
   }
 
-  // A path takes the marks of its own primaries out whole.
-  Index missed_unmarked(Index variant, Index j) {
-    const Index mark = writer_.constant(ConstantPlaces::mark(j));
-    return writer_.apply(Operation::kMissed, writer_.scale(mark, -1, hazards_[at(variant, j)]));
+  // A component counts the extra hazards of its own primaries apart.
+  Index missed_without_extra(Index variant, Index j) {
+    const Index extra_hazard = writer_.constant(ConstantPlaces::extra_hazard(j));
+    return writer_.apply(Operation::kMissed,
+                         writer_.scale(extra_hazard, -1, hazards_[at(variant, j)]));
   }
 
-  std::vector<PartRow> exposure_of(const Trail& trail) {
-    const Path& path = *trail.path;
+  std::vector<PartRow> exposure_of(const ClassHistory& history) {
+    const Component& component = *history.component;
     std::vector<PartRow> parts;
-    for (Index j = path.primaries.begin; j < path.primaries.end; ++j) {
-      const auto record = trail.records.find(j);
-      const bool was_seen = record != trail.records.end();
+    for (Index j = component.primaries.begin; j < component.primaries.end; ++j) {
+      const auto record = history.records.find(j);
+      const bool was_seen = record != history.records.end();
       const Index sum =
-          was_seen ? stratum_.exposures[record->second] : stratum_.totals[at(path.variant, j)];
+          was_seen ? stratum_.exposures[record->second] : stratum_.totals[at(component.variant, j)];
       append_for(0, parts_[sum], parts);
     }
     if (recruits()) {
-      // B holds the cell's weight, which every history has already.
-      const Index unseen = out_.unseen_fields[at(path.variant, path.primaries.begin)];
-      const Index cost = writer_.apply(Operation::kCost, unseen);
-      parts.push_back({0, writer_.scale(cost, 1, writer_.of_weight(Operation::kLogWeight)), 1});
+      // B includes the cell's weight, and so does every history, so one is taken out.
+      const Index unseen = out_.unseen_fields[at(component.variant, component.primaries.begin)];
+      const Index minus_log = writer_.apply(Operation::kNegativeLog, unseen);
+      parts.push_back(
+          {0, writer_.scale(minus_log, 1, writer_.of_weight(Operation::kLogWeight)), 1});
     }
-    const Index ending = endings_[at(path.variant, path.primaries.end - 1)];
-    if (trail.ends_unseen && ending != kNone) {
-      parts.push_back({0, writer_.apply(Operation::kCost, ending), 1});
+    const Index chi = chi_[at(component.variant, component.primaries.end - 1)];
+    if (history.ends_unseen && chi != kNone) {
+      parts.push_back({0, writer_.apply(Operation::kNegativeLog, chi), 1});
     }
     return parts;
   }
@@ -216,35 +218,38 @@ class Recursion {
     joined.exposures.clear();
     joined.detections.clear();
     joined.captures.clear();
-    for (Index t = 0; t < size_of(trails_); ++t) {
+    for (Index t = 0; t < size_of(histories_); ++t) {
       joined.exposures.push_back(joined.sum_count++);
-      append_for(joined.exposures.back(), exposure_of(trails_[t]), joined.sum_parts);
-      for (const auto& [primary, record] : trails_[t].records) {
+      append_for(joined.exposures.back(), exposure_of(histories_[t]), joined.sum_parts);
+      for (const auto& [primary, record] : histories_[t].records) {
         append_for(t, detections[record], joined.detections);
         append_for(t, captures[record], joined.captures);
       }
     }
     joined.field_count = writer_.field_count();
     out_.layout = lay_out(survey, error);
-    for (Index t = 0; t < size_of(trails_); ++t) {
-      trails_[t].path->histories = {out_.layout.merged[0][t]};
+    for (Index t = 0; t < size_of(histories_); ++t) {
+      histories_[t].component->histories = {out_.layout.merged[0][t]};
     }
   }
 
-  // A path's logarithm moves by no more than all the hazards and its captures do.
-  void bound_leverage() {
-    Vector loads(variants_);
+  // An error in the fields changes a component's logarithm at most twice: as exposure and as
+  // capture.
+  void bound_sensitivity() {
+    Vector sensitivities(variants_);
     for (Index i = 0; i < variants_ * primaries_; ++i) {
-      for (const PartRow& part : parts_[stratum_.totals[i]]) loads[i / primaries_] += part.weight;
+      for (const PartRow& part : parts_[stratum_.totals[i]])
+        sensitivities[i / primaries_] += part.weight;
     }
     Layout& layout = out_.layout;
-    const double load = largest_magnitude(loads);
-    const double paths = static_cast<double>(out_.animals.size()) * (recruits() ? 1 : 2);
-    layout.other_leverage = paths * 2 * load;
-    layout.history_loads.assign(layout.history_loads.size(), 0);
-    layout.total_loads.assign(layout.arrays.totals.size(), 0);
+    const double sensitivity = largest_magnitude(sensitivities);
+    const double components = static_cast<double>(out_.animals.size()) * (recruits() ? 1 : 2);
+    layout.other_sensitivity = components * 2 * sensitivity;
+    layout.history_sensitivities.assign(layout.history_sensitivities.size(), 0);
+    layout.total_sensitivities.assign(layout.arrays.totals.size(), 0);
     for (Index cohort = 0; cohort < size_of(out_.conditions) && recruits(); ++cohort) {
-      for (const Path& path : out_.conditions[cohort]) layout.total_loads[path.total] = load;
+      for (const Component& component : out_.conditions[cohort])
+        layout.total_sensitivities[component.total] = sensitivity;
     }
   }
 
@@ -257,16 +262,15 @@ class Recursion {
   std::vector<std::vector<PartRow>> parts_;  // by sum
   ProgramWriter writer_;
   Index weight_;
-  std::vector<Index> hazards_, endings_;  // as unseen_fields
-  std::vector<Trail> trails_;
+  std::vector<Index> hazards_, chi_;  // as unseen_fields
+  std::vector<ClassHistory> histories_;
   OpenLayout out_;
 };
 
 }  // namespace
 
-OpenLayout lay_out_open(const Model& model, const OpenDesign& design,
-                        const MovePattern<Owned>& pattern) {
-  return Recursion(model, design).build(pattern);
+OpenLayout lay_out_open(const Model& model, const MovePattern<Owned>& pattern) {
+  return ForwardAlgorithm(model).build(pattern);
 }
 
 }  // namespace gannet::scr

@@ -1,4 +1,4 @@
-#include "scr/mover.hpp"
+#include "scr/moves.hpp"
 
 #include <utility>
 
@@ -16,7 +16,7 @@ HostView<const Index> some_of(const std::vector<Index>& fields, Range rows) {
   return {fields.data() + rows.begin, rows.size()};
 }
 
-// Horner's rule on the input. Unless `parameter` is -1, the tangent follows its effect on P.
+// Q times the input, by Horner's rule. Unless `parameter` is -1, the tangent is its derivative.
 Slots sum_series(Lanes& lanes, const Move& move, Direction direction, Index parameter) {
   Slots slots;
   const Index last = size_of(move.weights) - 1;
@@ -45,10 +45,10 @@ void move_fields(Lanes& lanes, const Move& move, const MoveGroup& group, Range r
   lanes.scatter(slots.result, Store::kFields, some_of(group.targets, rows));
 }
 
-MoveSlopes move_adjoints(Lanes& lanes, const Move& move, const MoveGroup& group, Range rows) {
+MoveValues move_adjoints(Lanes& lanes, const Move& move, const MoveGroup& group, Range rows) {
   const Direction reverse = group.direction == kForward ? kBackward : kForward;
   lanes.gather(kInput, Store::kAdjoints, some_of(group.targets, rows));
-  MoveSlopes slopes{};
+  MoveValues gradient{};
   Slots slots;
   const auto against_sources = [&](Index slot) {
     lanes.gather(slots.spare, Store::kFields, some_of(group.sources, rows));
@@ -56,18 +56,18 @@ MoveSlopes move_adjoints(Lanes& lanes, const Move& move, const MoveGroup& group,
   };
   bool has_result = false;
   for (Index parameter = 0; parameter < kMoveParameters; ++parameter) {
-    if (move.slopes[parameter][reverse].empty()) continue;
+    if (move.derivatives[parameter][reverse].empty()) continue;
     slots = sum_series(lanes, move, reverse, parameter);
-    slopes[parameter] = against_sources(slots.tangent);
+    gradient[parameter] = against_sources(slots.tangent);
     has_result = true;
   }
   if (!has_result) slots = sum_series(lanes, move, reverse, -1);
   if (move.speed != 0) {
     lanes.multiply({reverse}, {slots.next, slots.result, slots.result, move.speed, -move.speed});
-    slopes[0] += against_sources(slots.next);
+    gradient[0] += against_sources(slots.next);
   }
   lanes.scatter(slots.result, Store::kAdjoints, some_of(group.sources, rows));
-  return slopes;
+  return gradient;
 }
 
 }  // namespace gannet::scr

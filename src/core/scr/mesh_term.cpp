@@ -1,0 +1,143 @@
+#include "scr/mesh_term.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "compute/threads.hpp"
+
+namespace gannet::scr {
+
+MeshTerm::MeshTerm(const Model& model, Layout layout, const Backend& backend, Monitor& monitor)
+    : model_(model),
+      runs_(predictor_runs(model)),
+      layout_(std::move(layout)),
+      threads_(usable_threads(backend.threads)),
+      // What sensitivity() stays under if at least one animal in 50 is seen.
+      usual_sensitivity_(layout_.other_sensitivity +
+                         static_cast<double>(animal_count(model) + 1) *
+                             (largest_magnitude(layout_.history_sensitivities) +
+                              50 * largest_magnitude(layout_.total_sensitivities) + 1)),
+      integrator_(make_integrator(layout_, model.function.shape, backend, monitor)) {}
+
+void MeshTerm::set_distances(DistanceArrays<Owned> distances) {
+  for (const auto& submodel : submodels_) submodel->set_distances(distances);
+  integrator_->set_distances(std::move(distances));
+}
+
+Index MeshTerm::capacity() const {
+  Index capacity = integrator_->capacity();
+  for (const auto& submodel : submodels_) capacity = std::min(capacity, submodel->capacity());
+  return capacity;
+}
+
+SetPredictors MeshTerm::set_predictors(const Vector& predictors, Index set) const {
+  return {predictors[runs_.intercept.begin + set], predictors[runs_.sigma.begin + set],
+          predictors[runs_.shape.begin + set]};
+}
+
+void MeshTerm::forward(MeshBatch& batch) {
+  // A history's exposure and saturation cancel, with a rounding error of 1e-16 of the hazard.
+  constexpr double kLargestHazard = 1e9;
+  const DetectionSet placeholder = *make_set({}, {});
+  for (const Vector& predictors : batch.predictors) {
+    Parameters& parameters = batch.parameters.emplace_back();
+    parameters.surface = slice(predictors, runs_.surface.begin, runs_.surface.size());
+    bool possible = true;
+    for (Index i = 0; i < model_.survey.set_count; ++i) {
+      const auto set = make_set(model_.function, set_predictors(predictors, i));
+      possible = possible && set && set->intercept * layout_.largest_field_weight < kLargestHazard;
+      parameters.sets.push_back(possible ? *set : placeholder);
+    }
+    batch.possible.push_back(possible);
+  }
+  for (const auto& submodel : submodels_) submodel->forward(batch);
+}
+
+// The most that the value changes for an error of 1 in every field, to first order.
+double MeshTerm::sensitivity(const Adjoints& adjoints, const Integrals& integrals) const {
+  double sum = layout_.other_sensitivity + dot(adjoints.log_sums, layout_.history_sensitivities);
+  for (Index t = 0; t < size_of(layout_.total_sensitivities); ++t) {
+    sum += std::abs(adjoints.seen[t]) * layout_.total_sensitivities[t] *
+           integrals.masses[layout_.arrays.totals[t].region];
+  }
+  return sum;
+}
+
+// The error that the fields may have depends on the result. So it is guessed and then checked, and
+// a miss is integrated again: with a longer reach, and at last with no limit.
+void MeshTerm::integrate(MeshBatch& batch) {
+  Vector field_errors(batch.size(), model_.tolerance / 2 / usual_sensitivity_);
+  bool within_tolerance = false;
+  for (int attempt = 0; attempt < 3 && !within_tolerance; ++attempt) {
+    for (Index member = 0; member < batch.size(); ++member) {
+      const double negligible =
+          field_errors[member] / std::max(layout_.largest_field_weight, 1e-300);
+      for (DetectionSet& set : batch.parameters[member].sets) {
+        limit_reach(set, model_.function.shape, negligible);
+      }
+    }
+    const std::vector<Integrals> integrals = integrator_->integrate(batch.parameters);
+    batch.values.resize(batch.size());
+    parallel_for(batch.size(), threads_, 1, [&](Index member) {
+      const Integrals& own = integrals[member];
+      batch.values[member] = {{0, Vector(model_.offsets.size()), {}},
+                              {Vector(own.log_sums.size()), Vector(own.seen.size())}};
+      combine(batch.predictors[member], own, batch.values[member]);
+    });
+    within_tolerance = true;
+    for (Index member = 0; member < batch.size(); ++member) {
+      double& error = field_errors[member];
+      const double allowed =
+          model_.tolerance / 2 / sensitivity(batch.values[member].adjoints, integrals[member]);
+      if (!batch.possible[member] || error == 0 || error <= allowed) continue;
+      error = attempt == 0 && allowed > 0 ? allowed / 2 : 0;
+      within_tolerance = false;
+    }
+  }
+}
+
+void MeshTerm::reverse(MeshBatch& batch, const Submodel* until) {
+  std::vector<Adjoints> adjoints;
+  batch.predictor_gradients.clear();
+  for (const MeshValue& value : batch.values) {
+    adjoints.push_back(value.adjoints);
+    batch.predictor_gradients.push_back(value.gradient);
+  }
+  batch.gradients = integrator_->differentiate(adjoints);
+  for (auto s = submodels_.rbegin(); s != submodels_.rend() && s->get() != until; ++s) {
+    (*s)->reverse(batch);
+  }
+}
+
+// The reverse of the density and detection parameters.
+Vector MeshTerm::complete_gradient(MeshBatch& batch, Index member) const {
+  const Gradient& gradient = batch.gradients[member];
+  Vector out = std::move(batch.predictor_gradients[member]);
+  for (Index j = 0; j < runs_.surface.size(); ++j)
+    out[runs_.surface.begin + j] += gradient.surface[j];
+  for (Index set = 0; set < model_.survey.set_count; ++set) {
+    const SetPredictors by_set = set_predictor_gradient(
+        model_.function, set_predictors(batch.predictors[member], set), gradient.sets[set]);
+    out[runs_.intercept.begin + set] += by_set.intercept;
+    out[runs_.sigma.begin + set] += by_set.sigma;
+    out[runs_.shape.begin + set] += by_set.shape;
+  }
+  return out;
+}
+
+std::vector<TermValue> MeshTerm::evaluate(const std::vector<Vector>& predictors, infer::Need need) {
+  MeshBatch batch{predictors, need};
+  forward(batch);
+  integrate(batch);
+  if (need == infer::Need::kGradient) reverse(batch);
+  std::vector<TermValue> out(batch.size(), {-kInfinity, {}, {}});
+  for (Index member = 0; member < batch.size(); ++member) {
+    if (!batch.possible[member]) continue;
+    out[member] = {batch.values[member].value, {}, std::move(batch.values[member].summary)};
+    if (need == infer::Need::kGradient) out[member].gradient = complete_gradient(batch, member);
+  }
+  return out;
+}
+
+}  // namespace gannet::scr
