@@ -12,32 +12,34 @@ check_has_density <- function(model, what, call) {
   }
 }
 
-# Matrices with a column for each variant at each point in turn: by interval the `log_survival`, and
-# by session the shares of the superpopulation that have just `entered` and that are `alive`.
-life_tables <- function(model, points) {
+# A run of linear predictors, with a row for each interval and a column for each variant at each
+# point in turn.
+scr_interval_predictors <- function(model, run, points) {
+  matrix(linear_predictor(model$parts$open_runs[[run]], points), length(model$open$intervals))
+}
+
+# For the simulator, which tests the core and so must not call it: by interval the `log_survival`,
+# and by session the share of the superpopulation that has just `entered`. Columns are variants.
+life_tables <- function(model, point) {
   intervals <- model$open$intervals
-  by_interval <- function(run) {
-    matrix(linear_predictor(model$parts$open_runs[[run]], points), length(intervals))
-  }
-  log_phi <- stats::plogis(by_interval("survival"), log.p = TRUE)
+  log_phi <- stats::plogis(scr_interval_predictors(model, "survival", point), log.p = TRUE)
   log_survival <- log_phi * intervals
-  entered <- alive <- matrix(1, length(intervals) + 1, ncol(log_phi))
   if (is_cjs(model)) {
-    return(list(log_survival = log_survival, entered = entered, alive = alive))
+    return(list(log_survival = log_survival))
   }
-  rate <- by_interval("recruitment")
+  rate <- scr_interval_predictors(model, "recruitment", point)
+  entered <- matrix(1, length(intervals) + 1, ncol(log_phi))
+  survivors <- 0
   for (j in seq_along(intervals)) {
-    survivors <- alive[j, ] * exp(log_survival[j, ])
+    survivors <- (survivors + entered[j, ]) * exp(log_survival[j, ])
     excess <- rate[j, ] - log_phi[j, ]
     entered[j + 1, ] <- switch(model$open$recruitment,
       b = exp(rate[j, ]),
       f = survivors * expm1(-intervals[j] * stats::plogis(-excess, log.p = TRUE)),
       lambda = survivors * expm1(intervals[j] * pmax(excess, 0))
     )
-    alive[j + 1, ] <- survivors + entered[j + 1, ]
   }
-  total <- rep(colSums(entered), each = nrow(entered))
-  list(log_survival = log_survival, entered = entered / total, alive = alive / total)
+  list(log_survival = log_survival, entered = sweep(entered, 2, colSums(entered), "/"))
 }
 
 # The number of animals seen in each cohort.
@@ -98,15 +100,15 @@ population_numbers <- function(model, points, sizes, by_cohort = FALSE) {
   variants <- classes * ncol(sizes)
   bind_pieces(lapply(row_chunks(nrow(points), 4 * variants * nrow(model$strata)), function(rows) {
     own <- points[rows, , drop = FALSE]
-    tables <- life_tables(model, own)
+    tables <- call_core(cpp_scr_demography(
+      model$open[c("recruitment", "intervals")], t(scr_interval_predictors(model, "survival", own)),
+      t(scr_interval_predictors(model, "recruitment", own))
+    ))
     shares <- matrix(mixture_shares(model, own), length(rows))
     weights <- c(t(shares[, rep_len(seq_len(classes), variants), drop = FALSE] *
                      sizes[rows, rep(seq_len(ncol(sizes)), each = classes), drop = FALSE]))
     group <- (seq_along(weights) - 1) %/% if (by_cohort) classes else variants
-    died <- -expm1(tables$log_survival) * tables$alive[-nrow(tables$alive), , drop = FALSE]
-    lapply(list(alive = tables$alive, entered = tables$entered, died = died), function(x) {
-      unname(rowsum(t(x) * weights, group))
-    })
+    lapply(tables, function(x) unname(rowsum(x * weights, group)))
   }))
 }
 
