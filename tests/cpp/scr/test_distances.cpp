@@ -127,6 +127,14 @@ TEST_CASE_TEMPLATE("distances: a table with unreachable cells", Path, Cpu, Devic
   }
 }
 
+TEST_CASE_TEMPLATE("distances: capped detectors compete over the tabled distances", Path, Cpu,
+                   Device) {
+  Design design;
+  design.detector = Detector::kCapped;
+  const scr::Model plain = simulate(design);
+  check_against_naive<Path>(with_tables(plain, graphs_of(plain)), plausible_point(design));
+}
+
 TEST_CASE_TEMPLATE("distances: a fitted resistance", Path, Cpu, Device) {
   for (const scr::ShapeKind shape : kShapes) {
     CAPTURE(shape);

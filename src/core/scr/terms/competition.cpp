@@ -11,7 +11,8 @@ namespace gannet::scr {
 namespace {
 
 Survey competition_survey(const Model& model) {
-  Survey survey{{}, model.survey.set_count, model.survey.surface_count, false};
+  Survey survey{
+      {}, model.survey.set_count, model.survey.surface_count, model.survey.tabled_distances};
   for (const Stratum& original : model.survey.strata) {
     Stratum& stratum = survey.strata.emplace_back();
     stratum.cell_x = original.cell_x;
