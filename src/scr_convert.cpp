@@ -16,19 +16,16 @@ std::vector<Row> zip(const First& first, const Rest&... rest) {
   return rows;
 }
 
-std::string_view name_of(std::string_view name) { return name; }
+struct Named {
+  std::string_view name;
+};
 
-template <typename Type>
-auto name_of(const Type& type) -> decltype(type.name) {
-  return type.name;
-}
-
-// The position of the list's text among the `choices`, which are names or records with names.
-template <typename Position, typename Choices = std::vector<std::string_view>>
+// The position among `choices` of the record that the list names.
+template <typename Position, typename Choices = std::vector<Named>>
 Position get_choice(const Rcpp::List& list, const char* name, const Choices& choices) {
   const auto text = get<std::string>(list, name);
   const auto found = std::find_if(choices.begin(), choices.end(),
-                                  [&](const auto& choice) { return name_of(choice) == text; });
+                                  [&](const auto& choice) { return choice.name == text; });
   require(found != choices.end(), name);
   return static_cast<Position>(found - choices.begin());
 }
@@ -67,19 +64,6 @@ scr::Stratum to_stratum(const Rcpp::List& stratum) {
           get_indices(stratum, "totals")};
 }
 
-void add_stratum(scr::Model& model, const Rcpp::List& stratum) {
-  model.survey.strata.push_back(to_stratum(stratum));
-  model.populations.push_back(
-      {get<double>(stratum, "log_cell_area"),
-       zip<scr::Animal>(get_indices(stratum, "cohorts"), get_indices(stratum, "known_classes"))});
-  if (stratum.containsElementNamed("distances")) {
-    model.distances.push_back(get_matrix(stratum, "distances"));
-  }
-  if (stratum.containsElementNamed("paths")) {
-    model.paths.push_back(to_path_graph(get<Rcpp::List>(stratum, "paths")));
-  }
-}
-
 scr::OpenDesign to_open_design(const Rcpp::List& open) {
   const auto records = get<Rcpp::List>(open, "records");
   const auto movement = get<Rcpp::List>(open, "movement");
@@ -87,10 +71,10 @@ scr::OpenDesign to_open_design(const Rcpp::List& open) {
   design.records = zip<scr::Record>(get_indices(records, "animal"), get_indices(records, "class"),
                                     get_indices(records, "primary"));
   design.removed = get_indices(open, "removed");
-  design.movement = {
-      get_choice<scr::MovementKind>(movement, "kind", {"static", "BVN", "BVE", "BVT", "diffusion"}),
-      get<double>(movement, "radius"), get<Vector>(movement, "habitat"),
-      get<Vector>(movement, "durations"), get_indices(movement, "moves")};
+  design.movement = {get_choice<scr::MovementKind>(
+                         movement, "kind", {{"static"}, {"BVN"}, {"BVE"}, {"BVT"}, {"diffusion"}}),
+                     get<double>(movement, "radius"), get<Vector>(movement, "habitat"),
+                     get<Vector>(movement, "durations"), get_indices(movement, "moves")};
   return design;
 }
 
@@ -99,7 +83,7 @@ scr::OpenDesign to_open_design(const Rcpp::List& open) {
 scr::OpenDesign to_demography_design(const Rcpp::List& open) {
   scr::OpenDesign design;
   design.recruitment =
-      get_choice<scr::Recruitment>(open, "recruitment", {"none", "b", "f", "lambda"});
+      get_choice<scr::Recruitment>(open, "recruitment", {{"none"}, {"b"}, {"f"}, {"lambda"}});
   design.intervals = get<Vector>(open, "intervals");
   scr::validate_intervals(design.intervals);
   return design;
@@ -121,13 +105,26 @@ scr::DetectionFunction to_detection_function(const Rcpp::List& specification) {
 scr::Model to_scr_model(const Rcpp::List& specification) {
   scr::Model model;
   const auto strata = get<Rcpp::List>(specification, "strata");
-  for (SEXP stratum : strata) add_stratum(model, stratum);
+  for (SEXP element : strata) {
+    const Rcpp::List stratum(element);
+    model.survey.strata.push_back(to_stratum(stratum));
+    model.populations.push_back(
+        {get<double>(stratum, "log_cell_area"),
+         zip<scr::Animal>(get_indices(stratum, "cohorts"), get_indices(stratum, "known_classes"))});
+    if (stratum.containsElementNamed("distances")) {
+      model.distances.push_back(get_matrix(stratum, "distances"));
+    }
+    if (stratum.containsElementNamed("paths")) {
+      model.paths.push_back(to_path_graph(get<Rcpp::List>(stratum, "paths")));
+    }
+  }
   model.survey.set_count = get_count(specification, "set_count");
   model.survey.surface_count = get_count(specification, "surface_count");
   model.survey.tabled_distances = !model.distances.empty() || !model.paths.empty();
   model.function = to_detection_function(specification);
   model.count_model = get_choice<scr::CountModel>(
-      specification, "count_model", {"conditional", "relative", "poisson", "poisson as secr"});
+      specification, "count_model",
+      {{"conditional"}, {"relative"}, {"poisson"}, {"poisson as secr"}});
   model.classes = get_count(specification, "classes");
   model.constant = get<double>(specification, "constant");
   model.coefficient_count = get_count(specification, "coefficient_count");

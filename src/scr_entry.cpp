@@ -8,6 +8,40 @@
 using namespace gannet;          // NOLINT(google-build-using-namespace)
 using namespace gannet::bridge;  // NOLINT(google-build-using-namespace)
 
+namespace {
+
+// Moves one member of each record into a row.
+template <typename Record>
+Rcpp::NumericMatrix stacked(std::vector<Record>& records, Vector Record::*part, Index columns) {
+  std::vector<Vector> rows(records.size());
+  for (Index i = 0; i < size_of(rows); ++i) rows[i] = std::move(records[i].*part);
+  return bind_rows(rows, columns);
+}
+
+Rcpp::NumericMatrix stacked(const std::vector<scr::ZoneSums>& sums, Matrix scr::ZoneSums::*part) {
+  std::vector<Vector> rows;
+  for (const scr::ZoneSums& sum : sums) {
+    const Matrix& x = sum.*part;
+    rows.emplace_back(x.data(), x.data() + x.rows() * x.columns());
+  }
+  return bind_rows(rows);
+}
+
+// `predictors` has a row for each set, and the columns intercept, sigma and shape.
+std::vector<scr::DetectionSet> to_sets(const scr::DetectionFunction& function,
+                                       const Rcpp::NumericMatrix& predictors) {
+  require(predictors.ncol() == 3, "detection parameters");
+  std::vector<scr::DetectionSet> sets;
+  for (const Vector& row : rows_of(predictors)) {
+    const std::optional<scr::DetectionSet> set = scr::make_set(function, {row[0], row[1], row[2]});
+    if (!set) throw std::domain_error("The detection parameters are too extreme to work with.");
+    sets.push_back(*set);
+  }
+  return sets;
+}
+
+}  // namespace
+
 std::unique_ptr<infer::LogDensity> bridge::make_likelihood(const Rcpp::List& specification,
                                                            const Rcpp::List& backend,
                                                            Monitor& monitor) {
@@ -27,20 +61,15 @@ Rcpp::List cpp_scr_describe(const Rcpp::List& specification, const Rcpp::List& b
     monitor.progress(size_of(summaries), points.nrow());
     summaries.push_back(likelihood.summarise(point).value_or(scr::Summary{}));
   }
-  const auto stacked = [&](Vector scr::Summary::*part, Index columns) {
-    std::vector<Vector> rows;
-    rows.reserve(summaries.size());
-    for (scr::Summary& summary : summaries) rows.push_back(std::move(summary.*part));
-    return bind_rows(rows, columns);
-  };
   const scr::Model& model = likelihood.model();
   const Index strata = model.open && !model.open->recruits() ? 0 : size_of(model.populations);
   const Index animals = animal_count(model);
   return Rcpp::List::create(
-      Rcpp::Named("expected") = stacked(&scr::Summary::expected, strata),
-      Rcpp::Named("unseen") = stacked(&scr::Summary::unseen, strata),
-      Rcpp::Named("animal_values") = stacked(&scr::Summary::animal_values, animals),
-      Rcpp::Named("animal_chances") = stacked(&scr::Summary::animal_probabilities, animals));
+      Rcpp::Named("expected") = stacked(summaries, &scr::Summary::expected, strata),
+      Rcpp::Named("unseen") = stacked(summaries, &scr::Summary::unseen, strata),
+      Rcpp::Named("animal_values") = stacked(summaries, &scr::Summary::animal_values, animals),
+      Rcpp::Named("animal_chances") =
+          stacked(summaries, &scr::Summary::animal_probabilities, animals));
 }
 
 // A matrix with the columns animal, cell and probability.
@@ -67,23 +96,13 @@ Rcpp::List cpp_scr_zones(const Rcpp::List& specification, int threads, const Rcp
   require(zone_count > 0 && points.nrow() > 0, "zones");
   std::vector<std::vector<Index>> numbers;
   for (SEXP stratum : zones) numbers.push_back(get_indices(stratum, "zone"));
-  const std::vector<scr::ZoneSums> sums = scr::zone_sums(
-      to_scr_model(specification), numbers, zone_count, rows_of(points), threads, monitor);
-  const auto stacked = [&](Matrix scr::ZoneSums::*part) {
-    std::vector<Vector> rows;
-    for (const scr::ZoneSums& sum : sums) {
-      const Matrix& x = sum.*part;
-      rows.emplace_back(x.data(), x.data() + x.rows() * x.columns());
-    }
-    return bind_rows(rows, size_of(rows[0]));
-  };
-  std::vector<Vector> expected;
-  expected.reserve(sums.size());
-  for (const scr::ZoneSums& sum : sums) expected.push_back(sum.expected);
-  return Rcpp::List::create(Rcpp::Named("expected") = bind_rows(expected, size_of(numbers)),
-                            Rcpp::Named("masses") = stacked(&scr::ZoneSums::masses),
-                            Rcpp::Named("seen") = stacked(&scr::ZoneSums::seen),
-                            Rcpp::Named("animals") = stacked(&scr::ZoneSums::animals));
+  std::vector<scr::ZoneSums> sums = scr::zone_sums(to_scr_model(specification), numbers, zone_count,
+                                                   rows_of(points), threads, monitor);
+  return Rcpp::List::create(
+      Rcpp::Named("expected") = stacked(sums, &scr::ZoneSums::expected, size_of(numbers)),
+      Rcpp::Named("masses") = stacked(sums, &scr::ZoneSums::masses),
+      Rcpp::Named("seen") = stacked(sums, &scr::ZoneSums::seen),
+      Rcpp::Named("animals") = stacked(sums, &scr::ZoneSums::animals));
 }
 
 // A matrix of cells by primaries, with cohorts side by side, for each point.
@@ -122,23 +141,6 @@ Rcpp::List cpp_scr_demography(const Rcpp::List& open, const Rcpp::NumericMatrix&
                             Rcpp::Named("entered") = bind_rows(entered, intervals + 1),
                             Rcpp::Named("died") = bind_rows(died, intervals));
 }
-
-namespace {
-
-// `predictors` has a row for each set, and the columns intercept, sigma and shape.
-std::vector<scr::DetectionSet> to_sets(const scr::DetectionFunction& function,
-                                       const Rcpp::NumericMatrix& predictors) {
-  require(predictors.ncol() == 3, "detection parameters");
-  std::vector<scr::DetectionSet> sets;
-  for (const Vector& row : rows_of(predictors)) {
-    const std::optional<scr::DetectionSet> set = scr::make_set(function, {row[0], row[1], row[2]});
-    if (!set) throw std::domain_error("The detection parameters are too extreme to work with.");
-    sets.push_back(*set);
-  }
-  return sets;
-}
-
-}  // namespace
 
 // The hazard of each of `sets` at its distance. The baseline kernel is alike on every processor.
 // [[Rcpp::export(rng = false)]]

@@ -38,9 +38,7 @@ inline const ShapeType& shape_type(ShapeKind kind) {
 // All that the core asks of a detector type. How it records animals is in a Stratum's tables.
 struct DetectorType {
   std::string_view name;
-  // Of what it searches. If any, the intercept is the number of detections expected from a search
-  // of the whole line or plane.
-  int dimensions;
+  int dimensions;  // of what it searches; the intercept is then the hazard's integral over those
 };
 
 inline constexpr DetectorType kPoint{"none", 0}, kTransect{"transect", 1}, kPolygon{"polygon", 2};

@@ -243,33 +243,6 @@ class RegionBuilder {
   std::map<Index, Index> sum_numbers_;
 };
 
-void add_surface(Layout& layout, const Survey& survey) {
-  const Index cells = size_of(layout.cell_origins);
-  layout.arrays.surface.resize(cells * survey.surface_count);
-  for (Index column = 0; column < survey.surface_count; ++column) {
-    for (Index cell = 0; cell < cells; ++cell) {
-      const Stratum& stratum = survey.strata[layout.arrays.block_region[cell / kBlockCells]];
-      const Index origin = layout.cell_origins[cell];
-      if (origin >= 0)
-        layout.arrays.surface[column * cells + cell] = stratum.surface(origin, column);
-    }
-  }
-}
-
-void size_frame(Layout& layout, const Survey& survey) {
-  FrameArrays<Extent>& frame = layout.frame;
-  const Index cells = size_of(layout.cell_origins);
-  frame.sets.size = survey.set_count;
-  frame.surface.size = survey.surface_count;
-  frame.squared_reach.size = 1;
-  frame.log_weights.size = frame.weight_adjoints.size = cells;
-  frame.tile_log_masses.size = cells / kTileCells;
-  frame.block_log_masses.size = size_of(layout.arrays.blocks.x_low);
-  frame.field_adjoints.size = frame.fields.size;
-  frame.log_sums.size = frame.history_adjoints.size = size_of(layout.arrays.histories);
-  frame.total_adjoints.size = size_of(layout.arrays.totals);
-}
-
 // Reorders each column of each stratum's matrix as the cells were, one after another.
 template <typename Transform>
 Owned<double> tile_columns(const Layout& layout, const std::vector<Matrix>& matrices,
@@ -308,8 +281,28 @@ Layout lay_out(const Survey& survey, double history_error) {
   layout.tabled_distances = survey.tabled_distances;
   for (const Stratum& stratum : survey.strata) RegionBuilder(layout, stratum).build(history_error);
   for (Index spare = 0; spare < kBlockTiles; ++spare) append_box(layout.arrays.blocks, {});
-  add_surface(layout, survey);
-  size_frame(layout, survey);
+
+  const Index cells = size_of(layout.cell_origins);
+  Owned<double>& surface = layout.arrays.surface;
+  surface.resize(cells * survey.surface_count);
+  for (Index column = 0; column < survey.surface_count; ++column) {
+    for (Index cell = 0; cell < cells; ++cell) {
+      const Stratum& stratum = survey.strata[layout.arrays.block_region[cell / kBlockCells]];
+      const Index origin = layout.cell_origins[cell];
+      if (origin >= 0) surface[column * cells + cell] = stratum.surface(origin, column);
+    }
+  }
+
+  FrameArrays<Extent>& frame = layout.frame;
+  frame.sets.size = survey.set_count;
+  frame.surface.size = survey.surface_count;
+  frame.squared_reach.size = 1;
+  frame.log_weights.size = frame.weight_adjoints.size = cells;
+  frame.tile_log_masses.size = cells / kTileCells;
+  frame.block_log_masses.size = size_of(layout.arrays.blocks.x_low);
+  frame.field_adjoints.size = frame.fields.size;
+  frame.log_sums.size = frame.history_adjoints.size = size_of(layout.arrays.histories);
+  frame.total_adjoints.size = size_of(layout.arrays.totals);
   return layout;
 }
 
@@ -363,8 +356,8 @@ DistanceArrays<Owned> lay_out_distances(const Layout& layout, const std::vector<
   table.tiles = least_of_each(table.cells, kTileCells);
   table.blocks = least_of_each(table.tiles, kBlockTiles);
   table.blocks.resize(table.blocks.size() + kBlockTiles, kUnreachable);
-  if (!derivatives.empty())
-    table.derivatives = tile_columns(layout, derivatives, 0, [](double x) { return x; });
+  if (derivatives.empty()) return table;
+  table.derivatives = tile_columns(layout, derivatives, 0, [](double x) { return x; });
   return table;
 }
 

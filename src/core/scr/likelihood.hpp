@@ -10,6 +10,14 @@
 
 namespace gannet::scr {
 
+// An animal's capture history in one class that it may be in.
+struct ClassShare {
+  Index animal;
+  double share;      // the posterior probability of the class
+  Index history;     // in the layout, which gives the posterior of its activity centre
+  Index field = -1;  // with movement, this holds that posterior instead, up to a factor
+};
+
 // What the capture histories say of the population. Abundances count the activity centres on each
 // stratum's mesh. In an open model they are of the superpopulation, and empty without recruitment.
 struct Summary {
@@ -20,7 +28,7 @@ struct Summary {
   Vector animal_values;         // the log probability of its history, given that it was seen
   Vector animal_probabilities;  // its probability of being seen
 
-  Vector class_shares;  // by animal and class that it may be in, the posterior probability of that
+  std::vector<ClassShare> class_shares;
 };
 
 // A term at one point. The point is impossible if the value is not finite.

@@ -114,8 +114,8 @@ void MeshTerm::reverse(MeshBatch& batch, const Submodel* until) {
 Vector MeshTerm::complete_gradient(MeshBatch& batch, Index member) const {
   const Gradient& gradient = batch.gradients[member];
   Vector out = std::move(batch.predictor_gradients[member]);
-  for (Index j = 0; j < runs_.surface.size(); ++j)
-    out[runs_.surface.begin + j] += gradient.surface[j];
+  const Range surface = runs_.surface;
+  for (Index j = 0; j < surface.size(); ++j) out[surface.begin + j] += gradient.surface[j];
   for (Index set = 0; set < model_.survey.set_count; ++set) {
     const SetPredictors by_set = set_predictor_gradient(
         model_.function, set_predictors(batch.predictors[member], set), gradient.sets[set]);
@@ -127,7 +127,7 @@ Vector MeshTerm::complete_gradient(MeshBatch& batch, Index member) const {
 }
 
 std::vector<TermValue> MeshTerm::evaluate(const std::vector<Vector>& predictors, infer::Need need) {
-  MeshBatch batch{predictors, need};
+  MeshBatch batch{predictors, need, {}, {}, {}, {}, {}};
   forward(batch);
   integrate(batch);
   if (need == infer::Need::kGradient) reverse(batch);

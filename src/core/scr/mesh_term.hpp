@@ -16,12 +16,11 @@ struct MeshValue : TermValue {
 struct MeshBatch {
   const std::vector<Vector>& predictors;
   infer::Need need;
-  std::vector<bool>
-      possible{};  // an impossible member keeps its place, with placeholder parameters
-  std::vector<Parameters> parameters{};
-  std::vector<MeshValue> values{};
-  std::vector<Gradient> gradients{};  // by the parameters
-  std::vector<Vector> predictor_gradients{};
+  std::vector<bool> possible;  // an impossible member keeps its place, with placeholder parameters
+  std::vector<Parameters> parameters;
+  std::vector<MeshValue> values;
+  std::vector<Gradient> gradients;  // by the parameters
+  std::vector<Vector> predictor_gradients;
 
   Index size() const { return size_of(predictors); }
 };

@@ -175,10 +175,10 @@ struct Bounds {
 
 template <template <typename> class Array>
 struct LayoutArrays {
+  Bounds<Array> tiles, blocks;
   Array<double> cell_x, cell_y;
   Array<double> cell_padding;  // 0, or -infinity in a padding cell
   Array<double> surface;       // one column after another
-  Bounds<Array> tiles, blocks;
   Array<Index> block_region;
   Array<Region> regions;
   Array<SourceGroup> groups;
@@ -213,20 +213,13 @@ struct FrameArrays {
 
   // The frame of another member of the batch.
   GANNET_HOST_DEVICE FrameArrays shifted(Index n) const {
-    return {sets.shifted(n),
-            surface.shifted(n),
-            constants.shifted(n),
-            squared_reach.shifted(n),
-            log_weights.shifted(n),
-            tile_log_masses.shifted(n),
-            block_log_masses.shifted(n),
-            fields.shifted(n),
-            log_sums.shifted(n),
-            masks.shifted(n),
-            history_adjoints.shifted(n),
-            total_adjoints.shifted(n),
-            weight_adjoints.shifted(n),
-            field_adjoints.shifted(n)};
+    return shift_each(n, sets, surface, constants, squared_reach, log_weights, tile_log_masses,
+                      block_log_masses, fields, log_sums, masks, history_adjoints, total_adjoints,
+                      weight_adjoints, field_adjoints);
+  }
+  template <typename... Views>
+  static GANNET_HOST_DEVICE FrameArrays shift_each(Index n, const Views&... views) {
+    return {views.shifted(n)...};
   }
 };
 
@@ -245,6 +238,8 @@ struct KernelArgs {
   }
 };
 
+using HostArgs = KernelArgs<HostView>;
+
 // Each of these applies `convert` to every array, to copy it to a device or to take views of it.
 template <template <typename> class To, typename From, typename Convert>
 Bounds<To> convert_bounds(From& a, const Convert& convert) {
@@ -253,24 +248,13 @@ Bounds<To> convert_bounds(From& a, const Convert& convert) {
 
 template <template <typename> class To, typename From, typename Convert>
 LayoutArrays<To> convert_layout(From& a, const Convert& convert) {
-  return {convert(a.cell_x),
-          convert(a.cell_y),
-          convert(a.cell_padding),
-          convert(a.surface),
-          convert_bounds<To>(a.tiles, convert),
-          convert_bounds<To>(a.blocks, convert),
-          convert(a.block_region),
-          convert(a.regions),
-          convert(a.groups),
-          convert(a.sources),
-          convert(a.links),
-          convert(a.parts),
-          convert(a.own),
-          convert(a.sums),
-          convert(a.detections),
-          convert(a.histories),
-          convert(a.totals),
-          convert(a.instructions)};
+  const auto each = [&](auto&... arrays) {
+    return LayoutArrays<To>{convert_bounds<To>(a.tiles, convert),
+                            convert_bounds<To>(a.blocks, convert), convert(arrays)...};
+  };
+  return each(a.cell_x, a.cell_y, a.cell_padding, a.surface, a.block_region, a.regions, a.groups,
+              a.sources, a.links, a.parts, a.own, a.sums, a.detections, a.histories, a.totals,
+              a.instructions);
 }
 
 template <template <typename> class To, typename From, typename Convert>
@@ -280,20 +264,10 @@ DistanceArrays<To> convert_distances(From& a, const Convert& convert) {
 
 template <template <typename> class To, typename From, typename Convert>
 FrameArrays<To> convert_frame(From& a, const Convert& convert) {
-  return {convert(a.sets),
-          convert(a.surface),
-          convert(a.constants),
-          convert(a.squared_reach),
-          convert(a.log_weights),
-          convert(a.tile_log_masses),
-          convert(a.block_log_masses),
-          convert(a.fields),
-          convert(a.log_sums),
-          convert(a.masks),
-          convert(a.history_adjoints),
-          convert(a.total_adjoints),
-          convert(a.weight_adjoints),
-          convert(a.field_adjoints)};
+  const auto each = [&](auto&... arrays) { return FrameArrays<To>{convert(arrays)...}; };
+  return each(a.sets, a.surface, a.constants, a.squared_reach, a.log_weights, a.tile_log_masses,
+              a.block_log_masses, a.fields, a.log_sums, a.masks, a.history_adjoints,
+              a.total_adjoints, a.weight_adjoints, a.field_adjoints);
 }
 
 }  // namespace gannet::scr

@@ -19,7 +19,7 @@ void validate_geometry(const Stratum& stratum, Index surface_count) {
           "detector coordinates");
 }
 
-void validate_hazards(const Stratum& stratum, Index set_count) {
+void validate_tables(const Stratum& stratum, Index set_count) {
   const Index sites = size_of(stratum.site_x);
   constexpr Index kMostFields = 10'000'000;
   require(in_range(stratum.field_count, kMostFields), "number of fields");
@@ -43,13 +43,10 @@ void validate_hazards(const Stratum& stratum, Index set_count) {
         "a total with hazards of its own");
   }
   for (const Index sum : stratum.totals) require(in_range(sum, stratum.sum_count), "totals");
-}
-
-void validate_histories(const Stratum& stratum, Index set_count) {
   const Index histories = size_of(stratum.exposures);
   for (const Index sum : stratum.exposures) require(in_range(sum, stratum.sum_count), "exposures");
   for (const DetectionRow& row : stratum.detections) {
-    require(in_range(row.owner, histories) && in_range(row.site, size_of(stratum.site_x)) &&
+    require(in_range(row.owner, histories) && in_range(row.site, sites) &&
                 in_range(row.set, set_count) && is_amount(row.count) && is_amount(row.saturation),
             "detections");
   }
@@ -66,8 +63,7 @@ void validate(const Survey& survey) {
   require(!survey.strata.empty() && survey.set_count > 0, "no session");
   for (const Stratum& stratum : survey.strata) {
     validate_geometry(stratum, survey.surface_count);
-    validate_hazards(stratum, survey.set_count);
-    validate_histories(stratum, survey.set_count);
+    validate_tables(stratum, survey.set_count);
   }
 }
 

@@ -63,6 +63,11 @@ struct Stratum {
   std::vector<CaptureRow> captures;
 
   std::vector<Index> totals;  // sums of fields alone, whose probability of detection is wanted
+
+  // The same cells and sites, with one sum, which is empty.
+  Stratum without_tables() const {
+    return {cell_x, cell_y, surface, site_x, site_y, 0, {}, 1, {}, {}, {}, {}, {}, {}};
+  }
 };
 
 struct Survey {

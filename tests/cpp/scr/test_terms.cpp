@@ -21,12 +21,7 @@ class Telemetry final : public scr::MeshTerm {
 
  private:
   static scr::Survey survey_of(const scr::Model& model) {
-    const scr::Stratum& mesh = model.survey.strata[0];
-    scr::Stratum stratum;
-    stratum.cell_x = mesh.cell_x;
-    stratum.cell_y = mesh.cell_y;
-    stratum.surface = mesh.surface;
-    stratum.sum_count = 1;
+    scr::Stratum stratum = model.survey.strata[0].without_tables();
     stratum.exposures = {0, 0};
     for (const Fix& fix : kFixes) {
       stratum.detections.push_back({0, size_of(stratum.site_x), 0, 1, 0});

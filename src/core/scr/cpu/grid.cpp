@@ -52,9 +52,15 @@ std::vector<Link> sorted_links(const LayoutArrays<Owned>& layout, const Region& 
   return links;
 }
 
-void add_layer(GridArrays<Owned>& grid, const std::vector<Link>& links, Range run) {
+// Takes the links from `first` on that have its field and set, and returns their end.
+Index add_layer(GridArrays<Owned>& grid, const std::vector<Link>& links, Index first) {
+  const Index field = links[first].field;
+  const Index set = links[first].set;
+  Range run{first, first};
   Vector xs;
-  for (Index i = run.begin; i < run.end; ++i) xs.push_back(links[i].x);
+  while (run.end < size_of(links) && links[run.end].field == field && links[run.end].set == set) {
+    xs.push_back(links[run.end++].x);
+  }
   xs = distinct({xs.data(), size_of(xs)});
   const Index first_row = size_of(grid.rows);
   for (Index i = run.begin; i < run.end; ++i) {
@@ -65,21 +71,8 @@ void add_layer(GridArrays<Owned>& grid, const std::vector<Link>& links, Range ru
     grid.entries.push_back({link.x, link.weight, position_in(xs, link.x)});
     grid.rows.back().entries.end = size_of(grid.entries);
   }
-  grid.layers.push_back(
-      {links[run.begin].field, links[run.begin].set, size_of(xs), {first_row, size_of(grid.rows)}});
-}
-
-void add_layers(GridArrays<Owned>& grid, const std::vector<Link>& links) {
-  const Index first_layer = size_of(grid.layers);
-  for (Range run; run.end < size_of(links); run.begin = run.end) {
-    const Link& first = links[run.begin];
-    while (run.end < size_of(links) && links[run.end].field == first.field &&
-           links[run.end].set == first.set) {
-      ++run.end;
-    }
-    add_layer(grid, links, run);
-  }
-  grid.region_layers.push_back({first_layer, size_of(grid.layers)});
+  grid.layers.push_back({field, set, size_of(xs), {first_row, size_of(grid.rows)}});
+  return run.end;
 }
 
 struct Work {
@@ -128,13 +121,6 @@ GridScratch<Owned> scratch_for(const GridArrays<Owned>& grid) {
           Owned<double>(2 * height), Owned<double>(2 * width), Owned<Index>(columns)};
 }
 
-GridTask task_with(const GridArrays<Owned>& a, GridScratch<Owned>& s) {
-  return {{view_of(a.coordinates), view_of(a.blocks), view_of(a.places), view_of(a.region_layers),
-           view_of(a.layers), view_of(a.rows), view_of(a.entries)},
-          {view_of(s.grid), view_of(s.column_strips), view_of(s.row_strip), view_of(s.row_sum),
-           view_of(s.column_ready)}};
-}
-
 }  // namespace
 
 Grid::Grid(const Layout& layout, ShapeKind shape, int threads) {
@@ -144,7 +130,10 @@ Grid::Grid(const Layout& layout, ShapeKind shape, int threads) {
   }
   Work work;
   for (Index region = 0; region < size_of(layout.arrays.regions); ++region) {
-    add_layers(arrays_, sorted_links(layout.arrays, layout.arrays.regions[region]));
+    const std::vector<Link> links = sorted_links(layout.arrays, layout.arrays.regions[region]);
+    const Index first_layer = size_of(arrays_.layers);
+    for (Index first = 0; first < size_of(links);) first = add_layer(arrays_, links, first);
+    arrays_.region_layers.push_back({first_layer, size_of(arrays_.layers)});
     add_work(work, arrays_, layout.arrays, region);
   }
   if (work.by_pairs <= work.by_grids) {
@@ -153,7 +142,14 @@ Grid::Grid(const Layout& layout, ShapeKind shape, int threads) {
   }
   gain_ = work.by_pairs / work.by_grids;
   scratch_.assign(threads, scratch_for(arrays_));
-  for (GridScratch<Owned>& scratch : scratch_) tasks_.push_back(task_with(arrays_, scratch));
+  const GridArrays<Owned>& a = arrays_;
+  for (GridScratch<Owned>& s : scratch_) {
+    tasks_.push_back(
+        {{view_of(a.coordinates), view_of(a.blocks), view_of(a.places), view_of(a.region_layers),
+          view_of(a.layers), view_of(a.rows), view_of(a.entries)},
+         {view_of(s.grid), view_of(s.column_strips), view_of(s.row_strip), view_of(s.row_sum),
+          view_of(s.column_ready)}});
+  }
 }
 
 bool Grid::pays_for(const std::vector<DetectionSet>& sets) const {

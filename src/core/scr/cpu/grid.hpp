@@ -50,10 +50,7 @@ struct GridScratch {
 
 // What a kernel needs to work on grids.
 struct GridTask {
-  template <typename T>
-  using ReadView = HostView<const T>;
-
-  GridArrays<ReadView> arrays;
+  GridArrays<HostArgs::ReadView> arrays;
   GridScratch<HostView> scratch;
 };
 

@@ -96,19 +96,6 @@ HostView<double> CpuIntegrator::seen_in(Index member, Index block) {
           seen_starts_[block + 1] - seen_starts_[block]};
 }
 
-Integrals CpuIntegrator::collect_integrals(Index member, Vector masses) {
-  const Index histories = layout_.frame.log_sums.size;
-  const auto first = frames_.log_sums.begin() + member * histories;
-  Integrals out{Vector(first, first + histories), Vector(layout_.arrays.totals.size()),
-                std::move(masses)};
-  for (Index block = 0; block < blocks_; ++block) {
-    const Range totals = layout_.arrays.regions[layout_.arrays.block_region[block]].totals;
-    const HostView<double> seen = seen_in(member, block);
-    for (Index t = 0; t < totals.size(); ++t) out.seen[totals.begin + t] += seen[t];
-  }
-  return out;
-}
-
 // Without moves no cell waits for another, so a block runs its whole program while in the cache.
 void CpuIntegrator::fill_fields(Index member, Index block) {
   kernels_.fill_fields(args_[member], grid_for(member), block);
@@ -124,16 +111,6 @@ void CpuIntegrator::fill_fields(Index member, Index block) {
     kernels_.windows.fill_shared_factors(args_[member], windows_.task(member, thread_number()),
                                          block);
   }
-}
-
-void CpuIntegrator::integrate_history(Index member, Index history, const Vector& masses) {
-  const int thread = thread_number();
-  if (windows_.serves(history) &&
-      kernels_.windows.sum(args_[member], windows_.task(member, thread), history,
-                           std::log(masses[layout_.arrays.histories[history].region]))) {
-    return;
-  }
-  kernels_.integrate(args_[member], history, view_of(bounds_by_thread_[thread]));
 }
 
 // Calls work(lanes, rows) for each chunk of the group's rows.
@@ -195,21 +172,31 @@ std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& b
   moves_ = view_of(batch[0].moves);
   parallel_for(members * blocks_, threads_, 1,
                [&](Index item) { fill_fields(item / blocks_, item % blocks_); });
-  std::vector<Vector> masses;
+  std::vector<Integrals> out(members);
   for (Index member = 0; member < members; ++member) {
-    const Index size = layout_.frame.block_log_masses.size;
-    masses.push_back(
-        stratum_masses(layout_, {frames_.block_log_masses.data() + member * size, size}));
+    const HostView<double> log_masses = args_[member].frame.block_log_masses;
+    out[member].masses = stratum_masses(layout_, {&log_masses[0], log_masses.size()});
   }
   const Index histories = layout_.frame.log_sums.size;
   parallel_for(members * histories, threads_, kHistoriesAtOnce, [&](Index item) {
-    integrate_history(item / histories, item % histories, masses[item / histories]);
+    const Index member = item / histories;
+    const Index h = item % histories;
+    const bool is_done =
+        windows_.serves(h) &&
+        kernels_.windows.sum(args_[member], windows_.task(member, thread_number()), h,
+                             std::log(out[member].masses[layout_.arrays.histories[h].region]));
+    if (!is_done) kernels_.integrate(args_[member], h, view_of(bounds_by_thread_[thread_number()]));
   });
   if (layout_.has_moves()) run_stages();
-  std::vector<Integrals> out;
-  out.reserve(members);
   for (Index member = 0; member < members; ++member) {
-    out.push_back(collect_integrals(member, std::move(masses[member])));
+    const auto first = frames_.log_sums.begin() + member * histories;
+    out[member].log_sums.assign(first, first + histories);
+    out[member].seen.resize(layout_.arrays.totals.size());
+    for (Index block = 0; block < blocks_; ++block) {
+      const Range totals = layout_.arrays.regions[layout_.arrays.block_region[block]].totals;
+      const HostView<double> seen = seen_in(member, block);
+      for (Index t = 0; t < totals.size(); ++t) out[member].seen[totals.begin + t] += seen[t];
+    }
   }
   return out;
 }
@@ -221,12 +208,6 @@ void CpuIntegrator::take_sets(SomeSets& sets) {
   for (Index set = 0; set < size_of(all); ++set) {
     if (!is_zero(all[set])) sets.emplace_back(set, std::exchange(all[set], {}));
   }
-}
-
-void CpuIntegrator::differentiate_band(Index member, Index band) {
-  kernels_.windows.reverse_band(args_[member], windows_.task(member, thread_number()), band,
-                                view_of(sets_by_thread_[thread_number()]));
-  take_sets(band_gradients_[member * windows_.bands() + band]);
 }
 
 void CpuIntegrator::differentiate_block(Index member, Index block) {
@@ -258,8 +239,11 @@ std::vector<Gradient> CpuIntegrator::differentiate(const std::vector<Adjoints>& 
   std::vector<MoveValues> moves;
   if (layout_.has_moves()) moves = reverse_stages();
   const Index bands = windows_.bands();
-  parallel_for(members * bands, threads_, 1,
-               [&](Index item) { differentiate_band(item / bands, item % bands); });
+  parallel_for(members * bands, threads_, 1, [&](Index item) {
+    kernels_.windows.reverse_band(args_[item / bands], windows_.task(item / bands, thread_number()),
+                                  item % bands, view_of(sets_by_thread_[thread_number()]));
+    take_sets(band_gradients_[item]);
+  });
   parallel_for(members * blocks_, threads_, 1,
                [&](Index item) { differentiate_block(item / blocks_, item % blocks_); });
   std::vector<Gradient> out;
@@ -279,19 +263,18 @@ std::vector<Gradient> CpuIntegrator::differentiate(const std::vector<Adjoints>& 
   return out;
 }
 
-Vector CpuIntegrator::field(Index number) const {
-  Vector values;
-  for (Index cell = 0; cell < layout_.arrays.regions[0].tiles.end * kTileCells; ++cell) {
-    const Index origin = layout_.cell_origins[cell];
-    if (origin < 0) continue;
-    values.resize(std::max(size_of(values), origin + 1));
-    values[origin] =
-        frames_.fields[field_place(layout_.arrays.regions[0], cell) + number * kTileCells];
+CpuIntegrator::Tiles CpuIntegrator::field(Index number) const {
+  const Region& region = layout_.arrays.regions[0];
+  Tiles tiles;
+  for (Index tile = 0; tile < region.tiles.end; ++tile) {
+    const double* first =
+        &frames_.fields[field_place(region, tile * kTileCells) + number * kTileCells];
+    tiles.emplace_back(tile, Vector(first, first + kTileCells));
   }
-  return values;
+  return tiles;
 }
 
-std::vector<std::pair<Index, Vector>> CpuIntegrator::centre_posterior(Index history) const {
+CpuIntegrator::Tiles CpuIntegrator::centre_posterior(Index history) const {
   const HostArgs& args = args_[0];
   if (windows_.serves(history)) {  // a window marks no tiles
     Vector bounds(layout_.frame.block_log_masses.size);
@@ -299,7 +282,7 @@ std::vector<std::pair<Index, Vector>> CpuIntegrator::centre_posterior(Index hist
   }
   const CaptureHistory& record = layout_.arrays.histories[history];
   const Range tiles = layout_.arrays.regions[record.region].tiles;
-  std::vector<std::pair<Index, Vector>> found;
+  Tiles found;
   for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
     const unsigned mask = args.frame.masks[record.first_mask + tile / kBlockTiles];
     if ((mask >> (tile % kBlockTiles) & 1U) == 0) continue;

@@ -20,18 +20,15 @@ class CpuIntegrator final : public Integrator {
   std::vector<Integrals> integrate(const std::vector<Parameters>& batch) override;
   std::vector<Gradient> differentiate(const std::vector<Adjoints>& batch) override;
 
-  // For the first member of the last batch, the posterior of a history's activity centre: the tiles
-  // that count, each with its cells' probabilities.
-  std::vector<std::pair<Index, Vector>> centre_posterior(Index history) const;
-
-  // For that member, each cell's log weight, and a tile's parts of a total.
+  // The rest are of the first member of the last batch.
+  using Tiles =
+      std::vector<std::pair<Index, Vector>>;  // those that count, with their cells' values
+  Tiles centre_posterior(Index history) const;
+  Tiles field(Index number) const;  // of the first stratum
   HostView<double> log_weights() const { return args_[0].frame.log_weights; }
   void seen_by_cell(Index total, Index tile, HostView<double> seen) const {
     kernels_.seen_by_cell(args_[0], total, tile, seen);
   }
-
-  // For that member, one of the first stratum's fields, by cell as given.
-  Vector field(Index number) const;
 
  private:
   // The derivatives by those sets that a block or a band touched.
@@ -45,15 +42,12 @@ class CpuIntegrator final : public Integrator {
   void reserve(Index members);
   const GridTask* grid_for(Index member) const;
   HostView<double> seen_in(Index member, Index block);
-  Integrals collect_integrals(Index member, Vector masses);
   void fill_fields(Index member, Index block);
   template <typename Work>
   void for_chunks(const MoveGroup& group, const Work& work);
   void run_stages();
   std::vector<MoveValues> reverse_stages();
-  void integrate_history(Index member, Index history, const Vector& masses);
   void take_sets(SomeSets& sets);
-  void differentiate_band(Index member, Index band);
   void differentiate_block(Index member, Index block);
 
   const Layout& layout_;

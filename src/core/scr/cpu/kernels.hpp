@@ -9,8 +9,6 @@
 
 namespace gannet::scr {
 
-using HostArgs = KernelArgs<HostView>;
-
 struct WindowKernels {
   void (*fill_shared_factors)(const HostArgs& args, const WindowTask& task, Index block);
 

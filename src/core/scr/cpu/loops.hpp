@@ -2,18 +2,13 @@
 // The CPU's loops over tiles. Include between simd/begin.hpp and simd/end.hpp.
 
 #include "scr/cpu/grid_loops.hpp"
-#include "scr/cpu/program_loops.hpp"
+
 #include "scr/cpu/window_loops.hpp"
+#include "scr/formulas/program.hpp"
 
 namespace gannet::scr::GANNET_TARGET {
 
 constexpr Index kTilePacks = kTileCells / Wide::kLanes;
-
-// One number for each tile of a block.
-struct alignas(64) TileValues {
-  double values[kBlockTiles];  // NOLINT(modernize-avoid-c-arrays): as in Pack
-  GANNET_FORMULA HostView<double> view() { return {values, kBlockTiles}; }
-};
 
 // Removes the lowest bit of a non-empty mask, and returns its position.
 GANNET_FORMULA Index take_tile(unsigned& mask) {
@@ -33,9 +28,9 @@ GANNET_FORMULA unsigned tiles_in_reach(const HostArgs& args, const Source& sourc
   return ~beyond & ((1U << tiles.size()) - 1);
 }
 
-// Calls work.on(source, set, cell, place) for each source and pack of cells within its reach.
-template <typename Work>
-GANNET_FORMULA void for_near_pairs(const HostArgs& args, Index block, const Work& work) {
+// Adds each source's hazard to the fields within its reach, or in reverse its gradient to `sets`.
+template <typename Shape, bool kReverse>
+GANNET_FORMULA void add_near_pairs(const HostArgs& args, Index block, HostView<SetGradient> sets) {
   const Region region = args.layout.regions[args.layout.block_region[block]];
   const Range tiles = tiles_of(region, block);
   for (Index g = region.groups.begin; g < region.groups.end; ++g) {
@@ -48,29 +43,17 @@ GANNET_FORMULA void for_near_pairs(const HostArgs& args, Index block, const Work
         const Index cell = (tiles.begin + take_tile(mask)) * kTileCells;
         const Index place = field_place(region, cell);
         for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
-          work.on(args, source, set, cell + i, place + i);
+          if constexpr (kReverse) {
+            add_source_gradient<Shape, Wide>(args, source, set, cell + i, place + i,
+                                             sets[source.set]);
+          } else {
+            add_source<Shape, Wide>(args, source, set, cell + i, place + i);
+          }
         }
       }
     }
   }
 }
-
-template <typename Shape>
-struct AddSource {
-  GANNET_FORMULA void on(const HostArgs& args, const Source& source, const DetectionSet& set,
-                         Index cell, Index place) const {
-    add_source<Shape, Wide>(args, source, set, cell, place);
-  }
-};
-
-template <typename Shape>
-struct AddSourceGradient {
-  HostView<SetGradient> sets;
-  GANNET_FORMULA void on(const HostArgs& args, const Source& source, const DetectionSet& set,
-                         Index cell, Index place) const {
-    add_source_gradient<Shape, Wide>(args, source, set, cell, place, sets[source.set]);
-  }
-};
 
 struct SetSink {
   HostView<SetGradient> sets;
@@ -114,7 +97,7 @@ void fill_fields(const HostArgs& args, const GridTask* grid, Index block) {
   if (grid != nullptr) {
     add_grid_fields(args, *grid, block);
   } else {
-    for_near_pairs(args, block, AddSource<Shape>{});
+    add_near_pairs<Shape, false>(args, block, {});
   }
 }
 
@@ -180,7 +163,7 @@ void integrate_history(const HostArgs& args, Index h, HostView<double> block_bou
   for (Index block = region.blocks.begin; block < region.blocks.end; ++block) {
     args.frame.masks[history.first_mask + block] = 0;
   }
-  TileValues storage;
+  StackValues<kBlockTiles> storage;
   const HostView<double> tile_bounds = storage.view();
   fill_bounds<Shape, Level::kBlock>(args, history, region.blocks, block_bounds);
   const Range best_tiles = tiles_of(region, largest_of(block_bounds, region.blocks));
@@ -222,18 +205,6 @@ inline void start_block_adjoints(const HostArgs& args, Index block) {
   }
 }
 
-inline void differentiate_columns(const HostArgs& args, Index block, HostView<double> columns) {
-  const Range tiles = tiles_of(args.layout.regions[args.layout.block_region[block]], block);
-  for (Index column = 0; column < columns.size(); ++column) {
-    Wide sum = splat<Wide>(0);
-    for (Index cell = tiles.begin * kTileCells; cell < tiles.end * kTileCells;
-         cell += Wide::kLanes) {
-      sum = sum + column_derivative<Wide>(args, column, cell);
-    }
-    columns[column] = sum_lanes(sum);
-  }
-}
-
 template <typename Shape>
 void differentiate_histories(const HostArgs& args, Index block, HostView<SetGradient> sets) {
   const Region& region = args.layout.regions[args.layout.block_region[block]];
@@ -252,9 +223,46 @@ void differentiate_fields(const HostArgs& args, const GridTask* grid, Index bloc
   if (grid != nullptr) {
     add_grid_gradient(args, *grid, block, sets);
   } else {
-    for_near_pairs(args, block, AddSourceGradient<Shape>{sets});
+    add_near_pairs<Shape, true>(args, block, sets);
   }
-  differentiate_columns(args, block, columns);
+  const Range tiles = tiles_of(args.layout.regions[args.layout.block_region[block]], block);
+  for (Index column = 0; column < columns.size(); ++column) {
+    Wide sum = splat<Wide>(0);
+    for (Index cell = tiles.begin * kTileCells; cell < tiles.end * kTileCells;
+         cell += Wide::kLanes) {
+      sum = sum + column_derivative<Wide>(args, column, cell);
+    }
+    columns[column] = sum_lanes(sum);
+  }
+}
+
+template <bool kReverse>
+void run_program(const HostArgs& args, Range instructions, Index tile) {
+  const Index first = tile * kTileCells;
+  const Index place = field_place(args.layout.regions[0], first);
+  for (Index i = 0; i < instructions.size(); ++i) {
+    const Instruction instruction =
+        args.layout.instructions[kReverse ? instructions.end - 1 - i : instructions.begin + i];
+    for (Index k = 0; k < kTileCells; k += Wide::kLanes) {
+      if constexpr (kReverse) reverse<Wide>(args, instruction, first + k, place + k);
+      if constexpr (!kReverse) execute<Wide>(args, instruction, first + k, place + k);
+    }
+  }
+}
+
+inline void multiply_lanes(const MovePattern<HostArgs::ReadView>& pattern,
+                           HostView<const Index> starts, HostView<const double> values,
+                           const LaneProduct& product, HostView<double> slots) {
+  using V = SixteenLanes;
+  static_assert(V::kLanes == kMoveLanes);
+  const LaneProduct p = product;
+  const Index cells = pattern.places.size();
+  for (Index cell = 0; cell < cells; ++cell) {
+    const V sum =
+        neighbour_sum<V>(pattern, starts, values, slots, cell, p.factor * cells * V::kLanes);
+    store(slots, (p.target * cells + cell) * V::kLanes,
+          sum * p.scale + load<V>(slots, (p.addend * cells + cell) * V::kLanes) * p.addend_scale);
+  }
 }
 
 template <typename Shape>
@@ -291,13 +299,13 @@ struct MakeKernels {
             start_block_adjoints,
             differentiate_histories<Shape>,
             differentiate_fields<Shape>,
-            execute_tile,
-            reverse_tile,
+            run_program<false>,
+            run_program<true>,
             multiply_lanes,
             centre_posterior<Shape>,
             seen_by_cell,
             one_hazard<Shape>,
-            {fill_shared_factors, sum_window, reverse_band, reverse_shared_factors}};
+            {shared_factors<false>, sum_window, reverse_band, shared_factors<true>}};
   }
 };
 

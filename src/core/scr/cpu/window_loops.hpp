@@ -5,49 +5,42 @@
 
 namespace gannet::scr::GANNET_TARGET {
 
-// One number for each cell of a tile, on its way to or from a lattice.
-struct alignas(64) CellValues {
-  double values[kTileCells];  // NOLINT(modernize-avoid-c-arrays): as in Pack
-  GANNET_FORMULA HostView<double> view() { return {values, kTileCells}; }
+template <Index kSize>
+struct alignas(64) StackValues {
+  double values[kSize];  // NOLINT(modernize-avoid-c-arrays): as in Pack
+  GANNET_FORMULA HostView<double> view() { return {values, kSize}; }
 };
 
-inline void fill_shared_factors(const HostArgs& args, const WindowTask& task, Index block) {
+// Tabulates a block's shared factors, or in reverse passes their adjoints to its weights and
+// fields.
+template <bool kReverse>
+void shared_factors(const HostArgs& args, const WindowTask& task, Index block) {
   const Index region = args.layout.block_region[block];
   const Range tiles = tiles_of(args.layout.regions[region], block);
-  const Range shared_factors = task.arrays.lattices[region].shared_factors;
-  CellValues tile;
-  for (Index b = shared_factors.begin; b < shared_factors.end; ++b) {
-    const SharedFactor& shared = task.arrays.shared_factors[b];
+  const Range factors = task.arrays.lattices[region].shared_factors;
+  StackValues<kTileCells> tile;
+  for (Index f = factors.begin; f < factors.end; ++f) {
+    const SharedFactor& shared = task.arrays.shared_factors[f];
     for (Index first = tiles.begin * kTileCells; first < tiles.end * kTileCells;
          first += kTileCells) {
-      for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
-        store(tile.view(), i, exp(log_history<HalfNormal, Wide>(args, shared.history, first + i)));
-      }
-      for (Index i = 0; i < kTileCells; ++i) {
-        const Index place = task.arrays.places[first + i];
-        if (place >= 0) task.frame.values[shared.origin + place] = tile.values[i];
-      }
-    }
-  }
-}
-
-// Passes the shared factors' adjoints on to the block's weights and fields.
-inline void reverse_shared_factors(const HostArgs& args, const WindowTask& task, Index block) {
-  const Index region = args.layout.block_region[block];
-  const Range tiles = tiles_of(args.layout.regions[region], block);
-  const Range shared_factors = task.arrays.lattices[region].shared_factors;
-  CellValues tile;
-  for (Index b = shared_factors.begin; b < shared_factors.end; ++b) {
-    const SharedFactor& shared = task.arrays.shared_factors[b];
-    for (Index first = tiles.begin * kTileCells; first < tiles.end * kTileCells;
-         first += kTileCells) {
-      for (Index i = 0; i < kTileCells; ++i) {
-        const Index place = task.arrays.places[first + i];
-        tile.values[i] = place >= 0 ? task.frame.adjoints[shared.origin + place] : 0;
-      }
-      for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
-        add_shared_adjoints<HalfNormal>(args, shared.history, first + i,
-                                        load<Wide>(tile.view(), i));
+      if constexpr (kReverse) {
+        for (Index i = 0; i < kTileCells; ++i) {
+          const Index place = task.arrays.places[first + i];
+          tile.values[i] = place >= 0 ? task.frame.adjoints[shared.origin + place] : 0;
+        }
+        for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
+          add_shared_adjoints<HalfNormal>(args, shared.history, first + i,
+                                          load<Wide>(tile.view(), i));
+        }
+      } else {
+        for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
+          store(tile.view(), i,
+                exp(log_history<HalfNormal, Wide>(args, shared.history, first + i)));
+        }
+        for (Index i = 0; i < kTileCells; ++i) {
+          const Index place = task.arrays.places[first + i];
+          if (place >= 0) task.frame.values[shared.origin + place] = tile.values[i];
+        }
       }
     }
   }
@@ -90,8 +83,8 @@ class WindowWalk {
     const double least = central_sum();
     const double depth = log_mass + log_gain - region.log_allowance -
                          std::log(least * static_cast<double>(region.tiles.size()));
-    if (correction < 100 && least > 1e-100 && depth < kDeepestFactor - 10)
-      open(depth > 1 ? depth : 1);
+    const bool is_safe = correction < 100 && least > 1e-100 && depth < kDeepestFactor - 10;
+    if (is_safe) open(depth > 1 ? depth : 1);
     return log_factor;
   }
 

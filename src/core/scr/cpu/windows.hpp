@@ -81,10 +81,7 @@ struct WindowScratch {
 
 // What a kernel needs to work on windows.
 struct WindowTask {
-  template <typename T>
-  using ReadView = HostView<const T>;
-
-  WindowArrays<ReadView> arrays;
+  WindowArrays<HostArgs::ReadView> arrays;
   WindowFrame<HostView> frame;
   WindowScratch<HostView> scratch;
 };

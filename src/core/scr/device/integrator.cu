@@ -14,8 +14,7 @@ namespace device {
 template <typename Item, typename T>
 std::vector<T> joined(const std::vector<Item>& batch, std::vector<T> Item::*member) {
   std::vector<T> all;
-  for (const Item& item : batch)
-    all.insert(all.end(), (item.*member).begin(), (item.*member).end());
+  for (const Item& x : batch) all.insert(all.end(), (x.*member).begin(), (x.*member).end());
   return all;
 }
 
@@ -142,7 +141,7 @@ class DeviceIntegrator final : public Integrator {
 
   void run_stages(Index members) {
     for (const Stage& stage : layout_.stages) {
-      launch(members * sizes_.log_weights.size, ExecuteCell{args(), stage.instructions});
+      launch(members * sizes_.log_weights.size, RunProgram<false>{args(), stage.instructions});
       for (const MoveGroup& group : stage.moves) {
         for_rows(group, [&](Lanes& lanes, Range rows) {
           move_fields(lanes, moves_[group.move], group, rows);
@@ -159,15 +158,15 @@ class DeviceIntegrator final : public Integrator {
                           move_adjoints(lanes, moves_[group.move], group, rows));
         });
       }
-      launch(members * sizes_.log_weights.size, ReverseCell{args(), stage->instructions});
+      launch(members * sizes_.log_weights.size, RunProgram<true>{args(), stage->instructions});
     }
   }
 
   void launch_forward(Index members) {
     const DeviceArgs batch = args();
     launch(members * sizes_.log_weights.size, FillFields<Shape>{batch});
-    launch(members * sizes_.tile_log_masses.size, WeighTile{batch});
-    launch(members * sizes_.block_log_masses.size, WeighBlock{batch});
+    launch(members * sizes_.tile_log_masses.size, SumMasses<Level::kTile>{batch});
+    launch(members * sizes_.block_log_masses.size, SumMasses<Level::kBlock>{batch});
     if (!lanes_) run_stages(members);
     const Index sums = members * sizes_.log_sums.size;
     launch(sums, FindBestTile<Shape>{batch, best_tiles_.view()});

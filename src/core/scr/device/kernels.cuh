@@ -6,6 +6,7 @@
 #include "scr/records.hpp"
 
 #include "scr/formulas/history.hpp"
+#include "scr/formulas/program.hpp"
 
 namespace gannet::scr::device {
 
@@ -88,30 +89,22 @@ struct FillFields {
   }
 };
 
-struct WeighTile {
+// Sums the cells' weights by tile, or the tiles' by block. Spare blocks get a mass of 0.
+template <Level kLevel>
+struct SumMasses {
   DeviceArgs batch;
   GANNET_DEVICE void operator()(Index number) const {
-    const Item item = split(number, batch.frame.tile_log_masses.size());
-    const FrameArrays<DeviceView> frame = batch.frame.shifted(item.member);
+    constexpr bool kIsTile = kLevel == Level::kTile;
+    constexpr Index kParts = kIsTile ? kTileCells : kBlockTiles;
+    const auto parts = kIsTile ? batch.frame.log_weights : batch.frame.tile_log_masses;
+    const auto sums = kIsTile ? batch.frame.tile_log_masses : batch.frame.block_log_masses;
+    const Item item = split(number, sums.size());
     double mass = 0;
-    for (Index i = 0; i < kTileCells; ++i) {
-      mass += exp(frame.log_weights[item.subject * kTileCells + i]);
+    for (Index i = item.subject * kParts; i < (item.subject + 1) * kParts && i < parts.size();
+         ++i) {
+      mass += exp(parts.shifted(item.member)[i]);
     }
-    frame.tile_log_masses[item.subject] = log(mass);
-  }
-};
-
-struct WeighBlock {
-  DeviceArgs batch;
-  GANNET_DEVICE void operator()(Index number) const {
-    const Item item = split(number, batch.frame.block_log_masses.size());
-    const FrameArrays<DeviceView> frame = batch.frame.shifted(item.member);
-    const Index tiles = item.subject < batch.layout.block_region.size() ? kBlockTiles : 0;
-    double mass = 0;
-    for (Index i = 0; i < tiles; ++i) {
-      mass += exp(frame.tile_log_masses[item.subject * kBlockTiles + i]);
-    }
-    frame.block_log_masses[item.subject] = log(mass);
+    sums.shifted(item.member)[item.subject] = log(mass);
   }
 };
 
@@ -230,6 +223,39 @@ struct TakeLogarithms {
   DeviceView<const LogSum> sums;
   DeviceView<double> logarithms;
   GANNET_DEVICE void operator()(Index i) const { logarithms[i] = sums[i].logarithm(); }
+};
+
+template <bool kReverse>
+struct RunProgram {
+  DeviceArgs batch;
+  Range instructions;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, batch.layout.cell_x.size());
+    const DeviceArgs args = batch.shifted(item.member);
+    const Index place = field_place(args.layout.regions[0], item.subject);
+    for (Index i = 0; i < instructions.size(); ++i) {
+      if constexpr (kReverse) {
+        reverse<double>(args, args.layout.instructions[instructions.end - 1 - i], item.subject,
+                        place);
+      } else {
+        execute<double>(args, args.layout.instructions[instructions.begin + i], item.subject,
+                        place);
+      }
+    }
+  }
+};
+
+// With movement a batch has one member. An item's `member` is then the history.
+template <typename Shape>
+struct TabulateHistory {
+  static constexpr int kRegisterLimit = kManyRegisters;
+  DeviceArgs args;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, args.layout.cell_x.size());
+    const Index cell = item.subject;
+    tabulate_history<Shape, double>(args, item.member, cell);
+    if (cell % kBlockCells == 0) mark_all_tiles(args, item.member, cell / kBlockCells);
+  }
 };
 
 struct StartAdjoints {

@@ -1,4 +1,6 @@
 #pragma once
+// Movement on the GPU. A slot is laid out by chunk of kMoveLanes fields, then by cell, then by
+// lane, and an item is one of its elements.
 
 #include <algorithm>
 #include <array>
@@ -7,11 +9,61 @@
 #include <vector>
 
 #include "compute/device/reduce.cuh"
-#include "scr/device/program_kernels.cuh"
+#include "scr/device/kernels.cuh"
 #include "scr/layout.hpp"
 #include "scr/moves.hpp"
 
 namespace gannet::scr::device {
+
+using DevicePattern = MovePattern<DeviceArgs::ReadView>;
+
+// Copies between fields and a slot.
+struct ExchangeLanes {
+  DeviceView<double> stored, slot;
+  DeviceView<const Index> places, fields;
+  bool gathers, adds;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, places.size(), kMoveLanes);
+    const Index row = item.member * kMoveLanes + item.lane;
+    if (row >= fields.size()) {
+      if (gathers) slot[number] = 0;
+      return;
+    }
+    double& value = stored[places[item.subject] + fields[row] * kTileCells];
+    if (gathers) {
+      slot[number] = value;
+    } else {
+      value = (adds ? value : 0) + slot[number];
+    }
+  }
+};
+
+struct MultiplyLanes {
+  DevicePattern pattern;
+  DeviceView<const Index> starts;
+  DeviceView<const double> values;
+  DeviceView<double> first_slot;
+  LaneProduct product;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, pattern.places.size(), kMoveLanes);
+    const auto sum =
+        neighbour_sum<double>(pattern, starts, values, first_slot.shifted(product.factor),
+                              item.subject, number - item.subject * kMoveLanes);
+    first_slot.shifted(product.target)[number] =
+        sum * product.scale + first_slot.shifted(product.addend)[number] * product.addend_scale;
+  }
+};
+
+// Each item is one of the `sums` that share the first `size` products.
+struct DotLanes {
+  DeviceView<double> first, second, sums;
+  Index size;
+  GANNET_DEVICE void operator()(Index number) const {
+    double sum = 0;
+    for (Index i = number; i < size; i += sums.size()) sum += first[i] * second[i];
+    sums[number] = sum;
+  }
+};
 
 // As many fields at once as the largest group has, or as the memory for a batch allows.
 class DeviceLanes final : public Lanes {

@@ -54,27 +54,25 @@ Vector Demography::alive() const {
   return alive;
 }
 
-DemographyGradient Demography::reverse(Vector by_log_survival, const Vector& by_entry) const {
-  const Index intervals = size_of(design_.intervals);
-  DemographyGradient out{Vector(intervals), Vector(intervals)};
+void Demography::reverse(const Vector& by_entry, HostView<double> by_survival,
+                         HostView<double> by_recruitment) const {
   const double mean = dot(by_entry, entries_);
   double later = 0;  // the derivative by the logarithm of a factor on all later entries
-  for (Index j = intervals - 1; j >= 0; --j) {
+  for (Index j = size_of(design_.intervals) - 1; j >= 0; --j) {
     const double by_share = by_entry[j + 1] - mean;
     double by_log_phi = 0;
     if (by_predictors_.empty()) {
-      out.recruitment[j] = by_share * entries_[j + 1];
+      by_recruitment[j] = by_share * entries_[j + 1];
     } else {
       const double by_log_lambda = (later + by_share * sizes_[j + 1]) * design_.intervals[j];
-      by_log_survival[j] -= by_share * sizes_[j] * std::exp(log_survivals_[j]);
+      by_survival[j] -= by_share * sizes_[j] * std::exp(log_survivals_[j]);
       later += by_share * entries_[j + 1];
-      out.recruitment[j] = by_log_lambda * by_predictors_[j];
+      by_recruitment[j] = by_log_lambda * by_predictors_[j];
       by_log_phi = by_log_lambda * (1 - by_predictors_[j]);
     }
-    by_log_phi += by_log_survival[j] * design_.intervals[j];
-    out.survival[j] = by_log_phi * logistic(-survival_[j]);
+    by_log_phi += by_survival[j] * design_.intervals[j];
+    by_survival[j] = by_log_phi * logistic(-survival_[j]);
   }
-  return out;
 }
 
 }  // namespace gannet::scr

@@ -4,10 +4,6 @@
 
 namespace gannet::scr {
 
-struct DemographyGradient {
-  Vector survival, recruitment;
-};
-
 // One variant's survival and entry, from their linear predictors by interval. It serves both the
 // likelihood and the estimates that R reports.
 class Demography {
@@ -21,8 +17,10 @@ class Demography {
   const Vector& entries() const { return entries_; }
   Vector alive() const;
 
-  // From derivatives by each log survival and each entry, to those by the predictors.
-  DemographyGradient reverse(Vector by_log_survival, const Vector& by_entry) const;
+  // Takes the derivatives by each entry, and in `by_survival` those by each log survival. Sets
+  // those by the predictors.
+  void reverse(const Vector& by_entry, HostView<double> by_survival,
+               HostView<double> by_recruitment) const;
 
  private:
   double next_entry(Index interval, double log_phi, double predictor);

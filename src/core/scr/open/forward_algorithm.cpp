@@ -42,7 +42,7 @@ class ForwardAlgorithm {
         moves_(design_.movement.kind != MovementKind::kStatic),
         parts_(by_owner(stratum_.sum_parts, stratum_.sum_count)),
         writer_(stratum_.field_count, places_.count()),
-        weight_(writer_.of_weight(Operation::kWeight)) {}
+        weight_(writer_.apply(Operation::kWeight)) {}
 
   OpenLayout build(const MovePattern<Owned>& pattern) {
     list_histories();
@@ -112,10 +112,6 @@ class ForwardAlgorithm {
                         field);
   }
 
-  void end_interval() {
-    if (moves_) writer_.end_stage();
-  }
-
   void write_chi() {
     chi_.assign(variants_ * primaries_, kNone);
     for (Index j = primaries_ - 2; j >= 0; --j) {
@@ -125,7 +121,7 @@ class ForwardAlgorithm {
         ahead.push_back(
             moved(v, j, kBackward, writer_.product(missed(v, j + 1), chi_[at(v, j + 1)])));
       }
-      end_interval();
+      if (moves_) writer_.end_stage();
       for (Index v = 0; v < variants_; ++v) {
         chi_[at(v, j)] = writer_.product(ahead[v], writer_.constant(places_.survival(v, j)),
                                          writer_.constant(places_.death(v, j)));
@@ -152,7 +148,7 @@ class ForwardAlgorithm {
         carried[v] = moved(v, j, kForward, writer_.product(unseen, missed(v, j)));
       }
       for (Index t = 0; t < size_of(histories_) && moves_; ++t) extend_chain(histories_[t], j);
-      end_interval();
+      if (moves_) writer_.end_stage();
     }
     for (Index v = 0; v < variants_ && recruits(); ++v) {
       out_.conditions[v / model_.classes].push_back({v, {}, writer_.total(seen[v]), {}});
@@ -166,7 +162,10 @@ class ForwardAlgorithm {
     if (j == component.primaries.begin) field = out_.unseen_fields[at(component.variant, j)];
     const auto record = history.records.find(j);
     if (record == history.records.end()) {
-      field = writer_.product(field, missed_without_extra(component.variant, j));
+      // The Component itself counts the extra hazards of its primaries.
+      const Index extra = writer_.constant(ConstantPlaces::extra_hazard(j));
+      const Index hazard = writer_.scale(extra, -1, hazards_[at(component.variant, j)]);
+      field = writer_.product(field, writer_.apply(Operation::kMissed, hazard));
     } else {
       component.histories.push_back(out_.layout.merged[0][record->second]);
       field = writer_.product(field, writer_.history(component.histories.back()));
@@ -177,13 +176,6 @@ class ForwardAlgorithm {
     }
     if (history.ends_unseen) field = writer_.product(field, chi_[at(component.variant, j)]);
     component.total = writer_.total(field);
-  }
-
-  // A component counts the extra hazards of its own primaries apart.
-  Index missed_without_extra(Index variant, Index j) {
-    const Index extra_hazard = writer_.constant(ConstantPlaces::extra_hazard(j));
-    return writer_.apply(Operation::kMissed,
-                         writer_.scale(extra_hazard, -1, hazards_[at(variant, j)]));
   }
 
   std::vector<PartRow> exposure_of(const ClassHistory& history) {
@@ -200,8 +192,7 @@ class ForwardAlgorithm {
       // B includes the cell's weight, and so does every history, so one is taken out.
       const Index unseen = out_.unseen_fields[at(component.variant, component.primaries.begin)];
       const Index minus_log = writer_.apply(Operation::kNegativeLog, unseen);
-      parts.push_back(
-          {0, writer_.scale(minus_log, 1, writer_.of_weight(Operation::kLogWeight)), 1});
+      parts.push_back({0, writer_.scale(minus_log, 1, writer_.apply(Operation::kLogWeight)), 1});
     }
     const Index chi = chi_[at(component.variant, component.primaries.end - 1)];
     if (history.ends_unseen && chi != kNone) {
@@ -233,23 +224,20 @@ class ForwardAlgorithm {
     }
   }
 
-  // An error in the fields changes a component's logarithm at most twice: as exposure and as
-  // capture.
+  // An error in a field enters a component's logarithm at most twice: as exposure and as capture.
   void bound_sensitivity() {
-    Vector sensitivities(variants_);
+    Vector weights(variants_);
     for (Index i = 0; i < variants_ * primaries_; ++i) {
-      for (const PartRow& part : parts_[stratum_.totals[i]])
-        sensitivities[i / primaries_] += part.weight;
+      for (const PartRow& part : parts_[stratum_.totals[i]]) weights[i / primaries_] += part.weight;
     }
     Layout& layout = out_.layout;
-    const double sensitivity = largest_magnitude(sensitivities);
+    const double most = largest_magnitude(weights);
     const double components = static_cast<double>(out_.animals.size()) * (recruits() ? 1 : 2);
-    layout.other_sensitivity = components * 2 * sensitivity;
+    layout.other_sensitivity = components * 2 * most;
     layout.history_sensitivities.assign(layout.history_sensitivities.size(), 0);
     layout.total_sensitivities.assign(layout.arrays.totals.size(), 0);
     for (Index cohort = 0; cohort < size_of(out_.conditions) && recruits(); ++cohort) {
-      for (const Component& component : out_.conditions[cohort])
-        layout.total_sensitivities[component.total] = sensitivity;
+      for (const Component& c : out_.conditions[cohort]) layout.total_sensitivities[c.total] = most;
     }
   }
 

@@ -11,63 +11,52 @@
 
 namespace gannet::scr {
 
-// A dispersal kernel. `ratio` is a squared distance and `area` that of a cell, both in units of the
-// scale. The home cell has the mass inside a circle of its area, whose squared radius is `ratio`.
-struct Kernel {
-  struct Mass {
-    double value;
-    MoveValues derivatives;  // by the log scale and the log shape
-  };
+// A kernel's mass in one cell, and its derivatives by the log scale and the log shape.
+struct Mass {
+  double value;
+  MoveValues derivatives;
+};
 
+// `ratio` is the squared distance, and `area` that of a cell, in units of the scale. At a ratio of
+// 0 the mass is that inside a circle of the cell's area.
+struct Kernel {
   Index parameters;
-  Mass (*away)(double ratio, double area, double shape);
-  Mass (*home)(double ratio, double shape);
+  Mass (*mass)(double ratio, double area, double shape);
 };
 
 namespace {
 
-using Mass = Kernel::Mass;
+Mass normal_mass(double ratio, double area, double /*shape*/) {
+  const double home = area / kPi;
+  if (ratio == 0) return {-std::expm1(-home / 2), {-home * std::exp(-home / 2), 0}};
+  const double value = area / (2 * kPi) * std::exp(-ratio / 2);
+  return {value, {value * (ratio - 2), 0}};
+}
 
-// A diffusion's series has about this many terms at most.
-constexpr double kMostSteps = 5000;
+Mass exponential_mass(double ratio, double area, double /*shape*/) {
+  const double home = area / kPi;
+  const double r = std::sqrt(ratio == 0 ? home : ratio);
+  if (ratio == 0) return {-std::expm1(std::log1p(r) - r), {-home * std::exp(-r), 0}};
+  const double value = area / (2 * kPi) * std::exp(-r);
+  return {value, {value * (r - 2), 0}};
+}
 
-constexpr Kernel kNormal{1,
-                         [](double ratio, double area, double /*shape*/) {
-                           const double value = area / (2 * kPi) * std::exp(-ratio / 2);
-                           return Mass{value, {value * (ratio - 2), 0}};
-                         },
-                         [](double ratio, double /*shape*/) {
-                           return Mass{-std::expm1(-ratio / 2), {-ratio * std::exp(-ratio / 2), 0}};
-                         }};
+Mass student_mass(double ratio, double area, double shape) {
+  if (ratio == 0) {
+    const double home = area / kPi;
+    const double depth = shape * std::log1p(home);
+    const double beyond = std::exp(-depth);
+    return {-std::expm1(-depth), {-beyond * 2 * shape * home / (1 + home), beyond * depth}};
+  }
+  const double value = area * shape / kPi * std::exp(-(shape + 1) * std::log1p(ratio));
+  return {value,
+          {value * (2 * (shape + 1) * ratio / (1 + ratio) - 2),
+           value * (1 - shape * std::log1p(ratio))}};
+}
 
-constexpr Kernel kExponential{
-    1,
-    [](double ratio, double area, double /*shape*/) {
-      const double value = area / (2 * kPi) * std::exp(-std::sqrt(ratio));
-      return Mass{value, {value * (std::sqrt(ratio) - 2), 0}};
-    },
-    [](double ratio, double /*shape*/) {
-      const double radius = std::sqrt(ratio);
-      return Mass{-std::expm1(std::log1p(radius) - radius), {-ratio * std::exp(-radius), 0}};
-    }};
-
-constexpr Kernel kStudent{
-    2,
-    [](double ratio, double area, double shape) {
-      const double value = area * shape / kPi * std::exp(-(shape + 1) * std::log1p(ratio));
-      return Mass{value,
-                  {value * (2 * (shape + 1) * ratio / (1 + ratio) - 2),
-                   value * (1 - shape * std::log1p(ratio))}};
-    },
-    [](double ratio, double shape) {
-      const double depth = shape * std::log1p(ratio);
-      const double beyond = std::exp(-depth);
-      return Mass{-std::expm1(-depth), {-beyond * 2 * shape * ratio / (1 + ratio), beyond * depth}};
-    }};
-
-// In the order of MovementKind.
-constexpr std::array<const Kernel*, 5> kKernels{nullptr, &kNormal, &kExponential, &kStudent,
-                                                nullptr};
+// In the order of MovementKind. Fixed centres and a diffusion have none.
+constexpr std::array<Kernel, 5> kKernels{
+    {{}, {1, normal_mass}, {1, exponential_mass}, {2, student_mass}, {}}};
 
 // Ends where the rest of the distribution is under about `least`.
 Vector poisson_weights(double mean, double least) {
@@ -94,7 +83,7 @@ Movement::Movement(const Model& model, const Backend& backend)
 
 void Movement::find_neighbours(const Stratum& stratum, const Backend& backend) {
   const double squared_radius =
-      kernel_ == nullptr ? 1.1 * cell_area_ : design_.radius * design_.radius;
+      kernel_.mass == nullptr ? 1.1 * cell_area_ : design_.radius * design_.radius;
   const Index bytes_of_entry = Index{sizeof(double)} * (4 + 12 * size_of(design_.durations));
   const Vector& x = stratum.cell_x;
   const Vector& y = stratum.cell_y;
@@ -130,16 +119,18 @@ void Movement::find_neighbours(const Stratum& stratum, const Backend& backend) {
 Move Movement::dispersal(const MoveValues& predictors, bool with_gradient) const {
   const double unit = std::exp(-2 * predictors[0]);
   const double shape = std::exp(predictors[1]);
-  const Mass home = kernel_->home(cell_area_ * unit / kPi, shape);
+
   std::vector<Mass> masses;
+  masses.reserve(squared_distances_.size());
   for (const double squared : squared_distances_) {
-    masses.push_back(squared == 0 ? home : kernel_->away(squared * unit, cell_area_ * unit, shape));
+    masses.push_back(kernel_.mass(squared * unit, cell_area_ * unit, shape));
   }
+  const double least = least_probability_ * kernel_.mass(0, cell_area_ * unit, shape).value;
   Move move{{0}, {0, 1}, {}, {}, 0};
   std::vector<Mass> totals(cells());
   for (Index cell = 0; cell < cells(); ++cell) {
     Index e = row(cell).begin;
-    for (; e < row(cell).end && masses[kinds_[e]].value >= least_probability_ * home.value; ++e) {
+    for (; e < row(cell).end && masses[kinds_[e]].value >= least; ++e) {
       totals[cell].value += masses[kinds_[e]].value;
       add_move_values(totals[cell].derivatives, masses[kinds_[e]].derivatives);
     }
@@ -153,7 +144,7 @@ Move Movement::dispersal(const MoveValues& predictors, bool with_gradient) const
       for (const Direction direction : {kForward, kBackward}) {
         const Mass& total = totals[direction == kForward ? pattern_.columns[e] : cell];
         const double probability = move.steps[direction].emplace_back(mass.value / total.value);
-        for (Index p = 0; p < kernel_->parameters && with_gradient; ++p) {
+        for (Index p = 0; p < kernel_.parameters && with_gradient; ++p) {
           move.derivatives[p][direction].push_back(
               (mass.derivatives[p] - probability * total.derivatives[p]) / total.value);
         }
@@ -184,7 +175,7 @@ std::optional<Move> Movement::diffusion(double duration, const MoveValues& predi
     fastest = std::max(fastest, -rates[kBackward][home]);
   }
   const double mean = fastest * duration * std::exp(2 * predictors[0]) / (2 * cell_area_);
-  if (!(mean < kMostSteps)) return std::nullopt;
+  if (!(mean < 5000)) return std::nullopt;  // the series would have more terms than this
   Move move{{pattern_.starts.begin(), pattern_.starts.end()},
             poisson_weights(mean, least_probability_),
             {},
@@ -204,31 +195,26 @@ std::optional<Move> Movement::make(Index move, const MoveValues& predictors,
                                    bool with_gradient) const {
   // Beyond this a kernel's mass at home is lost to rounding.
   if (std::abs(predictors[0] - std::log(cell_area_) / 2) > 12) return std::nullopt;
-  if (kernel_ == nullptr) return diffusion(design_.durations[move], predictors);
+  if (kernel_.mass == nullptr) return diffusion(design_.durations[move], predictors);
   if (std::abs(predictors[1]) > 30) return std::nullopt;
   return dispersal(predictors, with_gradient);
 }
 
 void Movement::forward(MeshBatch& batch) {
-  for (Index member = 0; member < batch.size(); ++member) {
-    for (Index i = 0; i < size_of(design_.durations); ++i) {
-      const double* own = &batch.predictors[member][run_.begin + i * kMoveParameters];
-      std::optional<Move> move = make(i, {own[0], own[1]}, batch.need == infer::Need::kGradient);
-      if (!move) {
-        batch.possible[member] = false;
-        move = Move{std::vector<Index>(pattern_.starts.size()), {1, 0}, {}, {}, 0};  // stays put
-      }
-      batch.parameters[member].moves.push_back(std::move(*move));
+  for (Index i = 0; i < size_of(design_.durations); ++i) {
+    const double* own = &batch.predictors[0][run_.begin + i * kMoveParameters];
+    std::optional<Move> move = make(i, {own[0], own[1]}, batch.need == infer::Need::kGradient);
+    if (!move) {
+      batch.possible[0] = false;
+      move = Move{std::vector<Index>(pattern_.starts.size()), {1, 0}, {}, {}, 0};  // stays put
     }
+    batch.parameters[0].moves.push_back(std::move(*move));
   }
 }
 
 void Movement::reverse(MeshBatch& batch) {
-  for (Index member = 0; member < batch.size(); ++member) {
-    auto place = batch.predictor_gradients[member].begin() + run_.begin;
-    for (const MoveValues& move : batch.gradients[member].moves)
-      place = std::copy(move.begin(), move.end(), place);
-  }
+  auto out = batch.predictor_gradients[0].begin() + run_.begin;
+  for (const MoveValues& by : batch.gradients[0].moves) out = std::copy(by.begin(), by.end(), out);
 }
 
 }  // namespace gannet::scr

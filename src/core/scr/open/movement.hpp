@@ -14,6 +14,7 @@ class Movement final : public Submodel {
   // Throws std::length_error if the matrices would not fit in the backend's memory.
   Movement(const Model& model, const Backend& backend);
 
+  Index capacity() const override { return 1; }
   void forward(MeshBatch& batch) override;
   void reverse(MeshBatch& batch) override;
 
@@ -32,7 +33,7 @@ class Movement final : public Submodel {
   Index cells() const { return size_of(pattern_.starts) - 1; }
 
   const MovementDesign& design_;
-  const Kernel* kernel_;  // null for a diffusion
+  const Kernel& kernel_;
   Range run_;
   double cell_area_;          // in square metres
   double least_probability_;  // of a move that is worth keeping

@@ -40,8 +40,7 @@ class VitalRates final : public Submodel {
       constants.resize(places_.count());
       const std::vector<Demography> all = demographies(term_, batch.predictors[member]);
       for (Index v = 0; v < size_of(all); ++v) {
-        for (Index j = 0; j <= intervals_; ++j)
-          constants[places_.entry(v, j)] = all[v].entries()[j];
+        std::copy_n(all[v].entries().begin(), intervals_ + 1, &constants[places_.entry(v, 0)]);
         for (Index j = 0; j < intervals_; ++j) {
           constants[places_.survival(v, j)] = std::exp(all[v].log_survival(j));
           constants[places_.death(v, j)] = -std::expm1(all[v].log_survival(j));
@@ -62,19 +61,15 @@ class VitalRates final : public Submodel {
       }
       const std::vector<Demography> all = demographies(term_, batch.predictors[member]);
       for (Index v = 0; v < size_of(all); ++v) {
-        // So far survival's places hold derivatives by its logarithm, from the Mixtures.
-        const Index survival = runs_.survival.begin + v * intervals_;
-        Vector by_log_survival = slice(out, survival, intervals_);
+        // The Mixtures have left derivatives by log survival here.
+        const HostView<double> by_survival(&out[runs_.survival.begin + v * intervals_], intervals_);
         for (Index j = 0; j < intervals_; ++j) {
-          by_log_survival[j] +=
+          by_survival[j] +=
               std::exp(all[v].log_survival(j)) *
               (by_constant[places_.survival(v, j)] - by_constant[places_.death(v, j)]);
         }
-        const DemographyGradient own = all[v].reverse(
-            std::move(by_log_survival), slice(by_constant, places_.entry(v, 0), intervals_ + 1));
-        std::copy(own.survival.begin(), own.survival.end(), out.begin() + survival);
-        std::copy(own.recruitment.begin(), own.recruitment.end(),
-                  out.begin() + runs_.recruitment.begin + v * intervals_);
+        all[v].reverse(slice(by_constant, places_.entry(v, 0), intervals_ + 1), by_survival,
+                       {&out[runs_.recruitment.begin + v * intervals_], intervals_});
       }
     }
   }
@@ -98,29 +93,28 @@ class Mixtures {
         out_(out),
         log_shares_(log_softmax(slice(predictors, runs_.mixture.begin, runs_.mixture.size()))) {}
 
-  double log_of(const Component& component) const {
-    double value = log_shares_[component.variant % size_of(log_shares_)];
-    if (component.total >= 0) value += std::log(integrals_.seen[component.total]);
-    for (const Index history : component.histories) value += integrals_.log_sums[history];
-    for (Index j = component.primaries.begin; j < component.primaries.end; ++j) {
+  double log_of(const Component& part) const {
+    double value = log_shares_[part.variant % size_of(log_shares_)];
+    if (part.total >= 0) value += std::log(integrals_.seen[part.total]);
+    for (const Index history : part.histories) value += integrals_.log_sums[history];
+    for (Index j = part.primaries.begin; j < part.primaries.end; ++j) {
       value -= predictors_[runs_.extra_hazards.begin + j];
-      if (j > component.primaries.begin)
-        value += demographies_[component.variant].log_survival(j - 1);
+      if (j > part.primaries.begin) value += demographies_[part.variant].log_survival(j - 1);
     }
     return value;
   }
 
   double log_of(const Mixture& mixture) const {
     double value = -kInfinity;
-    for (const Component& component : mixture) value = log_add(value, log_of(component));
+    for (const Component& part : mixture) value = log_add(value, log_of(part));
     return value;
   }
 
   // `adjoint` is the derivative of the value by log_of(mixture), which is `log_value`.
   void reverse(const Mixture& mixture, double log_value, double adjoint) {
-    for (const Component& component : mixture) {
-      const double share = mixture.size() == 1 ? 1 : std::exp(log_of(component) - log_value);
-      if (share > 0) reverse(component, adjoint * share);
+    for (const Component& part : mixture) {
+      const double share = mixture.size() == 1 ? 1 : std::exp(log_of(part) - log_value);
+      if (share > 0) reverse(part, adjoint * share);
     }
     for (Index c = 0; c < size_of(log_shares_); ++c) {
       out_.gradient[runs_.mixture.begin + c] -= adjoint * std::exp(log_shares_[c]);
@@ -128,20 +122,19 @@ class Mixtures {
   }
 
  private:
-  void reverse(const Component& component, double adjoint) {
-    out_.gradient[runs_.mixture.begin + component.variant % size_of(log_shares_)] += adjoint;
-    if (component.total >= 0)
-      out_.adjoints.seen[component.total] += adjoint / integrals_.seen[component.total];
-    for (const Index history : component.histories) {
+  void reverse(const Component& part, double adjoint) {
+    out_.gradient[runs_.mixture.begin + part.variant % size_of(log_shares_)] += adjoint;
+    if (part.total >= 0) out_.adjoints.seen[part.total] += adjoint / integrals_.seen[part.total];
+    for (const Index history : part.histories) {
       // With movement a history's adjoint comes from its field, and 1 only marks it as in use.
       double& history_adjoint = out_.adjoints.log_sums[history];
-      history_adjoint = component.total >= 0 ? 1 : history_adjoint + adjoint;
+      history_adjoint = part.total >= 0 ? 1 : history_adjoint + adjoint;
     }
     const Index first_interval =
-        runs_.survival.begin + component.variant * (runs_.extra_hazards.size() - 1);
-    for (Index j = component.primaries.begin; j < component.primaries.end; ++j) {
+        runs_.survival.begin + part.variant * (runs_.extra_hazards.size() - 1);
+    for (Index j = part.primaries.begin; j < part.primaries.end; ++j) {
       out_.gradient[runs_.extra_hazards.begin + j] -= adjoint;
-      if (j > component.primaries.begin) out_.gradient[first_interval + j - 1] += adjoint;
+      if (j > part.primaries.begin) out_.gradient[first_interval + j - 1] += adjoint;
     }
   }
 
@@ -162,21 +155,22 @@ void OpenTerm::combine(const Vector& predictors, const Integrals& integrals, Mes
   const Population& population = model().populations[0];
 
   Vector log_conditions;
-  for (const Mixture& condition : plan_.conditions)
-    log_conditions.push_back(mixtures.log_of(condition));
+  log_conditions.reserve(plan_.conditions.size());
+  for (const Mixture& given : plan_.conditions) log_conditions.push_back(mixtures.log_of(given));
   Vector adjoints(log_conditions.size());
   Vector sizes(log_conditions.size());
   for (Index i = 0; i < size_of(plan_.animals); ++i) {
     const Index condition = recruits ? population.animals[i].cohort : i;
     const double value = mixtures.log_of(plan_.animals[i]);
     mixtures.reverse(plan_.animals[i], value, 1);
-    for (const Component& component : plan_.animals[i]) {
-      out.summary.class_shares.push_back(std::exp(mixtures.log_of(component) - value));
+    for (const Component& part : plan_.animals[i]) {
+      const double share = std::exp(mixtures.log_of(part) - value);
+      out.summary.class_shares.push_back({i, share, part.histories[0], part.last_field});
     }
     adjoints[condition] -= 1;
     out.value += out.summary.animal_values.emplace_back(value - log_conditions[condition]);
-    sizes[condition] += 1 / out.summary.animal_probabilities.emplace_back(
-                                std::exp(log_conditions[condition]) / integrals.masses[0]);
+    const double probability = std::exp(log_conditions[condition]) / integrals.masses[0];
+    sizes[condition] += 1 / out.summary.animal_probabilities.emplace_back(probability);
   }
 
   auto seen = static_cast<double>(plan_.animals.size());

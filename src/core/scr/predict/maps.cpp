@@ -1,5 +1,6 @@
 #include "scr/predict/maps.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -17,8 +18,8 @@ namespace {
 // A likelihood whose cells can be read after each point.
 struct Evaluator {
   Evaluator(Model given, int threads, Monitor& monitor)
-      : backend{false, threads, instruction_set_named("auto")},
-        likelihood(make_likelihood(std::move(given), backend, monitor)) {}
+      : likelihood(make_likelihood(std::move(given),
+                                   {false, threads, instruction_set_named("auto")}, monitor)) {}
 
   Summary at(const Vector& point) {
     std::optional<Summary> summary = likelihood.summarise(point);
@@ -26,41 +27,12 @@ struct Evaluator {
     return std::move(*summary);
   }
 
-  Backend backend;
   Likelihood likelihood;
   const Model& model = likelihood.model();
   const MeshTerm& term = dynamic_cast<const MeshTerm&>(likelihood.term(0));
   const Layout& layout = term.layout();
   const CpuIntegrator& integrator = dynamic_cast<const CpuIntegrator&>(term.integrator());
 };
-
-// An animal in one class, in the order of Summary::class_shares.
-struct ClassHistory {
-  Index animal;
-  Index history;     // in the layout
-  Index field = -1;  // with movement, this holds its centre instead
-};
-
-std::vector<ClassHistory> class_histories(const Evaluator& e) {
-  std::vector<ClassHistory> out;
-  Index number = 0;
-  if (const auto* open = dynamic_cast<const OpenTerm*>(&e.term)) {
-    for (const Mixture& animal : open->plan().animals) {
-      for (const Component& c : animal) out.push_back({number, c.histories[0], c.last_field});
-      ++number;
-    }
-    return out;
-  }
-  for (Index s = 0; s < size_of(e.model.populations); ++s) {
-    auto history = e.layout.merged[s].begin();
-    for (const Animal& animal : e.model.populations[s].animals) {
-      const Index classes = animal.known_class < 0 ? e.model.classes : 1;
-      for (Index c = 0; c < classes; ++c) out.push_back({number, *history++});
-      ++number;
-    }
-  }
-  return out;
-}
 
 // The zone of each cell in the layout's order.
 std::vector<Index> laid_out_zones(const Layout& layout,
@@ -105,75 +77,17 @@ void add_stratum_to_zones(ZoneSums& sums, const CpuIntegrator& integrator, const
   }
 }
 
-constexpr double kNegligible = 1e-12;
-
-// Keeps only the tiles that count, since a closed population may have very many animals.
-std::vector<CentreProbability> closed_centres(Evaluator& e, const std::vector<Vector>& points,
-                                              Monitor& monitor) {
-  const std::vector<ClassHistory> histories = class_histories(e);
-  std::vector<std::map<Index, Vector>> tiles(animal_count(e.model));
-  for (Index i = 0; i < size_of(points); ++i) {
-    monitor.progress(i, size_of(points));
-    const Summary summary = e.at(points[i]);
-    for (Index h = 0; h < size_of(histories); ++h) {
-      const double weight = summary.class_shares[h] / static_cast<double>(points.size());
-      if (weight == 0) continue;
-      for (const auto& [tile, shares] : e.integrator.centre_posterior(histories[h].history)) {
-        Vector& sum = tiles[histories[h].animal].try_emplace(tile, kTileCells).first->second;
-        sum = add_scaled(std::move(sum), weight, shares);
-      }
-    }
+// Calls visit(animal, tile, values, weight). Each animal's weighted values sum to its posterior.
+template <typename Visit>
+void for_centres(const CpuIntegrator& integrator, const Summary& summary, const Visit& visit) {
+  for (const ClassShare& of : summary.class_shares) {
+    if (of.share == 0) continue;
+    const bool moves = of.field >= 0;
+    const auto tiles = moves ? integrator.field(of.field) : integrator.centre_posterior(of.history);
+    double total = 0;
+    for (const auto& [tile, p] : tiles) total = std::accumulate(p.begin(), p.end(), total);
+    for (const auto& [tile, p] : tiles) visit(of.animal, tile, p, of.share / (moves ? total : 1));
   }
-  std::vector<CentreProbability> out;
-  for (Index animal = 0; animal < size_of(tiles); ++animal) {
-    for (const auto& [tile, sum] : tiles[animal]) {
-      for (Index i = 0; i < kTileCells; ++i) {
-        const Index cell = e.layout.cell_origins[tile * kTileCells + i];
-        if (cell >= 0 && sum[i] > kNegligible) out.push_back({animal, cell, sum[i]});
-      }
-    }
-  }
-  return out;
-}
-
-// By cell as given, and up to a factor.
-Vector last_centre(const Evaluator& e, const ClassHistory& history, Index cells) {
-  if (history.field >= 0) return e.integrator.field(history.field);
-  Vector out(cells);
-  for (const auto& [tile, shares] : e.integrator.centre_posterior(history.history)) {
-    for (Index i = 0; i < kTileCells; ++i) {
-      const Index cell = e.layout.cell_origins[tile * kTileCells + i];
-      if (cell >= 0) out[cell] = shares[i];
-    }
-  }
-  return out;
-}
-
-std::vector<CentreProbability> open_centres(Evaluator& e, const std::vector<Vector>& points,
-                                            Monitor& monitor) {
-  const std::vector<ClassHistory> histories = class_histories(e);
-  const Index cells = size_of(e.model.survey.strata[0].cell_x);
-  check_memory(animal_count(e.model) * cells * Index{sizeof(double)}, e.backend);
-  std::vector<Vector> sums(animal_count(e.model), Vector(cells));
-  for (Index i = 0; i < size_of(points); ++i) {
-    monitor.progress(i, size_of(points));
-    const Summary summary = e.at(points[i]);
-    for (Index h = 0; h < size_of(histories); ++h) {
-      const double weight = summary.class_shares[h] / static_cast<double>(points.size());
-      if (weight == 0) continue;
-      const Vector centre = last_centre(e, histories[h], cells);
-      Vector& sum = sums[histories[h].animal];
-      sum = add_scaled(std::move(sum), weight / std::accumulate(centre.begin(), centre.end(), 0.0),
-                       centre);
-    }
-  }
-  std::vector<CentreProbability> out;
-  for (Index animal = 0; animal < size_of(sums); ++animal) {
-    for (Index cell = 0; cell < cells; ++cell) {
-      if (sums[animal][cell] > kNegligible) out.push_back({animal, cell, sums[animal][cell]});
-    }
-  }
-  return out;
 }
 
 }  // namespace
@@ -181,7 +95,30 @@ std::vector<CentreProbability> open_centres(Evaluator& e, const std::vector<Vect
 std::vector<CentreProbability> activity_centres(Model model, const std::vector<Vector>& points,
                                                 int threads, Monitor& monitor) {
   Evaluator e(std::move(model), threads, monitor);
-  return (e.model.open ? open_centres : closed_centres)(e, points, monitor);
+  std::vector<std::map<Index, Vector>> tiles(animal_count(e.model));
+  const Index map_bytes = size_of(e.layout.cell_origins) * Index{sizeof(double)};
+  if (e.layout.has_moves()) check_memory(size_of(tiles) * map_bytes, {});  // no tile is skipped
+  for (Index i = 0; i < size_of(points); ++i) {
+    monitor.progress(i, size_of(points));
+    const auto add = [&](Index animal, Index tile, const Vector& values, double weight) {
+      Vector& sum = tiles[animal].try_emplace(tile, kTileCells).first->second;
+      sum = add_scaled(std::move(sum), weight / static_cast<double>(points.size()), values);
+    };
+    for_centres(e.integrator, e.at(points[i]), add);
+  }
+  std::vector<CentreProbability> out;
+  for (Index animal = 0; animal < size_of(tiles); ++animal) {
+    const Index first = size_of(out);
+    for (const auto& [tile, sum] : tiles[animal]) {
+      for (Index i = 0; i < kTileCells; ++i) {
+        const Index cell = e.layout.cell_origins[tile * kTileCells + i];
+        if (cell >= 0 && sum[i] > 1e-12) out.push_back({animal, cell, sum[i]});
+      }
+    }
+    std::sort(out.begin() + first, out.end(),
+              [](const auto& a, const auto& b) { return a.cell < b.cell; });
+  }
+  return out;
 }
 
 std::vector<ZoneSums> zone_sums(Model model, const std::vector<std::vector<Index>>& zones,
@@ -191,7 +128,6 @@ std::vector<ZoneSums> zone_sums(Model model, const std::vector<std::vector<Index
   Evaluator e(std::move(model), threads, monitor);
   const LayoutArrays<Owned>& arrays = e.layout.arrays;
   const std::vector<Index> cell_zones = laid_out_zones(e.layout, zones, zone_count);
-  const std::vector<ClassHistory> histories = class_histories(e);
   std::vector<ZoneSums> out;
   for (const Vector& point : points) {
     monitor.progress(size_of(out), size_of(points));
@@ -202,13 +138,10 @@ std::vector<ZoneSums> zone_sums(Model model, const std::vector<std::vector<Index
     for (Index s = 0; s < size_of(arrays.regions); ++s) {
       add_stratum_to_zones(sums, e.integrator, arrays.regions[s], s, cell_zones);
     }
-    for (Index h = 0; h < size_of(histories); ++h) {
-      if (summary.class_shares[h] == 0) continue;
-      for (const auto& [tile, shares] : e.integrator.centre_posterior(histories[h].history)) {
-        add_to_zones(sums.animals, histories[h].animal, cell_zones, tile, shares,
-                     summary.class_shares[h]);
-      }
-    }
+    for_centres(e.integrator, summary,
+                [&](Index animal, Index tile, const Vector& values, double weight) {
+                  add_to_zones(sums.animals, animal, cell_zones, tile, values, weight);
+                });
     out.push_back(std::move(sums));
   }
   return out;
@@ -247,8 +180,12 @@ std::vector<Matrix> presence_maps(Model model, const std::vector<Vector>& points
       const Index variant = i / primaries;
       const Index column = variant / classes * primaries + i % primaries;
       const double share = std::exp(log_shares[variant % classes]);
-      const Vector alive = e.integrator.field(fields[i]);
-      for (Index cell = 0; cell < cells; ++cell) map(cell, column) += alive[cell] * share / mass;
+      for (const auto& [tile, alive] : e.integrator.field(fields[i])) {
+        for (Index k = 0; k < kTileCells; ++k) {
+          const Index cell = e.layout.cell_origins[tile * kTileCells + k];
+          if (cell >= 0) map(cell, column) += alive[k] * share / mass;
+        }
+      }
     }
   }
   return maps;

@@ -15,7 +15,7 @@ struct CentreProbability {
 };
 
 // The posterior of each animal's centre, averaged over the points, where it is not negligible. In
-// an open population it is the centre when last seen.
+// an open population it is the centre when last seen. They are in order of animal, and then cell.
 std::vector<CentreProbability> activity_centres(Model model, const std::vector<Vector>& points,
                                                 int threads, Monitor& monitor);
 

@@ -3,26 +3,29 @@
 #include <utility>
 
 #include "scr/open/population.hpp"
+#include "scr/terms/competition.hpp"
+#include "scr/terms/resistance.hpp"
 
 namespace gannet::scr {
 
-Likelihood make_likelihood(Model model, const Backend& backend, Monitor& monitor) {
-  validate(model);
+Likelihood make_likelihood(Model given, const Backend& backend, Monitor& monitor) {
+  validate(given);
   // These can be large, and are needed only until they are laid out.
-  const std::vector<Matrix> distances = std::exchange(model.distances, {});
-  Likelihood likelihood(std::move(model), monitor);
-  const Model& kept = likelihood.model();
+  const std::vector<Matrix> distances = std::exchange(given.distances, {});
+  Likelihood likelihood(std::move(given), monitor);
+  const Model& model = likelihood.model();
 
-  auto captures = (kept.open ? make_open_term : make_closed_term)(kept, backend, monitor);
-  if (kept.survey.tabled_distances) {
-    const Index tables = 2 + captures->runs().resistance.size() + (kept.paths.empty() ? 0 : 1);
-    check_memory(captures->layout().table_starts.back() * tables * Index{sizeof(double)}, backend);
+  auto term = (model.open ? make_open_term : make_closed_term)(model, backend, monitor);
+  if (model.survey.tabled_distances) {
+    const Index tables = 2 + term->runs().resistance.size() + (model.paths.empty() ? 0 : 1);
+    check_memory(term->layout().table_starts.back() * tables * Index{sizeof(double)}, backend);
   }
-  if (!kept.paths.empty()) captures->add(make_resistance(*captures, backend, monitor));
-  if (!kept.capped_sites.empty()) captures->add(make_competition(kept, backend, monitor));
-  if (!distances.empty())
-    captures->set_distances(lay_out_distances(captures->layout(), distances, {}));
-  likelihood.add(std::move(captures));
+  if (!model.paths.empty()) term->add(std::make_unique<Resistance>(*term, backend, monitor));
+  if (!model.capped_sites.empty()) {
+    term->add(std::make_unique<Competition>(model, backend, monitor));
+  }
+  if (!distances.empty()) term->set_distances(lay_out_distances(term->layout(), distances, {}));
+  likelihood.add(std::move(term));
   return likelihood;
 }
 

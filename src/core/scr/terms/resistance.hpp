@@ -1,13 +1,14 @@
+#pragma once
 // Ecological distance: the cost of the least-cost path, over a resistance that is fitted.
+// Add it to a term before any submodel that uses distances.
 
 #include <algorithm>
 #include <utility>
 
 #include "compute/threads.hpp"
-#include "scr/terms/terms.hpp"
+#include "scr/mesh_term.hpp"
 
 namespace gannet::scr {
-namespace {
 
 class Resistance final : public Submodel {
  public:
@@ -55,12 +56,5 @@ class Resistance final : public Submodel {
   std::vector<Matrix> distances_;                 // by stratum
   std::vector<std::vector<Matrix>> derivatives_;  // by coefficient, then by stratum
 };
-
-}  // namespace
-
-std::unique_ptr<Submodel> make_resistance(MeshTerm& term, const Backend& backend,
-                                          Monitor& monitor) {
-  return std::make_unique<Resistance>(term, backend, monitor);
-}
 
 }  // namespace gannet::scr

@@ -1,3 +1,4 @@
+#pragma once
 // A capped detector takes one animal at most, so an animal's probability of capture there is its
 // hazard times (1 - exp(-H)) / H, where H is the hazard of the whole population. H is the integral
 // of a history with that one detection and no exposure, so the same kernels give it.
@@ -5,23 +6,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "scr/terms/terms.hpp"
+#include "scr/mesh_term.hpp"
 
 namespace gannet::scr {
-namespace {
 
-Survey competition_survey(const Model& model) {
-  Survey survey{
-      {}, model.survey.set_count, model.survey.surface_count, model.survey.tabled_distances};
-  for (const Stratum& original : model.survey.strata) {
-    Stratum& stratum = survey.strata.emplace_back();
-    stratum.cell_x = original.cell_x;
-    stratum.cell_y = original.cell_y;
-    stratum.surface = original.surface;
-    stratum.site_x = original.site_x;
-    stratum.site_y = original.site_y;
-    stratum.sum_count = 1;
-  }
+inline Survey competition_survey(const Model& model) {
+  const Survey& given = model.survey;
+  Survey survey{{}, given.set_count, given.surface_count, given.tabled_distances};
+  for (const Stratum& stratum : given.strata) survey.strata.push_back(stratum.without_tables());
   for (Index set = 0; set < survey.set_count; ++set) {
     Stratum& stratum = survey.strata[model.capped_sites[set].stratum];
     stratum.detections.push_back(
@@ -83,8 +75,7 @@ class Competition final : public Submodel {
     const std::vector<Gradient> more = integrator_->differentiate(adjoints);
     for (Index member = 0; member < batch.size(); ++member) {
       Gradient& gradient = batch.gradients[member];
-      for (Index set = 0; set < size_of(histories_); ++set)
-        gradient.sets[set] += more[member].sets[set];
+      for (Index i = 0; i < size_of(gradient.sets); ++i) gradient.sets[i] += more[member].sets[i];
       gradient.surface = add_scaled(gradient.surface, 1, more[member].surface);
     }
   }
@@ -97,12 +88,5 @@ class Competition final : public Submodel {
   std::vector<Index> histories_;  // by set
   std::vector<Vector> hazards_;   // H, by member and set
 };
-
-}  // namespace
-
-std::unique_ptr<Submodel> make_competition(const Model& model, const Backend& backend,
-                                           Monitor& monitor) {
-  return std::make_unique<Competition>(model, backend, monitor);
-}
 
 }  // namespace gannet::scr
