@@ -7,18 +7,6 @@ namespace {
 
 bool is_amount(double x) { return std::isfinite(x) && x >= 0; }
 
-void validate_geometry(const Stratum& stratum, Index surface_count) {
-  const Index cells = size_of(stratum.cell_x);
-  require(cells > 0 && size_of(stratum.cell_y) == cells, "mesh size");
-  require(all_finite(stratum.cell_x) && all_finite(stratum.cell_y), "mesh coordinates");
-  require(stratum.surface.rows() == cells && stratum.surface.columns() == surface_count &&
-              all_finite(stratum.surface.data(), cells * surface_count),
-          "mesh covariates");
-  require(!stratum.site_x.empty() && stratum.site_x.size() == stratum.site_y.size() &&
-              all_finite(stratum.site_x) && all_finite(stratum.site_y),
-          "detector coordinates");
-}
-
 void validate_tables(const Stratum& stratum, Index set_count) {
   const Index sites = size_of(stratum.site_x);
   constexpr Index kMostFields = 10'000'000;
@@ -62,7 +50,15 @@ void validate_tables(const Stratum& stratum, Index set_count) {
 void validate(const Survey& survey) {
   require(!survey.strata.empty() && survey.set_count > 0, "no session");
   for (const Stratum& stratum : survey.strata) {
-    validate_geometry(stratum, survey.surface_count);
+    const Index cells = size_of(stratum.cell_x);
+    require(cells > 0 && size_of(stratum.cell_y) == cells, "mesh size");
+    require(all_finite(stratum.cell_x) && all_finite(stratum.cell_y), "mesh coordinates");
+    require(stratum.surface.rows() == cells && stratum.surface.columns() == survey.surface_count &&
+                all_finite(stratum.surface.data(), cells * survey.surface_count),
+            "mesh covariates");
+    require(!stratum.site_x.empty() && stratum.site_x.size() == stratum.site_y.size() &&
+                all_finite(stratum.site_x) && all_finite(stratum.site_y),
+            "detector coordinates");
     validate_tables(stratum, survey.set_count);
   }
 }

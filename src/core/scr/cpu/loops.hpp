@@ -61,22 +61,6 @@ struct SetSink {
   GANNET_FORMULA SetGradient& of_own(Index /*i*/, Index set) const { return sets[set]; }
 };
 
-inline void weigh_block(const HostArgs& args, const Region& region, Index block) {
-  double block_mass = 0;
-  for (Index tile = block * kBlockTiles; tile < (block + 1) * kBlockTiles; ++tile) {
-    double mass = 0;
-    for (Index cell = tile * kTileCells; cell < (tile + 1) * kTileCells; cell += Wide::kLanes) {
-      const Wide log_weight = log_cell_weight<Wide>(args, cell);
-      store(args.frame.log_weights, cell, log_weight);
-      clear_fields<Wide>(args.frame.fields, region, cell);
-      mass += sum_lanes(exp(log_weight));
-    }
-    args.frame.tile_log_masses[tile] = std::log(mass);
-    block_mass += mass;
-  }
-  args.frame.block_log_masses[block] = std::log(block_mass);
-}
-
 inline void sum_totals(const HostArgs& args, Index block, HostView<double> seen) {
   const Region& region = args.layout.regions[args.layout.block_region[block]];
   const Range tiles = tiles_of(region, block);
@@ -93,7 +77,19 @@ inline void sum_totals(const HostArgs& args, Index block, HostView<double> seen)
 template <typename Shape>
 void fill_fields(const HostArgs& args, const GridTask* grid, Index block) {
   const Region& region = args.layout.regions[args.layout.block_region[block]];
-  weigh_block(args, region, block);
+  double block_mass = 0;
+  for (Index tile = block * kBlockTiles; tile < (block + 1) * kBlockTiles; ++tile) {
+    double mass = 0;
+    for (Index cell = tile * kTileCells; cell < (tile + 1) * kTileCells; cell += Wide::kLanes) {
+      const Wide log_weight = log_cell_weight<Wide>(args, cell);
+      store(args.frame.log_weights, cell, log_weight);
+      clear_fields<Wide>(args.frame.fields, region, cell);
+      mass += sum_lanes(exp(log_weight));
+    }
+    args.frame.tile_log_masses[tile] = std::log(mass);
+    block_mass += mass;
+  }
+  args.frame.block_log_masses[block] = std::log(block_mass);
   if (grid != nullptr) {
     add_grid_fields(args, *grid, block);
   } else {
@@ -305,7 +301,7 @@ struct MakeKernels {
             centre_posterior<Shape>,
             seen_by_cell,
             one_hazard<Shape>,
-            {shared_factors<false>, sum_window, reverse_band, shared_factors<true>}};
+            {fill_shared_factors, sum_window, reverse_band, reverse_shared_factors}};
   }
 };
 

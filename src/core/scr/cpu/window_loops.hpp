@@ -11,36 +11,42 @@ struct alignas(64) StackValues {
   GANNET_FORMULA HostView<double> view() { return {values, kSize}; }
 };
 
-// Tabulates a block's shared factors, or in reverse passes their adjoints to its weights and
-// fields.
-template <bool kReverse>
-void shared_factors(const HostArgs& args, const WindowTask& task, Index block) {
+inline void fill_shared_factors(const HostArgs& args, const WindowTask& task, Index block) {
   const Index region = args.layout.block_region[block];
   const Range tiles = tiles_of(args.layout.regions[region], block);
-  const Range factors = task.arrays.lattices[region].shared_factors;
+  const Range shared_factors = task.arrays.lattices[region].shared_factors;
   StackValues<kTileCells> tile;
-  for (Index f = factors.begin; f < factors.end; ++f) {
-    const SharedFactor& shared = task.arrays.shared_factors[f];
-    for (Index first = tiles.begin * kTileCells; first < tiles.end * kTileCells;
-         first += kTileCells) {
-      if constexpr (kReverse) {
-        for (Index i = 0; i < kTileCells; ++i) {
-          const Index place = task.arrays.places[first + i];
-          tile.values[i] = place >= 0 ? task.frame.adjoints[shared.origin + place] : 0;
-        }
-        for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
-          add_shared_adjoints<HalfNormal>(args, shared.history, first + i,
-                                          load<Wide>(tile.view(), i));
-        }
-      } else {
-        for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
-          store(tile.view(), i,
-                exp(log_history<HalfNormal, Wide>(args, shared.history, first + i)));
-        }
-        for (Index i = 0; i < kTileCells; ++i) {
-          const Index place = task.arrays.places[first + i];
-          if (place >= 0) task.frame.values[shared.origin + place] = tile.values[i];
-        }
+  for (Index b = shared_factors.begin; b < shared_factors.end; ++b) {
+    const SharedFactor& shared = task.arrays.shared_factors[b];
+    for (Index t = tiles.begin; t < tiles.end; ++t) {
+      for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
+        store(tile.view(), i,
+              exp(log_history<HalfNormal, Wide>(args, shared.history, t * kTileCells + i)));
+      }
+      for (Index i = 0; i < kTileCells; ++i) {
+        const Index place = task.arrays.places[t * kTileCells + i];
+        if (place >= 0) task.frame.values[shared.origin + place] = tile.values[i];
+      }
+    }
+  }
+}
+
+// Passes the shared factors' adjoints on to the block's weights and fields.
+inline void reverse_shared_factors(const HostArgs& args, const WindowTask& task, Index block) {
+  const Index region = args.layout.block_region[block];
+  const Range tiles = tiles_of(args.layout.regions[region], block);
+  const Range shared_factors = task.arrays.lattices[region].shared_factors;
+  StackValues<kTileCells> tile;
+  for (Index b = shared_factors.begin; b < shared_factors.end; ++b) {
+    const SharedFactor& shared = task.arrays.shared_factors[b];
+    for (Index t = tiles.begin; t < tiles.end; ++t) {
+      for (Index i = 0; i < kTileCells; ++i) {
+        const Index place = task.arrays.places[t * kTileCells + i];
+        tile.values[i] = place >= 0 ? task.frame.adjoints[shared.origin + place] : 0;
+      }
+      for (Index i = 0; i < kTileCells; i += Wide::kLanes) {
+        add_shared_adjoints<HalfNormal>(args, shared.history, t * kTileCells + i,
+                                        load<Wide>(tile.view(), i));
       }
     }
   }
