@@ -16,12 +16,18 @@ std::vector<Row> zip(const First& first, const Rest&... rest) {
   return rows;
 }
 
-// The enumerator at the position that the text has among `names`.
-template <typename Enum>
-Enum get_choice(const Rcpp::List& list, const char* name, const std::vector<std::string>& names) {
-  const auto found = std::find(names.begin(), names.end(), get<std::string>(list, name));
-  require(found != names.end(), name);
-  return static_cast<Enum>(found - names.begin());
+struct Named {
+  std::string_view name;
+};
+
+// The position among `choices` of the record that the list names.
+template <typename Position, typename Choices = std::vector<Named>>
+Position get_choice(const Rcpp::List& list, const char* name, const Choices& choices) {
+  const auto text = get<std::string>(list, name);
+  const auto found = std::find_if(choices.begin(), choices.end(),
+                                  [&](const auto& choice) { return choice.name == text; });
+  require(found != choices.end(), name);
+  return static_cast<Position>(found - choices.begin());
 }
 
 std::vector<scr::HazardRow> to_hazards(const Rcpp::List& table) {
@@ -58,34 +64,30 @@ scr::Stratum to_stratum(const Rcpp::List& stratum) {
           get_indices(stratum, "totals")};
 }
 
-void add_stratum(scr::Model& model, const Rcpp::List& stratum) {
-  model.survey.strata.push_back(to_stratum(stratum));
-  model.populations.push_back(
-      {get<double>(stratum, "log_cell_area"),
-       zip<scr::Animal>(get_indices(stratum, "cohorts"), get_indices(stratum, "known_classes"))});
-  if (stratum.containsElementNamed("distances")) {
-    model.distances.push_back(get_matrix(stratum, "distances"));
-  }
-  if (stratum.containsElementNamed("paths")) {
-    model.paths.push_back(to_path_graph(get<Rcpp::List>(stratum, "paths")));
-  }
-}
-
 scr::OpenDesign to_open_design(const Rcpp::List& open) {
   const auto records = get<Rcpp::List>(open, "records");
   const auto movement = get<Rcpp::List>(open, "movement");
-  return {get_choice<scr::Recruitment>(open, "recruitment", {"none", "b", "f", "lambda"}),
-          get<Vector>(open, "intervals"),
-          zip<scr::Record>(get_indices(records, "animal"), get_indices(records, "class"),
-                           get_indices(records, "primary")),
-          get_indices(open, "removed"),
-          {get_choice<scr::MovementKind>(movement, "kind",
-                                         {"static", "BVN", "BVE", "BVT", "diffusion"}),
-           get<double>(movement, "radius"), get<Vector>(movement, "habitat"),
-           get<Vector>(movement, "durations"), get_indices(movement, "moves")}};
+  scr::OpenDesign design = to_demography_design(open);
+  design.records = zip<scr::Record>(get_indices(records, "animal"), get_indices(records, "class"),
+                                    get_indices(records, "primary"));
+  design.removed = get_indices(open, "removed");
+  design.movement = {get_choice<scr::MovementKind>(
+                         movement, "kind", {{"static"}, {"BVN"}, {"BVE"}, {"BVT"}, {"diffusion"}}),
+                     get<double>(movement, "radius"), get<Vector>(movement, "habitat"),
+                     get<Vector>(movement, "durations"), get_indices(movement, "moves")};
+  return design;
 }
 
 }  // namespace
+
+scr::OpenDesign to_demography_design(const Rcpp::List& open) {
+  scr::OpenDesign design;
+  design.recruitment =
+      get_choice<scr::Recruitment>(open, "recruitment", {{"none"}, {"b"}, {"f"}, {"lambda"}});
+  design.intervals = get<Vector>(open, "intervals");
+  scr::validate_intervals(design.intervals);
+  return design;
+}
 
 scr::PathGraph to_path_graph(const Rcpp::List& graph) {
   const auto departures = get<Rcpp::List>(graph, "departures");
@@ -95,23 +97,34 @@ scr::PathGraph to_path_graph(const Rcpp::List& graph) {
 }
 
 scr::DetectionFunction to_detection_function(const Rcpp::List& specification) {
-  return {get_choice<scr::ShapeKind>(specification, "shape",
-                                     {"half-normal", "hazard rate", "exponential", "annular normal",
-                                      "cumulative gamma", "variable power"}),
+  return {get_choice<scr::ShapeKind>(specification, "shape", scr::kShapeTypes),
           get<bool>(specification, "is_probability"),
-          get_choice<scr::Search>(specification, "search", {"none", "polygon", "transect"})};
+          scr::kDetectorTypes[get_choice<Index>(specification, "search", scr::kDetectorTypes)]};
 }
 
 scr::Model to_scr_model(const Rcpp::List& specification) {
   scr::Model model;
   const auto strata = get<Rcpp::List>(specification, "strata");
-  for (SEXP stratum : strata) add_stratum(model, stratum);
+  for (SEXP element : strata) {
+    const Rcpp::List stratum(element);
+    model.survey.strata.push_back(to_stratum(stratum));
+    model.populations.push_back(
+        {get<double>(stratum, "log_cell_area"),
+         zip<scr::Animal>(get_indices(stratum, "cohorts"), get_indices(stratum, "known_classes"))});
+    if (stratum.containsElementNamed("distances")) {
+      model.distances.push_back(get_matrix(stratum, "distances"));
+    }
+    if (stratum.containsElementNamed("paths")) {
+      model.paths.push_back(to_path_graph(get<Rcpp::List>(stratum, "paths")));
+    }
+  }
   model.survey.set_count = get_count(specification, "set_count");
   model.survey.surface_count = get_count(specification, "surface_count");
   model.survey.tabled_distances = !model.distances.empty() || !model.paths.empty();
   model.function = to_detection_function(specification);
   model.count_model = get_choice<scr::CountModel>(
-      specification, "count_model", {"conditional", "relative", "poisson", "poisson as secr"});
+      specification, "count_model",
+      {{"conditional"}, {"relative"}, {"poisson"}, {"poisson as secr"}});
   model.classes = get_count(specification, "classes");
   model.constant = get<double>(specification, "constant");
   model.coefficient_count = get_count(specification, "coefficient_count");

@@ -1,109 +1,31 @@
 #include "compute/threads.hpp"
-#include "scr/centres.hpp"
 #include "scr/cpu/kernels.hpp"
-#include "scr/likelihood.hpp"
-#include "scr/open/surfaces.hpp"
+#include "scr/open/demography.hpp"
+#include "scr/predict/maps.hpp"
+#include "scr/terms/terms.hpp"
 #include "scr_convert.h"
 
 using namespace gannet;          // NOLINT(google-build-using-namespace)
 using namespace gannet::bridge;  // NOLINT(google-build-using-namespace)
 
-std::unique_ptr<infer::LogDensity> bridge::make_likelihood(const Rcpp::List& specification,
-                                                           const Rcpp::List& backend,
-                                                           Monitor& monitor) {
-  return std::make_unique<scr::Likelihood>(to_scr_model(specification), to_backend(backend),
-                                           monitor);
-}
-
-// Matrices with a row for each point, and a column for each stratum or animal.
-// [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_scr_describe(const Rcpp::List& specification, const Rcpp::List& backend,
-                            const Rcpp::NumericMatrix& points, SEXP report) {
-  RMonitor monitor(report);
-  scr::Likelihood likelihood(to_scr_model(specification), to_backend(backend), monitor);
-  Index animals = 0;
-  for (const scr::Population& population : likelihood.model().populations) {
-    animals += size_of(population.animals);
-  }
-  std::vector<Vector> expected;
-  std::vector<Vector> unseen;
-  std::vector<Vector> values;
-  std::vector<Vector> chances;
-  for (const Vector& point : rows_of(points)) {
-    monitor.progress(size_of(values), points.nrow());
-    const scr::Assembly assembly = likelihood.describe(point).value_or(scr::Assembly{});
-    expected.push_back(assembly.expected);
-    unseen.push_back(assembly.unseen);
-    values.push_back(assembly.animal_values);
-    chances.push_back(assembly.animal_chances);
-  }
-  const scr::Model& model = likelihood.model();
-  Index strata = size_of(model.populations);
-  if (model.open && model.open->recruitment == scr::Recruitment::kNone) strata = 0;
-  return Rcpp::List::create(Rcpp::Named("expected") = bind_rows(expected, strata),
-                            Rcpp::Named("unseen") = bind_rows(unseen, strata),
-                            Rcpp::Named("animal_values") = bind_rows(values, animals),
-                            Rcpp::Named("animal_chances") = bind_rows(chances, animals));
-}
-
-// A matrix with the columns animal, cell and chance.
-// [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, int threads,
-                                    const Rcpp::NumericMatrix& points, SEXP report) {
-  RMonitor monitor(report);
-  const auto locate =
-      specification.containsElementNamed("open") ? scr::last_centres : scr::activity_centres;
-  const std::vector<scr::CentreChance> chances =
-      locate(to_scr_model(specification), rows_of(points), threads, monitor);
-  Matrix out(size_of(chances), 3);
-  for (Index i = 0; i < out.rows(); ++i) {
-    out(i, 0) = static_cast<double>(chances[i].animal + 1);
-    out(i, 1) = static_cast<double>(chances[i].cell + 1);
-    out(i, 2) = chances[i].chance;
-  }
-  return to_r(out);
-}
-
-// Matrices with a row for each point. Their columns run through the first zone, then the next.
-// [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_scr_zones(const Rcpp::List& specification, int threads, const Rcpp::List& zones,
-                         int zone_count, const Rcpp::NumericMatrix& points, SEXP report) {
-  RMonitor monitor(report);
-  require(zone_count > 0 && points.nrow() > 0, "zones");
-  std::vector<std::vector<Index>> numbers;
-  for (SEXP stratum : zones) numbers.push_back(get_indices(stratum, "zone"));
-  const std::vector<scr::ZoneSums> sums = scr::zone_sums(
-      to_scr_model(specification), numbers, zone_count, rows_of(points), threads, monitor);
-  const auto stacked = [&](Matrix scr::ZoneSums::*part) {
-    std::vector<Vector> rows;
-    for (const scr::ZoneSums& sum : sums) {
-      const Matrix& x = sum.*part;
-      rows.emplace_back(x.data(), x.data() + x.rows() * x.columns());
-    }
-    return bind_rows(rows, size_of(rows[0]));
-  };
-  std::vector<Vector> expected;
-  expected.reserve(sums.size());
-  for (const scr::ZoneSums& sum : sums) expected.push_back(sum.expected);
-  return Rcpp::List::create(Rcpp::Named("expected") = bind_rows(expected, size_of(numbers)),
-                            Rcpp::Named("masses") = stacked(&scr::ZoneSums::masses),
-                            Rcpp::Named("seen") = stacked(&scr::ZoneSums::seen),
-                            Rcpp::Named("animals") = stacked(&scr::ZoneSums::animals));
-}
-
-// A matrix of cells by primaries, with cohorts side by side, for each point.
-// [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_scr_presence(const Rcpp::List& specification, int threads,
-                            const Rcpp::NumericMatrix& points, SEXP report) {
-  RMonitor monitor(report);
-  const std::vector<Matrix> maps =
-      scr::presence_maps(to_scr_model(specification), rows_of(points), threads, monitor);
-  Rcpp::List out(size_of(maps));
-  for (Index i = 0; i < size_of(maps); ++i) out[i] = to_r(maps[i]);
-  return out;
-}
-
 namespace {
+
+// Moves one member of each record into a row.
+template <typename Record>
+Rcpp::NumericMatrix stacked(std::vector<Record>& records, Vector Record::*part, Index columns) {
+  std::vector<Vector> rows(records.size());
+  for (Index i = 0; i < size_of(rows); ++i) rows[i] = std::move(records[i].*part);
+  return bind_rows(rows, columns);
+}
+
+Rcpp::NumericMatrix stacked(const std::vector<scr::ZoneSums>& sums, Matrix scr::ZoneSums::*part) {
+  std::vector<Vector> rows;
+  for (const scr::ZoneSums& sum : sums) {
+    const Matrix& x = sum.*part;
+    rows.emplace_back(x.data(), x.data() + x.rows() * x.columns());
+  }
+  return bind_rows(rows);
+}
 
 // `predictors` has a row for each set, and the columns intercept, sigma and shape.
 std::vector<scr::DetectionSet> to_sets(const scr::DetectionFunction& function,
@@ -119,6 +41,106 @@ std::vector<scr::DetectionSet> to_sets(const scr::DetectionFunction& function,
 }
 
 }  // namespace
+
+std::unique_ptr<infer::LogDensity> bridge::make_likelihood(const Rcpp::List& specification,
+                                                           const Rcpp::List& backend,
+                                                           Monitor& monitor) {
+  return std::make_unique<scr::Likelihood>(
+      scr::make_likelihood(to_scr_model(specification), to_backend(backend), monitor));
+}
+
+// Matrices with a row for each point, and a column for each stratum or animal.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_scr_describe(const Rcpp::List& specification, const Rcpp::List& backend,
+                            const Rcpp::NumericMatrix& points, SEXP report) {
+  RMonitor monitor(report);
+  scr::Likelihood likelihood =
+      scr::make_likelihood(to_scr_model(specification), to_backend(backend), monitor);
+  std::vector<scr::Summary> summaries;
+  for (const Vector& point : rows_of(points)) {
+    monitor.progress(size_of(summaries), points.nrow());
+    summaries.push_back(likelihood.summarise(point).value_or(scr::Summary{}));
+  }
+  const scr::Model& model = likelihood.model();
+  const Index strata = model.open && !model.open->recruits() ? 0 : size_of(model.populations);
+  const Index animals = animal_count(model);
+  return Rcpp::List::create(
+      Rcpp::Named("expected") = stacked(summaries, &scr::Summary::expected, strata),
+      Rcpp::Named("unseen") = stacked(summaries, &scr::Summary::unseen, strata),
+      Rcpp::Named("animal_values") = stacked(summaries, &scr::Summary::animal_values, animals),
+      Rcpp::Named("animal_chances") =
+          stacked(summaries, &scr::Summary::animal_probabilities, animals));
+}
+
+// A matrix with the columns animal, cell and probability.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, int threads,
+                                    const Rcpp::NumericMatrix& points, SEXP report) {
+  RMonitor monitor(report);
+  const std::vector<scr::CentreProbability> centres =
+      scr::activity_centres(to_scr_model(specification), rows_of(points), threads, monitor);
+  Matrix out(size_of(centres), 3);
+  for (Index i = 0; i < out.rows(); ++i) {
+    out(i, 0) = static_cast<double>(centres[i].animal + 1);
+    out(i, 1) = static_cast<double>(centres[i].cell + 1);
+    out(i, 2) = centres[i].probability;
+  }
+  return to_r(out);
+}
+
+// Matrices with a row for each point. Their columns run through the first zone, then the next.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_scr_zones(const Rcpp::List& specification, int threads, const Rcpp::List& zones,
+                         int zone_count, const Rcpp::NumericMatrix& points, SEXP report) {
+  RMonitor monitor(report);
+  require(zone_count > 0 && points.nrow() > 0, "zones");
+  std::vector<std::vector<Index>> numbers;
+  for (SEXP stratum : zones) numbers.push_back(get_indices(stratum, "zone"));
+  std::vector<scr::ZoneSums> sums = scr::zone_sums(to_scr_model(specification), numbers, zone_count,
+                                                   rows_of(points), threads, monitor);
+  return Rcpp::List::create(
+      Rcpp::Named("expected") = stacked(sums, &scr::ZoneSums::expected, size_of(numbers)),
+      Rcpp::Named("masses") = stacked(sums, &scr::ZoneSums::masses),
+      Rcpp::Named("seen") = stacked(sums, &scr::ZoneSums::seen),
+      Rcpp::Named("animals") = stacked(sums, &scr::ZoneSums::animals));
+}
+
+// A matrix of cells by primaries, with cohorts side by side, for each point.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_scr_presence(const Rcpp::List& specification, int threads,
+                            const Rcpp::NumericMatrix& points, SEXP report) {
+  RMonitor monitor(report);
+  const std::vector<Matrix> maps =
+      scr::presence_maps(to_scr_model(specification), rows_of(points), threads, monitor);
+  Rcpp::List out(size_of(maps));
+  for (Index i = 0; i < size_of(maps); ++i) out[i] = to_r(maps[i]);
+  return out;
+}
+
+// `survival` and `recruitment` are linear predictors, with a row for each variant and a column for
+// each interval. The results have those rows, and hold shares of the superpopulation.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_scr_demography(const Rcpp::List& open, const Rcpp::NumericMatrix& survival,
+                              const Rcpp::NumericMatrix& recruitment) {
+  const scr::OpenDesign design = to_demography_design(open);
+  const Index intervals = size_of(design.intervals);
+  require(survival.ncol() == intervals && recruitment.ncol() == intervals &&
+              survival.nrow() == recruitment.nrow(),
+          "survival and recruitment");
+  const std::vector<Vector> survivals = rows_of(survival);
+  const std::vector<Vector> recruitments = rows_of(recruitment);
+  std::vector<Vector> alive, entered, died(survivals.size(), Vector(intervals));
+  for (Index i = 0; i < size_of(survivals); ++i) {
+    const scr::Demography demography(design, survivals[i], recruitments[i]);
+    alive.push_back(demography.alive());
+    entered.push_back(demography.entries());
+    for (Index j = 0; j < intervals; ++j)
+      died[i][j] = -std::expm1(demography.log_survival(j)) * alive[i][j];
+  }
+  return Rcpp::List::create(Rcpp::Named("alive") = bind_rows(alive, intervals + 1),
+                            Rcpp::Named("entered") = bind_rows(entered, intervals + 1),
+                            Rcpp::Named("died") = bind_rows(died, intervals));
+}
 
 // The hazard of each of `sets` at its distance. The baseline kernel is alike on every processor.
 // [[Rcpp::export(rng = false)]]

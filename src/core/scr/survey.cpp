@@ -7,19 +7,7 @@ namespace {
 
 bool is_amount(double x) { return std::isfinite(x) && x >= 0; }
 
-void validate_geometry(const Stratum& stratum, Index surface_count) {
-  const Index cells = size_of(stratum.cell_x);
-  require(cells > 0 && size_of(stratum.cell_y) == cells, "mesh size");
-  require(all_finite(stratum.cell_x) && all_finite(stratum.cell_y), "mesh coordinates");
-  require(stratum.surface.rows() == cells && stratum.surface.columns() == surface_count &&
-              all_finite(stratum.surface.data(), cells * surface_count),
-          "mesh covariates");
-  require(!stratum.site_x.empty() && stratum.site_x.size() == stratum.site_y.size() &&
-              all_finite(stratum.site_x) && all_finite(stratum.site_y),
-          "detector coordinates");
-}
-
-void validate_hazards(const Stratum& stratum, Index set_count) {
+void validate_tables(const Stratum& stratum, Index set_count) {
   const Index sites = size_of(stratum.site_x);
   constexpr Index kMostFields = 10'000'000;
   require(in_range(stratum.field_count, kMostFields), "number of fields");
@@ -43,13 +31,10 @@ void validate_hazards(const Stratum& stratum, Index set_count) {
         "a total with hazards of its own");
   }
   for (const Index sum : stratum.totals) require(in_range(sum, stratum.sum_count), "totals");
-}
-
-void validate_histories(const Stratum& stratum, Index set_count) {
   const Index histories = size_of(stratum.exposures);
   for (const Index sum : stratum.exposures) require(in_range(sum, stratum.sum_count), "exposures");
   for (const DetectionRow& row : stratum.detections) {
-    require(in_range(row.owner, histories) && in_range(row.site, size_of(stratum.site_x)) &&
+    require(in_range(row.owner, histories) && in_range(row.site, sites) &&
                 in_range(row.set, set_count) && is_amount(row.count) && is_amount(row.saturation),
             "detections");
   }
@@ -65,9 +50,16 @@ void validate_histories(const Stratum& stratum, Index set_count) {
 void validate(const Survey& survey) {
   require(!survey.strata.empty() && survey.set_count > 0, "no session");
   for (const Stratum& stratum : survey.strata) {
-    validate_geometry(stratum, survey.surface_count);
-    validate_hazards(stratum, survey.set_count);
-    validate_histories(stratum, survey.set_count);
+    const Index cells = size_of(stratum.cell_x);
+    require(cells > 0 && size_of(stratum.cell_y) == cells, "mesh size");
+    require(all_finite(stratum.cell_x) && all_finite(stratum.cell_y), "mesh coordinates");
+    require(stratum.surface.rows() == cells && stratum.surface.columns() == survey.surface_count &&
+                all_finite(stratum.surface.data(), cells * survey.surface_count),
+            "mesh covariates");
+    require(!stratum.site_x.empty() && stratum.site_x.size() == stratum.site_y.size() &&
+                all_finite(stratum.site_x) && all_finite(stratum.site_y),
+            "detector coordinates");
+    validate_tables(stratum, survey.set_count);
   }
 }
 
