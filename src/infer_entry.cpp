@@ -20,21 +20,38 @@ namespace {
 
 infer::Link to_link(const std::string& name) {
   if (name == "log") return infer::Link::kLog;
+  require(name == "logit" || name == "identity", "a link");
   return name == "logit" ? infer::Link::kLogit : infer::Link::kIdentity;
+}
+
+infer::Distribution to_distribution(const Rcpp::List& prior) {
+  auto parameters = get<Vector>(prior, "parameters");
+  require(in_range(size_of(parameters) - 1, 2), "a prior's parameters");
+  parameters.resize(2);
+  return {get<std::string>(prior, "distribution"), parameters[0], parameters[1],
+          get<double>(prior, "shift"), get<double>(prior, "scale")};
 }
 
 std::vector<infer::Prior> to_priors(const Rcpp::List& list) {
   std::vector<infer::Prior> priors;
-  for (SEXP item : list) {
-    const Rcpp::List prior(item);
-    const auto parameters = get<Vector>(prior, "parameters");
-    require(parameters.size() == 2, "a prior's parameters");
-    priors.push_back({{get<std::string>(prior, "distribution"), parameters[0], parameters[1],
-                       get<double>(prior, "shift"), get<double>(prior, "scale")},
-                      to_link(get<std::string>(prior, "link")),
+  for (SEXP prior : list) {
+    priors.push_back({to_distribution(prior), to_link(get<std::string>(prior, "link")),
                       get_count(prior, "spread") - 1});
   }
   return priors;
+}
+
+// R's roots are upper triangular.
+std::vector<infer::Student> to_mixture(const Rcpp::List& list, double degrees, Index size) {
+  std::vector<infer::Student> components;
+  for (SEXP part : list) {
+    infer::Moments moments{get<Vector>(part, "centre"), transpose(get_matrix(part, "root"))};
+    require(size > 0 && size_of(moments.mean) == size && moments.root.rows() == size &&
+                moments.root.columns() == size,
+            "a proposal");
+    components.emplace_back(std::move(moments), degrees);
+  }
+  return components;
 }
 
 infer::Affine to_affine(infer::LogDensity& inner, const Rcpp::List& map) {
@@ -47,7 +64,7 @@ infer::Affine to_affine(infer::LogDensity& inner, const Rcpp::List& map) {
 }
 
 // The density that R's `target` list describes: a likelihood, times priors, in scaled coordinates,
-// with any random effects decoupled from their spreads.
+// with any random effects partially non-centred.
 class Target {
  public:
   Target(const Rcpp::List& target, Monitor& monitor)
@@ -183,28 +200,93 @@ SEXP cpp_chains_start(const Rcpp::List& target, const Rcpp::List& whitening,
 Rcpp::List cpp_chains_advance(SEXP chains, double iterations) {
   Sampling& own = kSamplings.open(chains);
   require(iterations <= 2e9, "number of draws");
-  const infer::Stretch made = own.sampler->advance(to_index(iterations), own.monitor);
+  const infer::Segment made = own.sampler->advance(to_index(iterations), own.monitor);
   return Rcpp::List::create(Rcpp::Named("draws") = to_r(made.draws),
-                            Rcpp::Named("notes") = to_r(made.notes),
+                            Rcpp::Named("notes") = to_r(made.diagnostics),
                             Rcpp::Named("states") = own.sampler->save());
 }
 
 // [[Rcpp::export(rng = false)]]
 void cpp_chains_release(SEXP chains) { kSamplings.release(chains); }
 
+// The parameters at each row of coordinates, and the log prior of the coordinates.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_prior_transform(const Rcpp::List& priors, const Rcpp::NumericMatrix& coordinates) {
+  require(priors.size() == coordinates.ncol(), "number of priors");
+  Matrix values = from_r(coordinates);
+  Vector log_prior(values.rows());
+  for (Index j = 0; j < values.columns(); ++j) {
+    const infer::Distribution prior = to_distribution(priors[j]);
+    for (Index i = 0; i < values.rows(); ++i) {
+      const auto [value, log_density] = prior.from_coordinate(values(i, j));
+      values(i, j) = value;
+      log_prior[i] += log_density;
+    }
+  }
+  return Rcpp::List::create(Rcpp::Named("parameters") = bridge::to_r(values),
+                            Rcpp::Named("log_prior") = log_prior);
+}
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::List cpp_prior_at(const Rcpp::List& prior, const std::vector<double>& values) {
+  const infer::Distribution distribution = to_distribution(prior);
+  Vector coordinates, log_densities;
+  for (const double x : values) {
+    coordinates.push_back(distribution.to_coordinate(x));
+    log_densities.push_back(distribution.normalised_log_density(x));
+  }
+  return Rcpp::List::create(Rcpp::Named("coordinate") = coordinates,
+                            Rcpp::Named("log_density") = log_densities);
+}
+
+// A variate for each row of `normals`, from the multivariate t that `components` names.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_student_variates(const Rcpp::List& mixture, double degrees,
+                                         const std::vector<int>& components,
+                                         const Rcpp::NumericMatrix& normals,
+                                         const std::vector<double>& chi_squared) {
+  const std::vector<infer::Student> parts = to_mixture(mixture, degrees, normals.ncol());
+  std::vector<Vector> rows = rows_of(normals);
+  require(components.size() == rows.size() && chi_squared.size() == rows.size(), "a proposal");
+  for (Index i = 0; i < size_of(rows); ++i) {
+    require(in_range(Index{components[i]} - 1, size_of(parts)), "a proposal");
+    rows[i] = parts[components[i] - 1].variate(rows[i], chi_squared[i]);
+  }
+  return bind_rows(rows, normals.ncol());
+}
+
+// Components by points.
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericMatrix cpp_student_log_kernels(const Rcpp::List& mixture, double degrees,
+                                            const Rcpp::NumericMatrix& points) {
+  const std::vector<Vector> rows = rows_of(points);
+  std::vector<Vector> values;
+  for (const infer::Student& part : to_mixture(mixture, degrees, points.ncol())) {
+    values.push_back(part.log_kernels(rows));
+  }
+  return bind_rows(values);
+}
+
+// [[Rcpp::export(rng = false)]]
+std::vector<bool> cpp_accept_in_turn(double current, const std::vector<double>& log_weights,
+                                     const std::vector<double>& uniforms) {
+  require(log_weights.size() == uniforms.size(), "the number of proposals");
+  return infer::accept_in_turn(current, log_weights, uniforms);
+}
+
 // `draws` is an array whose first dimension holds the chains in turn. Returns a row for each
 // variable: R-hat, and the bulk and tail sizes.
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericMatrix cpp_convergence(const Rcpp::NumericVector& draws, int length, int chains,
                                     const std::vector<double>& normal_scores, int threads) {
-  const infer::ConvergenceMeter meter(length, chains, normal_scores);
   const Index size = static_cast<Index>(length) * chains;
-  require(draws.size() % size == 0, "the number of draws");
+  require(length > 0 && chains > 0 && draws.size() % size == 0, "the number of draws");
   Matrix out(draws.size() / size, 3);
   const double* values = draws.begin();
   RMonitor monitor;
   polled_for(out.rows(), usable_threads(threads), monitor, [&](Index i) {
-    const infer::Convergence result = meter.measure(values + i * size);
+    const infer::Convergence result =
+        infer::measure_convergence(values + i * size, length, chains, normal_scores);
     out(i, 0) = result.rhat;
     out(i, 1) = result.ess_bulk;
     out(i, 2) = result.ess_tail;

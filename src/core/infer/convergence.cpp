@@ -1,7 +1,11 @@
 #include "infer/convergence.hpp"
 
+#define EIGEN_DONT_PARALLELIZE
+#include <unsupported/Eigen/FFT>
+
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <limits>
 #include <utility>
 
@@ -12,40 +16,12 @@
 namespace gannet::infer {
 namespace {
 
+using Fft = Eigen::FFT<double>;
+
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 // Chains that mix need only the first lags, which are cheaper one by one than by a transform.
 constexpr Index kDirectLags = 32;
-
-// In place and of radix 2. The tables hold the first half of a turn.
-void fourier_transform(Vector& real, Vector& imaginary, const Vector& cosines,
-                       const Vector& sines) {
-  const Index size = size_of(real);
-  for (Index i = 1, reversed = 0; i < size; ++i) {
-    Index bit = size / 2;
-    for (; (reversed & bit) != 0; bit /= 2) reversed ^= bit;
-    reversed ^= bit;
-    if (i < reversed) {
-      std::swap(real[i], real[reversed]);
-      std::swap(imaginary[i], imaginary[reversed]);
-    }
-  }
-  for (Index width = 1; width < size; width *= 2) {
-    const Index step = size / (2 * width);
-    for (Index start = 0; start < size; start += 2 * width) {
-      for (Index i = 0; i < width; ++i) {
-        const Index low = start + i;
-        const Index high = low + width;
-        const double x = real[high] * cosines[i * step] + imaginary[high] * sines[i * step];
-        const double y = imaginary[high] * cosines[i * step] - real[high] * sines[i * step];
-        real[high] = real[low] - x;
-        imaginary[high] = imaginary[low] - y;
-        real[low] += x;
-        imaginary[low] += y;
-      }
-    }
-  }
-}
 
 // An even number of equally long chains, each centred on its own mean.
 class Chains {
@@ -73,11 +49,11 @@ class Chains {
   double rhat() const { return constant_ ? kNaN : std::sqrt(pooled_ / within_); }
 
   // Geyer's initial monotone sequence, over sums of neighbouring correlations.
-  double effective_size(const Vector& cosines, const Vector& sines) const {
+  double effective_size(Fft& fft) const {
     if (constant_ || length_ < 3) return kNaN;
     Vector transformed;
     const auto correlation = [&](Index lag) {
-      if (lag >= kDirectLags && transformed.empty()) transformed = autocovariances(cosines, sines);
+      if (lag >= kDirectLags && transformed.empty()) transformed = autocovariances(fft);
       const double covariance = lag < kDirectLags ? direct_autocovariance(lag) : transformed[lag];
       return 1 - (within_ - covariance) / pooled_;
     };
@@ -108,84 +84,41 @@ class Chains {
     return total / static_cast<double>(length_ * count_);
   }
 
-  // Two chains share a transform as its real and imaginary parts. Their cross terms are odd, so
-  // they leave the real part of the result.
-  Vector autocovariances(const Vector& cosines, const Vector& sines) const {
-    const Index size = 2 * size_of(cosines);
-    Vector power(size);
-    for (Index chain = 0; chain < count_; chain += 2) {
-      Vector real(size);
-      Vector imaginary(size);
-      std::copy_n(values_.begin() + chain * length_, length_, real.begin());
-      std::copy_n(values_.begin() + (chain + 1) * length_, length_, imaginary.begin());
-      fourier_transform(real, imaginary, cosines, sines);
-      for (Index i = 0; i < size; ++i) power[i] += real[i] * real[i] + imaginary[i] * imaginary[i];
+  // The transform of the power spectrum. Zeros are added so that no lag wraps round.
+  Vector autocovariances(Fft& fft) const {
+    Index size = 4;
+    while (size < 2 * length_) size *= 2;
+    fft.SetFlag(Fft::HalfSpectrum);
+    Vector series(size), power(size);
+    std::vector<std::complex<double>> terms;
+    for (Index chain = 0; chain < count_; ++chain) {
+      std::copy_n(values_.begin() + chain * length_, length_, series.begin());
+      fft.fwd(terms, series);
+      for (Index i = 0; i <= size / 2; ++i) power[i] += std::norm(terms[i]);
     }
-    Vector unused(size);
-    fourier_transform(power, unused, cosines, sines);
-    for (double& value : power) {
-      value /= static_cast<double>(size) * static_cast<double>(length_ * count_);
-    }
-    return power;
+    std::copy_n(power.begin() + 1, size / 2 - 1, power.rbegin());
+    fft.fwd(terms, power);
+    const auto scale = static_cast<double>(size * length_ * count_);
+    for (Index lag = 0; lag < length_; ++lag) series[lag] = terms[lag].real() / scale;
+    return series;
   }
 
   Vector values_;
-  Index length_;
-  Index count_;
+  Index length_, count_;
   bool constant_ = false;
-  double between_ = 0;
-  double within_ = 0;
-  double pooled_ = 0;
+  double between_ = 0, within_ = 0, pooled_ = 0;  // variances
 };
 
-}  // namespace
+struct Draw {
+  double value;
+  Index place;  // among the split chains, or -1 for the middle of a chain of odd length
 
-ConvergenceMeter::ConvergenceMeter(Index length, Index chains, Vector normal_scores)
-    : length_(length),
-      chains_(chains),
-      half_(length / 2),
-      normal_scores_(std::move(normal_scores)) {
-  require(length > 0 && chains > 0, "the number of draws");
-  require(size_of(normal_scores_) >= 4 * chains * half_ - 1, "the scores of ranks");
-  Index angles = 1;
-  while (angles < half_) angles *= 2;
-  for (Index i = 0; i < angles; ++i) {
-    const double angle = kPi * static_cast<double>(i) / static_cast<double>(angles);
-    cosines_.push_back(std::cos(angle));
-    sines_.push_back(std::sin(angle));
-  }
-}
+  bool operator<(const Draw& other) const { return value < other.value; }
+};
 
-Convergence ConvergenceMeter::measure(const double* draws) const {
-  if (half_ < 2 || !all_finite(draws, length_ * chains_)) {
-    return {kNaN, kNaN, kNaN};
-  }
-  const std::vector<Draw> ordered = sorted(draws);
-  const Chains bulk(ranked(ordered), half_);
-  const double spread_rhat = Chains(ranked(folded(ordered)), half_).rhat();
-  const double low = Chains(below(ordered, 0.05), half_).effective_size(cosines_, sines_);
-  const double high = Chains(below(ordered, 0.95), half_).effective_size(cosines_, sines_);
-  return {std::isnan(spread_rhat) ? kNaN : std::max(bulk.rhat(), spread_rhat),
-          bulk.effective_size(cosines_, sines_), std::isnan(high) ? kNaN : std::min(low, high)};
-}
-
-std::vector<ConvergenceMeter::Draw> ConvergenceMeter::sorted(const double* draws) const {
-  std::vector<Draw> ordered;
-  ordered.reserve(length_ * chains_);
-  Index place = 0;
-  for (Index chain = 0; chain < chains_; ++chain) {
-    for (Index i = 0; i < length_; ++i) {
-      const bool middle = i == half_ && length_ % 2 == 1;
-      ordered.push_back({draws[chain * length_ + i], middle ? -1 : place++});
-    }
-  }
-  std::sort(ordered.begin(), ordered.end(),
-            [](const Draw& a, const Draw& b) { return a.value < b.value; });
-  return ordered;
-}
-
-Vector ConvergenceMeter::ranked(const std::vector<Draw>& ordered) const {
-  Vector scores(2 * chains_ * half_);
+// Rank normalisation. This and below() give the `size` draws of the split chains.
+Vector ranked(const std::vector<Draw>& ordered, Index size, const Vector& normal_scores) {
+  Vector scores(size);
   Index lower = 0;
   for (Index first = 0, end = 0; first < size_of(ordered); first = end) {
     Index tied = 0;
@@ -193,7 +126,7 @@ Vector ConvergenceMeter::ranked(const std::vector<Draw>& ordered) const {
       if (ordered[end].place >= 0) ++tied;
     }
     for (Index i = first; i < end; ++i) {
-      if (ordered[i].place >= 0) scores[ordered[i].place] = normal_scores_[2 * lower + tied - 1];
+      if (ordered[i].place >= 0) scores[ordered[i].place] = normal_scores[2 * lower + tied - 1];
     }
     lower += tied;
   }
@@ -201,13 +134,13 @@ Vector ConvergenceMeter::ranked(const std::vector<Draw>& ordered) const {
 }
 
 // Which draws are at most the quantile.
-Vector ConvergenceMeter::below(const std::vector<Draw>& ordered, double chance) const {
-  const double position = 1 + static_cast<double>(size_of(ordered) - 1) * chance;
+Vector below(const std::vector<Draw>& ordered, Index size, double probability) {
+  const double position = 1 + static_cast<double>(size_of(ordered) - 1) * probability;
   const double share = position - std::floor(position);
   const double low = ordered[static_cast<Index>(std::floor(position)) - 1].value;
   const double high = ordered[static_cast<Index>(std::ceil(position)) - 1].value;
   const double quantile = low == high ? low : (1 - share) * low + share * high;
-  Vector flags(2 * chains_ * half_);
+  Vector flags(size);
   for (const Draw& draw : ordered) {
     if (draw.place >= 0 && draw.value <= quantile) flags[draw.place] = 1;
   }
@@ -215,16 +148,36 @@ Vector ConvergenceMeter::below(const std::vector<Draw>& ordered, double chance) 
 }
 
 // Distances from the median, in order. Each side is already sorted, so they need only merging.
-std::vector<ConvergenceMeter::Draw> ConvergenceMeter::folded(const std::vector<Draw>& ordered) {
+std::vector<Draw> folded(const std::vector<Draw>& ordered) {
   const Index size = size_of(ordered);
   const double median = ordered[(size - 1) / 2].value / 2 + ordered[size / 2].value / 2;
   std::vector<Draw> distances = ordered;
   for (Draw& draw : distances) draw.value = std::abs(draw.value - median);
   const auto middle = distances.begin() + size / 2;
   std::reverse(distances.begin(), middle);
-  std::inplace_merge(distances.begin(), middle, distances.end(),
-                     [](const Draw& a, const Draw& b) { return a.value < b.value; });
+  std::inplace_merge(distances.begin(), middle, distances.end());
   return distances;
+}
+
+}  // namespace
+
+Convergence measure_convergence(const double* draws, Index length, Index chains,
+                                const Vector& normal_scores) {
+  const Index half = length / 2, size = 2 * chains * half;
+  require(size_of(normal_scores) >= 2 * size - 1, "the scores of ranks");
+  if (half < 2 || !all_finite(draws, length * chains)) return {kNaN, kNaN, kNaN};
+  std::vector<Draw> ordered(length * chains);
+  for (Index i = 0, place = 0; i < length * chains; ++i) {
+    ordered[i] = {draws[i], length % 2 == 1 && i % length == half ? -1 : place++};
+  }
+  std::sort(ordered.begin(), ordered.end());
+  Fft fft;
+  const Chains bulk(ranked(ordered, size, normal_scores), half);
+  const double folded_rhat = Chains(ranked(folded(ordered), size, normal_scores), half).rhat();
+  const double low = Chains(below(ordered, size, 0.05), half).effective_size(fft);
+  const double high = Chains(below(ordered, size, 0.95), half).effective_size(fft);
+  return {std::isnan(folded_rhat) ? kNaN : std::max(bulk.rhat(), folded_rhat),
+          bulk.effective_size(fft), std::isnan(high) ? kNaN : std::min(low, high)};
 }
 
 }  // namespace gannet::infer

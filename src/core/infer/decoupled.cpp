@@ -35,23 +35,24 @@ std::optional<Decoupled::Conditional> Decoupled::conditional_at(const Vector& po
 // With P = L L' and M = inv(L) dP inv(L)', the factor moves by L times the lower triangle of M with
 // its diagonal halved. One coefficient's share of dP is -2 / sd^2 on the diagonal, so its M is that
 // multiple of c c', where c is its column of inv(L).
-Vector Decoupled::pull_back(const Conditional& conditional, const Vector& point,
-                            Vector gradient) const {
+Vector Decoupled::chain_rule(const Conditional& conditional, const Vector& point,
+                             Vector gradient) const {
   const Matrix& inverse = conditional.inverse_factor;
-  const Vector by_z = multiply(inverse, Vector(gradient.begin(), gradient.begin() + coefficients_));
+  const Vector z_adjoint =
+      multiply(inverse, Vector(gradient.begin(), gradient.begin() + coefficients_));
   for (Index j = 0; j < coefficients_; ++j) {
     const Index spread = summary_.spreads[j];
     if (spread < 0) continue;
-    double along = 0;  // the sum of c * by_z so far
+    double along = 0;  // the sum of c * z_adjoint so far
     double moved = 0;
     for (Index i = j; i < coefficients_; ++i) {
       const double c = inverse(i, j);
-      moved += conditional.z[i] * c * (along + 0.5 * c * by_z[i]) + 0.5 * c * c;
-      along += c * by_z[i];
+      moved += conditional.z[i] * c * (along + 0.5 * c * z_adjoint[i]) + 0.5 * c * c;
+      along += c * z_adjoint[i];
     }
     gradient[spread] += 2 * std::exp(-2 * point[spread]) * (moved + along * conditional.mean[j]);
   }
-  std::copy(by_z.begin(), by_z.end(), gradient.begin());
+  std::copy(z_adjoint.begin(), z_adjoint.end(), gradient.begin());
   return gradient;
 }
 
@@ -78,7 +79,7 @@ std::vector<Evaluation> Decoupled::evaluate(const std::vector<Vector>& points, N
       result.value += std::log(conditional->inverse_factor(j, j));
     }
     if (need == Need::kGradient) {
-      result.gradient = pull_back(*conditional, points[i], std::move(result.gradient));
+      result.gradient = chain_rule(*conditional, points[i], std::move(result.gradient));
     }
   }
   return results;

@@ -7,18 +7,18 @@
 
 namespace gannet::infer {
 
-// A normal approximation, exp(linear' b - b' precision b / 2), to all that informs a hierarchical
-// model's coefficients b other than their spreads.
+// A Laplace approximation, exp(linear' b - b' precision b / 2), to the likelihood and priors of a
+// hierarchical model's coefficients b, apart from the priors of its random effects.
 struct CoefficientSummary {
   Matrix precision;
   Vector linear;
   std::vector<Index> spreads;  // by coefficient, the coordinate of its log SD, or -1
 };
 
-// A hierarchical density without its funnel. The coordinates are z and then the log SDs, where
-// b = mean + root * z for the mean and covariance root that the summary gives b at those SDs. That
-// is the centred form where data are strong and the non-centred one where they are weak. It is only
-// a change of variables: a poor summary costs speed, never correctness.
+// A partially non-centred parameterisation, which removes a hierarchical model's funnel. The
+// coordinates are z and then the log SDs, where b = mean + root * z for the conditional mean and
+// covariance root that the approximation gives b at those SDs. That is the centred form where data
+// are strong and the non-centred one where they are weak. A poor approximation costs only speed.
 class Decoupled final : public LogDensity {
  public:
   Decoupled(LogDensity& inner, CoefficientSummary summary);
@@ -33,7 +33,7 @@ class Decoupled final : public LogDensity {
   };
 
   std::optional<Conditional> conditional_at(const Vector& point) const;
-  Vector pull_back(const Conditional& conditional, const Vector& point, Vector gradient) const;
+  Vector chain_rule(const Conditional& conditional, const Vector& point, Vector gradient) const;
 
   LogDensity& inner_;
   CoefficientSummary summary_;

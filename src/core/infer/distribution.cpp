@@ -10,103 +10,164 @@
 namespace gannet::infer {
 namespace {
 
-// power * log(x) and its slope, which are zero for the power zero even where x rounds to zero.
-LogDensitySlope log_power(double x, double power) {
-  return power == 0 ? LogDensitySlope{0, 0} : LogDensitySlope{power * std::log(x), power / x};
+constexpr double kLogRootTwoPi = 0.91893853320467274178;
+
+// power * log(x), which is zero for the power zero even where x rounds to zero.
+ValueAndDerivative log_power(double x, double power) {
+  return power == 0 ? ValueAndDerivative{0, 0} : ValueAndDerivative{power * std::log(x), power / x};
 }
 
-LogDensitySlope student(double x, double degrees, double scale) {
-  const double z = x / scale;
-  return {-0.5 * (degrees + 1) * std::log1p(z * z / degrees),
-          -(degrees + 1) * z / (degrees + z * z) / scale};
+ValueAndDerivative flat(double /*x*/, double /*a*/, double /*b*/) { return {0, 0}; }
+
+ValueAndDerivative normal(double x, double mean, double sd) {
+  const double z = (x - mean) / sd;
+  return {-0.5 * z * z, -z / sd};
+}
+
+ValueAndDerivative lognormal(double x, double mean, double sd) {
+  const double z = (std::log(x) - mean) / sd;
+  return {-0.5 * z * z - std::log(x), -(z / sd + 1) / x};
+}
+
+ValueAndDerivative gamma_kernel(double x, double shape, double rate) {
+  const ValueAndDerivative power = log_power(x, shape - 1);
+  return {power.value - rate * x, power.derivative - rate};
+}
+
+ValueAndDerivative exponential(double x, double rate, double /*b*/) { return {-rate * x, -rate}; }
+
+ValueAndDerivative beta_kernel(double x, double a, double b) {
+  const ValueAndDerivative low = log_power(x, a - 1), high = log_power(1 - x, b - 1);
+  return {low.value + high.value, low.derivative - high.derivative};
+}
+
+ValueAndDerivative student(double x, double degrees, double /*b*/) {
+  return {-0.5 * (degrees + 1) * std::log1p(x * x / degrees),
+          -(degrees + 1) * x / (degrees + x * x)};
+}
+
+ValueAndDerivative cauchy(double x, double location, double scale) {
+  const ValueAndDerivative standard = student((x - location) / scale, 1, 0);
+  return {standard.value, standard.derivative / scale};
+}
+
+ValueAndDerivative logistic_kernel(double x, double location, double scale) {
+  const double z = (x - location) / scale;
+  return {-softplus(z) - softplus(-z), (1 - 2 * logistic(z)) / scale};
+}
+
+ValueAndDerivative weibull(double x, double shape, double scale) {
+  const ValueAndDerivative power = log_power(x, shape - 1);
+  const double hazard = std::pow(x / scale, shape);
+  return {power.value - hazard, power.derivative - shape * hazard / x};
+}
+
+// The log of the normal's upper tail. Where that underflows, it is the series of Mills' ratio.
+double log_tail(double u) {
+  if (u < 0) return std::log1p(-normal_cdf(u));
+  if (u < 37) return std::log(normal_cdf(-u));
+  const double y = 1 / (u * u);
+  return -0.5 * u * u - std::log(u) - kLogRootTwoPi + std::log1p(-y * (1 - y * (3 - 15 * y)));
+}
+
+// Its inverse, by Newton's method in the smaller tail. That is concave, so the steps only descend.
+double invert_log_tail(double value) {
+  const bool is_upper = value < -std::log(2.0);
+  const double target = std::max(is_upper ? value : std::log(-std::expm1(value)), -1e6);
+  double u = std::sqrt(-2 * target);
+  for (int step = 0; step < 6; ++step) {
+    const double here = log_tail(u);
+    u += (here - target) * std::exp(here + 0.5 * u * u + kLogRootTwoPi);
+  }
+  return is_upper ? u : -u;
 }
 
 }  // namespace
 
+Distribution::Form Distribution::form_of(const std::string& name, double a, double b) {
+  using std::lgamma, std::log;
+  const Interval real{-kInfinity, kInfinity}, positive{0, kInfinity};
+  const double half = (a + 1) / 2;
+  const std::map<std::string, Form> forms{
+      {"flat", {flat, 0, real, Transform::kIdentity}},
+      {"dnorm", {normal, -log(b) - kLogRootTwoPi, real, Transform::kIdentity}},
+      {"dlnorm", {lognormal, -log(b) - kLogRootTwoPi, positive, Transform::kLog}},
+      {"dgamma", {gamma_kernel, a * log(b) - lgamma(a), positive, Transform::kExponential, a / b}},
+      {"dexp", {exponential, log(a), positive, Transform::kExponential, 1 / a}},
+      {"dbeta", {beta_kernel, lgamma(a + b) - lgamma(a) - lgamma(b), {0, 1}, Transform::kUniform}},
+      {"dunif", {flat, -log(b - a), {a, b}, Transform::kUniform}},
+      {"dt",
+       {student, lgamma(half) - lgamma(a / 2) - log(a * kPi) / 2, real, Transform::kIdentity}},
+      {"dcauchy", {cauchy, -log(kPi * b), real, Transform::kIdentity}},
+      {"dlogis", {logistic_kernel, -log(b), real, Transform::kIdentity}},
+      {"dweibull", {weibull, log(a) - a * log(b), positive, Transform::kExponential, b}}};
+  require(forms.count(name) > 0, "a prior's distribution");
+  return forms.at(name);
+}
+
 Distribution::Distribution(const std::string& name, double first, double second, double shift,
                            double scale)
-    : family_(family_named(name)), first_(first), second_(second), shift_(shift), scale_(scale) {
+    : form_(form_of(name, first, second)),
+      first_(first),
+      second_(second),
+      shift_(shift),
+      scale_(scale) {
   require(all_finite({first, second, shift, scale}) && scale != 0, "a prior's parameters");
 }
 
-Distribution::Family Distribution::family_named(const std::string& name) {
-  const std::map<std::string, Family> families{
-      {"flat", Family::kFlat},       {"dnorm", Family::kNormal},     {"dlnorm", Family::kLognormal},
-      {"dgamma", Family::kGamma},    {"dexp", Family::kExponential}, {"dbeta", Family::kBeta},
-      {"dunif", Family::kUniform},   {"dt", Family::kStudent},       {"dcauchy", Family::kCauchy},
-      {"dlogis", Family::kLogistic}, {"dweibull", Family::kWeibull}};
-  const auto entry = families.find(name);
-  require(entry != families.end(), "a prior's distribution");
-  return entry->second;
+ValueAndDerivative Distribution::log_density(double x) const {
+  const ValueAndDerivative standard = form_.log_kernel((x - shift_) / scale_, first_, second_);
+  return {standard.value, standard.derivative / scale_};
 }
 
-LogDensitySlope Distribution::standard_log_density(double x) const {
-  switch (family_) {
-    case Family::kNormal: {
-      const double z = (x - first_) / second_;
-      return {-0.5 * z * z, -z / second_};
-    }
-    case Family::kLognormal: {
-      const double z = (std::log(x) - first_) / second_;
-      return {-0.5 * z * z - std::log(x), -(z / second_ + 1) / x};
-    }
-    case Family::kGamma: {
-      const LogDensitySlope rise = log_power(x, first_ - 1);
-      return {rise.value - second_ * x, rise.slope - second_};
-    }
-    case Family::kExponential:
-      return {-first_ * x, -first_};
-    case Family::kBeta: {
-      const LogDensitySlope rise = log_power(x, first_ - 1);
-      const LogDensitySlope fall = log_power(1 - x, second_ - 1);
-      return {rise.value + fall.value, rise.slope - fall.slope};
-    }
-    case Family::kStudent:
-      return student(x, first_, 1);
-    case Family::kCauchy:
-      return student(x - first_, 1, second_);
-    case Family::kLogistic: {
-      const double z = (x - first_) / second_;
-      return {-softplus(z) - softplus(-z), (1 - 2 * logistic(z)) / second_};
-    }
-    case Family::kWeibull: {
-      const LogDensitySlope rise = log_power(x, first_ - 1);
-      const double fall = std::pow(x / second_, first_);
-      return {rise.value - fall, rise.slope - first_ * fall / x};
-    }
-    case Family::kFlat:
-    case Family::kUniform:
-      break;
-  }
-  return {0, 0};
-}
-
-Interval Distribution::standard_support() const {
-  switch (family_) {
-    case Family::kLognormal:
-    case Family::kGamma:
-    case Family::kExponential:
-    case Family::kWeibull:
-      return {0, kInfinity};
-    case Family::kBeta:
-      return {0, 1};
-    case Family::kUniform:
-      return {first_, second_};
-    default:
-      return {-kInfinity, kInfinity};
-  }
-}
-
-LogDensitySlope Distribution::log_density(double x) const {
-  const LogDensitySlope standard = standard_log_density((x - shift_) / scale_);
-  return {standard.value, standard.slope / scale_};
+double Distribution::normalised_log_density(double x) const {
+  if (x <= support().low || x >= support().high) return -kInfinity;
+  return log_density(x).value + form_.log_constant - std::log(std::abs(scale_));
 }
 
 Interval Distribution::support() const {
-  const Interval standard = standard_support();
-  const double a = shift_ + scale_ * standard.low;
-  const double b = shift_ + scale_ * standard.high;
+  const double a = shift_ + scale_ * form_.support.low, b = shift_ + scale_ * form_.support.high;
   return {std::min(a, b), std::max(a, b)};
+}
+
+// Saved chains hold these log densities, so even their constants are a part of the stored format.
+Distribution::Transformed Distribution::from_coordinate(double u) const {
+  const auto [low, high] = form_.support;
+  double x = u, log_jacobian = 0;
+  switch (form_.transform) {
+    case Transform::kIdentity:
+      break;
+    case Transform::kLog:
+      x = std::exp(u);
+      log_jacobian = u;
+      break;
+    case Transform::kUniform:
+      x = low + (high - low) * normal_cdf(u);
+      log_jacobian = -u * u / 2;
+      break;
+    case Transform::kExponential:
+      x = -form_.unit * log_tail(u);
+      log_jacobian = x / form_.unit - u * u / 2;
+  }
+  return {shift_ + scale_ * x,
+          form_.log_kernel(x, first_, second_).value + form_.log_constant + log_jacobian};
+}
+
+// A value that has rounded to an end of the support still gets a finite coordinate.
+double Distribution::to_coordinate(double x) const {
+  const auto [low, high] = form_.support;
+  const double variate = (x - shift_) / scale_;
+  switch (form_.transform) {
+    case Transform::kIdentity:
+      break;
+    case Transform::kLog:
+      return std::clamp(std::log(variate), -200.0, 200.0);
+    case Transform::kUniform:
+      return std::clamp(-invert_log_tail(std::log((variate - low) / (high - low))), -8.0, 8.0);
+    case Transform::kExponential:
+      return std::max(invert_log_tail(-variate / form_.unit), -15.0);
+  }
+  return variate;
 }
 
 }  // namespace gannet::infer

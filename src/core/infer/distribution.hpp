@@ -4,46 +4,51 @@
 
 namespace gannet::infer {
 
-struct LogDensitySlope {
-  double value, slope;
+struct ValueAndDerivative {
+  double value, derivative;
 };
 
 struct Interval {
   double low, high;
 };
 
-// One of R's continuous distributions, shifted and scaled.
+// A prior: one of R's continuous distributions, shifted and scaled.
 class Distribution {
  public:
-  // `name` is R's, such as "dgamma", with its two parameters in R's order and a rate for the gamma
-  // and exponential. "flat" is the improper uniform. Throws for any other name.
+  // `name` is R's, such as "dgamma", with the parameters of `prior_distributions` in R/priors.R.
+  // "flat" is the improper uniform. Throws for any other name.
   Distribution(const std::string& name, double first, double second, double shift = 0,
                double scale = 1);
 
   // Up to a constant, for x inside the support.
-  LogDensitySlope log_density(double x) const;
+  ValueAndDerivative log_density(double x) const;
+  // With its constant, for any x.
+  double normalised_log_density(double x) const;
   Interval support() const;
 
- private:
-  enum class Family {
-    kFlat,
-    kNormal,
-    kLognormal,
-    kGamma,
-    kExponential,
-    kBeta,
-    kUniform,
-    kStudent,
-    kCauchy,
-    kLogistic,
-    kWeibull
+  // A change of variables to the real line, on which the tails are about a normal's. It gives the
+  // `value` at a coordinate, and the coordinate's log density up to a constant.
+  struct Transformed {
+    double value, log_density;
   };
+  Transformed from_coordinate(double u) const;
+  double to_coordinate(double x) const;
 
-  static Family family_named(const std::string& name);
-  LogDensitySlope standard_log_density(double x) const;
-  Interval standard_support() const;
+ private:
+  // The variate is u, exp(u), or the quantile at Phi(u) of a uniform or an exponential.
+  enum class Transform { kIdentity, kLog, kUniform, kExponential };
 
-  Family family_;
+  // All that is particular to a distribution, before its shift and scale.
+  struct Form {
+    ValueAndDerivative (*log_kernel)(double x, double first, double second);
+    double log_constant;
+    Interval support;
+    Transform transform;
+    double unit = 1;  // the mean of that exponential
+  };
+  static Form form_of(const std::string& name, double a, double b);
+
+  Form form_;
   double first_, second_, shift_, scale_;
 };
 

@@ -12,55 +12,10 @@ namespace {
 
 constexpr Index kBatch = 256;
 
-class StudentProposal {
- public:
-  // Tails as heavy in many dimensions as in few would waste most proposals.
-  explicit StudentProposal(Moments moments)
-      : moments_(std::move(moments)),
-        whitener_(invert_lower_triangular(moments_.root)),
-        degrees_(5 + static_cast<int>(moments_.mean.size())) {}
-
-  const Moments& moments() const { return moments_; }
-
-  Vector draw(RandomStream random) const {
-    const Vector z = standard_normals(size_of(moments_.mean), random);
-    const double stretch = std::sqrt(degrees_ / random.chi_squared(degrees_));
-    return add_scaled(moments_.mean, stretch, multiply(moments_.root, z));
-  }
-
-  double log_density(const Vector& point) const {
-    const Vector z = multiply(whitener_, add_scaled(point, -1, moments_.mean));
-    return -0.5 * (degrees_ + static_cast<double>(z.size())) * std::log1p(dot(z, z) / degrees_);
-  }
-
- private:
-  Moments moments_;
-  Matrix whitener_;
-  int degrees_;
-};
-
-struct State {
+struct Chain {
   Vector point;
   Evaluation evaluation;
-};
-
-// Scaled to sum to 1, or all zero if every point was impossible.
-Vector normalised_weights(Vector log_weights) {
-  const double top = *std::max_element(log_weights.begin(), log_weights.end());
-  for (double& weight : log_weights) weight = top == -kInfinity ? 0 : std::exp(weight - top);
-  const double sum = std::max(1.0, std::accumulate(log_weights.begin(), log_weights.end(), 0.0));
-  for (double& weight : log_weights) weight /= sum;
-  return log_weights;
-}
-
-double effective_size(const Vector& weights) {
-  const double squares = dot(weights, weights);
-  return squares > 0 ? 1 / squares : 0;
-}
-
-struct Chain {
-  State state;
-  // In the current half of the warm-up.
+  // The proposals of the current half of the warm-up.
   std::vector<Vector> proposed;
   Vector log_weights;
 };
@@ -70,11 +25,13 @@ class Independence final : public Sampler {
   Independence(LogDensity& density, const Schedule& schedule)
       : density_(density),
         schedule_(schedule),
-        proposal_(Moments::standard(density.dimension())),
-        chains_(schedule.chains, {{Vector(density.dimension()), evaluate_mode(density)}, {}, {}}) {}
+        // Tails as heavy in many dimensions as in few would waste most proposals.
+        proposal_(Moments::standard(density.dimension()),
+                  5 + static_cast<double>(density.dimension())),
+        chains_(schedule.chains, {Vector(density.dimension()), evaluate_mode(density), {}, {}}) {}
 
-  Stretch advance(Index iterations, Monitor& monitor) override {
-    Stretch made{Chains(chains_.size()), Chains(chains_.size())};
+  Segment advance(Index iterations, Monitor& monitor) override {
+    Segment made{Chains(chains_.size()), Chains(chains_.size())};
     for (const Index end : {schedule_.warmup / 2, schedule_.warmup}) {
       if (iteration_ >= end) continue;
       run(std::min(end, iterations), made, monitor);
@@ -106,7 +63,7 @@ class Independence final : public Sampler {
                     chains_[c].proposed.size() == chains_[0].proposed.size());
     }
     for (Index i = 0; i < density_.dimension(); ++i) require_saved(moments.root(i, i) > 0);
-    proposal_ = StudentProposal(std::move(moments));
+    proposal_ = Student(std::move(moments), proposal_.degrees());
   }
 
  private:
@@ -115,74 +72,129 @@ class Independence final : public Sampler {
     archive(iteration_);
     archive(moments.mean);
     archive(moments.root);
-    archive(chain.state.point);
-    archive(chain.state.evaluation.value);
-    archive.unchecked(chain.state.evaluation.derived);
+    archive(chain.point);
+    archive(chain.evaluation.value);
+    archive.unchecked(chain.evaluation.derived);
     archive.points(chain.proposed, density_.dimension());
     chain.log_weights.resize(chain.proposed.size());
     archive.unchecked(chain.log_weights);
   }
 
-  double log_weight(const State& state) const {
-    return state.evaluation.value - proposal_.log_density(state.point);
-  }
-
-  void consider(Index c, Index iteration, State candidate, Stretch& made) {
-    RandomStream random(schedule_.seed, Purpose::kAcceptance, schedule_.first_chain + c, iteration);
-    Chain& chain = chains_[c];
-    const double weight = log_weight(candidate);
-    if (iteration < schedule_.warmup) {
-      chain.proposed.push_back(candidate.point);
-      chain.log_weights.push_back(weight);
-    }
-    const bool accepted = std::log(random.uniform()) < weight - log_weight(chain.state);
-    if (accepted) chain.state = std::move(candidate);
-    if (schedule_.keeps(iteration)) made.draws[c].push_back(chain.state.evaluation.derived);
-    made.notes[c].push_back({weight, accepted ? 1.0 : 0.0});
+  RandomStream stream(Purpose purpose, Index c, Index iteration) const {
+    return {schedule_.seed, purpose, schedule_.first_chain + c, iteration};
   }
 
   // With the proposal as it is.
-  void run(Index iterations, Stretch& made, Monitor& monitor) {
-    const Index chains = schedule_.chains, end = iterations * chains;
-    for (Index first = iteration_ * chains; first < end; first += kBatch) {
+  void run(Index iterations, Segment& made, Monitor& monitor) {
+    while (iteration_ < iterations) {
+      const Index count =
+          std::min(iterations - iteration_, std::max<Index>(kBatch / schedule_.chains, 1));
       std::vector<Vector> points;
-      for (Index step = first; step < std::min(first + kBatch, end); ++step) {
-        points.push_back(proposal_.draw({schedule_.seed, Purpose::kProposal,
-                                         schedule_.first_chain + step % chains, step / chains}));
+      for (Index i = 0; i < schedule_.chains * count; ++i) {
+        RandomStream random = stream(Purpose::kProposal, i / count, iteration_ + i % count);
+        const Vector normals = standard_normals(density_.dimension(), random);
+        points.push_back(
+            proposal_.variate(normals, random.chi_squared(static_cast<int>(proposal_.degrees()))));
       }
-      std::vector<Evaluation> results = density_.evaluate(points, Need::kValue);
-      for (Index i = 0; i < size_of(points); ++i) {
-        consider((first + i) % chains, (first + i) / chains,
-                 {std::move(points[i]), std::move(results[i])}, made);
+      const std::vector<Evaluation> results = density_.evaluate(points, Need::kValue);
+      for (Index c = 0; c < schedule_.chains; ++c) {
+        follow(c, {points.begin() + c * count, points.begin() + (c + 1) * count},
+               &results[c * count], made);
       }
-      monitor.progress(first + size_of(points), end);
+      iteration_ += count;
+      monitor.progress(iteration_, iterations);
     }
-    iteration_ = std::max(iteration_, iterations);
   }
 
+  // Takes one chain through its proposals.
+  void follow(Index c, const std::vector<Vector>& points, const Evaluation* results,
+              Segment& made) {
+    Chain& chain = chains_[c];
+    Vector log_weights = proposal_.log_kernels(points);
+    Vector uniforms;
+    for (Index i = 0; i < size_of(points); ++i) {
+      log_weights[i] = results[i].value - log_weights[i];
+      uniforms.push_back(stream(Purpose::kAcceptance, c, iteration_ + i).uniform());
+    }
+    const std::vector<bool> accepted = accept_in_turn(
+        chain.evaluation.value - proposal_.log_kernels({chain.point})[0], log_weights, uniforms);
+    for (Index i = 0; i < size_of(points); ++i) {
+      if (iteration_ < schedule_.warmup) {
+        chain.proposed.push_back(points[i]);
+        chain.log_weights.push_back(log_weights[i]);
+      }
+      if (accepted[i]) {
+        chain.point = points[i];
+        chain.evaluation = results[i];
+      }
+      if (schedule_.keeps(iteration_ + i)) made.draws[c].push_back(chain.evaluation.derived);
+      made.diagnostics[c].push_back({log_weights[i], accepted[i] ? 1.0 : 0.0});
+    }
+  }
+
+  // Matches the proposal's moments to the self-normalised importance sample of all chains.
   void refine() {
     std::vector<Vector> points;
-    Vector log_weights;
+    Vector weights;
     for (Index i = 0; i < size_of(chains_[0].proposed); ++i) {
       for (Chain& chain : chains_) {
         points.push_back(std::move(chain.proposed[i]));
-        log_weights.push_back(chain.log_weights[i]);
+        weights.push_back(chain.log_weights[i]);
       }
     }
-    for (Chain& chain : chains_) chain = {std::move(chain.state), {}, {}};
-    const Vector weights = normalised_weights(std::move(log_weights));
-    proposal_ = StudentProposal(
-        update_moments(proposal_.moments(), points, weights, effective_size(weights)));
+    for (Chain& chain : chains_) chain = {chain.point, chain.evaluation, {}, {}};
+    const double top = *std::max_element(weights.begin(), weights.end());
+    for (double& weight : weights) weight = top == -kInfinity ? 0 : std::exp(weight - top);
+    const double sum = std::max(1.0, std::accumulate(weights.begin(), weights.end(), 0.0));
+    for (double& weight : weights) weight /= sum;
+    const double effective_size = top == -kInfinity ? 0 : 1 / dot(weights, weights);
+    proposal_ = Student(update_moments(proposal_.moments(), points, weights, effective_size),
+                        proposal_.degrees());
   }
 
   LogDensity& density_;
   Schedule schedule_;
-  StudentProposal proposal_;
+  Student proposal_;
   std::vector<Chain> chains_;
   Index iteration_ = 0;
 };
 
 }  // namespace
+
+Student::Student(Moments moments, double degrees)
+    : moments_(std::move(moments)),
+      inverse_root_(invert_lower_triangular(moments_.root)),
+      degrees_(degrees) {}
+
+Vector Student::variate(const Vector& normals, double chi_squared) const {
+  return add_scaled(moments_.mean, std::sqrt(degrees_ / chi_squared),
+                    multiply(moments_.root, normals));
+}
+
+Vector Student::log_kernels(const std::vector<Vector>& points) const {
+  const Index size = size_of(moments_.mean);
+  Vector values, z;
+  for (const Vector& point : points) {
+    z.assign(size, 0);
+    for (Index j = 0; j < size; ++j) {
+      const double offset = point[j] - moments_.mean[j];
+      for (Index i = j; i < size; ++i) z[i] += inverse_root_(i, j) * offset;
+    }
+    values.push_back(-0.5 * (degrees_ + static_cast<double>(size)) *
+                     std::log1p(dot(z, z) / degrees_));
+  }
+  return values;
+}
+
+std::vector<bool> accept_in_turn(double current_log_weight, const Vector& log_weights,
+                                 const Vector& uniforms) {
+  std::vector<bool> accepted(log_weights.size());
+  for (Index i = 0; i < size_of(log_weights); ++i) {
+    accepted[i] = std::log(uniforms[i]) < log_weights[i] - current_log_weight;
+    if (accepted[i]) current_log_weight = log_weights[i];
+  }
+  return accepted;
+}
 
 std::unique_ptr<Sampler> make_independence(LogDensity& density, const Schedule& schedule) {
   return std::make_unique<Independence>(density, schedule);

@@ -9,13 +9,13 @@
 namespace gannet::infer {
 namespace {
 
-// Starts further out than the posterior reaches, so that R-hat can tell when chains have not met.
+// An overdispersed start, so that R-hat can tell when chains have not met.
 Position dispersed_start(LogDensity& density, const Schedule& schedule, Index chain) {
   RandomStream random(schedule.seed, Purpose::kStart, chain, 0);
   const Vector origin(density.dimension());
   const Vector direction = standard_normals(density.dimension(), random);
   Evaluation mode = evaluate_mode(density);
-  // A fall of 10 times a normal's mean one is a wall, and not a tail.
+  // A normal's log density falls by half the dimension on average. Far more marks a boundary.
   const double floor = mode.value - 10 * (1 + static_cast<double>(density.dimension()));
   for (const double distance : {1.5, 0.5, 0.1}) {
     const Vector point = add_scaled(origin, distance, direction);
@@ -37,7 +37,8 @@ class Chain {
   Index iteration() const { return iteration_; }
   const Vector& wanted() const { return trajectory_.wanted(); }
 
-  void receive(Evaluation evaluation, std::vector<Vector>& draws, std::vector<Vector>& notes) {
+  void receive(Evaluation evaluation, std::vector<Vector>& draws,
+               std::vector<Vector>& diagnostics) {
     trajectory_.receive(std::move(evaluation));
     if (!trajectory_.finished()) return;
     position_ = trajectory_.draw();
@@ -51,16 +52,11 @@ class Chain {
     }
     if (schedule_.keeps(iteration_)) {
       draws.push_back(position_.evaluation.derived);
-      notes.push_back({adaptation_.step_size(), totals_[0], totals_[1], totals_[2], totals_[3]});
+      diagnostics.push_back(
+          {adaptation_.step_size(), totals_[0], totals_[1], totals_[2], totals_[3]});
     }
     ++iteration_;
     trajectory_ = start_trajectory();
-  }
-
-  Vector save() {
-    StateWriter writer;
-    visit(writer);
-    return writer.values();
   }
 
   void restore(const Vector& state, Index iterations) {
@@ -71,7 +67,6 @@ class Chain {
     trajectory_ = start_trajectory();
   }
 
- private:
   template <typename Archive>
   void visit(Archive& archive) {
     archive(iteration_);
@@ -83,6 +78,7 @@ class Chain {
     archive(totals_);
   }
 
+ private:
   Trajectory start_trajectory() const {
     return {position_, adaptation_.metric(), adaptation_.step_size(),
             RandomStream(schedule_.seed, Purpose::kTrajectory, number_, iteration_)};
@@ -105,8 +101,8 @@ class Nuts final : public Sampler {
       chains_.emplace_back(density, schedule, schedule.first_chain + i, target_acceptance);
   }
 
-  Stretch advance(Index iterations, Monitor& monitor) override {
-    Stretch made{Chains(chains_.size()), Chains(chains_.size())};
+  Segment advance(Index iterations, Monitor& monitor) override {
+    Segment made{Chains(chains_.size()), Chains(chains_.size())};
     while (true) {
       std::vector<Index> running;
       std::vector<Vector> points;
@@ -122,15 +118,18 @@ class Nuts final : public Sampler {
       std::vector<Evaluation> results = density_.evaluate(points, Need::kGradient);
       for (Index i = 0; i < size_of(running); ++i) {
         const Index c = running[i];
-        chains_[c].receive(std::move(results[i]), made.draws[c], made.notes[c]);
+        chains_[c].receive(std::move(results[i]), made.draws[c], made.diagnostics[c]);
       }
     }
   }
 
   std::vector<Vector> save() override {
     std::vector<Vector> states;
-    states.reserve(chains_.size());
-    for (Chain& chain : chains_) states.push_back(chain.save());
+    for (Chain& chain : chains_) {
+      StateWriter writer;
+      chain.visit(writer);
+      states.push_back(writer.values());
+    }
     return states;
   }
 

@@ -6,10 +6,10 @@
 
 namespace gannet::infer {
 
-// The No-U-Turn sampler. Each batch holds the next leapfrog step of every unfinished chain.
+// The No-U-Turn sampler (NUTS). Each batch holds the next leapfrog step of every unfinished chain.
 //
-// Each kept draw has a note: the step size, and the totals since warm-up of the acceptance rate,
-// the steps, the divergences and the trajectories that met the limit of depth.
+// Each kept draw's diagnostics are the step size, and the totals since warm-up of the acceptance
+// rate, the leapfrog steps, the divergences and the trajectories that reached the maximum depth.
 std::unique_ptr<Sampler> make_nuts(LogDensity& density, const Schedule& schedule,
                                    double target_acceptance);
 

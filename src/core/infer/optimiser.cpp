@@ -30,7 +30,7 @@ class Optimiser {
     for (; best_.iterations < most_iterations; ++best_.iterations) {
       monitor.progress(best_.iterations, most_iterations);
       const Vector step = newton_step();
-      const bool moved = expected_gain(step) >= kNegligibleGain && advance(step);
+      const bool moved = expected_gain(step) >= kNegligibleGain && line_search(step);
       if (moved) continue;
       if (!accurate_) {
         measure_curvature(Differences::kCentral);
@@ -52,7 +52,7 @@ class Optimiser {
     return dot(step, best_.evaluation.gradient) / 2;
   }
 
-  // All columns go in one batch. A side that is impossible is replaced by the centre.
+  // The Hessian, by differences of gradients in one batch. The centre replaces an impossible side.
   void measure_curvature(Differences differences) {
     const Index sides = differences == Differences::kCentral ? 2 : 1;
     std::vector<Vector> points(size_ * sides, best_.point);
@@ -84,19 +84,19 @@ class Optimiser {
     accurate_ = differences == Differences::kCentral;
   }
 
-  // Backtracks until the gain is a fair share of what the slope promises.
-  bool advance(const Vector& direction) {
-    const double slope = dot(direction, best_.evaluation.gradient);
+  // A backtracking line search with Armijo's condition and quadratic interpolation.
+  bool line_search(const Vector& direction) {
+    const double derivative = dot(direction, best_.evaluation.gradient);
     double length = std::min(1.0, kLongestStep / largest_magnitude(direction));
-    for (int attempt = 0; attempt < 30 && length * slope > kNegligibleGain / 100; ++attempt) {
+    for (int attempt = 0; attempt < 30 && length * derivative > kNegligibleGain / 100; ++attempt) {
       Vector point = add_scaled(best_.point, length, direction);
       Evaluation trial = density_.evaluate({point}, Need::kGradient)[0];
       const double gain = trial.value - best_.evaluation.value;
-      if (gain >= 1e-4 * length * slope) {
+      if (gain >= 1e-4 * length * derivative) {
         move_to(std::move(point), std::move(trial));
         return true;
       }
-      const double parabola_peak = length * slope / (2 * (length * slope - gain));
+      const double parabola_peak = length * derivative / (2 * (length * derivative - gain));
       length *= std::clamp(parabola_peak, 0.1, 0.5);
     }
     return false;
@@ -117,21 +117,22 @@ class Optimiser {
     return false;
   }
 
+  // The BFGS update of the inverse Hessian.
   void move_to(Vector point, Evaluation evaluation) {
     const Vector step = add_scaled(point, -1, best_.point);
-    const Vector fall = add_scaled(best_.evaluation.gradient, -1, evaluation.gradient);
+    const Vector change = add_scaled(best_.evaluation.gradient, -1, evaluation.gradient);
     best_.point = std::move(point);
     best_.evaluation = std::move(evaluation);
     accurate_ = false;
-    const double curvature = dot(step, fall);
-    if (curvature <= 1e-10 * std::sqrt(dot(step, step) * dot(fall, fall))) {
+    const double curvature = dot(step, change);
+    if (curvature <= 1e-10 * std::sqrt(dot(step, step) * dot(change, change))) {
       measure_curvature(Differences::kForward);  // not concave here, so BFGS would learn nothing
       return;
     }
-    const Vector spread = multiply(covariance_, fall);
-    add_outer_product(covariance_, (1 + dot(fall, spread) / curvature) / curvature, step, step);
-    add_outer_product(covariance_, -1 / curvature, spread, step);
-    add_outer_product(covariance_, -1 / curvature, step, spread);
+    const Vector product = multiply(covariance_, change);
+    add_outer_product(covariance_, (1 + dot(change, product) / curvature) / curvature, step, step);
+    add_outer_product(covariance_, -1 / curvature, product, step);
+    add_outer_product(covariance_, -1 / curvature, step, product);
   }
 
   LogDensity& density_;

@@ -17,17 +17,17 @@ double apply_link(Link link, double x) {
 }
 
 // The density of the coefficient, with the Jacobian of its link.
-LogDensitySlope on_link_scale(const Prior& prior, double coefficient) {
+ValueAndDerivative on_link_scale(const Prior& prior, double coefficient) {
   if (prior.link == Link::kIdentity) return prior.distribution.log_density(coefficient);
   if (prior.link == Link::kLog) {
     const double x = std::exp(coefficient);
-    const LogDensitySlope natural = prior.distribution.log_density(x);
-    return {natural.value + coefficient, natural.slope * x + 1};
+    const ValueAndDerivative natural = prior.distribution.log_density(x);
+    return {natural.value + coefficient, natural.derivative * x + 1};
   }
   const double p = logistic(coefficient);
-  const LogDensitySlope natural = prior.distribution.log_density(p);
+  const ValueAndDerivative natural = prior.distribution.log_density(p);
   return {natural.value - softplus(coefficient) - softplus(-coefficient),
-          natural.slope * p * (1 - p) + 1 - 2 * p};
+          natural.derivative * p * (1 - p) + 1 - 2 * p};
 }
 
 double soft_clamp(double u, Interval bounds) {
@@ -47,14 +47,16 @@ Posterior::Posterior(LogDensity& likelihood, std::vector<Prior> priors)
   }
 }
 
-Evaluation Posterior::log_prior(const Vector& coefficients) const {
+Evaluation Posterior::combine(const Vector& point, Vector coefficients,
+                              const Evaluation& likelihood, Need need) const {
+  if (!likelihood.possible()) return {};
   Evaluation out{0, Vector(dimension()), {}};
   for (Index i = 0; i < dimension(); ++i) {
     const Index spread = priors_[i].spread;
     if (spread < 0) {
-      const LogDensitySlope term = on_link_scale(priors_[i], coefficients[i]);
+      const ValueAndDerivative term = on_link_scale(priors_[i], coefficients[i]);
       out.value += term.value;
-      out.gradient[i] += term.slope;
+      out.gradient[i] += term.derivative;
     } else {
       const double inverse_sd = std::exp(-coefficients[spread]);
       const double z = coefficients[i] * inverse_sd;
@@ -63,13 +65,6 @@ Evaluation Posterior::log_prior(const Vector& coefficients) const {
       out.gradient[spread] += z * z - 1;
     }
   }
-  return out;
-}
-
-Evaluation Posterior::combine(const Vector& point, Vector coefficients,
-                              const Evaluation& likelihood, Need need) const {
-  if (!likelihood.possible()) return {};
-  Evaluation out = log_prior(coefficients);
   out.value += likelihood.value;
   for (Index i = 0; i < size_of(likelihood.gradient); ++i)
     out.gradient[i] += likelihood.gradient[i];

@@ -17,11 +17,11 @@ struct Prior {
   Index spread = -1;
 };
 
-// A likelihood times its priors, on an unbounded scale. Priors past the likelihood's own
-// coefficients belong to spreads. The derived values are all coefficients, then the likelihood's.
+// A likelihood times its priors, on an unbounded scale. Priors past the likelihood's coefficients
+// are of random effects' SDs. The derived values are all coefficients, then the likelihood's.
 //
 // A coefficient whose prior is bounded is softly clamped, so it equals its coordinate away from the
-// bounds and no sampler meets a wall.
+// bounds and no sampler meets a boundary.
 class Posterior final : public LogDensity {
  public:
   Posterior(LogDensity& likelihood, std::vector<Prior> priors);
@@ -30,7 +30,6 @@ class Posterior final : public LogDensity {
   std::vector<Evaluation> evaluate(const std::vector<Vector>& points, Need need) override;
 
  private:
-  Evaluation log_prior(const Vector& coefficients) const;
   Evaluation combine(const Vector& point, Vector coefficients, const Evaluation& likelihood,
                      Need need) const;
 

@@ -11,18 +11,18 @@ Evaluation evaluate_mode(LogDensity& density) {
 }
 
 Moments update_moments(const Moments& guess, const std::vector<Vector>& points,
-                       const Vector& weights, double worth) {
+                       const Vector& weights, double effective_size) {
   const Index size = size_of(guess.mean);
-  const double trust = worth / (worth + 5 + 3 * static_cast<double>(size));
+  const double share = effective_size / (effective_size + 5 + 3 * static_cast<double>(size));
   Vector mean(size);
   for (Index i = 0; i < size_of(points); ++i) mean = add_scaled(mean, weights[i], points[i]);
   Matrix covariance = multiply(guess.root, transpose(guess.root));
-  for (Index i = 0; i < size * size; ++i) covariance.data()[i] *= 1 - trust;
+  for (Index i = 0; i < size * size; ++i) covariance.data()[i] *= 1 - share;
   for (Index i = 0; i < size_of(points); ++i) {
     const Vector offset = add_scaled(points[i], -1, mean);
-    add_outer_product(covariance, trust * weights[i], offset, offset);
+    add_outer_product(covariance, share * weights[i], offset, offset);
   }
-  return {add_scaled(mean, 1 - trust, add_scaled(guess.mean, -1, mean)),
+  return {add_scaled(mean, 1 - share, add_scaled(guess.mean, -1, mean)),
           cholesky(covariance).value_or(guess.root)};
 }
 

@@ -28,18 +28,18 @@ struct Schedule {
 // Each chain's kept draws, as the density's derived values.
 using Chains = std::vector<std::vector<Vector>>;
 
-// What some iterations gave. Each sampler says what its notes hold.
-struct Stretch {
-  Chains draws, notes;
+// What some iterations gave. Each sampler says what its diagnostics hold.
+struct Segment {
+  Chains draws, diagnostics;
 };
 
-// Chains that stop and go on. Their draws do not depend on where they stopped.
+// Chains that can be saved and resumed. Their draws do not depend on where they stopped.
 class Sampler {
  public:
   virtual ~Sampler() = default;
 
   // Runs until every chain has made this many iterations in all. After an exception, restore them.
-  virtual Stretch advance(Index iterations, Monitor& monitor) = 0;
+  virtual Segment advance(Index iterations, Monitor& monitor) = 0;
 
   // One state for each chain.
   virtual std::vector<Vector> save() = 0;
@@ -61,9 +61,9 @@ struct Moments {
   static Moments standard(Index size) { return {Vector(size), Matrix::identity(size)}; }
 };
 
-// The weighted moments of a sample that is worth `worth` independent points, pulled towards `guess`
-// so that a small sample cannot make the covariance singular. The weights sum to 1.
+// The weighted moments of a sample, shrunk towards `guess` so that a small one cannot make the
+// covariance singular. The weights sum to 1.
 Moments update_moments(const Moments& guess, const std::vector<Vector>& points,
-                       const Vector& weights, double worth);
+                       const Vector& weights, double effective_size);
 
 }  // namespace gannet::infer

@@ -34,8 +34,8 @@ void check_case(const Case& c, double shift, double scale) {
   const double x = shift + scale * c.x;
   const double y = shift + scale * c.y;
   CHECK(value(x) - value(y) == about(c.log_ratio, 1e-13));
-  CHECK(distribution.log_density(x).slope == about(numerical_slope(value, x, 1e-5), 1e-8));
-  CHECK(distribution.log_density(y).slope == about(numerical_slope(value, y, 1e-5), 1e-8));
+  CHECK(distribution.log_density(x).derivative == about(numerical_slope(value, x, 1e-5), 1e-8));
+  CHECK(distribution.log_density(y).derivative == about(numerical_slope(value, y, 1e-5), 1e-8));
 }
 
 Vector support_of(const Distribution& distribution) {
@@ -44,7 +44,7 @@ Vector support_of(const Distribution& distribution) {
 
 }  // namespace
 
-TEST_CASE("distribution: densities are R's, and slopes match differences") {
+TEST_CASE("distribution: densities are R's, and derivatives match differences") {
   for (const Case& c : kCases) check_case(c, 0, 1);
 }
 
@@ -52,6 +52,22 @@ TEST_CASE("distribution: a shift and a scale of either sign move the density") {
   for (const Case& c : kCases) {
     check_case(c, 0.8, 0.17);
     check_case(c, 2, -3);
+  }
+}
+
+TEST_CASE("distribution: coordinates go there and back, with the Jacobian of differences") {
+  for (const Case& c : kCases) {
+    CAPTURE(c.name);
+    const Distribution distribution(c.name, c.first, c.second, 2, -3);
+    const auto value = [&](double u) { return distribution.from_coordinate(u).value; };
+    const auto constant = [&](double u) {
+      return distribution.from_coordinate(u).log_density -
+             distribution.log_density(value(u)).value - std::log(-numerical_slope(value, u, 1e-4));
+    };
+    for (const double u : {-3.0, -0.1, 0.4, 2.5}) {
+      CHECK(distribution.to_coordinate(value(u)) == about(u, 1e-10));
+      CHECK(constant(u) == about(constant(0), 1e-7));
+    }
   }
 }
 
@@ -68,7 +84,7 @@ TEST_CASE("distribution: supports") {
 TEST_CASE("distribution: a uniform beta is finite at its very ends") {
   const Distribution uniform("dbeta", 1, 1);
   CHECK(uniform.log_density(0).value == 0);
-  CHECK(uniform.log_density(1).slope == 0);
+  CHECK(uniform.log_density(1).derivative == 0);
 }
 
 TEST_CASE("distribution: unknown names and unusable numbers are refused") {

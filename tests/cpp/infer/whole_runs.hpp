@@ -1,5 +1,5 @@
 #pragma once
-// Runs a sampler from start to end, and sums up its notes.
+// Runs a sampler from start to end, and sums up its diagnostics.
 
 #include <algorithm>
 #include <cmath>
@@ -16,11 +16,12 @@ struct NutsResult {
 
 inline NutsResult sample_nuts(LogDensity& density, const Schedule& schedule, double acceptance,
                               Monitor& monitor) {
-  const Stretch made =
+  const Segment made =
       make_nuts(density, schedule, acceptance)->advance(schedule.iterations(), monitor);
   const auto count = static_cast<double>(schedule.chains * schedule.draws * schedule.thin);
   Vector totals(5);
-  for (const std::vector<Vector>& notes : made.notes) totals = add_scaled(totals, 1, notes.back());
+  for (const std::vector<Vector>& diagnostics : made.diagnostics)
+    totals = add_scaled(totals, 1, diagnostics.back());
   return {made.draws, totals[1] / count, totals[2] / count, totals[3], totals[4]};
 }
 
@@ -32,14 +33,14 @@ struct IndependenceResult {
 
 inline IndependenceResult sample_independence(LogDensity& density, const Schedule& schedule,
                                               Monitor& monitor) {
-  const Stretch made =
+  const Segment made =
       make_independence(density, schedule)->advance(schedule.iterations(), monitor);
   const auto count = static_cast<double>(schedule.chains * schedule.draws * schedule.thin);
   double accepted = 0, mean = 0, mean_square = 0, largest = 0;
-  for (const std::vector<Vector>& notes : made.notes) {
-    for (Index i = schedule.warmup; i < size_of(notes); ++i) {
-      const double weight = std::exp(notes[i][0]);
-      accepted += notes[i][1] / count;
+  for (const std::vector<Vector>& diagnostics : made.diagnostics) {
+    for (Index i = schedule.warmup; i < size_of(diagnostics); ++i) {
+      const double weight = std::exp(diagnostics[i][0]);
+      accepted += diagnostics[i][1] / count;
       mean += weight / count;
       mean_square += weight * weight / count;
       largest = std::max(largest, weight);
