@@ -1,13 +1,73 @@
 # Priors, written with R's own distributions: `name ~ shift + scale * dbeta(1.6, 1.2)`.
 
-# Each distribution's arguments in the core's order, and which of them must be positive.
+# Each prior's `forms`, as parse_distribution() takes them, those of R's arguments that must be
+# `positive` or `increasing`, and any that is printed as `logged`. Its density and its change of
+# variables are in core/infer/distribution.cpp.
 prior_distributions <- list(
-  dnorm = c(mean = FALSE, sd = TRUE), dlnorm = c(meanlog = FALSE, sdlog = TRUE),
-  dgamma = c(shape = TRUE, rate = TRUE), dexp = c(rate = TRUE),
-  dbeta = c(shape1 = TRUE, shape2 = TRUE), dunif = c(min = FALSE, max = FALSE), dt = c(df = TRUE),
-  dcauchy = c(location = FALSE, scale = TRUE), dlogis = c(location = FALSE, scale = TRUE),
-  dweibull = c(shape = TRUE, scale = TRUE)
+  dnorm = list(forms = list(dnorm = alist(mean, sd)), positive = "sd"),
+  dlnorm = list(forms = list(dlnorm = alist(meanlog, sdlog)), positive = "sdlog", logged = 1),
+  dgamma = list(forms = list(dgamma = alist(shape, rate), dgamma = alist(shape, 1 / scale)),
+                positive = c("shape", "rate", "scale")),
+  dexp = list(forms = list(dexp = alist(rate)), positive = "rate"),
+  dbeta = list(forms = list(dbeta = alist(shape1, shape2)), positive = c("shape1", "shape2")),
+  dunif = list(forms = list(dunif = alist(min, max)), increasing = c("min", "max")),
+  dt = list(forms = list(dt = alist(df)), positive = "df"),
+  dcauchy = list(forms = list(dcauchy = alist(location, scale)), positive = "scale"),
+  dlogis = list(forms = list(dlogis = alist(location, scale)), positive = "scale"),
+  dweibull = list(forms = list(dweibull = alist(shape, scale)), positive = c("shape", "scale"))
 )
+
+# Reads `shift + scale * distribution(...)`, for priors and for state-space statements. `forms` has,
+# for each family, the ways to call it: by R's name, its arguments in terms of R's. `read()` checks
+# any other expression, and gives its value or its code. `label` quotes a function in messages.
+parse_distribution <- function(x, forms, read, refuse, label = "%s") {
+  known <- unique(unlist(lapply(forms, names)))
+  if (rlang::is_call(x, known)) {
+    return(c(match_distribution(x, forms, read, refuse, label), shift = 0, scale = 1))
+  }
+  parts <- if (rlang::is_call(x, c("(", "+", "-", "*", "/"))) unname(as.list(x)[-1])
+  random <- vapply(parts, function(x) any(setdiff(all.names(x), all.vars(x)) %in% known), NA)
+  if (sum(random) != 1 || (rlang::is_call(x, "/") && !random[1])) {
+    refuse("needs one known distribution, perhaps shifted and scaled",
+           i = sprintf("The distributions are %s.", listed(known, 20)))
+  }
+  term <- parse_distribution(parts[[which(random)]], forms, read, refuse, label)
+  parts[!random] <- lapply(parts[!random], read)
+  with_part <- function(part) read(as.call(c(x[[1]], replace(parts, random, list(part)))))
+  if (rlang::is_call(x, c("*", "/"))) {
+    term$scale <- with_part(term$scale)
+  } else if (rlang::is_call(x, "-") && random[length(random)]) {
+    term$scale <- read(call("-", 0, term$scale))
+  }
+  term$shift <- with_part(term$shift)
+  term
+}
+
+# The call's `family`, its `arguments` in the family's order, and those that were `given`.
+match_distribution <- function(x, forms, read, refuse, label) {
+  name <- as.character(x[[1]])
+  density <- getExportedValue("stats", name)
+  formals(density) <- formals(density)[-1]
+  given <- tryCatch(as.list(match.call(density, x))[-1], error = function(error) list(x = 0))
+  defaults <- Filter(is.numeric, as.list(formals(density)))
+  family <- names(Filter(function(own) name %in% names(own), forms))
+  forms <- forms[[family]][names(forms[[family]]) == name]
+  needs <- lapply(forms, function(form) all.vars(as.expression(form)))
+  form <- Position(function(need) {
+    all(names(given) %in% need) && all(need %in% c(names(given), names(defaults)))
+  }, needs)
+  if (is.na(form)) {
+    wanted <- paste(vapply(needs, paste, "", collapse = " and "), collapse = ", or its ")
+    refuse(sprintf("must give %s its %s", sprintf(label, name), wanted),
+           i = "The value goes on the left of `~`, and not among the arguments.")
+  }
+  given <- lapply(given, read)
+  arguments <- lapply(forms[[form]], function(argument) {
+    value <- do.call(substitute, list(argument, c(given, defaults)))
+    if (is.call(argument)) read(value) else value
+  })
+  list(family = family, arguments = arguments, given = given)
+}
 
 # `link` is the one between `name` and its coefficient.
 new_prior <- function(name, distribution, parameters, link = "identity", shift = 0, scale = 1,
@@ -45,8 +105,8 @@ formula_target <- function(formula) {
   if (is.name(left) || is.character(left)) as.character(left) else deparse1(left)
 }
 
-# A name within a prior is looked up in the workspace, where a simulation may have left values under
-# the names of the model's parameters and `constants`.
+# Names in a prior are looked up in the workspace. One that is also a parameter or a constant of the
+# model is refused, since its value there may be left over from a simulation.
 parse_priors <- function(priors, call, constants = list()) {
   formulas <- as_formula_list(priors, "priors", "sigma ~ dlnorm(log(700), 0.5)", call)
   targets <- base_name(vapply(formulas, formula_target, ""))
@@ -69,11 +129,10 @@ parse_priors <- function(priors, call, constants = list()) {
 }
 
 parse_prior <- function(formula, call) {
-  refuse <- function(problem) {
+  refuse <- function(problem, ...) {
     abort_plain(
-      sprintf("The prior `%s` %s.", deparse1(formula), problem),
-      i = "Write it as `sigma ~ dlnorm(log(700), 0.5)` or `g0 ~ 0.1 + 0.5 * dbeta(2, 2)`.",
-      i = sprintf("The distributions are %s.", listed(names(prior_distributions), 20)), call = call
+      sprintf("The prior `%s` %s.", deparse1(formula), problem), ..., call = call,
+      i = "Write it as `sigma ~ dlnorm(log(700), 0.5)` or `g0 ~ 0.1 + 0.5 * dbeta(2, 2)`."
     )
   }
   number <- function(expression) {
@@ -83,56 +142,30 @@ parse_prior <- function(formula, call) {
     }
     as.numeric(value)
   }
-  term <- linear_term(formula[[3]], number, refuse)
-  if (term$scale == 0 || !is.finite(term$scale + term$shift)) {
+  forms <- lapply(prior_distributions, `[[`, "forms")
+  term <- parse_distribution(formula[[3]], forms, number, refuse)
+  entry <- prior_distributions[[term$family]]
+  parameters <- unlist(term$arguments)
+  for (name in intersect(entry$positive, names(Filter(function(x) x <= 0, term$given)))) {
+    refuse(sprintf("needs a positive `%s`", name))
+  }
+  if (!is.null(entry$increasing) && is.unsorted(parameters, strictly = TRUE)) {
+    refuse(sprintf("needs `%s` below `%s`", entry$increasing[1], entry$increasing[2]))
+  }
+  if (term$scale == 0) {
     refuse("needs a scale that is finite and not zero")
   }
-  distribution <- rlang::call_name(term$call)
-  new_prior(formula_target(formula), distribution, prior_parameters(term$call, number, refuse),
-            shift = term$shift, scale = term$scale, is_default = FALSE)
-}
-
-# Reads an expression as shift + scale * call, where the call is its only distribution.
-linear_term <- function(expression, number, refuse) {
-  if (rlang::is_call(expression, names(prior_distributions))) {
-    return(list(call = expression, shift = 0, scale = 1))
-  }
-  parts <- if (rlang::is_call(expression, c("(", "+", "-", "*", "/"))) as.list(expression)[-1]
-  random <- vapply(parts, function(part) any(all.names(part) %in% names(prior_distributions)), NA)
-  if (sum(random) != 1 || (rlang::is_call(expression, "/") && random[2])) {
-    refuse("must be one known distribution, perhaps shifted and scaled")
-  }
-  term <- linear_term(parts[[which(random)]], number, refuse)
-  parts[!random] <- lapply(parts[!random], number)
-  at <- function(value) do.call(as.character(expression[[1]]), replace(parts, random, value))
-  list(call = term$call, shift = at(term$shift), scale = (at(1) - at(0)) * term$scale)
-}
-
-prior_parameters <- function(call, number, refuse) {
-  distribution <- rlang::call_name(call)
-  positive <- prior_distributions[[distribution]]
-  density <- getExportedValue("stats", distribution)
-  formals(density) <- formals(density)[-1]
-  given <- tryCatch(as.list(match.call(density, call))[-1], error = function(error) list(x = 0))
-  if (distribution == "dgamma" && !is.null(given$scale) && is.null(given$rate)) {
-    given <- c(given[names(given) != "scale"], rate = 1 / number(given$scale))
-  }
-  arguments <- utils::modifyList(as.list(formals(density))[names(positive)], given)
-  if (length(arguments) > length(positive) || any(vapply(arguments, rlang::is_missing, NA))) {
-    refuse(sprintf("must give %s its %s", distribution, paste(names(positive), collapse = " and ")))
-  }
-  values <- vapply(arguments, number, 0)
-  if (any(positive & values <= 0)) {
-    refuse(sprintf("needs a positive `%s`", names(positive)[positive & values <= 0][1]))
-  }
-  if (distribution == "dunif" && values[1] >= values[2]) {
-    refuse("needs `min` below `max`")
-  }
-  values
+  new_prior(formula_target(formula), term$family, parameters, shift = term$shift,
+            scale = term$scale, is_default = FALSE)
 }
 
 prior_quantile <- function(prior, p) {
-  sort(prior$shift + prior$scale * prior_function(prior, "q", p))
+  sort(prior$shift + prior$scale * unscaled_prior_quantile(prior, p))
+}
+
+unscaled_prior_quantile <- function(prior, p) {
+  do.call(getExportedValue("stats", sub("^d", "q", prior$distribution)),
+          c(list(p), as.list(prior$parameters)))
 }
 
 # Puts the user's priors in place of the defaults, which are named by coefficient or spread.
@@ -152,33 +185,27 @@ merge_priors <- function(defaults, given, natural, call) {
       )
     }
     prior$link <- if (prior$name %in% names(natural)) natural[[prior$name]] else "identity"
-    check_prior_support(prior, call)
+    # A prior that is almost all outside the range was meant for the link scale.
+    allowed <- natural_value(c(-Inf, Inf), prior$link)
+    bulk <- prior_quantile(prior, c(0.01, 0.99))
+    if (bulk[2] <= allowed[1] || bulk[1] >= allowed[2]) {
+      abort_plain(
+        sprintf("The prior `%s` lies outside the range of %s, %s to %s.", format_prior(prior),
+                prior$name, allowed[1], allowed[2]),
+        i = sprintf("A bare name is on the natural scale. For the %s scale write `beta[%s] ~ `.",
+                    prior$link, prior$name), call = call
+      )
+    }
     defaults[[target]] <- prior
   }
   defaults
 }
 
-check_prior_support <- function(prior, call) {
-  allowed <- switch(prior$link, log = c(0, Inf), logit = c(0, 1), c(-Inf, Inf))
-  # A prior that is almost all outside the range was meant for the link scale.
-  bulk <- prior_quantile(prior, c(0.01, 0.99))
-  if (bulk[2] <= allowed[1] || bulk[1] >= allowed[2]) {
-    abort_plain(
-      sprintf("The prior `%s` lies outside the range of %s, %s to %s.", format_prior(prior),
-              prior$name, allowed[1], allowed[2]),
-      i = sprintf("A bare name is on the natural scale. For the %s scale write `beta[%s] ~ `.",
-                  prior$link, prior$name),
-      call = call
-    )
-  }
-}
-
 format_prior <- function(prior) {
   short <- function(x) as.character(signif(x, 4))
   values <- short(prior$parameters)
-  if (prior$distribution == "dlnorm") {
-    values[1] <- sprintf("log(%s)", short(exp(prior$parameters[1])))
-  }
+  logged <- prior_distributions[[prior$distribution]]$logged
+  values[logged] <- sprintf("log(%s)", short(exp(prior$parameters[logged])))
   paste0(
     prior$name, " ~ ", if (prior$shift != 0) paste(short(prior$shift), "+ "),
     if (prior$scale != 1) paste(short(prior$scale), "* "),
@@ -188,8 +215,7 @@ format_prior <- function(prior) {
 
 # `spread` is the position of the log SD of a coefficient that is a random effect.
 core_prior <- function(prior = new_prior("", "flat", 0), spread = 0) {
-  c(prior[c("distribution", "link", "shift", "scale")],
-    list(parameters = c(prior$parameters, 0)[1:2], spread = spread))
+  c(prior, spread = spread)
 }
 
 link_value <- function(x, link) {
@@ -198,10 +224,4 @@ link_value <- function(x, link) {
 
 natural_value <- function(x, link) {
   switch(link, log = exp(x), logit = stats::plogis(x), x)
-}
-
-# The prior's own variate's density or quantile, by the `letter` that R gives them.
-prior_function <- function(prior, letter, x, ...) {
-  f <- getExportedValue("stats", sub("^d", letter, prior$distribution))
-  do.call(f, c(list(x), as.list(prior$parameters), list(...)))
 }

@@ -8,16 +8,9 @@ ssm_work <- function(model, points, particles, guided = TRUE, calls = 1) {
        requests = calls * (40 + 6 * length(model$times)))
 }
 
-# Unless `particles` is given, it is tuned later, and mostly to few.
-ssm_fit_work <- function(model, particles) {
-  ssm_work(model, 100, particles %||% 64, calls = 80)
-}
-
 backend_workloads$ssm <- function(sized) {
-  list(ssm_workload(sized(100, 4096), sized(4, 64)))
-}
-
-ssm_workload <- function(particles, count) {
+  particles <- sized(100, 4096)
+  count <- sized(4, 64)
   counts <- data.frame(year = 1:30, count = 200 * exp(stats::rnorm(30, 0, 0.1)))
   model <- ssm_model(
     counts, time = "year", initial = quote(n ~ dpois(200)),
@@ -31,11 +24,11 @@ ssm_workload <- function(particles, count) {
     priors = list(f ~ dexp(1), phi ~ dbeta(2, 2))
   )
   points <- points_near(c(f = 0.3, phi = 0.7), count)
-  list(
+  list(list(
     family = "ssm", name = sprintf("%d filters of %d particles", count, particles),
     tolerance = 1e-6,
     run = function(backend) {
       log_likelihood(model, points, backend$name, backend$threads, particles = particles, seed = 1)
     }
-  )
+  ))
 }

@@ -32,14 +32,19 @@ check_fit.gannet_ssm_fit <- function(fit, ..., replicates = 1000, # nolint: obje
   check_dots_unused(..., .aliases = c(nsim = "replicates"))
   call <- rlang::current_env()
   check_replicates(replicates, call)
-  width <- length(fit$model$columns[[1]]) * length(variable_extents(fit$model))
+  width <- length(fit$model$columns[[1]]) * length(ssm_extents(fit$model))
   check_memory(80 * replicates * width, "These replicates", "Lower `replicates`.", call)
   problems <- ssm_problems(fit, checking_limits)
   predictive <- if (replicates > 0) with_seed(checked_seed(seed), ssm_predictive(fit, replicates))
+  sizes <- fit$filter$effective_size
+  cell <- arrayInd(which.min(sizes), dim(sizes))
+  least_at <- ssm_place_label(fit$model, fit$model$times[cell[1]], if (ncol(sizes) > 1) cell[2])
   rows <- c(convergence_checks(fit, problems), list(
     problem_row("sampler", problems, fit$sampler$largest_weight %||% NA, sampler_line(fit)),
     problem_row("filter", problems, fit$filter$variance, ssm_filter_line(fit)),
-    particles_check(fit),
+    check_row("particles", min(sizes) >= 2, min(sizes),
+              sprintf("Their effective size is least, at %.1f, in %s.", min(sizes), least_at),
+              "Look for an outlier near there, or raise `particles`."),
     problem_row("arithmetic", problems, fit$sampler$undefined,
                 sprintf("Particles became NaN at %.1f%% of proposals.",
                         100 * fit$sampler$undefined)),
@@ -48,15 +53,33 @@ check_fit.gannet_ssm_fit <- function(fit, ..., replicates = 1000, # nolint: obje
   new_check(rows, predictive)
 }
 
-particles_check <- function(fit) {
-  sizes <- fit$filter$effective_size
-  cell <- arrayInd(which.min(sizes), dim(sizes))
-  check_row(
-    "particles", min(sizes) >= 2, min(sizes),
-    sprintf("Their effective size is least, at %.1f, in %s.", min(sizes),
-            place_label(fit$model, fit$model$times[cell[1]], if (ncol(sizes) > 1) cell[2])),
-    "Look for an outlier near there, or raise `particles`."
-  )
+ssm_problems <- function(fit, limits = warning_limits) {
+  own <- fit$sampler
+  found_problems(convergence_problems(fit, limits, "Raise `thin` and `warmup`, or `draws`."), list(
+    sampler = failure_problem(fit, ssm_remedy) %||%
+      weight_problem(fit, 100, "Raise `particles`, or give `sampler = \"random_walk\"`."),
+    filter = if (fit$filter$variance > 3) c(
+      paste(ssm_filter_line(fit), "Chains stick when it is so noisy."),
+      "Raise `particles`, or look for an outlier with `plot(fit, type = \"filter\")`."
+    ),
+    arithmetic = if (own$undefined >= 0.01) ssm_undefined_problem(fit$model, own$undefined_at)
+  ))
+}
+
+ssm_filter_name <- function(fit) {
+  if (fit$filter$guided) "guided" else "bootstrap"
+}
+
+ssm_filter_line <- function(fit) {
+  sprintf("The %s filter, with %s%s, has a log-likelihood SD of %.2f.", ssm_filter_name(fit),
+          counted(fit$filter$particles, "particle"),
+          if (ncol(fit$filter$effective_size) > 1) " in each block" else "",
+          sqrt(fit$filter$variance))
+}
+
+ssm_verdict <- function(fit) {
+  verdict_lines(c(sampler_line(fit), ssm_filter_line(fit), convergence_line(fit)),
+                ssm_problems(fit))
 }
 
 ssm_prior_check <- function(fit) {
@@ -91,14 +114,13 @@ ssm_predictive <- function(fit, replicates) {
   points <- ssm_parameter_draws(fit)
   picks <- sample.int(nrow(points), replicates, replace = replicates > nrow(points))
   rows <- outer(picks, nrow(points) * (seq_along(model$blocks) - 1), "+")
-  states <- lapply(fitted_variables(fit, model$program$states), function(x) x[rows, , drop = FALSE])
+  states <- lapply(ssm_fitted_variables(fit, model$program$states), `[`, rows, , drop = FALSE)
   points <- points[picks, , drop = FALSE]
-  actual <- over_observations(model, points, states, law_residual)
-  again <- over_observations(model, points, states, function(law, y) {
-    law_residual(law, draw_law(law) + 0 * y)
+  actual <- ssm_over_observations(model, points, states, ssm_residual)
+  again <- ssm_over_observations(model, points, states, function(distribution, y) {
+    ssm_residual(distribution, ssm_draw(distribution) + 0 * y)
   })
-  fresh <- observe_again(model, points, run_process(model, points, seq_along(model$times)),
-                         function(...) NULL)
+  fresh <- ssm_observe_again(model, points, ssm_run_process(model, points, seq_along(model$times)))
   shaped <- function(x, draws = replicates) array(x, c(draws, nrow(x) / draws, ncol(x)))
   simulated <- observed <- list()
   for (statement in model$program$observe) {

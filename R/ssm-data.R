@@ -15,7 +15,7 @@ shown_time <- function(time) {
 }
 
 # Such as `year 1990 of region "IH"`. `model` needs only `arguments`, `times` and `blocks`.
-place_label <- function(model, time, block = NULL) {
+ssm_place_label <- function(model, time, block = NULL) {
   paste0(model$arguments$time, " ", shown_time(time),
          if (!is.null(block) && !is.null(model$arguments$block)) {
            sprintf(" of %s %s", model$arguments$block, quoted(model$blocks[block]))
@@ -23,7 +23,7 @@ place_label <- function(model, time, block = NULL) {
 }
 
 # The `times` from t0 on, the `blocks`, and the `cells` of the table of both that hold each row.
-lay_out_series <- function(data, arguments, call) {
+ssm_lay_out_series <- function(data, arguments, call) {
   if (!is.data.frame(data) || nrow(data) == 0) {
     abort_plain(sprintf("`data` must be a data frame with rows, not %s.", describe_value(data)),
                 i = "Give it a row for each time, or for each time in each block.", call = call)
@@ -35,7 +35,7 @@ lay_out_series <- function(data, arguments, call) {
                         class(time)[1]),
                 i = "Give years, or number the steps from 1.", call = call)
   }
-  labels <- block_labels(data, arguments$block, call)
+  labels <- ssm_block_labels(data, arguments$block, call)
   for (row in utils::head(which(!is.finite(time) | is.na(labels)), 1)) {
     abort_plain(sprintf("Row %d of `data` has no %s.", row,
                         if (is.na(labels[row])) arguments$block else arguments$time),
@@ -44,13 +44,13 @@ lay_out_series <- function(data, arguments, call) {
   series <- list(arguments = arguments, blocks = unique(labels))
   block <- match(labels, series$blocks)
   check_time_order(series, time, block, call)
-  series <- c(series, time_grid(series, time, call))
+  series <- c(series, ssm_time_grid(series, time, call))
   index <- round((time - series$times[1]) / series$step) + 1
   check_no_gaps(series, index, block, call)
   c(series, list(cells = index + (block - 1) * length(series$times)))
 }
 
-block_labels <- function(data, block, call) {
+ssm_block_labels <- function(data, block, call) {
   if (is.null(block)) {
     return(rep("1", nrow(data)))
   }
@@ -68,7 +68,7 @@ check_time_order <- function(series, time, block, call) {
   rows <- order(block)
   for (i in utils::head(which(diff(time[rows]) <= 0 & diff(block[rows]) == 0), 1)) {
     row <- rows[i + 1]
-    place <- place_label(series, time[row], block[row])
+    place <- ssm_place_label(series, time[row], block[row])
     if (sum(time == time[row] & block == block[row]) > 1) {
       abort_plain(sprintf("`data` has %s more than once.", place),
                   i = paste("Give each time one row. Name the column that tells series apart as",
@@ -81,14 +81,14 @@ check_time_order <- function(series, time, block, call) {
   }
 }
 
-time_grid <- function(series, time, call) {
+ssm_time_grid <- function(series, time, call) {
   known <- sort(unique(as.numeric(time)))
   step <- if (length(known) > 1) signif(min(diff(known)), 10) else 1
   t0 <- series$arguments$t0 %||% (known[1] - step)
   is_whole <- function(x) abs(x - round(x)) < 1e-3
   for (odd in utils::head(known[!is_whole((known - known[1]) / step)], 1)) {
     abort_plain(sprintf("The times are uneven: %s is not whole steps of %s from %s.",
-                        place_label(series, odd), shown_time(step), shown_time(known[1])),
+                        ssm_place_label(series, odd), shown_time(step), shown_time(known[1])),
                 i = "Give a row for every step, with NA where nothing was observed.", call = call)
   }
   if (!is_number(t0) || t0 > known[1] || !is_whole((known[1] - t0) / step)) {
@@ -115,7 +115,7 @@ check_no_gaps <- function(series, index, block, call) {
   gaps <- which(rows == 0 & row(rows) >= min(index), arr.ind = TRUE)
   if (nrow(gaps) > 0) {
     abort_plain(sprintf("`data` has no row for %s.",
-                        place_label(series, series$times[gaps[1, 1]], gaps[1, 2])),
+                        ssm_place_label(series, series$times[gaps[1, 1]], gaps[1, 2])),
                 i = sprintf("Give a row for each step of %s, with NA where nothing was observed.",
                             shown_time(series$step)), call = call)
   }
@@ -143,16 +143,19 @@ steady_values <- function(values) {
 }
 
 # Stops at the first cell that `bad` marks in a matrix of times by blocks.
-refuse_cell <- function(model, statement, bad, problem, remedy, call) {
+ssm_refuse_cell <- function(model, statement, bad, problem, remedy, call) {
   cell <- which(bad, arr.ind = TRUE)
   if (nrow(cell) > 0) {
-    place <- place_label(model, model$times[cell[1, 1]], if (ncol(bad) > 1) cell[1, 2])
+    place <- ssm_place_label(model, model$times[cell[1, 1]], if (ncol(bad) > 1) cell[1, 2])
     statement_refuser(statement, call)(paste(problem, "at", place), i = remedy)
   }
 }
 
 # An observation that couples blocks takes one value of each of its own columns at each time.
 with_shared_columns <- function(statement, model, call) {
+  if (!is_coupling(statement)) {
+    return(statement)
+  }
   outside <- c(statement$target, unlist(lapply(expressions_of(statement), names_outside_sums)))
   for (name in intersect(outside, c(model$program$states, by_block_names(model)))) {
     statement_refuser(statement, call)(
@@ -164,9 +167,9 @@ with_shared_columns <- function(statement, model, call) {
   for (name in intersect(outside, names(model$columns))) {
     values <- model$columns[[name]]
     first <- apply(values, 1, function(x) x[!is.na(x)][1])
-    refuse_cell(model, statement, cbind(observed & rowSums(values != first, na.rm = TRUE) > 0),
-                sprintf("has values of %s that differ between blocks", quoted(name)),
-                "Give one value for each time: in one block's row, or the same in all.", call)
+    ssm_refuse_cell(model, statement, cbind(observed & rowSums(values != first, na.rm = TRUE) > 0),
+                    sprintf("has values of %s that differ between blocks", quoted(name)),
+                    "Give one value for each time: in one block's row, or the same in all.", call)
     statement$shared[[name]] <- first
   }
   statement
@@ -179,31 +182,23 @@ column_for <- function(statement, model, name) {
 
 check_columns_complete <- function(model, call) {
   is_first <- row(model$columns[[1]]) == 1
-  for (statement in do.call(c, unname(model$program[c("initial", "process", "observe")]))) {
+  for (statement in ssm_statements(model, c("initial", "process", "observe"))) {
     needed <- switch(statement$section, initial = is_first, process = !is_first,
                      !is.na(column_for(statement, model, statement$target)))
     for (name in intersect(names_read(list(statement)), names(model$columns))) {
       values <- column_for(statement, model, name)
-      refuse_cell(model, statement, !is.finite(values) & rep_len(needed, length(values)),
-                  sprintf("needs a finite value of %s", quoted(name)),
-                  "Give it in `data`. The initial state reads the row for `t0`.", call)
+      ssm_refuse_cell(model, statement, !is.finite(values) & rep_len(needed, length(values)),
+                      sprintf("needs a finite value of %s", quoted(name)),
+                      "Give it in `data`. The initial state reads the row for `t0`.", call)
     }
     if (statement$section == "observe") {
-      check_support(statement, model, call)
+      name <- statement$target
+      y <- column_for(statement, model, name)
+      is_plain <- identical(statement$shift, 0) && identical(statement$scale, 1)
+      support <- ssm_supports[[if (is_plain) ssm_families[[statement$family]]$support else "real"]]
+      ssm_refuse_cell(model, statement, !is.na(y) & !support$holds(y),
+                      sprintf("needs %s to be %s, and it is not", quoted(name), support$text),
+                      "Correct the value, make it NA, or choose another distribution.", call)
     }
   }
-}
-
-check_support <- function(statement, model, call) {
-  y <- column_for(statement, model, statement$target)
-  is_plain <- identical(statement$shift, 0) && identical(statement$scale, 1)
-  range <- switch(if (is_plain) statement$family else "normal",
-    normal = , uniform = list("a finite number", is.finite(y)),
-    lognormal = , gamma = list("positive", y > 0 & is.finite(y)),
-    beta = list("between 0 and 1", y > 0 & y < 1),
-    list("a whole number of 0 or more", y >= 0 & y == round(y) & is.finite(y))
-  )
-  refuse_cell(model, statement, !is.na(y) & !range[[2]],
-              sprintf("needs %s to be %s, and it is not", quoted(statement$target), range[[1]]),
-              "Correct the value, make it NA, or choose another distribution.", call)
 }

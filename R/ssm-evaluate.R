@@ -1,8 +1,11 @@
 # Runs a state-space model's statements in R, for many draws at once. A value is one number, or has
 # an entry for each draw, or for each draw in each block in turn, so that R's recycling aligns them.
 
-# All that a statement can call. Nothing else is in reach of it.
-ssm_functions <- function(draws, blocks) {
+# An environment of the constants and parameters, for a row of `points` in each draw. Its parent has
+# all that a statement can call, and nothing else is in reach.
+ssm_scope <- function(model, points) {
+  draws <- nrow(points)
+  blocks <- length(model$blocks)
   own <- list(
     min = pmin, max = pmax, plogis = stats::plogis, qlogis = stats::qlogis,
     ifelse = function(test, yes, no) ifelse(rep_len(test != 0, draws * blocks), yes, no),
@@ -10,15 +13,11 @@ ssm_functions <- function(draws, blocks) {
     sum = function(x) rowSums(matrix(x, draws, blocks))
   )
   shared <- setdiff(c(names(ssm_operations), names(ssm_macros)), names(own))
-  list2env(c(own, mget(shared, baseenv())), parent = emptyenv())
-}
-
-# An environment of the constants and parameters, for a row of `points` in each draw.
-ssm_scope <- function(model, points) {
+  functions <- list2env(c(own, mget(shared, baseenv())), parent = emptyenv())
   values <- lapply(split(seq_len(ncol(points)), base_name(colnames(points))), function(j) {
     c(points[, j])
   })
-  list2env(c(model$constants, values), parent = ssm_functions(nrow(points), length(model$blocks)))
+  list2env(c(model$constants, values), parent = functions)
 }
 
 scope_at <- function(scope, columns, time, draws) {
@@ -33,7 +32,7 @@ evaluate_in <- function(expression, scope, size) {
   rep_len(as.numeric(suppressWarnings(eval(expression, scope))), size)
 }
 
-meets_constraints <- function(model, points) {
+ssm_meets_constraints <- function(model, points) {
   if (length(model$program$constraints) == 0) {
     return(rep(TRUE, nrow(points)))
   }
@@ -43,49 +42,13 @@ meets_constraints <- function(model, points) {
   rowSums(matrix(!unlist(held) %in% 1, nrow(points))) == 0
 }
 
-law_in <- function(statement, scope, size) {
+ssm_distribution <- function(statement, scope, size) {
   c(statement["family"], lapply(expressions_of(statement), evaluate_in, scope, size))
-}
-
-draw_law <- function(law) {
-  a <- law$a
-  b <- law$b
-  n <- length(a)
-  law$shift + law$scale * suppressWarnings(switch(law$family,
-    normal = stats::rnorm(n, a, b), lognormal = stats::rlnorm(n, a, b),
-    uniform = stats::runif(n, a, b), gamma = stats::rgamma(n, a, scale = b),
-    beta = stats::rbeta(n, a, b), binomial = stats::rbinom(n, a, b), poisson = stats::rpois(n, a),
-    stats::rpois(n, stats::rgamma(n, a, scale = b))
-  ))
-}
-
-# The mean and SD before any shift and scale. A lognormal's are those of its log.
-law_moments <- function(law) {
-  a <- law$a
-  b <- law$b
-  suppressWarnings(switch(law$family,
-    normal = , lognormal = list(a, b), uniform = list((a + b) / 2, (b - a) / sqrt(12)),
-    gamma = list(a * b, sqrt(a) * b), beta = list(a / (a + b), sqrt(a * b / (a + b + 1)) / (a + b)),
-    binomial = list(a * b, sqrt(a * b * (1 - b))), poisson = list(a, sqrt(a)),
-    list(a * b, sqrt(a * b * (1 + b)))
-  ))
-}
-
-# The mean, or a lognormal's median.
-law_centre <- function(law) {
-  mean <- law_moments(law)[[1]]
-  law$shift + law$scale * if (law$family == "lognormal") exp(mean) else mean
-}
-
-law_residual <- function(law, y) {
-  x <- (y - law$shift) / law$scale
-  moments <- law_moments(law)
-  ((if (law$family == "lognormal") suppressWarnings(log(x)) else x) - moments[[1]]) / moments[[2]]
 }
 
 # Each state as a matrix, with a column for each of `times`, which count from 1 at t0. A run that
 # starts later takes the states before it as `from`. notice() sees each statement's values.
-run_process <- function(model, points, times, from = NULL, notice = NULL) {
+ssm_run_process <- function(model, points, times, from = NULL, notice = function(...) NULL) {
   scope <- list2env(as.list(from), ssm_scope(model, points))
   size <- nrow(points) * length(model$blocks)
   states <- lapply(stats::setNames(nm = model$program$states), function(name) {
@@ -95,11 +58,9 @@ run_process <- function(model, points, times, from = NULL, notice = NULL) {
     scope_at(scope, model$columns, times[i], nrow(points))
     for (statement in model$program[[if (times[i] == 1) "initial" else "process"]]) {
       values <- if (is.null(statement$family)) evaluate_in(statement$value, scope, size) else
-        draw_law(law_in(statement, scope, size))
+        ssm_draw(ssm_distribution(statement, scope, size))
       scope[[statement$target]] <- values
-      if (!is.null(notice)) {
-        notice(statement, times[i], values)
-      }
+      notice(statement, times[i], values)
     }
     for (name in names(states)) {
       states[[name]][, i] <- scope[[name]]
@@ -109,7 +70,7 @@ run_process <- function(model, points, times, from = NULL, notice = NULL) {
 }
 
 # Calls at_time(scope, time) with the states of each time, and binds each of its results by time.
-over_times <- function(model, points, states, at_time) {
+ssm_over_times <- function(model, points, states, at_time) {
   scope <- ssm_scope(model, points)
   results <- lapply(seq_len(ncol(states[[1]])), function(time) {
     list2env(lapply(states, function(values) values[, time]), scope)
@@ -121,13 +82,13 @@ over_times <- function(model, points, states, at_time) {
 }
 
 # The states and derived quantities. One that does not differ by block or time has only the first.
-with_derived <- function(model, points, states) {
-  extents <- variable_extents(model)
+ssm_with_derived <- function(model, points, states) {
+  extents <- ssm_extents(model)
   names <- setdiff(names(extents), names(states))
   if (length(names) == 0) {
     return(states)
   }
-  derived <- over_times(model, points, states, function(scope, time) {
+  derived <- ssm_over_times(model, points, states, function(scope, time) {
     for (statement in model$program$derived) {
       scope[[statement$target]] <- evaluate_in(statement$value, scope, nrow(states[[1]]))
     }
@@ -139,22 +100,22 @@ with_derived <- function(model, points, states) {
   }, derived, extents[names]))
 }
 
-# For each observed column, f(law, y) at every time, where y is what was observed.
-over_observations <- function(model, points, states, f) {
+# For each observed column, f(distribution, y) at every time, where y is what was observed.
+ssm_over_observations <- function(model, points, states, f) {
   statements <- stats::setNames(model$program$observe, targets_of(model$program$observe))
   sizes <- ifelse(vapply(statements, is_coupling, NA), nrow(points), nrow(states[[1]]))
-  over_times(model, points, states, function(scope, time) {
+  ssm_over_times(model, points, states, function(scope, time) {
     Map(function(statement, size) {
       own <- scope_at(new.env(parent = scope), statement$shared, time, nrow(points))
-      f(law_in(statement, own, size), get(statement$target, own))
+      f(ssm_distribution(statement, own, size), get(statement$target, own))
     }, statements, sizes)
   })
 }
 
-# New values of what was observed, and NA elsewhere. notice() sees them as it does in run_process().
-observe_again <- function(model, points, states, notice) {
-  drawn <- over_observations(model, points, states, function(law, y) {
-    ifelse(is.na(y), NA_real_, draw_law(law))
+# New values of what was observed, and NA elsewhere. notice() sees them too.
+ssm_observe_again <- function(model, points, states, notice = function(...) NULL) {
+  drawn <- ssm_over_observations(model, points, states, function(distribution, y) {
+    ifelse(is.na(y), NA_real_, ssm_draw(distribution))
   })
   for (statement in model$program$observe) {
     wanted <- !is.na(column_for(statement, model, statement$target))
@@ -166,28 +127,30 @@ observe_again <- function(model, points, states, notice) {
   drawn
 }
 
-undefined_place <- function(model, statement, time, block = NULL) {
-  sprintf("In `%s`, the statement `%s` gives NaN at %s.", statement$section, statement$text,
-          place_label(model, model$times[time], block))
+# Its notice() watches the values of statements, and found() says where they were first NaN, or is
+# NULL. It names the block too if it is given the number of `draws`.
+ssm_nan_watcher <- function(model, draws = Inf) {
+  found <- NULL
+  list(found = function() found, notice = function(statement, time, values) {
+    if (is.null(found) && anyNA(values)) {
+      block <- if (length(values) > draws) (which(is.na(values))[1] - 1) %/% draws + 1
+      found <<- sprintf("In `%s`, the statement `%s` gives NaN at %s.", statement$section,
+                        statement$text, ssm_place_label(model, model$times[time], block))
+    }
+  })
 }
 
-undefined_remedy <-
+ssm_undefined_remedy <-
   "Keep each distribution's arguments in range, with `min()`, `max()`, `round()` or the priors."
 
 # Where simulations at `point` first give NaN, in words. NULL if they never do.
-first_undefined <- function(model, point) {
+ssm_first_undefined <- function(model, point) {
   draws <- max(1, min(500, 1e6 %/% length(model$columns[[1]])))
   points <- point[rep(1, draws), , drop = FALSE]
-  found <- NULL
-  notice <- function(statement, time, values) {
-    if (is.null(found) && anyNA(values)) {
-      block <- if (length(values) > draws) (which(is.na(values))[1] - 1) %/% draws + 1
-      found <<- undefined_place(model, statement, time, block)
-    }
-  }
+  watcher <- ssm_nan_watcher(model, draws)
   with_seed(1, {
-    states <- run_process(model, points, seq_along(model$times), notice = notice)
-    observe_again(model, points, states, notice)
+    states <- ssm_run_process(model, points, seq_along(model$times), notice = watcher$notice)
+    ssm_observe_again(model, points, states, watcher$notice)
   })
-  found
+  watcher$found()
 }

@@ -23,8 +23,8 @@ summary.gannet_ssm_fit <- function(object, ..., level = 0.95) {
   check_is_fit(object)
   check_level(level)
   model <- object$model
-  states <- summarise_variables(model, fitted_variables(object), variable_extents(model), level,
-                                length(model$times))
+  states <- ssm_summarise(model, ssm_fitted_variables(object), ssm_extents(model), level,
+                          length(model$times))
   structure(list(
     heading = fit_heading(object, ssm_heading(object$model)), priors = ssm_prior_lines(model),
     parameters = ssm_parameter_table(object, level), states = states, level = level,
@@ -101,6 +101,6 @@ tidy.gannet_ssm_fit <- function(x, conf.int = TRUE, # nolint: object_name_linter
 #' @export
 glance.gannet_ssm_fit <- function(x, ...) {
   check_dots_unused(...)
-  glance_row(x, list(filter = filter_name(x), particles = x$filter$particles,
+  glance_row(x, list(filter = ssm_filter_name(x), particles = x$filter$particles,
                      filter_sd = sqrt(x$filter$variance)))
 }

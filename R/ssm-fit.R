@@ -58,14 +58,15 @@ fit.gannet_ssm_model <- function(object, method = "posterior", chains = 4, draws
                    sampler = sampler)
   check_ssm_sampling(sampling, object, call)
   particles <- if (!is.null(particles)) check_whole(particles, 1, 1e9)
-  backend <- choose_backend(backend, if_given(threads), work = ssm_fit_work(object, particles))
+  work <- ssm_work(object, 100, particles %||% 64, calls = 80) # tuning mostly chooses few particles
+  backend <- choose_backend(backend, if_given(threads), work = work)
   run <- c(new_run(object, backend, if_given(seed), checkpoint, checkpoint_every, progress, call),
            list(guides = if (filter == "auto") c(TRUE, FALSE) else filter == "guided",
                 layouts = ssm_layouts(object, blocks, call), particles = particles))
   settings <- c(sampling[names(sampling) != "draws"],
                 list(filter = filter, particles = particles, blocks = blocks))
   result <- metered_fit(run, function(run) {
-    run$specification <- ssm_specification(object, run$layouts[1])
+    run$specifications <- ssm_specifications(object, run$layouts)
     with_journal(run, settings, draws, function(run) {
       new_ssm_fit(run, sample_ssm(run, sampling), sampling)
     })
@@ -96,7 +97,7 @@ check_ssm_sampling <- function(sampling, model, call) {
     abort_plain(sprintf("The model has %d parameters, and the limit is 200.", length(model$priors)),
                 i = "Share some between blocks, or draw them in `initial` as states.", call = call)
   }
-  width <- length(model$priors) + (length(variable_extents(model)) + 1) * length(model$columns[[1]])
+  width <- length(model$priors) + (length(ssm_extents(model)) + 1) * length(model$columns[[1]])
   check_memory(40 * sampling$chains * sampling$draws * width, "Keeping these draws",
                "Lower `draws`, and raise `thin` instead.", call)
   check_memory(3000 * sampling$chains * (sampling$warmup %||% 0) * (length(model$priors) + 5) / 3,
@@ -113,16 +114,16 @@ new_ssm_fit <- function(run, result, sampling) {
   filter <- result$filter
   size <- length(model$priors)
   times <- length(model$times)
-  cells <- times * filter$specification$blocks
+  cells <- times * if (filter$joint) 1 else length(model$blocks)
   points <- matrix(kept[, seq_len(size)], ncol = size, dimnames = list(NULL, names(model$priors)))
-  # A block's paths are its states and then any tallies, each over all times.
+  # A block's paths are its states and then any accumulators, each over all times.
   block_width <- (ncol(kept) - size - cells) / length(model$blocks)
   columns <- size + cells + outer(block_width * (seq_along(model$blocks) - 1), seq_len(times), "+")
   states <- lapply(seq_along(model$program$states) - 1, function(state) {
     matrix(kept[, columns + state * times], ncol = times)
   })
-  variables <- with_derived(model, points, stats::setNames(states, model$program$states))
-  names <- c(colnames(points), unlist(lapply(names(variables), variable_names, model)))
+  variables <- ssm_with_derived(model, points, stats::setNames(states, model$program$states))
+  names <- c(colnames(points), unlist(lapply(names(variables), ssm_variable_names, model)))
   fit <- new_fit(run, "posterior", list(
     sampler = result$sampler,
     draws = array(c(points, unlist(variables, use.names = FALSE)),
@@ -138,7 +139,7 @@ new_ssm_fit <- function(run, result, sampling) {
 }
 
 # In the order of the variable's values: by time, and within that by block.
-variable_names <- function(name, model, extent = variable_extents(model)[[name]]) {
+ssm_variable_names <- function(name, model, extent = ssm_extents(model)[[name]]) {
   index <- list(if (extent[["block"]] && !is.null(model$arguments$block)) model$blocks,
                 if (extent[["time"]]) shown_time(model$times))
   index <- expand.grid(index[lengths(index) > 0], stringsAsFactors = FALSE)

@@ -19,24 +19,6 @@ ssm_macros <- alist(
 
 ssm_synonyms <- c(pmin = "min", pmax = "max", "&&" = "&", "||" = "|", "if" = "ifelse")
 
-# In the core's order. The arguments of each are those of `ssm_distributions`.
-ssm_families <- c("normal", "lognormal", "uniform", "gamma", "beta", "binomial", "poisson",
-                  "negative binomial")
-ssm_count_families <- ssm_families[6:8]
-
-# For each way to give R's arguments: the family, and its two arguments in terms of them.
-ssm_distributions <- list(
-  dnorm = list(list("normal", alist(mean, sd))),
-  dlnorm = list(list("lognormal", alist(meanlog, sdlog))),
-  dunif = list(list("uniform", alist(min, max))),
-  dgamma = list(list("gamma", alist(shape, 1 / rate)), list("gamma", alist(shape, scale))),
-  dbeta = list(list("beta", alist(shape1, shape2))), dexp = list(list("gamma", alist(1, 1 / rate))),
-  dbinom = list(list("binomial", alist(size, prob))),
-  dpois = list(list("poisson", alist(lambda, 0))),
-  dnbinom = list(list("negative binomial", alist(size, (1 - prob) / prob)),
-                 list("negative binomial", alist(size, mu / size)))
-)
-
 replace_names <- function(expression, values) {
   if (is.name(expression)) {
     return(values[[as.character(expression)]] %||% expression)
@@ -73,12 +55,13 @@ code_lines <- function(code, section, call) {
   })
 }
 
-# A statement has a `target`, and then a `value`, or a `family` with `a`, `b`, `shift` and `scale`.
-parse_statements <- function(code, section, call) {
+# A statement has a `target`, and then a `value`, or a `family` with its arguments `a`, `b` and so
+# on, R's arguments as they were `given`, a `shift` and a `scale`.
+ssm_parse_statements <- function(code, section, call) {
   lapply(code_lines(code, section, call), function(line) {
     refuse <- statement_refuser(line, call)
     code <- line$code
-    check_depth(list(code), refuse)
+    check_ssm_depth(list(code), refuse)
     line$code <- NULL
     if (section == "constraints") {
       if (!rlang::is_call(code, c("<", "<=", ">", ">=", "&", "&&", "|", "||"))) {
@@ -94,13 +77,43 @@ parse_statements <- function(code, section, call) {
       ))
     }
     line$target <- as.character(code[[2]])
-    c(line, if (rlang::is_call(code, "~")) parse_law(code[[3]], refuse) else
-      list(value = checked_expression(code[[3]], refuse)))
+    read <- function(x) checked_expression(x, refuse)
+    if (!rlang::is_call(code, "~")) {
+      return(c(line, list(value = read(code[[3]]))))
+    }
+    term <- parse_distribution(code[[3]], ssm_forms, read, refuse, "`%s()`")
+    # The stored format always has a `b`, and a checkpoint knows its model by a checksum.
+    arguments <- c(term$arguments, list(0)[length(term$arguments) == 1])
+    c(line, term["family"], stats::setNames(arguments, letters[seq_along(arguments)]),
+      term[c("given", "shift", "scale")])
   })
 }
 
+# A first bound on quoted code. It is checked level by level, before anything recursive or R's own
+# deparsing meets the code. Statements have a tighter limit on depth, which can name them.
+check_code_size <- function(code, section, call) {
+  level <- list(code)
+  parts <- 0
+  for (depth in 1:200) {
+    level <- level[vapply(level, typeof, "") %in% c("language", "expression", "pairlist", "list")]
+    parts <- parts + sum(lengths(level))
+    if (length(level) == 0) {
+      return(invisible())
+    }
+    if (parts > 1e5) {
+      abort_plain(sprintf("`%s` has over 100,000 names and numbers.", section),
+                  i = "Name what is repeated, and put what differs by block in `data`.",
+                  call = call)
+    }
+    level <- do.call(c, lapply(unname(level), as.list))
+  }
+  abort_plain(sprintf("`%s` is nested too deeply.", section),
+              i = "Split its longest statement into several, or group a long sum's terms.",
+              call = call)
+}
+
 # Expressions are read by recursion, and R's stack holds only so much of it.
-check_depth <- function(expressions, refuse) {
+check_ssm_depth <- function(expressions, refuse) {
   for (level in seq_len(50)) {
     expressions <- do.call(c, lapply(Filter(is.call, expressions), function(x) as.list(x)[-1]))
     if (length(expressions) == 0) {
@@ -122,27 +135,7 @@ checked_expression <- function(x, refuse) {
     return(as.numeric(x))
   }
   name <- checked_function(x, refuse)
-  arguments <- lapply(unname(as.list(x)[-1]), checked_expression, refuse)
-  checked_call(name, arguments, refuse)
-}
-
-checked_function <- function(x, refuse) {
-  name <- deparse1(x[[1]])
-  known <- c(names(ssm_operations), names(ssm_macros), names(ssm_synonyms), "sum")
-  if (name %in% names(ssm_distributions) || sub("^r", "d", name) %in% names(ssm_distributions)) {
-    refuse(sprintf("uses `%s()` inside an expression", name),
-           i = sprintf("Draw it in a statement of its own: `name ~ d%s(...)`.", substring(name, 2)))
-  }
-  if (!name %in% c(known, "(")) {
-    words <- grep("^[a-z]", known, value = TRUE)
-    refuse(sprintf("uses `%s`, which the language lacks", name), i = did_you_mean(name, words),
-           i = "A parameter that differs by block is written without its index."[name == "["],
-           i = sprintf("The functions are %s.", listed(sort(words), 40)))
-  }
-  if (any(nzchar(names(x)))) {
-    refuse(sprintf("names an argument of `%s()`", name), i = "Give its arguments by position.")
-  }
-  if (name %in% names(ssm_synonyms)) ssm_synonyms[[name]] else name
+  checked_call(name, lapply(unname(as.list(x)[-1]), checked_expression, refuse), refuse)
 }
 
 checked_call <- function(name, arguments, refuse) {
@@ -161,59 +154,27 @@ checked_call <- function(name, arguments, refuse) {
   as.call(c(as.name(name), arguments))
 }
 
-# Reads shift + scale * distribution(...), where the shift and scale may be any expressions.
-parse_law <- function(x, refuse) {
-  if (rlang::is_call(x, names(ssm_distributions))) {
-    return(c(parse_distribution(x, refuse), shift = 0, scale = 1))
+checked_function <- function(x, refuse) {
+  name <- deparse1(x[[1]])
+  known <- c(names(ssm_operations), names(ssm_macros), names(ssm_synonyms), "sum")
+  if (sub("^r", "d", name) %in% ssm_distribution_calls) {
+    refuse(sprintf("uses `%s()` inside an expression", name),
+           i = sprintf("Draw it in a statement of its own: `name ~ d%s(...)`.", substring(name, 2)))
   }
-  parts <- if (rlang::is_call(x, c("(", "+", "-", "*", "/"))) as.list(x)[-1]
-  calls <- function(part) setdiff(all.names(part), all.vars(part))
-  random <- vapply(parts, function(part) any(calls(part) %in% names(ssm_distributions)), NA)
-  if (sum(random) != 1 || (rlang::is_call(x, "/") && random[2])) {
-    refuse("needs one known distribution, perhaps shifted and scaled",
-           i = sprintf("The distributions are %s.", listed(names(ssm_distributions), 20)))
+  if (!name %in% c(known, "(")) {
+    words <- grep("^[a-z]", known, value = TRUE)
+    refuse(sprintf("uses `%s`, which the language lacks", name), i = did_you_mean(name, words),
+           i = "A parameter that differs by block is written without its index."[name == "["],
+           i = sprintf("The functions are %s.", listed(sort(words), 40)))
   }
-  law <- parse_law(parts[[which(random)]], refuse)
-  op <- as.character(x[[1]])
-  parts[!random] <- lapply(parts[!random], checked_expression, refuse)
-  with_part <- function(part) checked_call(op, replace(parts, random, list(part)), refuse)
-  if (op %in% c("*", "/")) {
-    law$scale <- with_part(law$scale)
-  } else if (op == "-" && random[length(random)]) {
-    law$scale <- call("-", 0, law$scale)
+  if (any(nzchar(names(x)))) {
+    refuse(sprintf("names an argument of `%s()`", name), i = "Give its arguments by position.")
   }
-  law$shift <- with_part(law$shift)
-  law
+  if (name %in% names(ssm_synonyms)) ssm_synonyms[[name]] else name
 }
-
-parse_distribution <- function(x, refuse) {
-  name <- as.character(x[[1]])
-  density <- getExportedValue("stats", name)
-  formals(density) <- formals(density)[-1]
-  given <- tryCatch(as.list(match.call(density, x))[-1], error = function(error) list(x = 0))
-  defaults <- Filter(is.numeric, as.list(formals(density)))
-  ways <- ssm_distributions[[name]]
-  needs <- lapply(ways, function(way) unique(unlist(lapply(way[[2]], all.vars))))
-  fits <- vapply(needs, function(need) {
-    all(names(given) %in% need) && all(need %in% c(names(given), names(defaults)))
-  }, NA)
-  if (!any(fits)) {
-    wanted <- vapply(needs, paste, "", collapse = " and ")
-    refuse(sprintf("must give `%s()` its %s", name, paste(wanted, collapse = ", or its ")),
-           i = "The value goes on the left of `~`, and not among the arguments.")
-  }
-  way <- ways[[which(fits)[1]]]
-  given <- lapply(given, checked_expression, refuse)
-  arguments <- lapply(way[[2]], function(argument) {
-    replace_names(checked_expression(argument, refuse), c(given, defaults))
-  })
-  list(family = way[[1]], a = arguments[[1]], b = arguments[[2]], given = given)
-}
-
-statement_parts <- c("value", "a", "b", "shift", "scale")
 
 expressions_of <- function(statement) {
-  statement[intersect(statement_parts, names(statement))]
+  statement[names(statement) %in% c("value", letters, "shift", "scale")]
 }
 
 names_read <- function(statements) {
@@ -225,7 +186,7 @@ targets_of <- function(statements) {
   vapply(statements, `[[`, "", "target")
 }
 
-# The arguments of the expression's sums over blocks, and the expression without them.
+# The arguments of the expression's sums over blocks.
 sums_in <- function(x) {
   if (rlang::is_call(x, "sum")) list(x[[2]]) else
     if (is.call(x)) do.call(c, lapply(as.list(x)[-1], sums_in))

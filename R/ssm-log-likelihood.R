@@ -50,15 +50,16 @@ log_likelihood.gannet_ssm_model <- function(model, parameters, # nolint: object_
   run <- list(model = model, backend = backend, seed = checked_seed(seed), call = call)
   check_memory(40 * nrow(points) * length(model$columns[[1]]), "The filters' record",
                "Give fewer rows of `parameters` at once.", call)
-  filter <- new_filter(model, filter == "guided", ssm_layouts(model, blocks, call)[1], particles)
-  allowed <- which(meets_constraints(model, points))
-  result <- run_filter(run, filter, points[allowed, , drop = FALSE], 0, allowed,
-                       label = "Filtering")
-  warn_of_filter(model, points[allowed, , drop = FALSE], allowed, result)
+  filter <- ssm_filter(filter == "guided", ssm_layouts(model, blocks, call)[1], particles)
+  run$specifications <- ssm_specifications(model, filter$joint)
+  allowed <- which(ssm_meets_constraints(model, points))
+  result <- ssm_run_filter(run, filter, points[allowed, , drop = FALSE], 0, allowed,
+                           label = "Filtering")
+  warn_of_ssm_filter(model, points[allowed, , drop = FALSE], allowed, result)
   values <- replace(rep(-Inf, nrow(points)), allowed, result$value)
   if (details) {
     rows <- match(seq_len(nrow(points)), allowed)
-    count <- filter$specification$blocks
+    count <- run$specifications[[1]]$blocks
     labels <- if (count > 1) model$blocks
     attr(values, "blocks") <- matrix(result$blocks[rows, ], nrow(points), count,
                                      dimnames = list(NULL, labels))
@@ -70,24 +71,28 @@ log_likelihood.gannet_ssm_model <- function(model, parameters, # nolint: object_
   values
 }
 
-new_filter <- function(model, guided, joint, particles) {
-  list(guided = guided, joint = joint, particles = particles,
-       specification = ssm_specification(model, joint))
+ssm_filter <- function(guided, joint, particles) {
+  list(guided = guided, joint = joint, particles = particles)
+}
+
+# The core's form of the model in each layout. A run holds these, and never saves them.
+ssm_specifications <- function(model, layouts) {
+  lapply(stats::setNames(layouts, layouts), ssm_specification, model = model)
 }
 
 # A run's random numbers are those of its chain and iteration.
-run_filter <- function(run, filter, points, chains, iterations, paths = FALSE, label = NULL) {
+ssm_run_filter <- function(run, filter, points, chains, iterations, paths = FALSE, label = NULL) {
   settings <- list(particles = filter$particles, guided = filter$guided, paths = paths,
                    seed = run$seed)
   call_core(
-    cpp_ssm_filter(filter$specification, run$backend, settings, points,
+    cpp_ssm_filter(run$specifications[[as.character(filter$joint)]], run$backend, settings, points,
                    rep_len(chains, nrow(points)), iterations, report),
     label, run$call
   )
 }
 
 # Where the run that got furthest was left with no particle, in words.
-where_lost <- function(model, sizes) {
+ssm_where_lost <- function(model, sizes) {
   times <- length(model$times)
   lost <- apply(sizes, 1, function(row) {
     cells <- which(row == 0) - 1
@@ -97,29 +102,29 @@ where_lost <- function(model, sizes) {
   last <- lost[, which.max(lost[1, ])]
   if (is.finite(last[1])) {
     return(paste("the data at",
-                 place_label(model, model$times[last[1]], if (ncol(sizes) > times) last[2])))
+                 ssm_place_label(model, model$times[last[1]], if (ncol(sizes) > times) last[2])))
   }
   statement <- Filter(is_coupling, model$program$observe)[[1]]
   sprintf("the observations that couple blocks, such as `%s` at %s", statement$text,
-          place_label(model, model$times[!is.na(statement$shared[[statement$target]])][1]))
+          ssm_place_label(model, model$times[!is.na(statement$shared[[statement$target]])][1]))
 }
 
-undefined_problem <- function(model, point) {
+ssm_undefined_problem <- function(model, point) {
   c(paste("Some particles were given no weight because their arithmetic failed.",
-          first_undefined(model, point)),
-    undefined_remedy)
+          ssm_first_undefined(model, point)),
+    ssm_undefined_remedy)
 }
 
-warn_of_filter <- function(model, points, rows, result) {
+warn_of_ssm_filter <- function(model, points, rows, result) {
   if (any(result$undefined > 0)) {
-    problem <- undefined_problem(model, points[which.max(result$undefined), , drop = FALSE])
+    problem <- ssm_undefined_problem(model, points[which.max(result$undefined), , drop = FALSE])
     warn_plain(problem[1], i = problem[2])
   }
   lost <- which(result$value == -Inf & result$undefined == 0)
   if (length(lost) > 0) {
     warn_plain(
       sprintf("No particle can explain %s%s.",
-              where_lost(model, result$sizes[lost[1], , drop = FALSE]),
+              ssm_where_lost(model, result$sizes[lost[1], , drop = FALSE]),
               if (max(rows) > 1) sprintf(", for row %d of `parameters`", rows[lost[1]]) else ""),
       i = "Check the data there, try other parameters, or raise `particles`."
     )

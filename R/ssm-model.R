@@ -108,21 +108,21 @@ forced_code <- function(code, section, call) {
 }
 
 new_ssm_model <- function(data, arguments, call) {
-  series <- lay_out_series(data, arguments, call)
+  series <- ssm_lay_out_series(data, arguments, call)
   model <- c(list(format_version = format_version, data = as.data.frame(data)), series,
              list(priors = expand_ssm_priors(arguments$priors, series, call)))
   program <- lapply(stats::setNames(nm = ssm_sections), function(section) {
-    parse_statements(arguments[[section]], section, call)
+    ssm_parse_statements(arguments[[section]], section, call)
   })
   check_columns_usable(program, data, call)
   model$constants <- checked_constants(arguments$constants, call)
-  kinds <- name_kinds(model, call)
+  kinds <- ssm_name_kinds(model, call)
   if (!"pi" %in% c(names(kinds), unlist(lapply(do.call(c, program), `[[`, "target")))) {
     model$constants[["pi"]] <- pi
     kinds[["pi"]] <- "a constant"
   }
-  model$program <- resolve_program(program, kinds, call)
-  read <- names_read(all_statements(model))
+  model$program <- ssm_resolve_program(program, kinds, call)
+  read <- names_read(ssm_statements(model))
   for (name in setdiff(base_name(names(model$priors)), read)) {
     abort_plain(sprintf("`priors` names %s, which no statement uses.", quoted(name)),
                 i = did_you_mean(name, setdiff(read, names(kinds))), i = "Use it, or remove it.",
@@ -133,13 +133,25 @@ new_ssm_model <- function(data, arguments, call) {
   model$columns <- lapply(stats::setNames(nm = columns), function(name) {
     series_column(series, data, name, !name %in% observed)
   })
-  model$program$observe <- lapply(model$program$observe, function(statement) {
-    if (is_coupling(statement)) with_shared_columns(statement, model, call) else statement
-  })
+  model$program$observe <- lapply(model$program$observe, with_shared_columns, model, call)
   check_columns_complete(model, call)
   check_prior_ranges(model, call)
-  structure(model, class = c("gannet_ssm_model", "gannet_model"))
+  checked_record(model, ssm_model_fields, c("gannet_ssm_model", "gannet_model"))
 }
+
+# What the user said, and R's reading of it. The core's nodes are made from these when needed.
+ssm_model_fields <- c(
+  format_version = "numeric", data = "data.frame",
+  arguments = "list", # the others of ssm_model(), with the code as it was quoted
+  blocks = "character", # their labels
+  times = "numeric", # from t0 on
+  step = "numeric", # between two times
+  cells = "numeric", # the place of each row of `data` in a matrix of times by blocks
+  priors = "list", # from new_prior(), by parameter, such as `K[north]`
+  constants = "list", # with `pi`
+  program = "list", # the `states`' names, and what ssm_parse_statements() gave for each section
+  columns = "list" # those that statements use, each as times by blocks
+)
 
 check_columns_usable <- function(program, data, call) {
   set <- unlist(lapply(program[c("initial", "process")], targets_of))
@@ -165,7 +177,7 @@ checked_constants <- function(constants, call) {
   lapply(constants, as.numeric)
 }
 
-name_kinds <- function(model, call) {
+ssm_name_kinds <- function(model, call) {
   names <- list(
     "a parameter" = unique(base_name(names(model$priors))), "a constant" = names(model$constants),
     "a column of `data`" = unique(names(model$data)[vapply(model$data, is_plain_column, NA)])

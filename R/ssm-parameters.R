@@ -39,7 +39,7 @@ expand_ssm_priors <- function(priors, series, call) {
 }
 
 # The ranges of the bare names that stand where only some numbers may.
-required_ranges <- function(statement) {
+ssm_required_ranges <- function(statement) {
   within <- function(x) {
     if (!is.call(x)) {
       return(NULL)
@@ -49,18 +49,17 @@ required_ranges <- function(statement) {
     c(if (!is.null(range) && is.name(x[[2]])) stats::setNames(list(range), as.character(x[[2]])),
       do.call(c, lapply(as.list(x)[-1], within)))
   }
-  direct <- Filter(is.name, statement$given)
-  direct <- direct[!names(direct) %in% c("mean", "meanlog", "min", "max")]
-  ranges <- lapply(names(direct), function(name) c(0, if (name == "prob") 1 else Inf))
-  c(stats::setNames(ranges, vapply(direct, as.character, "")),
+  ranges <- if (!is.null(statement$family)) ssm_families[[statement$family]]$ranges
+  direct <- Filter(is.name, statement$given[names(statement$given) %in% names(ranges)])
+  c(stats::setNames(as.list(ranges[names(direct)]), vapply(direct, as.character, "")),
     do.call(c, unname(lapply(expressions_of(statement), within))))
 }
 
 # A parameter that a constraint names is left to that constraint.
 check_prior_ranges <- function(model, call) {
   free <- model$priors[!base_name(names(model$priors)) %in% names_read(model$program$constraints)]
-  for (statement in all_statements(model)) {
-    ranges <- required_ranges(statement)
+  for (statement in ssm_statements(model)) {
+    ranges <- ssm_required_ranges(statement)
     for (i in seq_along(ranges)) {
       for (prior in free[base_name(names(free)) == names(ranges)[i]]) {
         bulk <- prior_quantile(prior, c(0.001, 0.999))
@@ -76,57 +75,11 @@ check_prior_ranges <- function(model, call) {
   }
 }
 
-ssm_prior_density <- function(prior, x) {
-  prior_function(prior, "d", (x - prior$shift) / prior$scale, log = TRUE) - log(abs(prior$scale))
-}
-
-# How a prior's own variate, before its shift and scale, is made from an unbounded coordinate: its
-# `value`, the `log_slope` of that, and the `inverse`. Each gives the prior tails like a normal's,
-# because a mixture would miss a long tail in one coordinate alone.
-prior_map <- function(prior) {
-  p <- prior$parameters
-  ends <- if (prior$distribution == "dunif") p else c(0, 1)
-  unit <- switch(prior$distribution, dgamma = p[1] / p[2], dexp = 1 / p[1], p[2])
-  upper <- function(u) stats::pnorm(u, lower.tail = FALSE, log.p = TRUE)
-  switch(prior$distribution,
-    dbeta = , dunif = list(
-      value = function(u) ends[1] + (ends[2] - ends[1]) * stats::pnorm(u),
-      log_slope = function(u, x) -u^2 / 2,
-      inverse = function(x) pmin(pmax(stats::qnorm((x - ends[1]) / (ends[2] - ends[1])), -8), 8)
-    ),
-    dgamma = , dexp = , dweibull = list(
-      value = function(u) -unit * upper(u), log_slope = function(u, x) x / unit - u^2 / 2,
-      inverse = function(x) pmax(stats::qnorm(-x / unit, lower.tail = FALSE, log.p = TRUE), -15)
-    ),
-    dlnorm = list(value = exp, log_slope = function(u, x) u,
-                  inverse = function(x) pmin(pmax(log(x), -200), 200)),
-    list(value = identity, log_slope = function(u, x) 0, inverse = identity)
-  )
-}
-
 # For rows of unbounded coordinates: the `parameters`, and the `log_prior` of those coordinates up
 # to a constant, which is -Inf outside the constraints.
-from_unbounded <- function(model, coordinates) {
-  parameters <- coordinates
-  log_prior <- 0
-  for (j in seq_along(model$priors)) {
-    prior <- model$priors[[j]]
-    map <- prior_map(prior)
-    x <- map$value(coordinates[, j])
-    log_prior <- log_prior + map$log_slope(coordinates[, j], x) +
-      prior_function(prior, "d", x, log = TRUE)
-    parameters[, j] <- prior$shift + prior$scale * x
-  }
-  colnames(parameters) <- names(model$priors)
-  log_prior[!is.finite(log_prior) | !meets_constraints(model, parameters)] <- -Inf
-  list(parameters = parameters, log_prior = log_prior)
-}
-
-# Unbounded coordinates of draws from the priors, which ignore the constraints.
-unbounded_prior_draws <- function(model, uniforms) {
-  for (j in seq_along(model$priors)) {
-    prior <- model$priors[[j]]
-    uniforms[, j] <- prior_map(prior)$inverse(prior_function(prior, "q", uniforms[, j]))
-  }
-  uniforms
+ssm_from_unbounded <- function(model, coordinates) {
+  at <- cpp_prior_transform(model$priors, coordinates)
+  colnames(at$parameters) <- names(model$priors)
+  at$log_prior[!is.finite(at$log_prior) | !ssm_meets_constraints(model, at$parameters)] <- -Inf
+  at
 }

@@ -42,45 +42,46 @@ plot.gannet_ssm_fit <- function(x, type = "trajectories", ..., variables = NULL,
   }
   invisible(switch(type,
     parameters = plot_ssm_parameters(x, variables, call), filter = plot_ssm_filter(x, blocks),
-    plot_trajectories(x, extended_model(x, newdata, ahead, call), variables, blocks, level, call)
+    trajectories = plot_ssm_trajectories(x, ssm_extended_model(x, newdata, ahead, call), variables,
+                                         blocks, level, call)
   ))
 }
 
-in_ssm_panels <- function(panels, draw) {
+in_ssm_panels <- function(panels, plot_panel) {
   if (length(panels) > 24) {
     inform_plain(sprintf("Drawing the first 24 of %d panels.", length(panels)))
   }
-  in_panels(min(length(panels), 24), function(i) draw(panels[[i]]))
+  in_panels(min(length(panels), 24), function(i) plot_panel(panels[[i]]))
 }
 
-plot_trajectories <- function(fit, model, variables, blocks, level, call) {
-  observed <- observation_extents(model)
-  extents <- c(observed, Filter(function(extent) extent[["time"]], variable_extents(model)))
+plot_ssm_trajectories <- function(fit, model, variables, blocks, level, call) {
+  observed <- ssm_observation_extents(model)
+  extents <- c(observed, Filter(function(extent) extent[["time"]], ssm_extents(model)))
   by_block <- names(Filter(function(extent) extent[["block"]], observed))
   variables <- variables %||% if (length(by_block) > 0) by_block else names(observed)
   variables <- checked_variables(variables, names(extents), call)
   points <- ssm_parameter_draws(fit)
   with_seed(fit$seed, {
-    states <- forecast_states(fit, model)
-    drawn <- over_observations(model, points, states, function(law, y) draw_law(law))
+    states <- ssm_forecast_states(fit, model)
+    drawn <- ssm_over_observations(model, points, states, function(d, y) ssm_draw(d))
   })
-  values <- c(over_observations(model, points, states, function(law, y) law_centre(law)),
-              with_derived(model, points, states))
-  table <- summarise_variables(model, values[variables], extents, level)
+  values <- c(ssm_over_observations(model, points, states, function(d, y) ssm_centre(d)),
+              ssm_with_derived(model, points, states))
+  table <- ssm_summarise(model, values[variables], extents, level)
   table[c("new_lower", "new_upper", "observed")] <- NA_real_
   for (statement in model$program$observe[names(observed) %in% variables]) {
     name <- statement$target
-    new <- summarise_variables(model, drawn[name], extents, level)
+    new <- ssm_summarise(model, drawn[name], extents, level)
     table[table$variable == name, c("new_lower", "new_upper", "observed")] <-
       list(new$lower, new$upper, c(column_for(statement, model, name)))
   }
   table <- table[(table$block %||% NA) %in% c(blocks, NA), ]
   panels <- split(table, row_ids(table[intersect(c("variable", "block"), names(table))]))
-  in_ssm_panels(panels, function(panel) draw_trajectory(panel, fit$model))
+  in_ssm_panels(panels, function(panel) plot_ssm_trajectory(panel, fit$model))
   table
 }
 
-draw_trajectory <- function(panel, model) {
+plot_ssm_trajectory <- function(panel, model) {
   heights <- unlist(panel[c("lower", "upper", "new_lower", "new_upper", "observed")])
   graphics::plot(range(panel$time), finite_range(heights), type = "n",
                  xlab = model$arguments$time, ylab = panel$variable[1],
@@ -113,7 +114,7 @@ plot_ssm_parameters <- function(fit, variables, call) {
     breaks <- seq(ends[1], ends[2], length.out = 41)
     heights <- tabulate(findInterval(draws, breaks), 40) / length(draws) / diff(breaks)
     grid <- seq(ends[1], ends[2], length.out = 200)
-    density <- exp(ssm_prior_density(prior, grid))
+    density <- exp(cpp_prior_at(prior, grid)$log_density)
     graphics::plot(ends, c(0, max(heights, stats::quantile(density, 0.9))), type = "n", yaxt = "n",
                    xlab = "", ylab = "", main = prior$name)
     graphics::rect(breaks[-41], 0, breaks[-1], heights, col = "grey70", border = NA)

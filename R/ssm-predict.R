@@ -30,30 +30,30 @@ predict.gannet_ssm_fit <- function(object, newdata = NULL, type = "states", ...,
   check_level(level)
   check_choice(format, c("data.frame", "draws"))
   check_type_named(newdata, call)
-  model <- extended_model(object, newdata, ahead, call)
-  extents <- if (type == "states") variable_extents(model) else observation_extents(model)
+  model <- ssm_extended_model(object, newdata, ahead, call)
+  extents <- if (type == "states") ssm_extents(model) else ssm_observation_extents(model)
   variables <- checked_variables(variables, names(extents), call)
   values <- with_seed(checked_seed(seed), {
-    states <- forecast_states(object, model)
+    states <- ssm_forecast_states(object, model)
     points <- ssm_parameter_draws(object)
-    if (type == "states") with_derived(model, points, states) else
-      over_observations(model, points, states, function(law, y) draw_law(law))
+    if (type == "states") ssm_with_derived(model, points, states) else
+      ssm_over_observations(model, points, states, function(d, y) ssm_draw(d))
   })[variables]
-  tell_of_covariates(object$model, model, newdata, type, anyNA(values, recursive = TRUE))
+  ssm_tell_of_covariates(object$model, model, newdata, type, anyNA(values, recursive = TRUE))
   if (format == "data.frame") {
-    return(summarise_variables(model, values, extents, level))
+    return(ssm_summarise(model, values, extents, level))
   }
-  names <- unlist(Map(variable_names, variables, list(model), extents[variables]),
+  names <- unlist(Map(ssm_variable_names, variables, list(model), extents[variables]),
                   use.names = FALSE)
   posterior::as_draws_array(array(unlist(values, use.names = FALSE),
                                   c(dim(object$draws)[1:2], length(names)),
                                   list(NULL, NULL, names)))
 }
 
-# Of the covariates that a forecast was not given, some are carried on and the rest are unknown.
-tell_of_covariates <- function(fitted, model, newdata, type, has_gaps) {
-  statements <- model$program[c("process", if (type == "states") "derived" else "observe")]
-  read <- intersect(names_read(do.call(c, unname(statements))), names(model$columns))
+# A covariate that a forecast was not given is carried on if it never changed, or else is NA.
+ssm_tell_of_covariates <- function(fitted, model, newdata, type, has_gaps) {
+  statements <- ssm_statements(model, c("process", if (type == "states") "derived" else "observe"))
+  read <- intersect(names_read(statements), names(model$columns))
   for (name in setdiff(read, c(names(newdata), model$arguments$time))) {
     if (!anyNA(model$columns[[name]][-seq_along(fitted$times), ])) {
       if (!is.null(newdata)) {
@@ -73,31 +73,31 @@ checked_variables <- function(variables, known, call) {
   if (length(variables) == 0) known else unique(unlist(variables))
 }
 
-observation_extents <- function(model) {
+ssm_observation_extents <- function(model) {
   statements <- stats::setNames(model$program$observe, targets_of(model$program$observe))
   lapply(statements, function(statement) c(block = !is_coupling(statement), time = TRUE))
 }
 
 # Each variable as a matrix, with a row for each draw in each block and a column for each time.
-fitted_variables <- function(fit, wanted = names(extents)) {
-  extents <- variable_extents(fit$model)
+ssm_fitted_variables <- function(fit, wanted = names(extents)) {
+  extents <- ssm_extents(fit$model)
   lapply(stats::setNames(nm = wanted), function(name) {
-    matrix(fit$draws[, , variable_names(name, fit$model, extents[[name]])],
+    matrix(fit$draws[, , ssm_variable_names(name, fit$model, extents[[name]])],
            ncol = if (extents[[name]][["time"]]) length(fit$model$times) else 1)
   })
 }
 
 # The fit's model, with the times and covariates of a forecast added and nothing observed at them.
-extended_model <- function(fit, newdata, ahead, call) {
+ssm_extended_model <- function(fit, newdata, ahead, call) {
   model <- fit$model
   check_whole(ahead, 0, 1e5, call = call)
   if (!is.null(newdata) && ahead > 0) {
     abort_input(c("{.arg ahead} is not used with {.arg newdata}.", i = "Give one of them."),
                 call = call)
   }
-  future <- if (!is.null(newdata)) future_series(model, newdata, call)
+  future <- if (!is.null(newdata)) ssm_future_series(model, newdata, call)
   ahead <- if (is.null(future)) ahead else length(future$times) - 1
-  check_memory(40 * prod(dim(fit$draws)[1:2]) * length(variable_extents(model)) *
+  check_memory(40 * prod(dim(fit$draws)[1:2]) * length(ssm_extents(model)) *
                  length(model$blocks) * (length(model$times) + ahead),
                "This prediction", "Forecast fewer steps, or keep fewer draws.", call)
   if (ahead == 0) {
@@ -107,35 +107,37 @@ extended_model <- function(fit, newdata, ahead, call) {
   model$times <- c(model$times, times)
   model$columns <- Map(function(values, name) {
     more <- if (name == model$arguments$time) times else if (name %in% names(newdata)) {
-      future_column(future, newdata, name, model, call)
+      if (!is_plain_column(newdata[[name]])) {
+        abort_plain(sprintf("The column %s of `newdata` must hold numbers.", quoted(name)),
+                    call = call)
+      }
+      series_column(future, newdata, name, FALSE)[-1, match(model$blocks, future$blocks)]
     } else {
       rep(steady_values(values[-1, , drop = FALSE]), each = ahead)
     }
     rbind(values, matrix(more, ahead, ncol(values)))
   }, model$columns, names(model$columns))
-  model$program$observe <- lapply(model$program$observe, function(statement) {
-    if (is_coupling(statement)) with_shared_columns(statement, model, call) else statement
-  })
+  model$program$observe <- lapply(model$program$observe, with_shared_columns, model, call)
   for (statement in model$program$process) {
     for (name in intersect(names_read(list(statement)), names(model$columns))) {
       values <- model$columns[[name]]
-      refuse_cell(model, statement, !is.finite(values) & row(values) > 1,
-                  sprintf("needs a value of %s", quoted(name)), "Give it in `newdata`.", call)
+      ssm_refuse_cell(model, statement, !is.finite(values) & row(values) > 1,
+                      sprintf("needs a value of %s", quoted(name)), "Give it in `newdata`.", call)
     }
   }
   model
 }
 
-future_series <- function(model, newdata, call) {
+ssm_future_series <- function(model, newdata, call) {
   arguments <- model$arguments
   last <- max(model$times)
   time <- if (is.data.frame(newdata)) plain_column(newdata[[arguments$time]], call)
   if (!is.numeric(time) || !isTRUE(abs(min(time, Inf) - last - model$step) < 1e-3 * model$step)) {
     abort_plain(sprintf("`newdata` must be a data frame that starts at %s.",
-                        place_label(model, last + model$step)),
+                        ssm_place_label(model, last + model$step)),
                 i = "Give only the times that follow the data.", call = call)
   }
-  future <- lay_out_series(newdata, arguments[c("time", "block")], call)
+  future <- ssm_lay_out_series(newdata, arguments[c("time", "block")], call)
   is_in_step <- length(future$times) == 2 || abs(future$step / model$step - 1) < 1e-3
   if (!setequal(future$blocks, model$blocks) || !is_in_step) {
     abort_plain("`newdata` must have the blocks and the step of the model's data.",
@@ -146,33 +148,22 @@ future_series <- function(model, newdata, call) {
   future
 }
 
-future_column <- function(future, newdata, name, model, call) {
-  if (!is_plain_column(newdata[[name]])) {
-    abort_plain(sprintf("The column %s of `newdata` must hold numbers.", quoted(name)), call = call)
-  }
-  series_column(future, newdata, name, FALSE)[-1, match(model$blocks, future$blocks)]
-}
-
-forecast_states <- function(fit, model) {
-  states <- fitted_variables(fit, model$program$states)
+ssm_forecast_states <- function(fit, model) {
+  states <- ssm_fitted_variables(fit, model$program$states)
   last <- length(fit$model$times)
   if (length(model$times) == last) {
     return(states)
   }
-  failure <- NULL
-  future <- run_process(
-    model, ssm_parameter_draws(fit), (last + 1):length(model$times),
-    lapply(states, function(values) values[, last]), function(statement, time, values) {
-      failure <<- failure %||% if (anyNA(values)) undefined_place(model, statement, time)
-    }
-  )
-  if (!is.null(failure)) {
-    warn_plain(paste("Some forecasts are NA.", failure), i = undefined_remedy)
+  watcher <- ssm_nan_watcher(model)
+  future <- ssm_run_process(model, ssm_parameter_draws(fit), (last + 1):length(model$times),
+                            lapply(states, function(values) values[, last]), watcher$notice)
+  for (failure in watcher$found()) {
+    warn_plain(paste("Some forecasts are NA.", failure), i = ssm_undefined_remedy)
   }
   Map(cbind, states, future)
 }
 
-summarise_variables <- function(model, variables, extents, level, times = seq_along(model$times)) {
+ssm_summarise <- function(model, variables, extents, level, times = seq_along(model$times)) {
   table <- stack_columns(Map(function(values, name) {
     blocks <- if (extents[[name]][["block"]]) model$blocks else NA_character_
     own <- if (extents[[name]][["time"]]) times else NA_integer_

@@ -6,7 +6,7 @@ ssm_stream <- function(stage) {
 }
 
 # Hands out the uniforms of one stage of the set-up in turn, as matrices.
-uniform_source <- function(run, stage) {
+ssm_uniform_source <- function(run, stage) {
   used <- 0
   function(rows, columns) {
     used <<- used + rows
@@ -19,7 +19,7 @@ addressed_uniforms <- function(run, chains, iterations, columns) {
   cpp_ssm_uniforms(run$seed, rep_len(chains, length(iterations)), iterations, columns)
 }
 
-resample <- function(log_weights, size, uniform) {
+systematic_resample <- function(log_weights, size, uniform) {
   ends <- cumsum(as_weights(log_weights))
   findInterval((seq_len(size) - uniform) / size * ends[length(ends)], ends) + 1
 }
@@ -37,20 +37,16 @@ row_maxima <- function(x) {
 }
 
 # A mixture is a list of multivariate t's, each with a `share`, a `centre` and the `root` of its
-# scale. They have twice this many degrees of freedom.
-half_degrees <- 4
+# scale. The degrees of freedom are even, so that a chi-squared is a sum of exponentials.
+mixture_degrees <- 8
 
-# Rows by components.
-component_densities <- function(mixture, x, half = half_degrees) {
-  matrix(vapply(mixture, function(part) {
-    whitened <- (x - rep(part$centre, each = nrow(x))) %times% invert_upper(part$root)
-    distance <- rowSums(whitened^2)
-    log(part$share) - sum(log(diag(part$root))) -
-      (half + ncol(x) / 2) * log1p(distance / (2 * half))
-  }, numeric(nrow(x))), nrow(x))
+# Log densities times shares, as rows by components.
+component_densities <- function(mixture, x, degrees = mixture_degrees) {
+  t(vapply(mixture, function(part) log(part$share) - sum(log(diag(part$root))), 0) +
+      cpp_student_log_kernels(mixture, degrees, x))
 }
 
-# Up to a constant.
+# The log density, up to a constant.
 mixture_density <- function(mixture, x) {
   parts <- component_densities(mixture, x)
   top <- row_maxima(parts)
@@ -58,24 +54,20 @@ mixture_density <- function(mixture, x) {
 }
 
 uniforms_for_mixture <- function(size) {
-  size + half_degrees + 1
+  size + mixture_degrees / 2 + 1
 }
 
 draw_mixture <- function(mixture, uniforms) {
   size <- length(mixture[[1]]$centre)
-  gammas <- -rowSums(log(uniforms[, size + seq_len(half_degrees), drop = FALSE]))
-  x <- stats::qnorm(uniforms[, seq_len(size), drop = FALSE]) * sqrt(half_degrees / gammas)
+  exponentials <- -log(uniforms[, size + seq_len(mixture_degrees / 2), drop = FALSE])
   shares <- vapply(mixture, `[[`, 0, "share")
-  which <- findInterval(uniforms[, ncol(uniforms)], cumsum(shares)[-length(shares)]) + 1
-  for (k in unique(which)) {
-    x[which == k, ] <- x[which == k, , drop = FALSE] %times% mixture[[k]]$root +
-      rep(mixture[[k]]$centre, each = sum(which == k))
-  }
-  x
+  components <- findInterval(uniforms[, ncol(uniforms)], cumsum(shares)[-length(shares)]) + 1
+  normals <- stats::qnorm(uniforms[, seq_len(size), drop = FALSE])
+  cpp_student_variates(mixture, mixture_degrees, components, normals, 2 * rowSums(exponentials))
 }
 
-# Fits by expectation-maximisation to a crowd that is worth about half its rows, with a component
-# for each of `uniforms` if there are enough. A wide component is added to cover the tails.
+# Fits by expectation-maximisation, with a component for each of `uniforms` if the rows allow.
+# A wide, defensive component is added to cover the tails.
 fit_mixture <- function(x, uniforms) {
   wide <- list(share = 0.05, centre = colMeans(x), root = 1.5 * covariance_root(stats::cov(x)))
   count <- max(1, min(length(uniforms), nrow(x) %/% (24 * ncol(x) + 120)))
@@ -83,30 +75,30 @@ fit_mixture <- function(x, uniforms) {
     list(share = 1 / count, centre = x[row, ], root = wide$root / 1.5)
   })
   for (step in seq_len(if (count == 1) 1 else 15)) {
-    parts <- component_densities(mixture, x, half = 20)
+    parts <- component_densities(mixture, x, degrees = 40)
     parts <- exp(parts - row_maxima(parts)) + 1e-9
     mixture <- fit_components(x, parts / rowSums(parts))
   }
   c(mixture, list(wide))
 }
 
-# Each covariance is pulled towards the mean of them all, so that a small component cannot collapse.
+# Each covariance is shrunk towards the pooled one, so that a small component cannot collapse.
 fit_components <- function(x, memberships) {
   counts <- colSums(memberships)
   centres <- cross_product(memberships, x) / counts
   scatters <- lapply(seq_along(counts), function(k) {
     cross_product((x - rep(centres[k, ], each = nrow(x))) * sqrt(memberships[, k]))
   })
-  pull <- 2 * (ncol(x) + 2)
+  shrinkage <- 2 * (ncol(x) + 2)
   pooled <- Reduce(`+`, scatters) / nrow(x)
   lapply(seq_along(counts), function(k) {
     list(share = 0.95 * counts[k] / nrow(x), centre = centres[k, ],
-         root = covariance_root((scatters[[k]] + pull * pooled) / (counts[k] + pull)))
+         root = covariance_root((scatters[[k]] + shrinkage * pooled) / (counts[k] + shrinkage)))
   })
 }
 
-# A quadratic in the coordinates that predicts how far the exact log-likelihood exceeds the
-# approximate one. It is kept within the range that it was seen to take.
+# A ridge regression of the exact log-likelihood less the approximate one, on a quadratic in the
+# coordinates. Its predictions are kept within the range of the fitted values.
 fit_correction <- function(x, gaps) {
   known <- is.finite(gaps)
   if (sum(known) < 20 + 4 * ncol(x)) {

@@ -1,11 +1,12 @@
-# Two exact samplers. Each keeps the likelihood's estimate with the state that it came with, and so
-# samples the true posterior of parameters and paths (Andrieu, Doucet and Holenstein, 2010).
+# Particle marginal Metropolis-Hastings (PMMH; Andrieu, Doucet and Holenstein, 2010). A chain keeps
+# the likelihood's unbiased estimate and a traced path with its parameters, and so samples the true
+# posterior. Its proposals are independent here, and a random walk in ssm-walk.R.
 
 # Runs the filter at the rows of `at` that the prior allows. A `record` is all that a draw keeps.
-filtered_proposals <- function(run, filter, at, chains, iterations, paths) {
+ssm_filtered_proposals <- function(run, filter, at, chains, iterations, paths) {
   allowed <- at$log_prior > -Inf
-  result <- run_filter(run, filter, at$parameters[allowed, , drop = FALSE],
-                       rep_len(chains, length(allowed))[allowed], iterations[allowed], paths)
+  result <- ssm_run_filter(run, filter, at$parameters[allowed, , drop = FALSE],
+                           rep_len(chains, length(allowed))[allowed], iterations[allowed], paths)
   rows <- replace(cumsum(allowed), !allowed, NA)
   list(
     exact = replace(result$value[rows], !allowed, -Inf),
@@ -16,22 +17,23 @@ filtered_proposals <- function(run, filter, at, chains, iterations, paths) {
   )
 }
 
-record_width <- function(model, filter) {
-  specification <- filter$specification
-  length(model$priors) +
+ssm_record_width <- function(run, filter) {
+  specification <- run$specifications[[as.character(filter$joint)]]
+  length(run$model$priors) +
     specification$times * specification$blocks * (1 + length(specification$initial))
 }
 
-candidates_for_proposal <- 24
+ssm_candidates <- 24
 
-# Each proposal is picked from several candidates, mostly by their approximate posterior. Its weight
-# is the exact posterior over the chance of proposing it, so a poor screen costs only efficiency.
-screened_proposals <- function(run, plan, chains, iterations, paths = FALSE) {
+# Sampling-importance-resampling: each proposal is picked from several candidates by their
+# approximate posterior, with a defensive floor. Its weight is the estimated posterior over its
+# mixture density and its chance of being picked, so a poor approximation costs only efficiency.
+ssm_screened_proposals <- function(run, plan, chains, iterations, paths = FALSE) {
   count <- length(iterations)
   width <- uniforms_for_mixture(length(run$model$priors))
-  uniforms <- addressed_uniforms(run, chains, iterations, 2 + candidates_for_proposal * width)
+  uniforms <- addressed_uniforms(run, chains, iterations, 2 + ssm_candidates * width)
   x <- draw_mixture(plan$mixture, matrix(uniforms[, -(1:2)], ncol = width))
-  at <- approximate_at(run, x)
+  at <- ssm_approximate(run, x)
   base <- at$log_prior - mixture_density(plan$mixture, x)
   screen <- matrix(base + corrected(at$approximate, plan$correction, x), count)
   favour <- exp(screen - pmax(row_maxima(screen), -1e300))
@@ -40,64 +42,63 @@ screened_proposals <- function(run, plan, chains, iterations, paths = FALSE) {
   total <- ends[, ncol(ends)]
   rows <- seq_len(count) + count * rowSums(ends < uniforms[, 1] * total)
   picked <- list(parameters = at$parameters[rows, , drop = FALSE], log_prior = at$log_prior[rows])
-  result <- filtered_proposals(run, plan$filter, picked, chains, iterations, paths)
+  result <- ssm_filtered_proposals(run, plan$filter, picked, chains, iterations, paths)
   c(result, list(
     log_weights = base[rows] + result$exact - log(chance[rows] / total), uniforms = uniforms[, 2],
     x = x[rows, , drop = FALSE], gaps = result$exact - at$approximate[rows]
   ))
 }
 
-# In each round, exact filters improve the correction of the approximation, the crowd follows that,
-# and the mixture is fitted to the crowd. Ends with the `efficiency` of recent rounds' proposals,
-# and a `population` drawn from the last by weight.
-adapt_independence <- function(run, filter, crowd, proposals) {
-  random <- uniform_source(run, "mixture")
-  size <- min(max(1000, 300 * ncol(crowd$x)), 6000)
-  # The screen can thin out a mixture that is too wide, but cannot supply a tail that it lacks.
-  crowd$power <- 1 - 0.6 / sqrt(ncol(crowd$x) + 3)
-  crowd <- resample_crowd(crowd, numeric(nrow(crowd$x)), size, random)
+# Adapts the proposal before the chains start. Each round moves the SMC sample, fits the mixture to
+# it, runs filters at proposals to improve the approximation's correction, and reweights the sample
+# for that. Ends with recent rounds' `efficiency`, and a `population` resampled from the last.
+ssm_adapt_independence <- function(run, filter, smc, proposals) {
+  random <- ssm_uniform_source(run, "mixture")
+  size <- min(max(1000, 300 * ncol(smc$x)), 6000)
+  # Tempering widens the mixture. Screening can thin one that is too wide, but cannot add a tail.
+  smc$power <- 1 - 0.6 / sqrt(ncol(smc$x) + 3)
+  smc <- ssm_resample(smc, numeric(nrow(smc$x)), size, random)
   plan <- list(filter = filter)
   seen <- list()
   for (round in 1:6) {
-    crowd <- stir(run, crowd, random, 1.5, 8)
-    plan$mixture <- fit_mixture(crowd$x, random(1, 8))
-    tried <- screened_proposals(run, plan, ssm_stream("adapting"),
-                                (round - 1) * proposals + seq_len(proposals))
+    smc <- ssm_rejuvenate(run, smc, random, 1.5, 8)
+    plan$mixture <- fit_mixture(smc$x, random(1, 8))
+    tried <- ssm_screened_proposals(run, plan, ssm_stream("adapting"),
+                                    (round - 1) * proposals + seq_len(proposals))
     seen$x <- rbind(seen$x, tried$x)
     seen$gaps <- c(seen$gaps, tried$gaps)
     plan$efficiency <- c(utils::tail(plan$efficiency, 2), weight_efficiency(tried$log_weights))
     plan$correction <- fit_correction(seen$x, seen$gaps)
-    shift <- corrected(0, plan$correction, crowd$x) - corrected(0, crowd$correction, crowd$x)
-    crowd <- resample_crowd(crowd, rep_len(crowd$power * shift, size), size, random)
-    crowd$correction <- plan$correction
+    shift <- corrected(0, plan$correction, smc$x) - corrected(0, smc$correction, smc$x)
+    smc <- ssm_resample(smc, rep_len(smc$power * shift, size), size, random)
+    smc$correction <- plan$correction
     if (round >= 3 && stats::median(plan$efficiency) > 0.25) {
       break
     }
   }
   if (any(tried$log_weights > -Inf)) {
-    plan$population <- tried$x[resample(tried$log_weights, 100, c(random(1, 1))), , drop = FALSE]
+    rows <- systematic_resample(tried$log_weights, 100, c(random(1, 1)))
+    plan$population <- tried$x[rows, , drop = FALSE]
   }
   plan
 }
 
 # A chain's state holds the `log_target` that acceptance compares, the `record` that a draw keeps,
 # its `counts` of proposals, and the first point that it found `undefined_at`.
-new_chain <- function(log_target, record) {
+ssm_new_chain <- function(log_target, record) {
   list(log_target = log_target, record = record,
        counts = c(accepted = 0, proposed = 0, undefined = 0), undefined_at = NULL)
 }
 
 ssm_sampler <- function(name, open, run, ...) {
-  list(name = name, open = open, run = run[c("model", "seed", "specification", "guides", "layouts",
-                                             "particles")], ...)
+  list(name = name, open = open, ...,
+       run = run[c("model", "seed", "specifications", "guides", "layouts", "particles")])
 }
 
 # What `open()` gives for a sampler whose `step(run, states, from, to)` is written in R.
 ssm_chains <- function(sampler, states, backend, step) {
   run <- c(sampler$run, list(backend = backend, progress = FALSE))
   list(advance = function(from, to) {
-    # A BLAS may round a row by its place in the batch, which R's own products do not.
-    rlang::local_options(matprod = "internal")
     made <- allowInterrupts(step(run, states, from, to))
     states <<- made$states
     made
@@ -117,7 +118,7 @@ check_ssm_states <- function(states, width) {
 
 # Takes a chain through its rows of what was `tried`, of which it accepted those that are `taken`.
 # Gives its `state`, and its record and counts at the rows that are `kept`.
-follow_chain <- function(state, tried, rows, taken, log_targets, kept) {
+ssm_follow_chain <- function(state, tried, rows, taken, log_targets, kept) {
   latest <- cummax(taken * seq_along(rows))
   records <- rbind(state$record, if (any(taken)) tried$records[rows[taken], , drop = FALSE])
   counts <- cbind(cumsum(taken), seq_along(rows), cumsum(tried$is_undefined[rows])) +
@@ -135,15 +136,15 @@ follow_chain <- function(state, tried, rows, taken, log_targets, kept) {
        counts = counts[kept, , drop = FALSE])
 }
 
-# `followed` has what follow_chain() gave, chain after chain.
-draw_tables <- function(kept, followed) {
+# `followed` has what ssm_follow_chain() gave, chain after chain.
+ssm_chain_tables <- function(kept, followed) {
   table_of <- function(name) rows_at(kept, do.call(rbind, lapply(followed, `[[`, name)))
   list(kept = kept_table(kept), draws = table_of("draws"), counts = table_of("counts"))
 }
 
 ssm_remedy <- "Check the memory and any GPU, and try fewer `particles`."
 
-sampler_result <- function(record, at, name, filter, sampling, ...) {
+ssm_sampler_result <- function(record, at, name, filter, sampling, ...) {
   counts <- colSums(gather_table(record, "counts", max(at)))
   undefined <- lapply(record$states, `[[`, "undefined_at")
   list(kept = gather_table(record, "draws", at), filter = filter, failure = record$failure,
@@ -154,51 +155,39 @@ sampler_result <- function(record, at, name, filter, sampling, ...) {
        ))
 }
 
-# The iterations in which a chain forgets its start.
-settling <- 25
+# The iterations in which an independence chain forgets its start.
+ssm_burn_in <- 25
 
-# Independence Metropolis. No proposal depends on a chain, so they are filtered in large batches.
+# No proposal depends on a chain, so they are filtered in large batches.
 sample_ssm_independence <- function(run, plan, sampling) {
   sampler <- ssm_sampler("independence", open_ssm_independence, run, thin = sampling$thin,
                          plan = plan[c("filter", "mixture", "correction")])
-  record <- run_chains(run, sampler, sampling$chains, settling + sampling$draws * sampling$thin)
+  record <- run_chains(run, sampler, sampling$chains, ssm_burn_in + sampling$draws * sampling$thin)
   at <- drawn_iterations(record, sampling$draws, ssm_remedy, run$call)
-  sampler_result(record, at, "independence", plan$filter, sampling,
-                 largest_weight = largest_weight(gather_table(record, "weights", seq_len(max(at)))))
+  largest <- largest_weight(gather_table(record, "weights", seq_len(max(at))))
+  ssm_sampler_result(record, at, "independence", plan$filter, sampling, largest_weight = largest)
 }
 
 open_ssm_independence <- function(sampler, chains, states, from, backend) {
-  model <- sampler$run$model
-  width <- record_width(model, sampler$plan$filter)
+  width <- ssm_record_width(sampler$run, sampler$plan$filter)
   if (from == 0) {
-    states[] <- list(new_chain(-Inf, rep(NA_real_, width)))
+    states[] <- list(ssm_new_chain(-Inf, rep(NA_real_, width)))
   }
   check_ssm_states(states, as.integer(width))
-  room <- min(1024, 1e7 %/% (width + 50 * candidates_for_proposal * length(model$priors)))
+  room <- min(1024, 1e7 %/% (width + 50 * ssm_candidates * length(sampler$run$model$priors)))
   ssm_chains(sampler, states, backend, function(run, states, from, to) {
     iterations <- (from + 1):min(to, from + max(1, room %/% length(chains)))
-    tried <- screened_proposals(run, sampler$plan, rep(chains, each = length(iterations)),
-                                rep(iterations, length(chains)), paths = TRUE)
-    kept <- kept_iterations(from, max(iterations), settling, sampler$thin)
+    tried <- ssm_screened_proposals(run, sampler$plan, rep(chains, each = length(iterations)),
+                                    rep(iterations, length(chains)), paths = TRUE)
+    kept <- kept_iterations(from, max(iterations), ssm_burn_in, sampler$thin)
     followed <- lapply(seq_along(chains), function(i) {
       rows <- (i - 1) * length(iterations) + seq_along(iterations)
-      taken <- accepted_in_turn(states[[i]]$log_target, tried$log_weights[rows],
-                                log(tried$uniforms[rows]))
-      follow_chain(states[[i]], tried, rows, taken, tried$log_weights, kept - from)
+      taken <- cpp_accept_in_turn(states[[i]]$log_target, tried$log_weights[rows],
+                                  tried$uniforms[rows])
+      ssm_follow_chain(states[[i]], tried, rows, taken, tried$log_weights, kept - from)
     })
     list(to = max(iterations), states = lapply(followed, `[[`, "state"),
-         tables = c(draw_tables(kept, followed),
+         tables = c(ssm_chain_tables(kept, followed),
                     list(weights = rows_at(iterations, cbind(tried$log_weights)))))
   })
-}
-
-accepted_in_turn <- function(current, log_weights, log_uniforms) {
-  taken <- logical(length(log_weights))
-  for (i in seq_along(taken)) {
-    if (log_uniforms[i] + current < log_weights[i]) {
-      taken[i] <- TRUE
-      current <- log_weights[i]
-    }
-  }
-  taken
 }

@@ -2,7 +2,7 @@
 
 # `kinds` says what each name that is given to the model is, such as "a parameter". Returns the
 # program with its `states`, and with the working names of `observe` written out in full.
-resolve_program <- function(program, kinds, call) {
+ssm_resolve_program <- function(program, kinds, call) {
   states <- unique(targets_of(program$initial))
   states <- states[!startsWith(states, ".")]
   if (length(states) == 0 || length(states) > 1000) {
@@ -19,18 +19,19 @@ resolve_program <- function(program, kinds, call) {
   fixed <- setdiff(names(kinds), observed)
   visible <- list(initial = fixed, constraints = names(kinds)[kinds != "a column of `data`"])
   for (section in names(program)) {
-    check_section(program[[section]], visible[[section]] %||% c(fixed, states), kinds, states, call)
+    own <- visible[[section]] %||% c(fixed, states)
+    check_ssm_section(program[[section]], own, kinds, states, call)
   }
   for (statement in program$observe[is_datum][duplicated(observed)]) {
     statement_refuser(statement, call)("observes a column for the second time",
                                        i = "Give each column one distribution.")
   }
   program$observe <- written_out(program$observe, call)
-  check_all_used(program, states, call)
+  check_ssm_names_used(program, states, call)
   c(program, list(states = states))
 }
 
-check_section <- function(statements, visible, kinds, states, call) {
+check_ssm_section <- function(statements, visible, kinds, states, call) {
   for (statement in statements) {
     refuse <- statement_refuser(statement, call)
     for (name in setdiff(names_read(list(statement)), visible)) {
@@ -40,7 +41,7 @@ check_section <- function(statements, visible, kinds, states, call) {
       refuse("uses `sum()`, which adds over blocks", i = "Only `observe` and `derived` may do so.")
     }
     if (!is.null(statement$target)) {
-      check_target(statement, kinds, states, refuse)
+      check_ssm_target(statement, kinds, states, refuse)
       visible <- c(visible, if (is.null(statement$family) || statement$section != "observe") {
         statement$target
       })
@@ -65,7 +66,7 @@ refuse_name <- function(name, section, visible, kinds, states, refuse) {
                    "To carry it between steps, or to observe it, set it in `initial`."))
 }
 
-check_target <- function(statement, kinds, states, refuse) {
+check_ssm_target <- function(statement, kinds, states, refuse) {
   name <- statement$target
   kind <- kinds[match(name, names(kinds))]
   if (statement$section == "observe" && !is.null(statement$family)) {
@@ -73,7 +74,7 @@ check_target <- function(statement, kinds, states, refuse) {
       refuse(sprintf("observes %s, which is not a column of numbers in `data`", quoted(name)),
              i = did_you_mean(name, names(kinds)), i = "Draw what is unobserved in `process`.")
     }
-    if (statement$family %in% ssm_count_families && !identical(statement$scale, 1)) {
+    if (ssm_families[[statement$family]]$support == "count" && !identical(statement$scale, 1)) {
       refuse("scales a count", i = "Divide the column by that scale instead.")
     }
   } else if (!is.na(kind)) {
@@ -92,7 +93,7 @@ written_out <- function(statements, call) {
     refuse <- statement_refuser(statement, call)
     parts <- names(expressions_of(statement))
     statement[parts] <- lapply(statement[parts], replace_names, values)
-    check_depth(statement[parts], refuse)
+    check_ssm_depth(statement[parts], refuse)
     if (length(unlist(lapply(statement[parts], all.names))) > 2000) {
       refuse("is too long once written out", i = "Compute part of it in `process`, as a state.")
     }
@@ -109,7 +110,7 @@ written_out <- function(statements, call) {
 }
 
 # A name that is set and never read is most likely a misspelt state.
-check_all_used <- function(program, states, call) {
+check_ssm_names_used <- function(program, states, call) {
   for (statements in program[c("initial", "process")]) {
     for (i in which(!targets_of(statements) %in% states)) {
       name <- statements[[i]]$target
@@ -125,12 +126,12 @@ check_all_used <- function(program, states, call) {
 
 ssm_sections <- c("initial", "process", "observe", "constraints", "derived")
 
-all_statements <- function(model) {
-  do.call(c, unname(model$program[ssm_sections]))
+ssm_statements <- function(model, sections = ssm_sections) {
+  do.call(c, unname(model$program[sections]))
 }
 
 # For each state and derived quantity, whether it differs by block and by time.
-variable_extents <- function(model) {
+ssm_extents <- function(model) {
   states <- model$program$states
   by_block <- c(states, names(model$columns), by_block_names(model))
   by_time <- c(states, names(model$columns))

@@ -33,12 +33,12 @@ simulate.gannet_ssm_model <- function(object, nsim = 1, seed = NULL, parameters,
                   i = "Give {listed(names(object$priors), 30)}, by name."))
   }
   points <- as_points(parameters, names(object$priors), call)
-  for (row in utils::head(which(!meets_constraints(object, points)), 1)) {
+  for (row in utils::head(which(!ssm_meets_constraints(object, points)), 1)) {
     abort_input(c("Row {row} of {.arg parameters} breaks the model's constraints.",
                   i = "Printing the model shows them."))
   }
   points <- simulation_points(points, if (!missing(nsim)) nsim, call)
-  with_seed(checked_seed(seed), simulate_series(object, points, call))
+  with_seed(checked_seed(seed), simulate_ssm(object, points, call))
 }
 
 #' @rdname simulate.gannet_ssm_model
@@ -49,25 +49,22 @@ simulate.gannet_ssm_fit <- function(object, nsim = 1, seed = NULL, ...) {
   check_is_fit(object)
   check_whole(nsim, 1, 1e6)
   with_seed(checked_seed(seed), {
-    simulate_series(object$model, sampled_points(ssm_parameter_draws(object), nsim), call)
+    simulate_ssm(object$model, sampled_points(ssm_parameter_draws(object), nsim), call)
   })
 }
 
-simulate_series <- function(model, points, call) {
+simulate_ssm <- function(model, points, call) {
   count <- nrow(points)
   check_memory(40 * count * length(model$columns[[1]]) *
-                 (length(variable_extents(model)) + ncol(model$data)),
+                 (length(ssm_extents(model)) + ncol(model$data)),
                "These simulations", "Lower `nsim`.", call)
-  failure <- NULL
-  notice <- function(statement, time, values) {
-    failure <<- failure %||% if (anyNA(values)) undefined_place(model, statement, time)
+  watcher <- ssm_nan_watcher(model)
+  states <- ssm_run_process(model, points, seq_along(model$times), notice = watcher$notice)
+  observed <- ssm_observe_again(model, points, states, watcher$notice)
+  for (failure in watcher$found()) {
+    warn_plain(paste("Some simulated values are NA.", failure), i = ssm_undefined_remedy)
   }
-  states <- run_process(model, points, seq_along(model$times), notice = notice)
-  observed <- observe_again(model, points, states, notice)
-  if (!is.null(failure)) {
-    warn_plain(paste("Some simulated values are NA.", failure), i = undefined_remedy)
-  }
-  variables <- with_derived(model, points, states)
+  variables <- ssm_with_derived(model, points, states)
   grid <- stats::setNames(list(rep(model$times, length(model$blocks))), model$arguments$time)
   grid[model$arguments$block] <- list(rep(model$blocks, each = length(model$times)))
   # One draw's values, for each time in each block.

@@ -1,10 +1,11 @@
 # Flattens a state-space model to the nodes that the core takes (see core/ssm/model.hpp).
 
-# A list of nodes that grows. add() gives the new node's position.
+# Lists of nodes and of distributions that grow. Adding to either gives the new entry's position.
 node_writer <- function() {
   op <- character()
   number <- numeric()
   operands <- numeric()
+  distributions <- list()
   list(
     add = function(name, from = NULL, value = 0) {
       force(from)
@@ -14,7 +15,14 @@ node_writer <- function() {
       operands[3 * id - 2:0] <<- c(from, 0, 0, 0)[1:3]
       id
     },
-    nodes = function() list(op = op, number = number, operands = operands)
+    add_distribution = function(family, arguments) {
+      force(arguments)
+      distributions[[length(distributions) + 1]] <<- list(family = family, arguments = arguments)
+      length(distributions)
+    },
+    written = function() {
+      list(op = op, number = number, operands = operands, distributions = distributions)
+    }
   )
 }
 
@@ -38,19 +46,26 @@ write_expression <- function(x, scope, writer, total = NULL) {
 # The scope after the statements.
 write_statements <- function(statements, scope, writer) {
   for (statement in statements) {
-    parts <- vapply(expressions_of(statement), write_expression, 0, scope, writer)
-    if (!is.null(statement$family)) {
-      draw <- writer$add("draw", parts[c("a", "b")], match(statement$family, ssm_families) - 1)
-      parts <- writer$add("+", c(parts[["shift"]], writer$add("*", c(parts[["scale"]], draw))))
+    scope[statement$target] <- if (is.null(statement$family)) {
+      write_expression(statement$value, scope, writer)
+    } else {
+      parts <- write_distribution(statement, scope, writer)
+      draw <- writer$add("draw", value = parts[3] - 1)
+      writer$add("+", c(parts[1], writer$add("*", c(parts[2], draw))))
     }
-    scope[statement$target] <- parts
   }
   scope
 }
 
+# The positions of its shift, its scale and itself.
+write_distribution <- function(statement, scope, writer, total = NULL) {
+  write <- function(parts) vapply(parts, write_expression, 0, scope, writer, total)
+  distribution <- writer$add_distribution(statement$family, write(ssm_arguments(statement)))
+  unname(c(write(statement[c("shift", "scale")]), distribution))
+}
+
 write_observation <- function(statement, scope, writer, total = NULL) {
-  parts <- c(as.name(statement$target), statement[c("shift", "scale", "a", "b")])
-  c(match(statement$family, ssm_families), vapply(parts, write_expression, 0, scope, writer, total))
+  c(scope[[statement$target]], write_distribution(statement, scope, writer, total))
 }
 
 write_leaves <- function(kind, names, numbers, writer) {
@@ -58,7 +73,7 @@ write_leaves <- function(kind, names, numbers, writer) {
 }
 
 # The position among the priors of each parameter's name (rows) in each block (columns).
-parameter_slots <- function(model) {
+ssm_parameter_slots <- function(model) {
   names <- unique(base_name(names(model$priors)))
   slots <- vapply(model$blocks, function(block) {
     own <- ifelse(names %in% names(model$priors), names, sprintf("%s[%s]", names, block))
@@ -73,13 +88,13 @@ ssm_specification <- function(model, joint) {
   constants <- write_leaves("constant", names(model$constants), unlist(model$constants), writer)
   write <- if (joint || length(model$blocks) == 1) write_joint_model else write_separate_model
   parts <- write(model, constants, writer)
-  c(writer$nodes(), lapply(parts, as.numeric),
+  c(writer$written(), lapply(parts, as.numeric),
     list(times = length(model$times), parameters = length(model$priors)))
 }
 
 write_joint_model <- function(model, constants, writer) {
   program <- model$program
-  slots <- parameter_slots(model)
+  slots <- ssm_parameter_slots(model)
   covariates <- list()
   covariate <- function(values) {
     covariates[[length(covariates) + 1]] <<- values
@@ -106,15 +121,15 @@ write_joint_model <- function(model, constants, writer) {
                   function(scope) write_statements(statements, scope, writer)[program$states]))
   }
   list(initial = stage(program$initial), process = stage(program$process),
-       observations = unlist(observations), coupling = NULL, tallies = 0, blocks = 1,
+       observations = unlist(observations), coupling = NULL, accumulators = 0, blocks = 1,
        slots = seq_along(model$priors), covariates = unlist(covariates))
 }
 
-# Each sum that is observed becomes a tally: a state that takes the block's term at that time, and
-# keeps it to the end.
+# Each sum that is observed becomes an accumulator: a state that takes the block's term at that
+# time, and keeps it to the end.
 write_separate_model <- function(model, constants, writer) {
   program <- model$program
-  slots <- parameter_slots(model)
+  slots <- ssm_parameter_slots(model)
   columns <- c(model$columns, list(row(model$columns[[1]])))
   count <- length(program$states)
   scope <- c(constants,
@@ -124,30 +139,30 @@ write_separate_model <- function(model, constants, writer) {
   scope <- c(scope, write_leaves("state", program$states, seq_len(count) - 1, writer))
   initial <- write_statements(program$initial, scope, writer)
   process <- write_statements(program$process, scope, writer)
-  tallies <- list()
+  sums <- list()
   couples <- vapply(program$observe, is_coupling, NA)
   coupling <- lapply(program$observe[couples], function(statement) {
     lapply(which(!is.na(statement$shared[[statement$target]])), function(time) {
       now <- write_leaves("constant", names(statement$shared),
                           vapply(statement$shared, `[`, 0, time), writer)
       write_observation(statement, c(now, scope), writer, function(term) {
-        tallies <<- unique(c(tallies, list(list(time = time, term = term))))
-        own <- Position(function(tally) identical(tally, list(time = time, term = term)), tallies)
-        writer$add("state", value = own - 1)
+        wanted <- list(time = time, term = term)
+        sums <<- unique(c(sums, list(wanted)))
+        writer$add("state", value = Position(function(one) identical(one, wanted), sums) - 1)
       })
     })
   })
   stage <- function(after, kept) {
-    c(after[program$states], vapply(seq_along(tallies), function(k) {
-      is_due <- writer$add("==", c(clock, writer$add("constant", value = tallies[[k]]$time)))
-      writer$add("ifelse", c(is_due, write_expression(tallies[[k]]$term, after, writer), kept(k)))
+    c(after[program$states], vapply(seq_along(sums), function(k) {
+      is_due <- writer$add("==", c(clock, writer$add("constant", value = sums[[k]]$time)))
+      writer$add("ifelse", c(is_due, write_expression(sums[[k]]$term, after, writer), kept(k)))
     }, 0))
   }
   list(
     initial = stage(initial, function(k) writer$add("constant")),
     process = stage(process, function(k) writer$add("state", value = count + k - 1)),
     observations = unlist(lapply(program$observe[!couples], write_observation, scope, writer)),
-    coupling = unlist(coupling), tallies = length(tallies), blocks = length(model$blocks),
+    coupling = unlist(coupling), accumulators = length(sums), blocks = length(model$blocks),
     slots = slots, covariates = unlist(columns, use.names = FALSE)
   )
 }

@@ -1,21 +1,100 @@
+#include <map>
+#include <string>
+
+#include "bridge.h"
 #include "ssm/approximation.hpp"
 #include "ssm/filter.hpp"
-#include "ssm_convert.h"
 
 using namespace gannet;          // NOLINT(google-build-using-namespace)
 using namespace gannet::bridge;  // NOLINT(google-build-using-namespace)
 
 namespace {
 
-std::vector<ssm::RunName> to_names(const Vector& chains, const Vector& iterations) {
-  require(chains.size() == iterations.size(), "the names of runs");
-  std::vector<ssm::RunName> names;
-  names.reserve(chains.size());
-  for (Index i = 0; i < size_of(chains); ++i) {
-    names.push_back({static_cast<std::uint32_t>(to_index(chains[i])),
-                     static_cast<std::uint32_t>(to_index(iterations[i]))});
+using ssm::Op;
+
+std::vector<ssm::Node> to_nodes(const Rcpp::List& list) {
+  const std::map<std::string, Op> ops{{"ifelse", Op::kSelect},
+                                      {"+", Op::kAdd},
+                                      {"-", Op::kSubtract},
+                                      {"*", Op::kMultiply},
+                                      {"/", Op::kDivide},
+                                      {"^", Op::kPower},
+                                      {"min", Op::kMinimum},
+                                      {"max", Op::kMaximum},
+                                      {"<", Op::kLess},
+                                      {"==", Op::kEqual},
+                                      {"abs", Op::kAbs},
+                                      {"floor", Op::kFloor},
+                                      {"round", Op::kRound},
+                                      {"sqrt", Op::kSqrt},
+                                      {"exp", Op::kExp},
+                                      {"expm1", Op::kExpm1},
+                                      {"log", Op::kLog},
+                                      {"log1p", Op::kLog1p},
+                                      {"lgamma", Op::kLogGamma},
+                                      {"sin", Op::kSin},
+                                      {"constant", Op::kConstant},
+                                      {"parameter", Op::kParameter},
+                                      {"covariate", Op::kCovariate},
+                                      {"state", Op::kState},
+                                      {"draw", Op::kDraw}};
+  const auto names = get<std::vector<std::string>>(list, "op");
+  const auto numbers = get<Vector>(list, "number");
+  const std::vector<Index> operands = get_indices(list, "operands");
+  require(numbers.size() == names.size() && operands.size() == 3 * names.size(), "the program");
+  std::vector<ssm::Node> nodes;
+  for (Index i = 0; i < size_of(names); ++i) {
+    const auto op = ops.find(names[i]);
+    require(op != ops.end(), "an operation");
+    nodes.push_back(
+        {op->second, operands[3 * i], operands[3 * i + 1], operands[3 * i + 2], numbers[i]});
   }
-  return names;
+  return nodes;
+}
+
+std::vector<ssm::Distribution> to_distributions(const Rcpp::List& list) {
+  std::vector<ssm::Distribution> distributions;
+  for (SEXP item : get<Rcpp::List>(list, "distributions")) {
+    distributions.push_back(
+        {&ssm::family_named(get<std::string>(item, "family")), get_indices(item, "arguments")});
+  }
+  return distributions;
+}
+
+std::vector<ssm::Observation> to_observations(const Rcpp::List& list, const char* name) {
+  const std::vector<Index> x = get_indices(list, name);
+  require(x.size() % 4 == 0, name);
+  std::vector<ssm::Observation> observations;
+  for (Index i = 0; i < size_of(x); i += 4)
+    observations.push_back({x[i], x[i + 1], x[i + 2], x[i + 3]});
+  return observations;
+}
+
+// From the list that R/ssm-specification.R builds.
+ssm::Model to_ssm_model(const Rcpp::List& specification) {
+  return {to_nodes(specification),
+          to_distributions(specification),
+          get_indices(specification, "initial"),
+          get_indices(specification, "process"),
+          to_observations(specification, "observations"),
+          to_observations(specification, "coupling"),
+          get_count(specification, "accumulators"),
+          get_count(specification, "blocks"),
+          get_count(specification, "times"),
+          get_count(specification, "parameters"),
+          get_indices(specification, "slots"),
+          get<Vector>(specification, "covariates")};
+}
+
+std::vector<ssm::StreamId> to_streams(const Vector& chains, const Vector& iterations) {
+  require(chains.size() == iterations.size(), "the streams of runs");
+  std::vector<ssm::StreamId> streams;
+  streams.reserve(chains.size());
+  for (Index i = 0; i < size_of(chains); ++i) {
+    streams.push_back({static_cast<std::uint32_t>(to_index(chains[i])),
+                       static_cast<std::uint32_t>(to_index(iterations[i]))});
+  }
+  return streams;
 }
 
 // A row for each estimate.
@@ -41,7 +120,7 @@ Rcpp::List cpp_ssm_filter(const Rcpp::List& specification, const Rcpp::List& bac
        get<bool>(settings, "paths"), static_cast<std::uint32_t>(get_count(settings, "seed"))},
       to_backend(backend));
   std::vector<ssm::Estimate> estimates =
-      filter.run(rows_of(points), to_names(chains, iterations), monitor);
+      filter.run(rows_of(points), to_streams(chains, iterations), monitor);
   Vector values;
   Vector undefined;
   for (const ssm::Estimate& estimate : estimates) {
@@ -69,11 +148,11 @@ std::vector<double> cpp_ssm_approximate(const Rcpp::List& specification, const R
 Rcpp::NumericMatrix cpp_ssm_uniforms(int seed, const std::vector<double>& chains,
                                      const std::vector<double>& iterations, int columns) {
   require(columns >= 0, "the number of uniforms");
-  const std::vector<ssm::RunName> names = to_names(chains, iterations);
-  Matrix values(size_of(names), columns);
+  const std::vector<ssm::StreamId> streams = to_streams(chains, iterations);
+  Matrix values(size_of(streams), columns);
   for (Index i = 0; i < values.rows(); ++i) {
-    const DrawAddress at{static_cast<std::uint32_t>(seed), names[i].chain, names[i].iteration, 0,
-                         0xffff};
+    const DrawAddress at{static_cast<std::uint32_t>(seed), streams[i].chain, streams[i].iteration,
+                         0, 0xffff};
     for (Index j = 0; j < columns; ++j) values(i, j) = uniform_at(at, j);
   }
   return to_r(values);

@@ -57,16 +57,16 @@ test_that("random expressions have R's value in the compiled interpreter", {
   })
 })
 
-random_law <- function(names) {
+random_distribution <- function(names) {
   arguments <- c(dnorm = 2, dlnorm = 2, dunif = 2, dgamma = 2, dbeta = 2, dexp = 1, dbinom = 2,
                  dpois = 1, dnbinom = 2)
   name <- one_of(names(arguments))
-  law <- as.call(c(as.name(name), replicate(arguments[[name]], simplify = FALSE, {
+  case <- as.call(c(as.name(name), replicate(arguments[[name]], simplify = FALSE, {
     value <- random_expression(2, names, c(0, 1, 0.5, 20, 1e-300, 1e9, 1e18, 1e300))
     if (stats::runif(1) < 0.5) call("abs", value) else value
   })))
-  moved <- call(one_of(c("+", "-", "*")), random_expression(1, names), law)
-  if (stats::runif(1) < 0.2) moved else law
+  moved <- call(one_of(c("+", "-", "*")), random_expression(1, names), case)
+  if (stats::runif(1) < 0.2) moved else case
 }
 
 awkward_code <- function(x) {
@@ -101,16 +101,16 @@ test_that("random and malformed programs run or are refused", {
     names <- c("a", "b", "rain", "n", "m")
     code <- list(
       initial = bquote({
-        n ~ .(random_law(c("a", "b")))
+        n ~ .(random_distribution(c("a", "b")))
         m <- a + b
       }),
       process = bquote({
-        n ~ .(random_law(names))
+        n ~ .(random_distribution(names))
         m <- .(random_expression(3, names))
       }),
       observe = bquote({
         seen <- .(random_expression(2, names))
-        count ~ .(random_law(c(names, "seen")))
+        count ~ .(random_distribution(c(names, "seen")))
       }),
       derived = bquote(total <- sum(.(random_expression(2, names)))), constraints = quote(b > 0)
     )

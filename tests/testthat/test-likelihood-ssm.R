@@ -102,7 +102,7 @@ test_that("observations that couple blocks give the Kalman likelihood, in either
 })
 
 test_that("tilted draws of every family keep the estimate unbiased, and make it quieter", {
-  laws <- list(
+  cases <- list(
     list(quote(dgamma(3, k)), function(x) dgamma(x, 3, 0.8)),
     list(quote(dgamma(0.5, scale = 4 * k)), function(x) dgamma(x, 0.5, scale = 3.2)),
     list(quote(dexp(k)), function(x) dexp(x, 0.8)),
@@ -114,22 +114,22 @@ test_that("tilted draws of every family keep the estimate unbiased, and make it 
     list(quote(dnbinom(4, mu = k)), function(x) dnbinom(x, 4, mu = 0.8), is_count = TRUE),
     list(quote(dnbinom(4, k)), function(x) dnbinom(x, 4, 0.8), is_count = TRUE)
   )
-  for (law in laws) {
-    model <- ssm_model(data.frame(t = 1, y = 3.9), "t", t0 = 1, initial = bquote(x ~ .(law[[1]])),
+  for (case in cases) {
+    model <- ssm_model(data.frame(t = 1, y = 3.9), "t", t0 = 1, initial = bquote(x ~ .(case[[1]])),
                        process = NULL, observe = quote(y ~ dnorm(x, 0.4)), priors = k ~ dbeta(1, 1))
-    joint <- function(x) law[[2]](x) * dnorm(3.9, x, 0.4)
-    exact <- if (isTRUE(law$is_count)) sum(joint(0:20)) else integrate(joint, 1, 7)$value
+    joint <- function(x) case[[2]](x) * dnorm(3.9, x, 0.4)
+    exact <- if (isTRUE(case$is_count)) sum(joint(0:20)) else integrate(joint, 1, 7)$value
     values <- lapply(filters, function(filter) {
       filter_runs(model, c(k = 0.8), 300, particles = 400, filter = filter)
     })
     expect_unbiased(values[[1]], log(exact), 0.02)
     expect_unbiased(values[[2]], log(exact), 0.04)
-    expect_lt(sd(values[[1]]), sd(values[[2]]), label = deparse(law[[1]]))
+    expect_lt(sd(values[[1]]), sd(values[[2]]), label = deparse(case[[1]]))
   }
 })
 
 test_that("each density is R's own", {
-  laws <- alist(
+  cases <- alist(
     dnorm(y, k, 2), dnorm(y), dlnorm(y, k, 0.3), dunif(y, k, 500), dgamma(y, 2.5, k),
     dgamma(y, k, scale = 7), dexp(y, k), dpois(y, 300 * k), dbinom(y, 400, k),
     dbinom(y, 1e7, k / 1e5),
@@ -137,27 +137,41 @@ test_that("each density is R's own", {
     dbeta(z, k, 40)
   )
   data <- data.frame(t = 1:4, y = c(1, 9, 25, 400), z = c(1e-9, 0.2, 0.5, 0.999))
-  for (law in laws) {
-    model <- ssm_model(data, "t", quote(x <- k), NULL, call("~", law[[2]], law[-2]),
+  for (case in cases) {
+    model <- ssm_model(data, "t", quote(x <- k), NULL, call("~", case[[2]], case[-2]),
                        k ~ dbeta(1, 1))
-    exact <- sum(eval(as.call(c(as.list(law), log = TRUE)), c(data, k = 0.3)))
+    exact <- sum(eval(as.call(c(as.list(case), log = TRUE)), c(data, k = 0.3)))
     expect_equal(filter_runs(model, c(k = 0.3), 1, particles = 1), exact, tolerance = 1e-8,
-                 label = deparse(law))
+                 label = deparse(case))
+  }
+})
+
+test_that("each family's draws have its moments and support", {
+  withr::local_seed(1)
+  for (name in names(ssm_families)) {
+    family <- ssm_families[[name]]
+    form <- family$forms[[1]]
+    arguments <- as.list(if (name == "uniform") c(0.3, 6) else c(6, 0.3))[seq_along(form)]
+    y <- do.call(family$draw, c(1e5, arguments))
+    expect_true(all(ssm_supports[[family$support]]$holds(y[y < 1 | name != "beta"])), label = name)
+    x <- if (family$log_scale) log(y) else y
+    # Five standard errors of the SD of the most skewed of them.
+    expect_equal(list(mean(x), sd(x)), do.call(family$moments, arguments), tolerance = 0.03)
   }
 })
 
 test_that("densities hold at the edges of their arguments", {
-  value <- function(law, y) {
-    model <- ssm_model(data.frame(t = 1, y = y), "t", quote(x <- k), NULL, call("~", quote(y), law),
-                       k ~ dbeta(1, 1))
+  value <- function(case, y) {
+    model <- ssm_model(data.frame(t = 1, y = y), "t", quote(x <- k), NULL,
+                       call("~", quote(y), case), k ~ dbeta(1, 1))
     suppressWarnings(filter_runs(model, c(k = 0), 1, particles = 1))
   }
-  for (law in alist(dpois(x), dbinom(x, 0.5), dbinom(5, x), dnbinom(2, mu = x), dnbinom(x, 0.5))) {
-    expect_equal(c(value(law, 0), value(law, 1)), c(0, -Inf), label = deparse(law))
+  for (case in alist(dpois(x), dbinom(x, 0.5), dbinom(5, x), dnbinom(2, mu = x), dnbinom(x, 0.5))) {
+    expect_equal(c(value(case, 0), value(case, 1)), c(0, -Inf), label = deparse(case))
   }
   expect_equal(value(quote(dbinom(5, 1 - x)), 5), 0)
-  for (law in alist(dnorm(x, x), dlnorm(log(x), 1), dunif(x, 1), 3 + dgamma(2), 0.5 + dpois(1))) {
-    expect_equal(value(law, 2), -Inf, label = deparse(law))
+  for (case in alist(dnorm(x, x), dlnorm(log(x), 1), dunif(x, 1), 3 + dgamma(2), 0.5 + dpois(1))) {
+    expect_equal(value(case, 2), -Inf, label = deparse(case))
   }
 })
 

@@ -6,11 +6,32 @@ test_that("a faulty prior is quoted, with how to write one", {
   refused(sigma ~ dlnorm(6, -1), "positive `sdlog`")
   refused(sigma ~ dgamma(rate = 2), "must give dgamma its shape and rate")
   refused(sigma ~ dnorm(absent, 1), "one finite number for `absent`")
+  refused(sigma ~ dgamma(2, scale = -1), "positive `scale`")
   refused(sigma ~ dunif(2, 1), "`min` below `max`")
   refused(sigma ~ 0 * dexp(1), "not zero")
   refused(D ~ dnorm(-5, 1), "outside the range.*beta\\[D\\]")
   refused(sigmo ~ dexp(1), "model lacks.*sigma")
   expect_refused(shipped_model(priors = list(D ~ dexp(1), beta[D] ~ dnorm(0, 1))), "two priors")
+})
+
+test_that("the core's priors have R's densities, and coordinates far into the tails", {
+  p <- c(1e-9, 0.01, 0.3, 0.5, 0.8, 1 - 1e-9)
+  calls <- alist(dnorm(1, 2), dlnorm(1, 0.5), dgamma(2.5, 3), dexp(3), dbeta(1.6, 2), dunif(-1, 3),
+                 dt(4), dcauchy(1, 2.5), dlogis(1, 2), dweibull(1.7, 2))
+  expect_setequal(vapply(calls, rlang::call_name, ""), names(prior_distributions))
+  for (call in calls) {
+    prior <- parse_priors(eval(bquote(x ~ -.(call) / 4)), NULL)[[1]]
+    x <- prior_quantile(prior, p)
+    at <- cpp_prior_at(prior, x)
+    density <- eval(as.call(c(call[[1]], list(-4 * x), as.list(call)[-1], log = TRUE)))
+    expect_equal(at$log_density, density + log(4), label = deparse(call))
+    expect_equal(c(cpp_prior_transform(list(prior), cbind(at$coordinate))$parameters), x)
+  }
+  u <- c(-14, -3, 0, 6, 36.9, 37.1, 200)
+  prior <- new_prior("x", "dexp", 1)
+  x <- -pnorm(u, lower.tail = FALSE, log.p = TRUE)
+  expect_equal(c(cpp_prior_transform(list(prior), cbind(u))$parameters) / x, rep(1, 7))
+  expect_equal(cpp_prior_at(prior, c(0, x))$coordinate, c(-15, u))
 })
 
 test_that("default priors follow the design and ignore the detections", {

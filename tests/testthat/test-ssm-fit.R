@@ -98,6 +98,20 @@ test_that("a seed fixes the draws on any number of threads, and leaves R's gener
   expect_identical(.Random.seed, before)
 })
 
+test_that("a mixture's draws and density are those of its t components", {
+  withr::local_seed(1)
+  mixture <- list(list(share = 0.3, centre = c(-2, 1), root = rbind(c(1, 0.8), c(0, 0.5))),
+                  list(share = 0.7, centre = c(3, 0), root = diag(c(2, 1))))
+  x <- draw_mixture(mixture, matrix(runif(4000 * uniforms_for_mixture(2)), 4000))
+  second <- function(q) 0.3 * pt((q - 1) / sqrt(0.89), 8) + 0.7 * pt(q, 8)
+  expect_gt(ks.test(x[, 2], second)$p.value, 0.001)
+  densities <- vapply(mixture, function(part) {
+    scale <- crossprod(part$root)
+    part$share / sqrt(det(scale)) * (1 + mahalanobis(x, part$centre, scale) / 8)^-5
+  }, numeric(4000))
+  expect_equal(mixture_density(mixture, x), log(rowSums(densities)))
+})
+
 test_that("the fit drops a guide that follows only one of two modes", {
   model <- ssm_model(data.frame(t = 1:6, y = c(2.1, 1.8, 2.4, 2, 1.7, 2.2)), "t", quote(x <- 0),
                      quote(x ~ dnorm(0.1, s)), quote(y ~ dnorm(abs(x), 0.3)), s ~ dunif(1, 4))

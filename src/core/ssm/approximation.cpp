@@ -3,24 +3,24 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compute/polled.hpp"
 #include "compute/require.hpp"
 #include "compute/special.hpp"
-#include "compute/threads.hpp"
+#include "ssm/contexts.hpp"
 #include "ssm/gaussian.hpp"
-#include "ssm/sheets.hpp"
 
 namespace gannet::ssm {
 namespace {
 
 constexpr Index kWidth = 64;
-constexpr Index kSheetBytes = Index{1} << 24;  // longer series take fewer lanes
+constexpr Index kContextBytes = Index{1} << 24;  // longer series take fewer lanes
 constexpr Index kStepsBetweenPolls = 1 << 20;
 
 }  // namespace
 
 struct Approximation::Workspace {
   Machine machine;
-  Sheets sheets;
+  Contexts contexts;
   AlignedVector<double> carried;
 };
 
@@ -42,22 +42,16 @@ Approximation::Approximation(const Model& model, const Backend& backend)
     outputs.write(Space::kResult, 0, {value});
     step_.of(stage) = outputs.compile();
   }
-  write_coupling(recorder);
-}
-
-// The blocks are independent, so the means and covariances of their tallies add.
-void Approximation::write_coupling(const Recorder& recorder) {
-  Graph& graph = recorder.graph();
-  const Index size = model_.states();
-  const Quadratic totals =
-      Quadratic::unpack(graph.inputs(Space::kCarried, 1, Quadratic::rows(size)), size);
-  const Index first = size - model_.tallies;
+  // The blocks are independent, so the means and covariances of their accumulators add.
+  const Index size = model.states();
+  const Quadratic totals = Quadratic::unpack(rows, size);
+  const Index first = size - model_.accumulators;
   Quadratic belief{{totals.vector.begin() + first, totals.vector.end()}, {}};
   for (Index i = first; i < size; ++i) {
     belief.matrix.emplace_back(totals.matrix[i].begin() + first, totals.matrix[i].end());
   }
   Value value = graph.input(Space::kCarried, 0);
-  kalman_update(linearise_coupling(recorder, belief.vector), belief, value);
+  kalman_update(linearise_observations(recorder, belief.vector, true), belief, value);
   Outputs outputs;
   outputs.write(Space::kResult, 0, {value});
   coupling_ = outputs.compile();
@@ -68,30 +62,30 @@ void Approximation::evaluate_some(HostView<const Vector> points, Workspace& spac
   const Index rows = 1 + Quadratic::rows(model_.states());
   const Index lanes = padded(points.size());
   const Index lane_bytes = (model_.times + 1) * model_.input_rows() * Index{sizeof(double)};
-  space.sheets.assign(points, std::min(kWidth, padded(kSheetBytes / lane_bytes + 1)));
-  const Index width = space.sheets.layout().width;
+  space.contexts.assign(points, std::min(kWidth, padded(kContextBytes / lane_bytes + 1)));
+  const Index width = space.contexts.layout().width;
   AlignedVector<double> totals(rows * lanes);
-  for (Index group = 0; group < space.sheets.groups(); ++group) {
-    space.sheets.fill_inputs(group);
-    space.sheets.sweep(step_, Sheets::Direction::kForward, group, space.machine, rows,
-                       space.carried);
-    for (Index lane = 0; lane < std::min(width, space.sheets.filters() - group * width); ++lane) {
+  for (Index group = 0; group < space.contexts.groups(); ++group) {
+    space.contexts.fill_inputs(group);
+    space.contexts.sweep(step_, Contexts::Direction::kForward, group, space.machine, rows,
+                         space.carried);
+    for (Index lane = 0; lane < std::min(width, space.contexts.filters() - group * width); ++lane) {
       double* total = &totals[(group * width + lane) / model_.blocks];
       for (Index row = 0; row < rows; ++row)
         total[row * lanes] += space.carried[row * width + lane];
     }
   }
-  AlignedVector<double> sheet(model_.input_rows() * lanes);
+  AlignedVector<double> context(model_.input_rows() * lanes);
   for (Index slot = 0; slot < model_.slot_count(); ++slot) {
     for (Index i = 0; i < points.size(); ++i)
-      sheet[slot * lanes + i] = points[i][model_.slots[slot]];
+      context[slot * lanes + i] = points[i][model_.slots[slot]];
   }
   AlignedVector<double> results(lanes);
   Job job;
-  job.lanes = job.sheet_stride = lanes;
+  job.lanes = job.context_stride = lanes;
   job.carried = {totals.data(), lanes};
   job.results = {results.data(), lanes};
-  job.own_sheet = sheet.data();
+  job.own_context = context.data();
   space.machine.run(coupling_, job);
   for (Index i = 0; i < points.size(); ++i) {
     if (std::isfinite(results[i])) values[i] = results[i];
@@ -105,20 +99,15 @@ Vector Approximation::evaluate(const std::vector<Vector>& points, Monitor& monit
   if (!exists_) return values;
   std::vector<Workspace> spaces(
       backend_.threads,
-      {Machine(backend_.instruction_set), Sheets(model_, model_.input_rows()), {}});
+      {Machine(backend_.instruction_set), Contexts(model_, model_.input_rows()), {}});
   const Index steps = model_.blocks * model_.times;
   const Index share =
       std::clamp<Index>(kStepsBetweenPolls / steps, 1, std::max<Index>(kWidth / model_.blocks, 1));
-  const Index round = divide_up(kStepsBetweenPolls, steps * share) * share * backend_.threads;
-  for (Index first = 0; first < count; first += round) {
-    monitor.poll();
-    const Index end = std::min(count, first + round);
-    parallel_for(divide_up(end - first, share), backend_.threads, 1, [&](Index item) {
-      const Index begin = first + item * share;
-      evaluate_some({&points[begin], std::min(share, end - begin)}, spaces[thread_number()],
-                    &values[begin]);
-    });
-  }
+  polled_for(divide_up(count, share), backend_.threads, monitor, [&](Index item) {
+    const Index begin = item * share;
+    evaluate_some({&points[begin], std::min(share, count - begin)}, spaces[thread_number()],
+                  &values[begin]);
+  });
   return values;
 }
 

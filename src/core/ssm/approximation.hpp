@@ -1,6 +1,6 @@
 #pragma once
-// The log-likelihood of the Gaussian approximation, by an extended Kalman filter with a block of a
-// point in each SIMD lane. It is exact for a linear Gaussian model, and otherwise only a screen.
+// The log-likelihood by the extended Kalman filter, with one block at one point in each SIMD lane.
+// It is exact for a linear Gaussian model, and otherwise serves only to choose proposals.
 
 #include "compute/backend.hpp"
 #include "compute/monitor.hpp"
@@ -19,7 +19,6 @@ class Approximation {
  private:
   struct Workspace;
 
-  void write_coupling(const Recorder& recorder);
   void evaluate_some(HostView<const Vector> points, Workspace& space, double* values) const;
 
   const Model& model_;

@@ -34,6 +34,7 @@ GANNET_FORMULA V apply_unary(ssm::Op op, const V& a) {
     case Op::kNanOrZero:
       return at_most(magnitude(a), 0.0);
     default:
+      assert(op == Op::kCopy);
       return a;
   }
 }
@@ -57,6 +58,7 @@ GANNET_FORMULA V apply_binary(ssm::Op op, const V& a, const V& b) {
     case Op::kLess:
       return where_below(a - b, 0.0, splat<V>(1), splat<V>(0));
     default:
+      assert(op == Op::kEqual);
       return where_below(magnitude(a - b), kLeastNormal, splat<V>(1), splat<V>(0));
   }
 }

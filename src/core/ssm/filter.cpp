@@ -11,20 +11,11 @@
 namespace gannet::ssm {
 namespace {
 
-// Wider groups of sheets would fill the cache.
-constexpr Index kSheetWidth = 16;
+// Wider groups of contexts would fill the cache.
+constexpr Index kContextWidth = 16;
 
 // The moves of a particle that one thread makes between polls: about a fifth of a second's worth.
 constexpr Index kMovesBetweenPolls = 1 << 20;
-
-// Any number of pairs is unbiased, and this many add little to the filters' own variance.
-Index pairs_for(Index particles) {
-  return std::min(particles, std::max<Index>(4096, particles / 32));
-}
-
-HostView<const Vector> slice(const std::vector<Vector>& points, Range range) {
-  return {&points[range.begin], range.size()};
-}
 
 }  // namespace
 
@@ -32,8 +23,9 @@ Filter::Filter(const Model& model, const FilterSettings& settings, const Backend
     : model_(model),
       settings_(settings),
       backend_(backend),
-      shape_{settings.particles, model.times, settings.draws_paths},
-      pairs_(model.coupling.empty() ? 1 : pairs_for(settings.particles)) {
+      shape_{settings.particles, model.times, settings.traces_paths},
+      // Any number of pairings is unbiased, and this many add little to the filters' own variance.
+      pairs_(std::min(settings.particles, std::max<Index>(4096, settings.particles / 32))) {
   validate(model);
   require(in_range(settings.particles - 1, kMostParticles), "the number of particles");
   backend_.threads = usable_threads(backend.threads);
@@ -48,24 +40,24 @@ Filter::Filter(const Model& model, const FilterSettings& settings, const Backend
   alone.threads = 1;
   for (int i = 0; i <= backend_.threads; ++i) {
     const bool of_all = i == backend_.threads;
-    teams_.push_back({Machine(backend.instruction_set), Sheets(model, plan_.sheet_rows),
-                      of_all && backend.on_device
-                          ? make_device_swarm(plan_, shape_)
-                          : make_cpu_swarm(plan_, shape_, of_all ? backend_ : alone)});
+    workspaces_.push_back({Machine(backend.instruction_set), Contexts(model, plan_.context_rows),
+                           of_all && backend.on_device
+                               ? make_device_particles(plan_, shape_)
+                               : make_cpu_particles(plan_, shape_, of_all ? backend_ : alone)});
   }
 }
 
 double Filter::bytes_for_point() const {
   const double particles = static_cast<double>(padded(settings_.particles) * model_.blocks) *
                            static_cast<double>(shape_.slots() * (plan_.particle_rows() + 1) + 2);
-  const double sheets = static_cast<double>(padded(model_.blocks) * (model_.times + 1)) *
-                        static_cast<double>(plan_.sheet_rows + 4);
-  return (particles + sheets) * sizeof(double);
+  const double contexts = static_cast<double>(padded(model_.blocks) * (model_.times + 1)) *
+                          static_cast<double>(plan_.context_rows + 4);
+  return (particles + contexts) * sizeof(double);
 }
 
 std::vector<Estimate> Filter::run(const std::vector<Vector>& points,
-                                  const std::vector<RunName>& names, Monitor& monitor) {
-  require(points.size() == names.size(), "the names of runs");
+                                  const std::vector<StreamId>& streams, Monitor& monitor) {
+  require(points.size() == streams.size(), "the streams of runs");
   for (const Vector& point : points) require(size_of(point) == model_.parameters, "a point");
   std::vector<Estimate> estimates(points.size());
   const Index particles = settings_.particles * model_.blocks;
@@ -75,9 +67,9 @@ std::vector<Estimate> Filter::run(const std::vector<Vector>& points,
   const bool leaves_threads_idle =
       size_of(points) < backend_.threads && particles >= 2 * kMostLanes * size_of(points);
   if (backend_.on_device || is_large || leaves_threads_idle) {
-    run_together({points, names, estimates}, monitor);
+    run_together({points, streams, estimates}, monitor);
   } else {
-    run_apart({points, names, estimates}, monitor);
+    run_apart({points, streams, estimates}, monitor);
   }
   return estimates;
 }
@@ -88,21 +80,21 @@ void Filter::run_apart(const Batch& batch, Monitor& monitor) {
   const Index moves = std::max<Index>(settings_.particles, 32) * model_.blocks * model_.times;
   const Index between_polls = std::max<Index>(kMovesBetweenPolls / moves, 1);
   const Index share = std::clamp<Index>(std::min(between_polls, divide_up(count, backend_.threads)),
-                                        1, divide_up(kSheetWidth, model_.blocks));
+                                        1, divide_up(kContextWidth, model_.blocks));
   const Index round = between_polls / share * share * backend_.threads;
   for (Index first = 0; first < count; first += round) {
     monitor.progress(first, count);
     const Index end = std::min(count, first + round);
     parallel_for(divide_up(end - first, share), backend_.threads, 1, [&](Index item) {
-      Team& team = teams_[thread_number()];
+      Workspace& space = workspaces_[thread_number()];
       const Range own{first + item * share, std::min(end, first + (item + 1) * share)};
-      team.sheets.assign(slice(batch.points, own), kSheetWidth);
-      for (Index group = 0; group < team.sheets.groups(); ++group) {
-        team.sheets.complete(plan_, group, team.machine);
+      space.contexts.assign({&batch.points[own.begin], own.size()}, kContextWidth);
+      for (Index group = 0; group < space.contexts.groups(); ++group) {
+        space.contexts.complete(plan_, group, space.machine);
       }
       Monitor silent;
       for (Index i = own.begin; i < own.end; ++i) {
-        estimate(batch, {i, i + 1}, (i - own.begin) * model_.blocks, team, silent);
+        estimate(batch, {i, i + 1}, (i - own.begin) * model_.blocks, space, silent);
       }
     });
   }
@@ -114,40 +106,41 @@ void Filter::run_together(const Batch& batch, Monitor& monitor) {
   const auto fitting =
       static_cast<Index>(static_cast<double>(backend_.batch_bytes) / bytes_for_point());
   const Index round = backend_.on_device ? std::max<Index>(fitting, 1) : 1;
-  Team& team = teams_.back();
+  Workspace& space = workspaces_.back();
   for (Index first = 0; first < count; first += round) {
     monitor.progress(first, count);
     const Range own{first, std::min(count, first + round)};
-    team.sheets.assign(slice(batch.points, own), kSheetWidth);
-    parallel_for(team.sheets.groups(), backend_.threads, 1, [&](Index group) {
-      team.sheets.complete(plan_, group, teams_[thread_number()].machine);
+    space.contexts.assign({&batch.points[own.begin], own.size()}, kContextWidth);
+    parallel_for(space.contexts.groups(), backend_.threads, 1, [&](Index group) {
+      space.contexts.complete(plan_, group, workspaces_[thread_number()].machine);
     });
-    estimate(batch, own, 0, team, monitor);
+    estimate(batch, own, 0, space, monitor);
   }
 }
 
-void Filter::estimate(const Batch& batch, Range points, Index first_sheet, Team& team,
+void Filter::estimate(const Batch& batch, Range points, Index first_context, Workspace& space,
                       Monitor& monitor) {
   const Index blocks = model_.blocks;
   std::vector<DrawAddress> addresses;
   for (Index i = 0; i < points.size() * blocks; ++i) {
-    const RunName& name = batch.names[points.begin + i / blocks];
-    addresses.push_back({settings_.seed, name.chain, name.iteration, place_of_block(i % blocks)});
+    const StreamId& stream = batch.streams[points.begin + i / blocks];
+    addresses.push_back(
+        {settings_.seed, stream.chain, stream.iteration, place_of_block(i % blocks)});
   }
   const std::vector<Weights> weights =
-      team.swarm->run(team.sheets, first_sheet, addresses, monitor);
-  const Vector tallies = model_.coupling.empty() ? Vector() : team.swarm->pick(pairs_);
+      space.system->run(space.contexts, first_context, addresses, monitor);
+  const Vector accumulators = model_.coupling.empty() ? Vector() : space.system->pick(pairs_);
   std::vector<Index> picks(addresses.size());
   for (Index i = 0; i < points.size(); ++i) {
     Estimate& own = batch.estimates[points.begin + i] = summarise(weights, i * blocks);
     if (model_.coupling.empty() || own.value == -kInfinity) continue;
     const Index pair = couple(batch.points[points.begin + i],
-                              tallies.data() + i * blocks * model_.tallies * pairs_,
-                              addresses[i * blocks], team.machine, own);
+                              accumulators.data() + i * blocks * model_.accumulators * pairs_,
+                              addresses[i * blocks], space.machine, own);
     std::fill_n(picks.begin() + i * blocks, blocks, pair);
   }
-  if (!settings_.draws_paths) return;
-  const Vector paths = team.swarm->trace(picks);
+  if (!settings_.traces_paths) return;
+  const Vector paths = space.system->trace(picks);
   const Index size = size_of(paths) / points.size();
   for (Index i = 0; i < points.size(); ++i) {
     batch.estimates[points.begin + i].path.assign(paths.begin() + i * size,
@@ -164,7 +157,7 @@ Estimate Filter::summarise(const std::vector<Weights>& weights, Index first_filt
     double value = 0;
     for (Index time = 0; time < model_.times; ++time) {
       const Weights& now = weights[time * filters + first_filter + block];
-      if (time == model_.times - 1 || now.call_for_resampling(settings_.particles)) {
+      if (time == model_.times - 1 || now.need_resampling(settings_.particles)) {
         value += now.top + std::log(now.sum / particles);
       }
       estimate.effective_sizes.push_back(now.effective_size());
@@ -176,26 +169,27 @@ Estimate Filter::summarise(const std::vector<Weights>& weights, Index first_filt
   return estimate;
 }
 
-// The blocks' picks are independent, so the mean density over pairs keeps the estimate unbiased.
-// Returns one pair, drawn by that density.
-Index Filter::couple(const Vector& point, const double* tallies, DrawAddress address,
+// A pairing takes one particle of each block, drawn independently by weight, so the mean density of
+// the coupling observations keeps the estimate unbiased. Returns a pairing drawn by that density.
+Index Filter::couple(const Vector& point, const double* accumulators, DrawAddress address,
                      Machine& machine, Estimate& estimate) const {
   const Index width = padded(pairs_);
-  AlignedVector<double> totals(model_.tallies * width);
-  for (Index row = 0; row < model_.blocks * model_.tallies; ++row) {
-    double* total = &totals[row % model_.tallies * width];
-    for (Index j = 0; j < pairs_; ++j) total[j] += tallies[row * pairs_ + j];
+  AlignedVector<double> totals(model_.accumulators * width);
+  for (Index row = 0; row < model_.blocks * model_.accumulators; ++row) {
+    double* total = &totals[row % model_.accumulators * width];
+    for (Index j = 0; j < pairs_; ++j) total[j] += accumulators[row * pairs_ + j];
   }
-  Vector sheet(model_.input_rows());
-  for (Index slot = 0; slot < model_.slot_count(); ++slot) sheet[slot] = point[model_.slots[slot]];
+  Vector context(model_.input_rows());
+  for (Index slot = 0; slot < model_.slot_count(); ++slot)
+    context[slot] = point[model_.slots[slot]];
   AlignedVector<double> log_weights(width);
   for (Index first = 0; first < width; first += kMostLanes) {
     Job job;
     job.lanes = std::min(kMostLanes, width - first);
     job.carried = {totals.empty() ? nullptr : &totals[first], width};
     job.results = {&log_weights[first], width};
-    job.shared_sheet = sheet.data();
-    job.sheet_stride = 1;
+    job.shared_context = context.data();
+    job.context_stride = 1;
     machine.run(plan_.coupling, job);
   }
   std::fill(log_weights.begin() + pairs_, log_weights.end(), -kInfinity);

@@ -1,21 +1,21 @@
 #pragma once
 // Unbiased estimates of a state-space model's likelihood, by particle filters.
 
-#include "ssm/swarm.hpp"
+#include "ssm/particles.hpp"
 
 namespace gannet::ssm {
 
 struct FilterSettings {
   Index particles = 1000;  // in each block
   bool guided = true;
-  bool draws_paths = false;
+  bool traces_paths = false;
   std::uint32_t seed = 0;
 };
 
 constexpr Index kMostParticles = Index{1} << 30;
 
-// Tells one run's random numbers from another's.
-struct RunName {
+// Selects one run's random numbers.
+struct StreamId {
   std::uint32_t chain = 0, iteration = 0;
 };
 
@@ -35,39 +35,40 @@ class Filter {
   Filter& operator=(const Filter&) = delete;
   ~Filter() = default;
 
-  // A point's estimate depends on its name, and not on the threads or the rest of its batch.
-  std::vector<Estimate> run(const std::vector<Vector>& points, const std::vector<RunName>& names,
+  // A point's estimate depends on its stream, and not on the threads or the rest of its batch.
+  std::vector<Estimate> run(const std::vector<Vector>& points, const std::vector<StreamId>& streams,
                             Monitor& monitor);
 
   bool is_guided() const { return plan_.guided; }
 
  private:
-  struct Team {
+  struct Workspace {
     Machine machine;
-    Sheets sheets;
-    std::unique_ptr<Swarm> swarm;
+    Contexts contexts;
+    std::unique_ptr<ParticleSystem> system;
   };
   struct Batch {
     const std::vector<Vector>& points;
-    const std::vector<RunName>& names;
+    const std::vector<StreamId>& streams;
     std::vector<Estimate>& estimates;
   };
 
   double bytes_for_point() const;
   void run_apart(const Batch& batch, Monitor& monitor);
   void run_together(const Batch& batch, Monitor& monitor);
-  void estimate(const Batch& batch, Range points, Index first_sheet, Team& team, Monitor& monitor);
+  void estimate(const Batch& batch, Range points, Index first_context, Workspace& space,
+                Monitor& monitor);
   Estimate summarise(const std::vector<Weights>& weights, Index first_filter) const;
-  Index couple(const Vector& point, const double* tallies, DrawAddress address, Machine& machine,
-               Estimate& estimate) const;
+  Index couple(const Vector& point, const double* accumulators, DrawAddress address,
+               Machine& machine, Estimate& estimate) const;
 
   const Model& model_;
   FilterSettings settings_;
   Backend backend_;
   Plan plan_;
-  SwarmShape shape_;
+  SystemShape shape_;
   Index pairs_;
-  std::vector<Team> teams_;  // one for each thread, and then one of them all
+  std::vector<Workspace> workspaces_;  // one for each thread, and then one that uses them all
 };
 
 }  // namespace gannet::ssm

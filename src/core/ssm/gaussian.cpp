@@ -1,7 +1,6 @@
 #include "ssm/gaussian.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "compute/special.hpp"
 
@@ -19,27 +18,20 @@ Values marks_of(Values values) {
   return values;
 }
 
-// The states that look like sizes, being made of nothing signed. A mistake only costs efficiency.
+Support support_of(const Model& model, const Node& draw) {
+  return model.distributions[static_cast<Index>(draw.number)].family->support;
+}
+
+// A guess at the states that are never negative. A wrong one costs only efficiency.
 std::vector<bool> positive_states(const Model& model) {
   std::vector<bool> positive;
   const auto is = [&](Index id) { return id < 0 || positive[id]; };
   const auto looks_positive = [&](const Node& node) {
-    switch (node.op) {
-      case Op::kConstant:
-        return node.number >= 0;
-      case Op::kDraw:
-        return static_cast<Family>(static_cast<int>(node.number)) != Family::kNormal;
-      case Op::kExp:
-      case Op::kAbs:
-      case Op::kSqrt:
-        return true;
-      case Op::kSubtract:
-      case Op::kLog:
-      case Op::kSin:
-        return false;
-      default:
-        return is(node.a) && is(node.b) && is(node.c);
-    }
+    if (node.op == Op::kConstant) return node.number >= 0;
+    if (node.op == Op::kDraw) return support_of(model, node) != Support::kReal;
+    if (node.op == Op::kExp || node.op == Op::kAbs || node.op == Op::kSqrt) return true;
+    if (node.op == Op::kSubtract || node.op == Op::kLog || node.op == Op::kSin) return false;
+    return is(node.a) && is(node.b) && is(node.c);
   };
   for (const Node& node : model.nodes) positive.push_back(looks_positive(node));
   std::vector<bool> states(model.states());
@@ -55,18 +47,11 @@ std::vector<bool> logged_states(const Model& model) {
     return model.nodes[id].op == Op::kConstant && model.nodes[id].number == 0;
   };
   const auto is_factor = [&](const Node& node) -> bool {
-    switch (node.op) {
-      case Op::kDraw:
-        return node.number == static_cast<double>(Family::kLognormal);
-      case Op::kMultiply:
-        return factors[node.a] || factors[node.b];
-      case Op::kDivide:
-        return factors[node.a];
-      case Op::kAdd:
-        return is_zero(node.a) && factors[node.b];
-      default:
-        return node.op == Op::kExp;
-    }
+    if (node.op == Op::kDraw) return support_of(model, node) == Support::kLogScale;
+    if (node.op == Op::kMultiply) return factors[node.a] || factors[node.b];
+    if (node.op == Op::kDivide) return factors[node.a];
+    if (node.op == Op::kAdd) return is_zero(node.a) && factors[node.b];
+    return node.op == Op::kExp;
   };
   for (const Node& node : model.nodes) factors.push_back(is_factor(node));
   std::vector<bool> states = positive_states(model);
@@ -76,84 +61,74 @@ std::vector<bool> logged_states(const Model& model) {
   return states;
 }
 
-Values mapped_where_logged(const Model& model, Values values, Op op) {
-  const std::vector<bool> logged = logged_states(model);
-  for (Index i = 0; i < size_of(values); ++i) {
-    if (logged[i]) values[i] = apply(op, values[i]);
-  }
-  return values;
-}
-
+// Whether an exponential lies between the marks and y.
 bool has_exponential(Value y, const Values& marks) {
-  if (marks.empty() || y.id < marks[0].id) return false;
-  const std::vector<bool> behind = nodes_behind(y.graph->nodes(), {y.id});
-  for (Index id = marks[0].id; id <= y.id; ++id) {
-    if (behind[id] && y.graph->nodes()[id].op == Op::kExp) return true;
+  const Index first = marks.empty() ? y.id + 1 : marks[0].id;
+  std::vector<bool> needed(y.id + 1);
+  needed.back() = true;
+  for (Index id = y.id; id >= first; --id) {
+    if (!needed[id]) continue;
+    const Node& node = y.graph->nodes()[id];
+    if (node.op == Op::kExp) return true;
+    for (const Index operand : {node.a, node.b, node.c}) {
+      if (operand >= 0) needed[operand] = true;
+    }
   }
   return false;
 }
 
-Value normal_log_density(Value x, Value variance) {
-  return -0.5 * (x * x / variance + log_of(2 * kPi * variance));
-}
-
-LinearReading linear_reading(const Reading& reading, const Values& marks) {
-  const bool logged = reading.law.family == Family::kLognormal;
-  const auto [mean, own_variance] = moments_of(reading.law);
+LinearMeasurement linear_measurement(const Measurement& measurement, const Values& marks) {
+  const Family& family = *measurement.family;
+  const bool logged = family.support == Support::kLogScale;
+  const auto [mean, own_variance] = family.moments(measurement.arguments);
   const bool is_curved = !logged && has_exponential(mean, marks);
-  const Value value = logged ? log_of(reading.value) : reading.value;
+  const Value value = logged ? log_of(measurement.value) : measurement.value;
   Value residual = value - mean;
   Value variance = own_variance;
   Value log_factor = logged ? -value : value.constant(0);
   if (is_curved) {
-    // Scaling both keeps the slope of the log density, and makes a full step the log of the ratio.
+    // Scaling both keeps the score, and makes a full step the log of datum over mean.
     const Value excess = residual / mean;
     const Value scale = choose(less(0, mean) * less(1e-6, abs_of(excess)),
                                log1p_of(maximum(excess, -0.9)) / excess, 1.0);
     residual = scale * residual;
     variance = maximum(scale * variance, 1e-100);
-    log_factor = log_density(reading.law, value) - normal_log_density(residual, variance);
-  } else if (is_count(reading.law.family)) {
+    log_factor = family.log_density(measurement.arguments, value) +
+                 0.5 * (residual * residual / variance + log_of(2 * kPi * variance));
+  } else if (family.support == Support::kCount) {
     variance = maximum(variance, kLeastCountVariance);
   }
-  Values slopes = gradient(mean - value, marks);
-  for (Value& slope : slopes) {
-    if (!slope.is_constant()) slope = choose(reading.present, slope, 0.0);
+  Values gradient = differentiate(mean - value, marks);
+  for (Value& entry : gradient) {
+    if (!entry.is_constant()) entry = choose(measurement.present, entry, 0.0);
   }
-  return {choose(reading.present, residual, 0.0),
-          choose(reading.present, variance, 1.0),
-          reading.present,
-          log_factor - log_of(abs_of(reading.scale)),
-          slopes,
+  return {choose(measurement.present, residual, 0.0),
+          choose(measurement.present, variance, 1.0),
+          measurement.present,
+          log_factor - log_of(abs_of(measurement.scale)),
+          gradient,
           is_curved};
 }
 
-std::vector<LinearReading> linear_readings(const std::vector<Reading>& readings,
-                                           const Values& marks) {
-  std::vector<LinearReading> linear;
-  linear.reserve(readings.size());
-  for (const Reading& reading : readings) linear.push_back(linear_reading(reading, marks));
-  return linear;
-}
-
-// Curved observations are linearised again about the updated states, and the update is made anew.
-Quadratic observed(const Recorder& recorder, const Quadratic& before, Value& log_likelihood) {
+// The iterated extended Kalman update: curved observations are linearised again about the result.
+Quadratic iterated_update(const Recorder& recorder, const Quadratic& before,
+                          Value& log_likelihood) {
   constexpr int kCurvedUpdates = 3;
   Quadratic after = before;
   for (int update = 1;; ++update) {
-    std::vector<LinearReading> readings = linearise_observations(recorder, after.vector);
+    std::vector<LinearMeasurement> measurements = linearise_observations(recorder, after.vector);
     Values change = after.vector;
     for (Index i = 0; i < size_of(change); ++i) {
       change[i] = update == 1 ? change[i].constant(0) : change[i] - before.vector[i];
     }
     bool is_curved = false;
-    for (LinearReading& reading : readings) {
-      reading.residual = add_products(reading.residual, reading.slopes, change);
-      is_curved = is_curved || reading.is_curved;
+    for (LinearMeasurement& measurement : measurements) {
+      measurement.residual = add_products(measurement.residual, measurement.gradient, change);
+      is_curved = is_curved || measurement.is_curved;
     }
     Value value = log_likelihood;
     after = before;
-    kalman_update(readings, after, value);
+    kalman_update(measurements, after, value);
     if (is_curved && update < kCurvedUpdates) continue;
     log_likelihood = value;
     return after;
@@ -162,12 +137,12 @@ Quadratic observed(const Recorder& recorder, const Quadratic& before, Value& log
 
 }  // namespace
 
-Values to_coordinates(const Model& model, Values states) {
-  return mapped_where_logged(model, std::move(states), Op::kLog);
-}
-
-Values from_coordinates(const Model& model, Values coordinates) {
-  return mapped_where_logged(model, std::move(coordinates), Op::kExp);
+Values map_logged(const Model& model, Op op, Values values) {
+  const std::vector<bool> logged = logged_states(model);
+  for (Index i = 0; i < size_of(values); ++i) {
+    if (logged[i]) values[i] = apply(op, values[i]);
+  }
+  return values;
 }
 
 bool can_approximate(const Model& model) {
@@ -184,40 +159,43 @@ LinearStage linearise(const Recorder& recorder, Stage stage, const Values& state
   const Values noise = marks_of(noises);
   LinearStage linear;
   Values means;
-  const Values before = from_coordinates(recorder.model(), old);
-  const Values after = recorder.advance(stage, before, size_of(states), [&](const Law& law) {
-    const Moments moments = moments_of(law);
-    linear.variances.push_back(maximum(moments.variance, 0));
-    linear.laws.push_back(law);
-    means.push_back(moments.mean);
-    return moments.mean + noise[means.size() - 1];
-  });
-  linear.next = to_coordinates(recorder.model(), after);
-  linear.by_noise.resize(noise.size());
+  const Values before = map_logged(recorder.model(), Op::kExp, old);
+  const Values after = recorder.advance(
+      stage, before, size_of(states), [&](const Primitive& family, const Values& p) {
+        const Moments moments = family.moments(p);
+        linear.variances.push_back(maximum(moments.variance, 0));
+        linear.count_sizes.push_back(family.support == Support::kCount ? p[0] : Value{});
+        means.push_back(moments.mean);
+        return moments.mean + noise[means.size() - 1];
+      });
+  linear.next = map_logged(recorder.model(), Op::kLog, after);
+  linear.noise_jacobian.resize(noise.size());
   for (const Value& state : linear.next) {
-    linear.by_state.push_back(gradient(state, old));
-    const Values slopes = gradient(state, noise);
-    for (Index j = 0; j < size_of(noise); ++j) linear.by_noise[j].push_back(slopes[j]);
+    linear.state_jacobian.push_back(differentiate(state, old));
+    const Values gradient = differentiate(state, noise);
+    for (Index j = 0; j < size_of(noise); ++j) linear.noise_jacobian[j].push_back(gradient[j]);
   }
   for (Index j = 0; j < size_of(noise); ++j) {
-    linear.mean_by_noise.push_back(gradient(means[j], {noise.begin(), noise.begin() + j}));
+    linear.mean_gradients.push_back(differentiate(means[j], {noise.begin(), noise.begin() + j}));
   }
   return linear;
 }
 
-std::vector<LinearReading> linearise_observations(const Recorder& recorder, const Values& states) {
+std::vector<LinearMeasurement> linearise_observations(const Recorder& recorder,
+                                                      const Values& states, bool of_coupling) {
   const Values marks = marks_of(states);
   const Model& model = recorder.model();
-  return linear_readings(recorder.read(model.observations, from_coordinates(model, marks)), marks);
-}
-
-std::vector<LinearReading> linearise_coupling(const Recorder& recorder, const Values& totals) {
-  const Values marks = marks_of(totals);
-  return linear_readings(recorder.read(recorder.model().coupling, marks), marks);
+  std::vector<LinearMeasurement> linear;
+  for (const Measurement& measurement :
+       of_coupling ? recorder.read(model.coupling, marks)
+                   : recorder.read(model.observations, map_logged(model, Op::kExp, marks))) {
+    linear.push_back(linear_measurement(measurement, marks));
+  }
+  return linear;
 }
 
 Quadratic Quadratic::unpack(const Values& rows, Index size) {
-  Quadratic out{{rows.begin(), rows.begin() + size}, Table(size, Values(size))};
+  Quadratic out{{rows.begin(), rows.begin() + size}, ValueMatrix(size, Values(size))};
   Index next = size;
   for (Index i = 0; i < size; ++i) {
     for (Index j = 0; j <= i; ++j) out.matrix[i][j] = out.matrix[j][i] = rows[next++];
@@ -248,8 +226,8 @@ void Quadratic::add_outer(Value scale, const Values& x) {
   }
 }
 
-void Quadratic::transform(const Table& rows) {
-  Table result = matrix;
+void Quadratic::transform(const ValueMatrix& rows) {
+  ValueMatrix result = matrix;
   for (Index i = 0; i < size_of(rows); ++i) {
     const Values half = times(rows[i]);
     for (Index j = 0; j <= i; ++j) {
@@ -259,21 +237,22 @@ void Quadratic::transform(const Table& rows) {
   matrix = result;
 }
 
-void kalman_update(const std::vector<LinearReading>& readings, Quadratic& belief,
+void kalman_update(const std::vector<LinearMeasurement>& measurements, Quadratic& belief,
                    Value& log_likelihood) {
   const Value zero = log_likelihood.constant(0);
   Values change(belief.vector.size(), zero);
-  for (const LinearReading& reading : readings) {
-    const Values spread = belief.times(reading.slopes);
-    const Value variance = add_products(reading.variance, reading.slopes, spread);
-    const Value precision = reading.present / variance;
-    const Value residual = reading.residual - add_products(zero, reading.slopes, change);
+  for (const LinearMeasurement& measurement : measurements) {
+    const Values covariance = belief.times(measurement.gradient);
+    const Value variance = add_products(measurement.variance, measurement.gradient, covariance);
+    const Value precision = measurement.present / variance;
+    const Value residual = measurement.residual - add_products(zero, measurement.gradient, change);
     const Value step = precision * residual;
     for (Index i = 0; i < size_of(change); ++i)
-      change[i] = multiply_add(step, spread[i], change[i]);
-    belief.add_outer(-precision, spread);
-    const Value value = reading.log_factor - 0.5 * (step * residual + log_of(2 * kPi * variance));
-    log_likelihood = log_likelihood + choose(reading.present, value, 0.0);
+      change[i] = multiply_add(step, covariance[i], change[i]);
+    belief.add_outer(-precision, covariance);
+    const Value value =
+        measurement.log_factor - 0.5 * (step * residual + log_of(2 * kPi * variance));
+    log_likelihood = log_likelihood + choose(measurement.present, value, 0.0);
   }
   for (Index i = 0; i < size_of(change); ++i) belief.vector[i] = belief.vector[i] + change[i];
 }
@@ -284,11 +263,11 @@ Quadratic kalman_step(const Recorder& recorder, Stage stage, Quadratic belief,
   const Values noises(recorder.count_draws(stage, size), log_likelihood.constant(0));
   const LinearStage linear = linearise(recorder, stage, belief.vector, noises);
   belief.vector = linear.next;
-  belief.transform(linear.by_state);
+  belief.transform(linear.state_jacobian);
   for (Index j = 0; j < size_of(noises); ++j) {
-    belief.add_outer(linear.variances[j], linear.by_noise[j]);
+    belief.add_outer(linear.variances[j], linear.noise_jacobian[j]);
   }
-  belief = observed(recorder, belief, log_likelihood);
+  belief = iterated_update(recorder, belief, log_likelihood);
   // A linear update can overshoot zero, beyond which a population's arithmetic fails.
   const std::vector<bool> positive = positive_states(recorder.model());
   const std::vector<bool> logged = logged_states(recorder.model());

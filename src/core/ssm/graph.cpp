@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <optional>
+#include <stdexcept>
 
 namespace gannet::ssm {
 namespace {
@@ -40,12 +41,13 @@ std::optional<double> folded(Op op, double a, double b) {
   }
 }
 
-std::optional<Value> without_identities(Op op, Value a, Value b) {
+// Leaves out sums with 0, and products with 0 or 1.
+Value without_identities(Op op, Value a, Value b) {
   const bool product = op == Op::kMultiply;
   if ((op == Op::kAdd && a.is(0)) || (product && (a.is(1) || b.is(0)))) return b;
   if ((op == Op::kAdd || op == Op::kSubtract) && b.is(0)) return a;
   if ((product && a.is(0)) || ((product || op == Op::kDivide) && b.is(1))) return a;
-  return std::nullopt;
+  return a.graph->shared({op, a.id, b.id});
 }
 
 Value simplified(Op op, Value a, Value b) {
@@ -54,12 +56,11 @@ Value simplified(Op op, Value a, Value b) {
     if (number) return a.constant(*number);
   }
   if (op == Op::kLog && a.node().op == Op::kExp) return {a.graph, a.node().a};
-  const std::optional<Value> same = without_identities(op, a, b);
-  return same ? *same : a.graph->shared({op, a.id, b.id});
+  return without_identities(op, a, b);
 }
 
-// What a node passes to each operand, given the derivative by the node itself.
-std::array<Value, 3> pulled_back(Value self, Value by) {
+// The chain rule: what a node adds to the adjoint of each operand, given its own.
+std::array<Value, 3> operand_adjoints(Value self, Value adjoint) {
   const Node node = self.node();
   const Value a{self.graph, node.a};
   const Value b{self.graph, node.b};
@@ -67,38 +68,45 @@ std::array<Value, 3> pulled_back(Value self, Value by) {
   switch (node.op) {
     case Op::kMultiplyAdd:
     case Op::kMultiply:
-      return {by * b, by * a, by};
+      return {adjoint * b, adjoint * a, adjoint};
     case Op::kSelect:
-      return {zero, choose(a, by, zero), choose(a, zero, by)};
+      return {zero, choose(a, adjoint, zero), choose(a, zero, adjoint)};
     case Op::kAdd:
     case Op::kFloor:
     case Op::kRound:
-      return {by, by};
+      return {adjoint, adjoint};
     case Op::kSubtract:
-      return {by, -by};
+      return {adjoint, -adjoint};
     case Op::kDivide:
-      return {by / b, -(by / b) * self};
+      return {adjoint / b, -(adjoint / b) * self};
     case Op::kMinimum:
     case Op::kMaximum:
-      return {choose(equal(self, a), by, zero), choose(equal(self, a), zero, by)};
+      return {choose(equal(self, a), adjoint, zero), choose(equal(self, a), zero, adjoint)};
     case Op::kAbs:
-      return {choose(less(a, 0), -by, by)};
+      return {choose(less(a, 0), -adjoint, adjoint)};
     case Op::kSqrt:
-      return {0.5 * by / self};
+      return {0.5 * adjoint / self};
     case Op::kExp:
-      return {by * self};
+      return {adjoint * self};
     case Op::kExpm1:
-      return {by * (self + 1)};
+      return {adjoint * (self + 1)};
     case Op::kLog:
-      return {by / a};
+      return {adjoint / a};
     case Op::kLog1p:
-      return {by / (a + 1)};
+      return {adjoint / (a + 1)};
     case Op::kLogGamma:
-      return {by * (log_of(a + 0.5) - 1 / a)};
+      return {adjoint * (log_of(a + 0.5) - 1 / a)};
     case Op::kSin:
-      return {by * apply(Op::kSin, a + 1.5707963267948966)};
-    default:
+      return {adjoint * apply(Op::kSin, a + 1.5707963267948966)};
+    case Op::kMark:
+    case Op::kLess:
+    case Op::kEqual:
+    case Op::kNanOrZero:
+    case Op::kConstant:
+    case Op::kInput:
       return {zero, zero, zero};
+    default:
+      throw std::logic_error("An operation has no derivative.");
   }
 }
 
@@ -115,9 +123,9 @@ std::size_t Graph::Hash::operator()(const Node& node) const {
   return hash;
 }
 
-bool Graph::Same::operator()(const Node& x, const Node& y) const {
-  return x.op == y.op && x.a == y.a && x.b == y.b && x.c == y.c &&
-         bits_of(x.number) == bits_of(y.number);
+bool Node::operator==(const Node& other) const {
+  return op == other.op && a == other.a && b == other.b && c == other.c &&
+         bits_of(number) == bits_of(other.number);
 }
 
 Value Graph::shared(const Node& node) {
@@ -140,17 +148,6 @@ Values Graph::inputs(Space space, Index first, Index count) {
   return values;
 }
 
-std::vector<bool> nodes_behind(const std::vector<Node>& nodes, const std::vector<Index>& wanted) {
-  std::vector<bool> needed(nodes.size());
-  for (const Index id : wanted) needed[id] = true;
-  for (Index id = size_of(nodes) - 1; id >= 0; --id) {
-    for (const Index operand : {nodes[id].a, nodes[id].b, nodes[id].c}) {
-      if (needed[id] && operand >= 0) needed[operand] = true;
-    }
-  }
-  return needed;
-}
-
 Value apply(Op op, Value a, Value b, Value c) {
   if (op == Op::kSelect) {
     if (a.is_constant()) return a.is(0) ? c : b;
@@ -168,24 +165,24 @@ Value add_products(Value start, const Values& a, const Values& b) {
   return start;
 }
 
-Values gradient(Value y, const Values& marks) {
+Values differentiate(Value y, const Values& marks) {
   const Value zero = y.constant(0);
   Index first = y.id;
   for (const Value& x : marks) first = std::min(first, x.id);
-  Values by(y.id - first + 1, zero);
-  by.back() = y.constant(1);
+  Values adjoints(y.id - first + 1, zero);
+  adjoints.back() = y.constant(1);
   for (Index id = y.id; id >= first; --id) {
-    if (by[id - first].is(0)) continue;
+    if (adjoints[id - first].is(0)) continue;
     const Node node = y.graph->nodes()[id];
-    const std::array<Value, 3> shares = pulled_back({y.graph, id}, by[id - first]);
-    const std::array<Index, 3> operands{node.a, node.b, node.c};
+    const std::array<Value, 3> shares = operand_adjoints({y.graph, id}, adjoints[id - first]);
+    const std::array<Index, 3> places{node.a - first, node.b - first, node.c - first};
     for (int k = 0; k < 3; ++k) {
-      if (operands[k] >= first) by[operands[k] - first] = by[operands[k] - first] + shares[k];
+      if (places[k] >= 0) adjoints[places[k]] = adjoints[places[k]] + shares[k];
     }
   }
-  Values slopes;
-  for (const Value& x : marks) slopes.push_back(x.id <= y.id ? by[x.id - first] : zero);
-  return slopes;
+  Values gradient;
+  for (const Value& x : marks) gradient.push_back(x.id <= y.id ? adjoints[x.id - first] : zero);
+  return gradient;
 }
 
 }  // namespace gannet::ssm

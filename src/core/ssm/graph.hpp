@@ -14,7 +14,9 @@ namespace gannet::ssm {
 struct Node {
   Op op = Op::kConstant;
   Index a = -1, b = -1, c = -1;
-  double number = 0;  // a constant, or which input, parameter, covariate, state or family
+  double number = 0;  // a constant, or which input, parameter, covariate, state or distribution
+
+  bool operator==(const Node& other) const;
 };
 
 class Graph;
@@ -52,19 +54,13 @@ class Graph {
   struct Hash {
     std::size_t operator()(const Node& node) const;
   };
-  struct Same {
-    bool operator()(const Node& x, const Node& y) const;
-  };
 
   std::vector<Node> nodes_;
-  std::unordered_map<Node, Index, Hash, Same> known_;
+  std::unordered_map<Node, Index, Hash> known_;
 };
 
 // The place that an input node reads.
 inline Operand operand_of(const Node& input) { return {static_cast<std::uint32_t>(input.number)}; }
-
-// Marks the wanted nodes, and all that they are made from.
-std::vector<bool> nodes_behind(const std::vector<Node>& nodes, const std::vector<Index>& wanted);
 
 Value apply(Op op, Value a, Value b = {}, Value c = {});
 
@@ -104,11 +100,11 @@ inline Value choose(Value test, double yes, Value no) {
 // `start` plus the products of the pairs, as far as `a` goes.
 Value add_products(Value start, const Values& a, const Values& b);
 
-// A copy that gradient() can differentiate by.
+// A copy that serves as an independent variable of differentiate().
 inline Value mark(Value a) { return a.graph->fresh({Op::kMark, a.id}); }
 
-// The derivatives of y by each mark, in reverse mode. They serve only to guide a filter, so
-// rounding counts as having the slope 1 and the slope of log gamma is approximate.
-Values gradient(Value y, const Values& marks);
+// The gradient of y by the marks, by reverse-mode automatic differentiation. It only guides a
+// filter, so rounding counts as having the derivative 1, and the digamma function is approximate.
+Values differentiate(Value y, const Values& marks);
 
 }  // namespace gannet::ssm

@@ -5,14 +5,14 @@
 namespace gannet::ssm {
 namespace {
 
-// A look ahead is added to a log weight and later taken away, which a huge one would not survive.
+// A look ahead is added to a log weight and later subtracted, so a huge one would erase its digits.
 constexpr double kLargestLook = 1e6;
 
 // A guide fails where the model's arithmetic does on its path, and then it must do nothing.
 Value finite_or_zero(Value x) { return choose(less(abs_of(x), 1e100), x, 0.0); }
 
-Value on_sheet(Space sheet, Value kept) {
-  return kept.is_constant() ? kept : kept.graph->input(sheet, operand_of(kept.node()).row());
+Value in_context(Space context, Value kept) {
+  return kept.is_constant() ? kept : kept.graph->input(context, operand_of(kept.node()).row());
 }
 
 Values negated(Values values) {
@@ -30,34 +30,29 @@ Value narrowing_pays(const LinearStage& linear, const Values& curvatures, Value 
   Value gain = zero;
   Value allowed = zero + 1;
   for (Index j = 0; j < size_of(curvatures); ++j) {
-    if (!is_count(linear.laws[j].family)) continue;
+    if (linear.count_sizes[j].id < 0) continue;
     const Value excess = linear.variances[j] * curvatures[j];
     const Value narrowed = linear.variances[j] / (1 + excess);
     gain = gain + (1 + excess) / sqrt_of(1 + 2 * excess) - 1 - 0.5 / narrowed;
-    // The log gammas of a larger count would lose the digits of its chance.
-    allowed = allowed * less(4, narrowed) * less(linear.laws[j].a, 1e9);
+    // The log gammas of a larger count would lose the digits of its probability.
+    allowed = allowed * less(4, narrowed) * less(linear.count_sizes[j], 1e9);
   }
   return allowed * less(0.01, gain);
-}
-
-Table transposed(const Table& table) {
-  Table result = table;
-  for (Index i = 0; i < size_of(table); ++i) {
-    for (Index j = 0; j < size_of(table); ++j) result[i][j] = table[j][i];
-  }
-  return result;
 }
 
 // From the quadratic in the expected offsets after a stage, to that in the offsets before it.
 Values carried_back(Quadratic ahead, const LinearStage& linear, Values gap) {
   const Value zero = gap[0].constant(0);
   add_scaled(gap, zero - 1, linear.next);
-  Values slope = ahead.times(gap);
-  add_scaled(slope, zero + 1, ahead.vector);
-  const Table by_old = transposed(linear.by_state);
-  for (Index i = 0; i < size_of(gap); ++i) ahead.vector[i] = add_products(zero, by_old[i], slope);
-  ahead.transform(by_old);
-  // A failure at one time then costs the times before it only their view beyond it.
+  Values gradient = ahead.times(gap);
+  add_scaled(gradient, zero + 1, ahead.vector);
+  ValueMatrix transposed = linear.state_jacobian;
+  for (Index i = 0; i < size_of(gap); ++i) {
+    for (Index j = 0; j < size_of(gap); ++j) transposed[i][j] = linear.state_jacobian[j][i];
+    ahead.vector[i] = add_products(zero, transposed[i], gradient);
+  }
+  ahead.transform(transposed);
+  // After an overflow the quadratic starts again from zero, so earlier times keep a guide.
   Value total = zero;
   for (Index i = 0; i < size_of(gap); ++i) total = total + ahead.vector[i] + ahead.matrix[i][i];
   Values carried = ahead.pack();
@@ -70,7 +65,7 @@ Values carried_back(Quadratic ahead, const LinearStage& linear, Values gap) {
 Guide::Guide(const Recorder& recorder, Stage stage, Index& rows)
     : recorder_(recorder),
       stage_(stage),
-      size_(recorder.model().states() - recorder.model().tallies),
+      size_(recorder.model().states() - recorder.model().accumulators),
       draws_(recorder.count_draws(stage, size_)),
       path_row_(rows) {
   rows += 2 * size_ + draws_;
@@ -79,9 +74,9 @@ Guide::Guide(const Recorder& recorder, Stage stage, Index& rows)
 
 void Guide::write_path(Outputs& outputs, const Values& before, const Values& after,
                        const Values& noises) const {
-  outputs.write(Space::kSheet, path_row_, before);
-  outputs.write(Space::kSheet, path_row_ + size_, after);
-  outputs.write(Space::kSheet, path_row_ + 2 * size_, noises);
+  outputs.write(Space::kContext, path_row_, before);
+  outputs.write(Space::kContext, path_row_ + size_, after);
+  outputs.write(Space::kContext, path_row_ + 2 * size_, noises);
 }
 
 Routine Guide::first_path() const {
@@ -100,36 +95,37 @@ Routine Guide::first_path() const {
 void Guide::write_backward_pass(Index& rows) {
   Graph& graph = recorder_.graph();
   const Value zero = graph.constant(0);
-  const Values after = graph.inputs(Space::kSheet, path_row_ + size_, size_);
-  const Values noises = graph.inputs(Space::kSheet, path_row_ + 2 * size_, draws_);
+  const Values after = graph.inputs(Space::kContext, path_row_ + size_, size_);
+  const Values noises = graph.inputs(Space::kContext, path_row_ + 2 * size_, draws_);
   Quadratic ahead = Quadratic::unpack(graph.inputs(Space::kCarried, 0, carried_rows()), size_);
-  for (const LinearReading& reading : linearise_observations(recorder_, after)) {
-    const Value precision = reading.present / reading.variance;
-    add_scaled(ahead.vector, precision * reading.residual, reading.slopes);
-    ahead.add_outer(precision, reading.slopes);
+  for (const LinearMeasurement& measurement : linearise_observations(recorder_, after)) {
+    const Value precision = measurement.present / measurement.variance;
+    add_scaled(ahead.vector, precision * measurement.residual, measurement.gradient);
+    ahead.add_outer(precision, measurement.gradient);
   }
   const LinearStage linear =
-      linearise(recorder_, stage_, graph.inputs(Space::kSheet, path_row_, size_), noises);
+      linearise(recorder_, stage_, graph.inputs(Space::kContext, path_row_, size_), noises);
   Outputs outputs;
-  steers_.resize(draws_);
+  noise_terms_.resize(draws_);
   Values curvatures(draws_);
   for (Index j = draws_ - 1; j >= 0; --j) {
-    const Values fall = ahead.times(linear.by_noise[j]);
+    const Values cross = ahead.times(linear.noise_jacobian[j]);
     const Value curvature = curvatures[j] =
-        maximum(add_products(zero, linear.by_noise[j], fall), 0);
-    const Value slope = add_products(zero, linear.by_noise[j], ahead.vector);
+        maximum(add_products(zero, linear.noise_jacobian[j], cross), 0);
+    const Value gradient = add_products(zero, linear.noise_jacobian[j], ahead.vector);
     Values by_earlier(j);
-    for (Index i = 0; i < j; ++i) by_earlier[i] = add_products(zero, linear.by_noise[i], fall);
-    steers_[j] = {outputs.keep(noises[j], rows),
-                  outputs.keep(slope, rows),
-                  outputs.keep(finite_or_zero(curvature), rows),
-                  outputs.keep(negated(fall), rows),
-                  outputs.keep(negated(by_earlier), rows),
-                  outputs.keep(linear.mean_by_noise[j], rows)};
+    for (Index i = 0; i < j; ++i)
+      by_earlier[i] = add_products(zero, linear.noise_jacobian[i], cross);
+    noise_terms_[j] = {outputs.keep(noises[j], rows),
+                       outputs.keep(gradient, rows),
+                       outputs.keep(finite_or_zero(curvature), rows),
+                       outputs.keep(negated(cross), rows),
+                       outputs.keep(negated(by_earlier), rows),
+                       outputs.keep(linear.mean_gradients[j], rows)};
     // The noise has the mean 0, which is -noises[j] from the path.
-    const Value spread = linear.variances[j] / (1 + linear.variances[j] * curvature);
-    add_scaled(ahead.vector, noises[j] - spread * (slope + curvature * noises[j]), fall);
-    ahead.add_outer(-spread, fall);
+    const Value variance = linear.variances[j] / (1 + linear.variances[j] * curvature);
+    add_scaled(ahead.vector, noises[j] - variance * (gradient + curvature * noises[j]), cross);
+    ahead.add_outer(-variance, cross);
   }
   centre_ = outputs.keep(after, rows);
   if (stage_ == Stage::kProcess) {
@@ -142,32 +138,35 @@ void Guide::write_backward_pass(Index& rows) {
 }
 
 // Runs the stage itself, and not its linear form, with the path's noises.
-Values Guide::expected_offsets(Space sheet, const Values& states, Values& draws) const {
-  const Recorder recorder(recorder_.model(), recorder_.graph(), sheet);
-  Values offsets = recorder.advance(stage_, states, size_, [&](const Law& law) {
-    draws.push_back(moments_of(law).mean + on_sheet(sheet, steers_[draws.size()].noise));
-    return draws.back();
-  });
-  offsets = to_coordinates(recorder_.model(), offsets);
-  for (Index i = 0; i < size_; ++i) offsets[i] = offsets[i] - on_sheet(sheet, centre_[i]);
+Values Guide::expected_offsets(Space context, const Values& states, Values& draws) const {
+  const Recorder recorder(recorder_.model(), recorder_.graph(), context);
+  Values offsets =
+      recorder.advance(stage_, states, size_, [&](const Primitive& family, const Values& p) {
+        draws.push_back(family.moments(p).mean +
+                        in_context(context, noise_terms_[draws.size()].noise));
+        return draws.back();
+      });
+  offsets = map_logged(recorder_.model(), Op::kLog, offsets);
+  for (Index i = 0; i < size_; ++i) offsets[i] = offsets[i] - in_context(context, centre_[i]);
   return offsets;
 }
 
-Values Guide::steer(const Values& states, Index count, const Proposer& propose) const {
+Values Guide::guided_stage(const Values& states, Index count, const Proposal& propose) const {
   Values expected;
-  const Values offsets = expected_offsets(Space::kSheet, states, expected);
-  Values surprises;  // how far each draw's noise fell from the path's
-  return recorder_.advance(stage_, states, count, [&](const Law& law) {
-    const Index j = size_of(surprises);
-    require(j < draws_, "a tally that is drawn");
-    const Steer& own = steers_[j];
-    const Moments moments = moments_of(law);
-    const Value centre = add_products(expected[j], own.mean_by_earlier, surprises);
-    Value slope = multiply_add(own.curvature, centre - moments.mean, own.slope);
-    slope = add_products(add_products(slope, own.by_state, offsets), own.by_earlier, surprises);
-    const Value pull = slope / multiply_add(moments.variance, own.curvature, slope.constant(1));
-    const Value value = propose(law, {finite_or_zero(pull), own.curvature});
-    surprises.push_back(value - centre);
+  const Values offsets = expected_offsets(Space::kContext, states, expected);
+  Values deviations;  // how far each draw's noise fell from the path's
+  return recorder_.advance(stage_, states, count, [&](const Primitive& family, const Values& p) {
+    const Index j = size_of(deviations);
+    require(j < draws_, "an accumulator that is drawn");
+    const NoiseTerm& own = noise_terms_[j];
+    const Moments moments = family.moments(p);
+    const Value centre = add_products(expected[j], own.mean_gradient, deviations);
+    Value gradient = multiply_add(own.curvature, centre - moments.mean, own.gradient);
+    gradient =
+        add_products(add_products(gradient, own.by_states, offsets), own.by_earlier, deviations);
+    gradient = gradient / multiply_add(moments.variance, own.curvature, gradient.constant(1));
+    const Value value = propose(family, p, {finite_or_zero(gradient), own.curvature});
+    deviations.push_back(value - centre);
     return value;
   });
 }
@@ -175,38 +174,41 @@ Values Guide::steer(const Values& states, Index count, const Proposer& propose) 
 Routine Guide::next_path() const {
   const Values before = recorder_.graph().inputs(Space::kCarried, 0, size_);
   Values noises;
-  const Values after = steer(before, size_, [&](const Law& law, const Tilt& tilt) {
-    const Value mean = tilted_mean(law, tilt);
-    noises.push_back(mean - moments_of(law).mean);
-    return mean;
-  });
+  const Values after =
+      guided_stage(before, size_, [&](const Primitive& family, const Values& p, const Tilt& tilt) {
+        const Value mean = family.tilted_mean(p, tilt);
+        noises.push_back(mean - family.moments(p).mean);
+        return mean;
+      });
   Outputs outputs;
   outputs.write(Space::kResult, 0, after);
-  write_path(outputs, to_coordinates(recorder_.model(), before),
-             to_coordinates(recorder_.model(), after), noises);
+  write_path(outputs, map_logged(recorder_.model(), Op::kLog, before),
+             map_logged(recorder_.model(), Op::kLog, after), noises);
   return outputs.compile();
 }
 
 Values Guide::move(const Values& states, Index count, bool narrows, Value& log_weight) const {
-  return steer(states, count, [&](const Law& law, const Tilt& tilt) {
-    return (narrows && is_count(law.family) ? narrowed_draw : tilted_draw)(law, tilt, log_weight);
-  });
+  return guided_stage(states, count,
+                      [&](const Primitive& family, const Values& p, const Tilt& tilt) {
+                        return narrows ? family.draw_narrowed(p, tilt, log_weight)
+                                       : family.draw_tilted(p, tilt, log_weight);
+                      });
 }
 
 Value Guide::look_ahead(const Values& states) const {
   Graph& graph = recorder_.graph();
   Values draws;
-  const Values offsets = expected_offsets(Space::kNextSheet, states, draws);
+  const Values offsets = expected_offsets(Space::kNextContext, states, draws);
   Value look = graph.constant(0);
   for (Index i = 0; i < size_; ++i) {
-    Value slope = on_sheet(Space::kNextSheet, ahead_.vector[i]);
+    Value gradient = in_context(Space::kNextContext, ahead_.vector[i]);
     for (Index j = 0; j <= i; ++j) {
-      const Value curvature = on_sheet(Space::kNextSheet, ahead_.matrix[i][j]);
-      slope = multiply_add((j == i ? -0.5 : -1.0) * curvature, offsets[j], slope);
+      const Value curvature = in_context(Space::kNextContext, ahead_.matrix[i][j]);
+      gradient = multiply_add((j == i ? -0.5 : -1.0) * curvature, offsets[j], gradient);
     }
-    look = multiply_add(slope, offsets[i], look);
+    look = multiply_add(gradient, offsets[i], look);
   }
-  return choose(graph.input(Space::kNextSheet, recorder_.model().running_row()),
+  return choose(graph.input(Space::kNextContext, recorder_.model().running_row()),
                 minimum(maximum(finite_or_zero(look), -kLargestLook), kLargestLook), 0.0);
 }
 

@@ -1,9 +1,11 @@
 #pragma once
-// The guide of a filter: a quadratic in the states that approximates the log-likelihood of the data
-// to come. It depends only on the parameters and data, and weights correct for it exactly.
+// The twisting function of the guided filter: a quadratic in the states that approximates the
+// log-likelihood of the data to come. It gives the proposals and the look ahead of an auxiliary
+// particle filter. It depends only on the parameters and data, and the weights correct for it.
 //
-// A Kalman filter lays down a path of states and noises. A backward pass linearises about that path
-// and writes the guide, a forward pass follows the guide to a better path, and so on.
+// It is found as by an iterated extended Kalman smoother. A Kalman filter gives a path of states
+// and noises, and a backward information filter, linearised about that path, gives the quadratic.
+// A forward pass follows the quadratic to a better path, and so on.
 
 #include "ssm/gaussian.hpp"
 #include "ssm/routine.hpp"
@@ -12,7 +14,7 @@ namespace gannet::ssm {
 
 class Guide {
  public:
-  // Takes rows of the sheet from `rows` on, and advances it.
+  // Takes rows of the context from `rows` on, and advances it.
   Guide(const Recorder& recorder, Stage stage, Index& rows);
 
   // These three run with a filter in each lane, and carry at most carried_rows() between times.
@@ -24,26 +26,26 @@ class Guide {
   // A particle's next states, of which there are `count`. Its draws add to `log_weight`.
   Values move(const Values& states, Index count, bool narrows, Value& log_weight) const;
 
-  // The row of the sheet that is 1 where narrowing the counts should pay, or -1 if there are none.
+  // The row of the context that is 1 where narrowing the counts should pay, or -1 if there are
+  // none.
   Index narrowing_row() const { return narrowing_row_; }
 
-  // How well these states can explain the data from the next sheet on, as a log. It is finite.
+  // The approximate log-likelihood of all later data, given these states. It is finite.
   Value look_ahead(const Values& states) const;
 
  private:
-  // The slope of the quadratic in one draw's noise, once later noises are integrated out.
-  struct Steer {
-    Value noise;             // on the path
-    Value slope, curvature;  // there
-    Values by_state;         // the fall in slope with the states expected after the stage
-    Values by_earlier;       // and with earlier noises
-    Values mean_by_earlier;
+  // The quadratic as a function of one draw's noise, once later noises are integrated out.
+  struct NoiseTerm {
+    Value noise, gradient, curvature;  // on the path
+    Values by_states;                  // the gradient's derivatives by the states after the stage
+    Values by_earlier;                 // and by earlier noises
+    Values mean_gradient;              // of the draw's mean, by earlier noises
   };
-  using Proposer = std::function<Value(const Law&, const Tilt&)>;
+  using Proposal = std::function<Value(const Primitive&, const Values&, const Tilt&)>;
 
   void write_backward_pass(Index& rows);
-  Values steer(const Values& states, Index count, const Proposer& propose) const;
-  Values expected_offsets(Space sheet, const Values& states, Values& draws) const;
+  Values guided_stage(const Values& states, Index count, const Proposal& propose) const;
+  Values expected_offsets(Space context, const Values& states, Values& draws) const;
   void write_path(Outputs& outputs, const Values& before, const Values& after,
                   const Values& noises) const;
 
@@ -54,7 +56,7 @@ class Guide {
   Routine backward_;
   Values centre_;    // the path's states after the stage
   Quadratic ahead_;  // in the expected offsets from them
-  std::vector<Steer> steers_;
+  std::vector<NoiseTerm> noise_terms_;
 };
 
 }  // namespace gannet::ssm

@@ -55,8 +55,8 @@ GANNET_HOST_DEVICE constexpr int arithmetic_operands(Op op) {
 }
 
 // A routine reads what was carried from the last step, and writes the results that go on to the
-// next. A sheet holds the numbers of one filter at one time, which all its particles share.
-enum class Space : std::uint32_t { kRegister, kResult, kSheet, kNextSheet, kCarried, kConstant };
+// next. A context holds what all particles of one filter share at one time.
+enum class Space { kRegister, kResult, kContext, kNextContext, kCarried, kConstant };
 constexpr int kSpaces = 6;
 constexpr int kWritableSpaces = 3;
 

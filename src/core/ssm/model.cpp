@@ -27,27 +27,22 @@ Value power(Value base, Value exponent) {
 }
 
 // As in R, a NaN passes through a comparison or a choice, so that it cannot go unnoticed.
-Value arithmetic(Op op, Value a, Value b, Value c) {
-  switch (op) {
-    case Op::kPower:
-      return power(a, b);
-    case Op::kLess:
-    case Op::kEqual:
-      return apply(op, a, b) + nan_or_zero(a) + nan_or_zero(b);
-    case Op::kMinimum:
-    case Op::kMaximum:
-      return apply(op, a, b) + nan_or_zero(b);
-    case Op::kSelect:
-      return choose(a, b, c) + nan_or_zero(a);
-    default:
-      return apply(op, a, b, c);
-  }
+Value arithmetic(Op op, Values operands) {
+  operands.resize(3);
+  const Value a = operands[0], b = operands[1], c = operands[2];
+  if (op == Op::kPower) return power(a, b);
+  const Value value = apply(op, a, b, c);
+  if (op == Op::kLess || op == Op::kEqual) return value + nan_or_zero(a) + nan_or_zero(b);
+  if (op == Op::kMinimum || op == Op::kMaximum) return value + nan_or_zero(b);
+  return op == Op::kSelect ? value + nan_or_zero(a) : value;
 }
 
-Value drawn(const Law& law, const Recorder::Drawer& drawer) {
-  if (law.family == Family::kLognormal) return exp_of(drawer({Family::kNormal, law.a, law.b}));
-  if (law.family != Family::kNegativeBinomial) return drawer(law);
-  return drawer({Family::kPoisson, drawer({Family::kGamma, law.a, law.b}), law.b});
+// Those of a draw are its distribution's arguments.
+std::vector<Index> operands_of(const Model& model, const Node& node) {
+  if (node.op == Op::kDraw) return model.distributions[static_cast<Index>(node.number)].arguments;
+  std::vector<Index> operands{node.a, node.b, node.c};
+  while (!operands.empty() && operands.back() == -1) operands.pop_back();
+  return operands;
 }
 
 void validate_node(const Model& model, Index id) {
@@ -56,15 +51,15 @@ void validate_node(const Model& model, Index id) {
   if (node.op == Op::kParameter) choices = model.slot_count();
   if (node.op == Op::kCovariate) choices = model.covariate_count();
   if (node.op == Op::kState) choices = model.states();
-  if (node.op == Op::kDraw) choices = kFamilies;
+  if (node.op == Op::kDraw) choices = size_of(model.distributions);
   require(choices < 0 || (node.number >= 0 && node.number < static_cast<double>(choices)),
           "a name in the program");
-  int operands = node.op == Op::kPower || node.op == Op::kDraw ? 2 : 0;
-  if (node.op < Op::kCopy) operands = arithmetic_operands(node.op);
-  require(operands > 0 || choices >= 0 || node.op == Op::kConstant, "an operation");
-  for (const Index operand : {node.a, node.b, node.c}) {
-    require(operands-- > 0 ? in_range(operand, id) : operand == -1, "an operand");
-  }
+  int arity = node.op == Op::kPower ? 2 : 0;
+  if (node.op < Op::kCopy) arity = arithmetic_operands(node.op);
+  require(arity > 0 || choices >= 0 || node.op == Op::kConstant, "an operation");
+  const std::vector<Index> operands = operands_of(model, node);
+  require(node.op == Op::kDraw || size_of(operands) == arity, "an operand");
+  for (const Index operand : operands) require(in_range(operand, id), "an operand");
 }
 
 }  // namespace
@@ -75,78 +70,94 @@ void validate(const Model& model) {
   require(size_of(model.slots) % model.blocks == 0 &&
               size_of(model.covariates) % (model.blocks * model.times) == 0,
           "the sizes of the data");
-  require(model.initial.size() == model.process.size() && in_range(model.tallies, model.states()),
-          "the number of states");
+  require(
+      model.initial.size() == model.process.size() && in_range(model.accumulators, model.states()),
+      "the number of states");
   for (const Index slot : model.slots) require(in_range(slot, model.parameters), "a parameter");
   const Index size = size_of(model.nodes);
+  for (const auto& [family, arguments] : model.distributions) {
+    require(size_of(arguments) == family->arity, "a distribution");
+    for (const Index id : arguments) require(in_range(id, size), "a distribution");
+  }
   for (Index id = 0; id < size; ++id) validate_node(model, id);
   for (const auto* stage : {&model.initial, &model.process}) {
     for (const Index id : *stage) require(in_range(id, size), "a state");
   }
   for (const auto* list : {&model.observations, &model.coupling}) {
     for (const Observation& o : *list) {
-      require(in_range(static_cast<Index>(o.family), kFamilies), "a distribution");
-      for (const Index id : {o.datum, o.shift, o.scale, o.a, o.b}) {
-        require(in_range(id, size), "an observation");
-      }
+      require(in_range(o.distribution, size_of(model.distributions)) && in_range(o.datum, size) &&
+                  in_range(o.shift, size) && in_range(o.scale, size),
+              "an observation");
     }
   }
 }
 
 Values Recorder::replay(const std::vector<Index>& wanted, const Values& states,
-                        const Drawer& drawer) const {
+                        const Sampler& sampler) const {
   const std::vector<Node>& nodes = model_.nodes;
-  const std::vector<bool> needed = nodes_behind(nodes, wanted);
+  std::vector<bool> needed(nodes.size());
+  for (const Index id : wanted) needed[id] = true;
+  for (Index id = size_of(nodes) - 1; id >= 0; --id) {
+    if (!needed[id]) continue;
+    for (const Index operand : operands_of(model_, nodes[id])) needed[operand] = true;
+  }
   Values values(nodes.size());
-  const auto at = [&](Index id) { return id < 0 ? Value{} : values[id]; };
+  const auto at = [&](const std::vector<Index>& ids) {
+    Values found;
+    for (const Index id : ids) found.push_back(values[id]);
+    return found;
+  };
   const auto value_of = [&](const Node& node) {
     if (node.op == Op::kConstant) return graph_.constant(node.number);
-    if (node.op < Op::kParameter) return arithmetic(node.op, at(node.a), at(node.b), at(node.c));
+    if (node.op < Op::kParameter) return arithmetic(node.op, at(operands_of(model_, node)));
     const auto which = static_cast<Index>(node.number);
-    if (node.op == Op::kParameter) return graph_.input(sheet_, which);
-    if (node.op == Op::kCovariate) return graph_.input(sheet_, model_.slot_count() + which);
-    require(node.op == Op::kState ? which < size_of(states) : drawer != nullptr, "a statement");
+    if (node.op == Op::kParameter) return graph_.input(context_, which);
+    if (node.op == Op::kCovariate) return graph_.input(context_, model_.slot_count() + which);
+    require(node.op == Op::kState ? which < size_of(states) : sampler != nullptr, "a statement");
     if (node.op == Op::kState) return states[which];
-    return drawn({static_cast<Family>(which), at(node.a), at(node.b)}, drawer);
+    return model_.distributions[which].family->compose(at(operands_of(model_, node)), sampler);
   };
   for (Index id = 0; id < size_of(nodes); ++id) {
     if (needed[id]) values[id] = value_of(nodes[id]);
   }
-  Values results;
-  for (const Index id : wanted) results.push_back(values[id]);
-  return results;
+  return at(wanted);
 }
 
 Values Recorder::advance(Stage stage, const Values& states, Index count,
-                         const Drawer& drawer) const {
+                         const Sampler& sampler) const {
   const std::vector<Index>& ids = stage == Stage::kInitial ? model_.initial : model_.process;
   return replay({ids.begin(), ids.begin() + count}, stage == Stage::kInitial ? Values{} : states,
-                drawer);
+                sampler);
 }
 
-std::vector<Reading> Recorder::read(const std::vector<Observation>& observations,
-                                    const Values& states) const {
-  std::vector<Reading> readings;
+std::vector<Measurement> Recorder::read(const std::vector<Observation>& observations,
+                                        const Values& states) const {
+  std::vector<Measurement> measurements;
   for (const Observation& o : observations) {
-    const Values v = replay({o.datum, o.shift, o.scale, o.a, o.b}, states, nullptr);
-    readings.push_back({{o.family, v[3], v[4]}, (v[0] - v[1]) / v[2], v[2], equal(v[0], v[0])});
+    const auto& [family, arguments] = model_.distributions[o.distribution];
+    std::vector<Index> wanted{o.datum, o.shift, o.scale};
+    wanted.insert(wanted.end(), arguments.begin(), arguments.end());
+    const Values v = replay(wanted, states, nullptr);
+    measurements.push_back(
+        {family, {v.begin() + 3, v.end()}, (v[0] - v[1]) / v[2], v[2], equal(v[0], v[0])});
   }
-  return readings;
+  return measurements;
 }
 
 Index Recorder::count_draws(Stage stage, Index count) const {
   Index draws = 0;
-  advance(stage, graph_.inputs(Space::kCarried, 0, count), count, [&](const Law& law) {
-    ++draws;
-    return law.a;
-  });
+  advance(stage, graph_.inputs(Space::kCarried, 0, count), count,
+          [&](const Primitive& /*family*/, const Values& p) {
+            ++draws;
+            return p[0];
+          });
   return draws;
 }
 
-Value log_density(const std::vector<Reading>& readings, Value start) {
-  for (const Reading& reading : readings) {
-    const Value value = log_density(reading.law, reading.value) - log_of(abs_of(reading.scale));
-    start = start + choose(reading.present, value, 0.0);
+Value log_density(const std::vector<Measurement>& measurements, Value start) {
+  for (const auto& [family, arguments, value, scale, present] : measurements) {
+    start =
+        start + choose(present, family->log_density(arguments, value) - log_of(abs_of(scale)), 0.0);
   }
   return start;
 }

@@ -1,27 +1,33 @@
 #pragma once
 // A state-space model as R flattens it, and the means to record its arithmetic in a Graph.
 
-#include <functional>
 #include <vector>
 
 #include "compute/matrix.hpp"
-#include "ssm/families.hpp"
+#include "ssm/distributions.hpp"
 
 namespace gannet::ssm {
 
-// The nodes of `datum ~ shift + scale * family(a, b)`. It is skipped where the datum is NaN.
-struct Observation {
-  Family family = Family::kNormal;
-  Index datum = -1, shift = -1, scale = -1, a = -1, b = -1;
+// A family, with the nodes of its arguments.
+struct Distribution {
+  const Family* family;
+  std::vector<Index> arguments;
 };
 
-// Blocks evolve independently, given the parameters. The last `tallies` states of each are added
-// over blocks at the end, and the `coupling` observations see those totals as their states.
+// The nodes of `datum ~ shift + scale * distribution`. It is skipped where the datum is NaN.
+struct Observation {
+  Index datum = -1, shift = -1, scale = -1;
+  Index distribution = -1;
+};
+
+// Blocks evolve independently, given the parameters. The last `accumulators` states of each are
+// summed over blocks at the end, and the `coupling` observations see those totals as their states.
 struct Model {
   std::vector<Node> nodes;
-  std::vector<Index> initial, process;  // the node that gives each state
+  std::vector<Distribution> distributions;  // those that kDraw nodes and observations refer to
+  std::vector<Index> initial, process;      // the node that gives each state
   std::vector<Observation> observations, coupling;
-  Index tallies = 0;
+  Index accumulators = 0;
 
   Index blocks = 1;
   Index times = 1;  // the first is that of the initial state
@@ -33,8 +39,7 @@ struct Model {
   Index slot_count() const { return size_of(slots) / blocks; }
   Index covariate_count() const { return size_of(covariates) / (blocks * times); }
 
-  // A sheet starts with the parameters and covariates, and then a row that is 0 after the last
-  // time.
+  // A context starts with the parameters, the covariates, and a row that is 0 after the last time.
   Index running_row() const { return slot_count() + covariate_count(); }
   Index input_rows() const { return running_row() + 1; }
 };
@@ -48,36 +53,36 @@ void validate(const Model& model);
 enum class Stage { kInitial, kProcess };
 
 // An observation, with its shift and scale taken out.
-struct Reading {
-  Law law;
+struct Measurement {
+  const Family* family;
+  Values arguments;
   Value value, scale, present;
 };
 
-// Records the model's arithmetic, reading parameters and covariates from one sheet.
+// Records the model's arithmetic, reading parameters and covariates from one context.
 class Recorder {
  public:
-  using Drawer = std::function<Value(const Law&)>;
+  Recorder(const Model& model, Graph& graph, Space context = Space::kContext)
+      : model_(model), graph_(graph), context_(context) {}
 
-  Recorder(const Model& model, Graph& graph, Space sheet = Space::kSheet)
-      : model_(model), graph_(graph), sheet_(sheet) {}
-
-  // The first `count` states after a stage. `drawer` is called for each draw, in a fixed order.
-  Values advance(Stage stage, const Values& states, Index count, const Drawer& drawer) const;
-  std::vector<Reading> read(const std::vector<Observation>& observations,
-                            const Values& states) const;
+  // The first `count` states after a stage. `sampler` is called for each draw, in a fixed order.
+  Values advance(Stage stage, const Values& states, Index count, const Sampler& sampler) const;
+  std::vector<Measurement> read(const std::vector<Observation>& observations,
+                                const Values& states) const;
   Index count_draws(Stage stage, Index count) const;
 
   const Model& model() const { return model_; }
   Graph& graph() const { return graph_; }
 
  private:
-  Values replay(const std::vector<Index>& wanted, const Values& states, const Drawer& drawer) const;
+  Values replay(const std::vector<Index>& wanted, const Values& states,
+                const Sampler& sampler) const;
 
   const Model& model_;
   Graph& graph_;
-  Space sheet_;
+  Space context_;
 };
 
-Value log_density(const std::vector<Reading>& readings, Value start);
+Value log_density(const std::vector<Measurement>& measurements, Value start);
 
 }  // namespace gannet::ssm

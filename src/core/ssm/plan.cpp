@@ -20,7 +20,7 @@ Outputs particle_outputs(const Recorder& recorder, Stage stage, const std::optio
   const Value old_weight = first ? zero : graph.input(Space::kCarried, count + 1);
   Value weight = own && !first ? old_weight - graph.input(Space::kCarried, count) : old_weight;
   const Values after = own ? own->move(before, count, narrows, weight)
-                           : recorder.advance(stage, before, count, draw);
+                           : recorder.advance(stage, before, count, &Primitive::draw);
   const Value look = next ? next->look_ahead(after) : zero;
   weight = log_density(recorder.read(recorder.model().observations, after), weight + look);
   // A state that is NaN makes the weight so, unless the particle had none left.
@@ -41,7 +41,7 @@ Plan make_plan(const Model& model, bool guided) {
   Plan plan;
   plan.guided = guided && can_approximate(model);
   plan.states = model.states();
-  plan.tallies = model.tallies;
+  plan.accumulators = model.accumulators;
   std::optional<Guide> initial;
   std::optional<Guide> process;
   Index initial_rows = model.input_rows();
@@ -66,8 +66,8 @@ Plan make_plan(const Model& model, bool guided) {
     plan.narrow_move = particle_outputs(recorder, Stage::kProcess, process, process, true)
                            .compile_for_particles(plan.narrow_shared.process, process_rows);
   }
-  plan.sheet_rows = std::max(initial_rows, process_rows);
-  const Values totals = graph.inputs(Space::kCarried, 0, model.tallies);
+  plan.context_rows = std::max(initial_rows, process_rows);
+  const Values totals = graph.inputs(Space::kCarried, 0, model.accumulators);
   Outputs coupling;
   coupling.write(Space::kResult, 0,
                  {log_density(recorder.read(model.coupling, totals), graph.constant(0))});

@@ -1,5 +1,5 @@
 #pragma once
-// All the routines of a filter, written from its model.
+// All the routines of a filter, compiled from its model.
 
 #include "ssm/model.hpp"
 #include "ssm/routine.hpp"
@@ -14,21 +14,21 @@ struct Staged {
 };
 
 struct Plan {
-  // With a filter in each lane, these fill its sheets. The first three are only for a guide.
+  // With a filter in each lane, these fill its contexts. The first three are only for a guide.
   Staged first_path, backward_pass, next_path, shared, narrow_shared;
   // With a particle in each lane. Its rows are its states, its look ahead and its log weight.
   Staged move;
-  // Takes the place of `move.process` wherever this row of the sheet is 1, unless the row is -1.
+  // Takes the place of `move.process` wherever this row of the context is 1, unless the row is -1.
   Routine narrow_move;
   Index narrowing_row = -1;
-  // From the totals of the tallies to the log density of the observations that couple blocks.
+  // From the totals of the accumulators to the log density of the observations that couple blocks.
   Routine coupling;
 
   bool guided = false;
-  Index sheet_rows = 0;
-  Index carried_rows = 0;  // between the sheets of one filter
+  Index context_rows = 0;
+  Index carried_rows = 0;  // between the contexts of one filter
   Index states = 0;
-  Index tallies = 0;
+  Index accumulators = 0;
 
   Index particle_rows() const { return states + 2; }
 };

@@ -93,8 +93,8 @@ void Outputs::write(Space space, Index first_row, const Values& values) {
 
 Value Outputs::keep(Value value, Index& rows) {
   if (value.is_constant()) return value;
-  write(Space::kSheet, rows, {value});
-  return value.graph->input(Space::kSheet, rows++);
+  write(Space::kContext, rows, {value});
+  return value.graph->input(Space::kContext, rows++);
 }
 
 Values Outputs::keep(Values values, Index& rows) {
@@ -135,8 +135,8 @@ Routine Outputs::compile_for_particles(Routine& shared, Index& rows) const {
   const auto share = [&](Index marked) {
     const Index id = unmarked(nodes, marked);
     if (id < 0 || varies[id] || is_leaf(nodes[id].op) || given.count(id) > 0) return;
-    given[id] = Operand::at(Space::kSheet, rows);
-    common.write(Space::kSheet, rows++, {{&graph, id}});
+    given[id] = Operand::at(Space::kContext, rows);
+    common.write(Space::kContext, rows++, {{&graph, id}});
   };
   for (Index id = 0; id < size_of(nodes); ++id) {
     const Node& node = nodes[id];

@@ -14,7 +14,8 @@ struct Weights {
 
   GANNET_HOST_DEVICE double effective_size() const { return sum > 0 ? sum * sum / squares : 0; }
 
-  GANNET_HOST_DEVICE bool call_for_resampling(Index particles) const {
+  // Adaptive resampling: when the effective sample size falls under half the particles.
+  GANNET_HOST_DEVICE bool need_resampling(Index particles) const {
     return sum > 0 && 2 * effective_size() < static_cast<double>(particles);
   }
 };

@@ -7,7 +7,6 @@
 
 namespace gannet::test {
 
-using ssm::Family;
 using ssm::Op;
 using ssm::Value;
 using ssm::Values;
@@ -45,17 +44,25 @@ Value ModelWriter::leaf(Op op, Index which) {
   return graph_.shared({op, -1, -1, -1, static_cast<double>(which)});
 }
 
-Value ModelWriter::draw(Family family, Value a, Value b) {
-  return graph_.fresh({Op::kDraw, a.id, b.id, -1, static_cast<double>(family)});
+Index ModelWriter::distribution(const char* family, const Values& arguments) {
+  distributions_.push_back({&ssm::family_named(family), {}});
+  for (const Value& value : arguments) distributions_.back().arguments.push_back(value.id);
+  return size_of(distributions_) - 1;
 }
 
-ssm::Observation ModelWriter::observe(Value datum, Family family, Value a, Value b) {
-  return {family, datum.id, number(0).id, number(1).id, a.id, b.id};
+Value ModelWriter::draw(const char* family, const Values& arguments) {
+  return graph_.fresh(
+      {Op::kDraw, -1, -1, -1, static_cast<double>(distribution(family, arguments))});
+}
+
+ssm::Observation ModelWriter::observe(Value datum, const char* family, const Values& arguments) {
+  return {datum.id, number(0).id, number(1).id, distribution(family, arguments)};
 }
 
 ssm::Model ModelWriter::finish(ssm::Model model, const Values& initial, const Values& process,
                                Index parameters) {
   model.nodes = graph_.nodes();
+  model.distributions = distributions_;
   for (const Value& value : initial) model.initial.push_back(value.id);
   for (const Value& value : process) model.process.push_back(value.id);
   model.parameters = parameters;
@@ -69,19 +76,18 @@ Vector seal_point() { return {0.46, 0.956, 0.9, 5.4, 150, 1.7, 3087, 11760, 1780
 ssm::Model seal_model() {
   ModelWriter w;
   const auto power = [](Value a, Value b) { return apply(Op::kPower, a, b); };
-  const auto thin = [&](Value n, Value p) { return w.draw(Family::kBinomial, n, p); };
+  const auto thin = [&](Value n, Value p) { return w.draw("binomial", {n, p}); };
   const Value best = w.parameter(0), adult = w.parameter(1), alpha = w.parameter(2);
   const Value excess = 0.5 * alpha * best * power(adult, w.number(5)) / (1 - adult) - 1;
   const auto recruitment = [&](Value pups) {
     return 0.5 * best / (1 + excess * power(pups / w.parameter(6), w.parameter(3)));
   };
   const Value first = w.covariate(1);
-  const Value z = abs_of(w.draw(Family::kNormal, first, first / sqrt_of(w.parameter(4))));
-  Values initial{apply(Op::kRound, w.draw(Family::kUniform, z / 1.3, 1.3 * z))};
+  const Value z = abs_of(w.draw("normal", {first, first / sqrt_of(w.parameter(4))}));
+  Values initial{apply(Op::kRound, w.draw("uniform", {z / 1.3, 1.3 * z}))};
   initial.push_back(thin(initial[0], recruitment(first)));
   for (int age = 2; age <= 5; ++age) initial.push_back(thin(initial.back(), adult));
-  initial.push_back(initial[0] +
-                    w.draw(Family::kNegativeBinomial, initial[0], (1 - alpha) / alpha));
+  initial.push_back(initial[0] + w.draw("negative binomial", {initial[0], (1 - alpha) / alpha}));
   initial.push_back(w.number(0));
 
   Values next(8);
@@ -97,50 +103,50 @@ ssm::Model seal_model() {
   ssm::Model model;
   model.blocks = 4;
   model.times = kYears;
-  model.tallies = 1;
+  model.accumulators = 1;
   model.covariates = seal_covariates();
   for (Index block = 0; block < 4; ++block) {
     model.slots.insert(model.slots.end(), {0, 1, 2, 3, 4, 5, 6 + block});
   }
   model.observations = {
-      w.observe(w.covariate(0), Family::kNormal, w.state(0), w.state(0) / sqrt_of(w.parameter(4)))};
+      w.observe(w.covariate(0), "normal", {w.state(0), w.state(0) / sqrt_of(w.parameter(4))})};
   model.coupling = {
-      w.observe(w.number(59167.84161), Family::kGamma, w.number(12.95541), w.number(2719.37889))};
+      w.observe(w.number(59167.84161), "gamma", {w.number(12.95541), w.number(2719.37889)})};
   model.coupling[0].shift = w.state(0).id;
   model.coupling[0].scale = w.number(-1).id;
   return w.finish(model, initial, next, 10);
 }
 
-Vector swarm_values(ModelWriter& w, Values values, const Vector& point, Index count,
-                    const Backend& backend) {
+Vector particle_values(ModelWriter& w, Values values, const Vector& point, Index count,
+                       const Backend& backend) {
   ssm::Model model;
-  model.tallies = size_of(values);
+  model.accumulators = size_of(values);
   values.insert(values.begin(), w.number(0));
   Values states;
   for (Index i = 0; i < size_of(values); ++i) states.push_back(w.state(i));
   model = w.finish(model, values, states, size_of(point));
   const ssm::Plan plan = ssm::make_plan(model, false);
   const std::vector<Vector> points{point};
-  ssm::Sheets sheets(model, plan.sheet_rows);
-  sheets.assign(view_of(points), ssm::kLaneStep);
+  ssm::Contexts contexts(model, plan.context_rows);
+  contexts.assign(view_of(points), ssm::kLaneStep);
   ssm::Machine machine(backend.instruction_set);
-  sheets.complete(plan, 0, machine);
-  const ssm::SwarmShape shape{5 * count + 3, 1, false};
-  const auto swarm = backend.on_device ? ssm::make_device_swarm(plan, shape)
-                                       : ssm::make_cpu_swarm(plan, shape, backend);
+  contexts.complete(plan, 0, machine);
+  const ssm::SystemShape shape{5 * count + 3, 1, false};
+  const auto system = backend.on_device ? ssm::make_device_particles(plan, shape)
+                                        : ssm::make_cpu_particles(plan, shape, backend);
   Monitor monitor;
-  swarm->run(sheets, 0, {DrawAddress{7}}, monitor);
-  return swarm->pick(count);
+  system->run(contexts, 0, {DrawAddress{7}}, monitor);
+  return system->pick(count);
 }
 
 std::vector<ssm::Estimate> repeat_filter(const ssm::Model& model, const Vector& point,
                                          const ssm::FilterSettings& settings,
                                          const Backend& backend, Index runs) {
-  std::vector<ssm::RunName> names(runs);
-  for (Index i = 0; i < runs; ++i) names[i].iteration = static_cast<std::uint32_t>(i);
+  std::vector<ssm::StreamId> streams(runs);
+  for (Index i = 0; i < runs; ++i) streams[i].iteration = static_cast<std::uint32_t>(i);
   Monitor monitor;
   return ssm::Filter(model, settings, backend)
-      .run(std::vector<Vector>(runs, point), names, monitor);
+      .run(std::vector<Vector>(runs, point), streams, monitor);
 }
 
 MeanEstimate mean_of(const std::vector<ssm::Estimate>& estimates, Index block) {

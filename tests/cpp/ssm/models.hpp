@@ -12,11 +12,11 @@ class ModelWriter {
   ssm::Value parameter(Index slot) { return leaf(ssm::Op::kParameter, slot); }
   ssm::Value covariate(Index column) { return leaf(ssm::Op::kCovariate, column); }
   ssm::Value state(Index which) { return leaf(ssm::Op::kState, which); }
-  ssm::Value draw(ssm::Family family, ssm::Value a, ssm::Value b);
+  ssm::Value draw(const char* family, const ssm::Values& arguments);
   ssm::Value power(ssm::Value base, ssm::Value exponent) {
     return graph_.shared({ssm::Op::kPower, base.id, exponent.id});
   }
-  ssm::Observation observe(ssm::Value datum, ssm::Family family, ssm::Value a, ssm::Value b);
+  ssm::Observation observe(ssm::Value datum, const char* family, const ssm::Values& arguments);
 
   // Completes the model, whose blocks share all `parameters` unless it already has slots.
   ssm::Model finish(ssm::Model model, const ssm::Values& initial, const ssm::Values& process,
@@ -24,13 +24,15 @@ class ModelWriter {
 
  private:
   ssm::Value leaf(ssm::Op op, Index which);
+  Index distribution(const char* family, const ssm::Values& arguments);
   ssm::Graph graph_;
+  std::vector<ssm::Distribution> distributions_;
 };
 
-// Works out `values` in a swarm, and gives each in turn for `count` picks of its particles. Picks
-// are independent, so a few come twice.
-Vector swarm_values(ModelWriter& w, ssm::Values values, const Vector& point, Index count,
-                    const Backend& backend);
+// Works out `values` in a particle system, and gives each in turn for `count` picks of its
+// particles. Picks are independent, so a few come twice.
+Vector particle_values(ModelWriter& w, ssm::Values values, const Vector& point, Index count,
+                       const Backend& backend);
 
 // The British grey seal model with its real counts, and the point of its reference likelihood.
 ssm::Model seal_model();

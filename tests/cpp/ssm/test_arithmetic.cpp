@@ -7,7 +7,6 @@
 namespace gannet::test {
 namespace {
 
-using ssm::Family;
 using ssm::Op;
 using ssm::Value;
 
@@ -17,8 +16,8 @@ constexpr Index kPicks = 1000;
 template <typename Exact>
 void check_function(Op op, double low, double high, const Exact& exact, const Backend& backend) {
   ModelWriter w;
-  const Value x = w.draw(Family::kUniform, w.parameter(0), w.parameter(1));
-  const Vector found = swarm_values(w, {x, apply(op, x)}, {low, high}, kPicks, backend);
+  const Value x = w.draw("uniform", {w.parameter(0), w.parameter(1)});
+  const Vector found = particle_values(w, {x, apply(op, x)}, {low, high}, kPicks, backend);
   for (Index i = 0; i < kPicks; ++i) {
     CAPTURE(found[i]);
     const double expected = exact(found[i]);
@@ -58,9 +57,9 @@ TEST_CASE_TEMPLATE("ssm: functions are the library's", Where, Cpu, Device) {
 TEST_CASE_TEMPLATE("ssm: a power that is a whole number is exact", Where, Cpu, Device) {
   Where::run([](const Backend& backend) {
     ModelWriter w;
-    const Value base = floor_of(w.draw(Family::kUniform, w.number(-900), w.number(900)));
-    const Value exponent = floor_of(w.draw(Family::kUniform, w.number(0), w.parameter(0)));
-    const Vector found = swarm_values(
+    const Value base = floor_of(w.draw("uniform", {w.number(-900), w.number(900)}));
+    const Value exponent = floor_of(w.draw("uniform", {w.number(0), w.parameter(0)}));
+    const Vector found = particle_values(
         w, {base, exponent, w.power(base, exponent), w.power(abs_of(base), exponent + 0.3)}, {5},
         kPicks, backend);
     for (Index i = 0; i < kPicks; ++i) {

@@ -12,8 +12,6 @@
 namespace gannet::test {
 namespace {
 
-using ssm::Family;
-
 double normal_log_density(double x, double variance) {
   return -0.5 * (x * x / variance + std::log(2 * kPi * variance));
 }
@@ -24,9 +22,9 @@ ssm::Model autoregression() {
   ssm::Model model;
   model.covariates = {std::nan(""), 0.3, 1.9, std::nan(""), -0.4, -1.2, 0.1, 0.8, 2.2, 1.0};
   model.times = size_of(model.covariates);
-  model.observations = {w.observe(w.covariate(0), Family::kNormal, w.state(0), w.parameter(2))};
-  return w.finish(model, {w.draw(Family::kNormal, w.number(0), w.number(1))},
-                  {w.draw(Family::kNormal, w.parameter(0) * w.state(0), w.parameter(1))}, 3);
+  model.observations = {w.observe(w.covariate(0), "normal", {w.state(0), w.parameter(2)})};
+  return w.finish(model, {w.draw("normal", {w.number(0), w.number(1)})},
+                  {w.draw("normal", {w.parameter(0) * w.state(0), w.parameter(1)})}, 3);
 }
 
 struct Kalman {
@@ -121,8 +119,8 @@ TEST_CASE("ssm: the device narrows the counts of the filters that the CPU does")
   ssm::Model model;
   model.covariates = {200, 215, 190, 204};
   model.times = 4;
-  model.observations = {w.observe(w.covariate(0), Family::kNormal, w.state(0), w.parameter(0))};
-  model = w.finish(model, {w.number(200)}, {w.draw(Family::kPoisson, w.state(0), w.number(0))}, 1);
+  model.observations = {w.observe(w.covariate(0), "normal", {w.state(0), w.parameter(0)})};
+  model = w.finish(model, {w.number(200)}, {w.draw("poisson", {w.state(0)})}, 1);
   // Only the first point's observations are close enough to narrow by.
   const auto run = [&](const Backend& backend) {
     Monitor monitor;
@@ -140,9 +138,8 @@ TEST_CASE_TEMPLATE("ssm: a filter that loses every particle says when", Where, C
     ssm::Model model;
     model.covariates = {3, 2, 50, 1};
     model.times = 4;
-    model.observations = {w.observe(w.covariate(0), Family::kBinomial, w.state(0), w.number(0.5))};
-    model =
-        w.finish(model, {w.number(10)}, {w.draw(Family::kBinomial, w.state(0), w.parameter(0))}, 1);
+    model.observations = {w.observe(w.covariate(0), "binomial", {w.state(0), w.number(0.5)})};
+    model = w.finish(model, {w.number(10)}, {w.draw("binomial", {w.state(0), w.parameter(0)})}, 1);
     for (const bool guided : {false, true}) {
       const ssm::Estimate lost = repeat_filter(model, {0.9}, {40, guided, true, 1}, backend, 1)[0];
       CHECK(lost.value == -kInfinity);
@@ -160,12 +157,14 @@ TEST_CASE("ssm: a damaged model, or one too large, is refused") {
   };
   refused([](ssm::Model& model) { model.process[0] = size_of(model.nodes); });
   refused([](ssm::Model& model) { model.initial[0] = model.process[0]; });
-  refused([](ssm::Model& model) { model.nodes[model.process[0]].a = model.process[0]; });
+  refused([](ssm::Model& model) { model.distributions[0].arguments[0] = model.process[0]; });
+  refused([](ssm::Model& model) { model.distributions[0].arguments.pop_back(); });
   refused([](ssm::Model& model) { model.nodes[0].number = 99; });
-  refused([](ssm::Model& model) { model.observations[0].a = model.process[0]; });
+  refused([](ssm::Model& model) { model.observations[0].shift = model.process[0]; });
   refused([](ssm::Model& model) { model.slots[3] = 10; });
   refused([](ssm::Model& model) { model.covariates.pop_back(); });
-  refused([](ssm::Model& model) { model.tallies = 0; });
+  refused([](ssm::Model& model) { model.accumulators = 0; });
+  CHECK_THROWS_AS(ssm::family_named("cauchy"), std::invalid_argument);
   CHECK_THROWS_AS(ssm::Filter(seal_model(), {1000000000}, {}), std::length_error);
 }
 

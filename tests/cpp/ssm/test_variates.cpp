@@ -11,12 +11,11 @@
 namespace gannet::test {
 namespace {
 
-using ssm::Family;
-
-Vector draws_from(Family family, double a, double b, const Backend& backend) {
+Vector draws_from(const char* family, double a, double b, const Backend& backend) {
   ModelWriter w;
-  Vector draws =
-      swarm_values(w, {w.draw(family, w.parameter(0), w.parameter(1))}, {a, b}, 20000, backend);
+  ssm::Values arguments{w.parameter(0), w.parameter(1)};
+  arguments.resize(ssm::family_named(family).arity);
+  Vector draws = particle_values(w, {w.draw(family, arguments)}, {a, b}, 20000, backend);
   if (std::isnan(draws[0])) return draws;
   std::sort(draws.begin(), draws.end());
   return draws;
@@ -58,12 +57,14 @@ double binomial_log_chance(double k, double size, double p) {
 }
 
 // Pearson's statistic of three million draws, as a normal score. It sees a fault in a rare branch.
-double misfit(Family family, double a, double b, const std::function<double(double)>& log_chance) {
+double misfit(const char* family, double a, double b,
+              const std::function<double(double)>& log_chance) {
   constexpr Index kRuns = 12000;
   ssm::Graph graph;
   ssm::Outputs outputs;
   outputs.write(ssm::Space::kResult, 0,
-                {ssm::draw({family, graph.constant(a), graph.constant(b)})});
+                {ssm::family_named(family).compose({graph.constant(a), graph.constant(b)},
+                                                   &ssm::Primitive::draw)});
   const ssm::Routine routine = outputs.compile();
   ssm::Machine machine(instruction_set_named("auto"));
   Vector draws(ssm::kMostLanes);
@@ -90,41 +91,41 @@ double misfit(Family family, double a, double b, const std::function<double(doub
 }
 
 TEST_CASE("ssm: counts have the right chances in fine detail") {
-  for (const Vector& law : std::vector<Vector>{{20, 0.5}, {45, 0.3}, {300, 0.956}, {2500, 0.6}}) {
-    CAPTURE(law[0]);
-    CHECK(std::abs(misfit(Family::kBinomial, law[0], law[1],
-                          [&](double k) { return binomial_log_chance(k, law[0], law[1]); })) < 4);
+  for (const Vector& p : std::vector<Vector>{{20, 0.5}, {45, 0.3}, {300, 0.956}, {2500, 0.6}}) {
+    CAPTURE(p[0]);
+    CHECK(std::abs(misfit("binomial", p[0], p[1],
+                          [&](double k) { return binomial_log_chance(k, p[0], p[1]); })) < 4);
   }
   for (const double mean : {6.0, 10.0, 900.0}) {
     CAPTURE(mean);
-    CHECK(std::abs(misfit(Family::kPoisson, mean, 0, [&](double k) {
+    CHECK(std::abs(misfit("poisson", mean, 0, [&](double k) {
             return k * std::log(mean) - mean - std::lgamma(k + 1);
           })) < 4);
   }
 }
 
-TEST_CASE_TEMPLATE("ssm: binomial draws follow their law", Where, Cpu, Device) {
+TEST_CASE_TEMPLATE("ssm: binomial draws follow their distribution", Where, Cpu, Device) {
   Where::run([](const Backend& backend) {
-    for (const Vector& law : std::vector<Vector>{
+    for (const Vector& p : std::vector<Vector>{
              {1, 0.3}, {19, 0.52}, {20, 0.5}, {230, 0.956}, {5000, 0.2}, {1e9, 5e-9}, {1e8, 0.7}}) {
-      CAPTURE(law[0]);
-      check_counts(draws_from(Family::kBinomial, law[0], law[1], backend),
-                   [&](double k) { return binomial_log_chance(k, law[0], law[1]); });
+      CAPTURE(p[0]);
+      check_counts(draws_from("binomial", p[0], p[1], backend),
+                   [&](double k) { return binomial_log_chance(k, p[0], p[1]); });
     }
   });
 }
 
-TEST_CASE_TEMPLATE("ssm: Poisson and negative binomial draws follow their laws", Where, Cpu,
-                   Device) {
+TEST_CASE_TEMPLATE("ssm: Poisson and negative binomial draws follow their distributions", Where,
+                   Cpu, Device) {
   Where::run([](const Backend& backend) {
     for (const double mean : {0.05, 9.99, 10.0, 70.0, 1e8}) {
       CAPTURE(mean);
-      check_counts(draws_from(Family::kPoisson, mean, 0, backend),
+      check_counts(draws_from("poisson", mean, 0, backend),
                    [&](double k) { return k * std::log(mean) - mean - std::lgamma(k + 1); });
     }
     for (const double size : {0.4, 8.0, 3000.0}) {
       CAPTURE(size);
-      check_counts(draws_from(Family::kNegativeBinomial, size, 1.5, backend), [&](double k) {
+      check_counts(draws_from("negative binomial", size, 1.5, backend), [&](double k) {
         return std::lgamma(k + size) - std::lgamma(size) - std::lgamma(k + 1) + k * std::log(0.6) +
                size * std::log(0.4);
       });
@@ -132,22 +133,21 @@ TEST_CASE_TEMPLATE("ssm: Poisson and negative binomial draws follow their laws",
   });
 }
 
-TEST_CASE_TEMPLATE("ssm: continuous draws follow their laws", Where, Cpu, Device) {
+TEST_CASE_TEMPLATE("ssm: continuous draws follow their distributions", Where, Cpu, Device) {
   Where::run([](const Backend& backend) {
-    check_distribution(draws_from(Family::kNormal, 3, 2, backend),
+    check_distribution(draws_from("normal", 3, 2, backend),
                        [](double x) { return normal_cdf((x - 3) / 2); });
-    check_distribution(draws_from(Family::kLognormal, -1, 5, backend),
+    check_distribution(draws_from("lognormal", -1, 5, backend),
                        [](double x) { return normal_cdf((std::log(x) + 1) / 5); });
-    check_distribution(draws_from(Family::kUniform, -2, 6, backend),
-                       [](double x) { return (x + 2) / 8; });
+    check_distribution(draws_from("uniform", -2, 6, backend), [](double x) { return (x + 2) / 8; });
     for (const double shape : {0.02, 0.9, 1.0, 4.5, 2000.0}) {
       CAPTURE(shape);
-      check_distribution(draws_from(Family::kGamma, shape, 3, backend),
+      check_distribution(draws_from("gamma", shape, 3, backend),
                          [&](double x) { return gamma_cdf(x / 3, shape); });
-      check_distribution(draws_from(Family::kBeta, shape, 1, backend),
+      check_distribution(draws_from("beta", shape, 1, backend),
                          [&](double x) { return std::pow(x, shape); });
     }
-    check_distribution(draws_from(Family::kBeta, 0.5, 0.5, backend),
+    check_distribution(draws_from("beta", 0.5, 0.5, backend),
                        [](double x) { return 2 / kPi * std::asin(std::sqrt(x)); });
   });
 }
@@ -155,25 +155,25 @@ TEST_CASE_TEMPLATE("ssm: continuous draws follow their laws", Where, Cpu, Device
 TEST_CASE_TEMPLATE("ssm: arguments at the edge give the edge, and beyond it NaN", Where, Cpu,
                    Device) {
   struct Case {
-    Family family;
+    const char* family;
     double a, b, result;  // -1 stands for NaN
   };
   Where::run([](const Backend& backend) {
-    for (const Case& one : std::vector<Case>{{Family::kBinomial, 50, 1, 50},
-                                             {Family::kBinomial, 50, 0, 0},
-                                             {Family::kBinomial, 0, 0.4, 0},
-                                             {Family::kBinomial, 100.5, 0.4, -1},
-                                             {Family::kBinomial, -100, -0.4, -1},
-                                             {Family::kBinomial, 100, 1.1, -1},
-                                             {Family::kBinomial, kInfinity, 0.4, -1},
-                                             {Family::kPoisson, 0, 0, 0},
-                                             {Family::kPoisson, -1, 0, -1},
-                                             {Family::kPoisson, kInfinity, 0, -1},
-                                             {Family::kNegativeBinomial, 0, 2, 0},
-                                             {Family::kGamma, -0.5, 1, -1},
-                                             {Family::kNormal, 4, 0, 4},
-                                             {Family::kNormal, 4, -1, -1},
-                                             {Family::kUniform, 2, 1, -1}}) {
+    for (const Case& one : std::vector<Case>{{"binomial", 50, 1, 50},
+                                             {"binomial", 50, 0, 0},
+                                             {"binomial", 0, 0.4, 0},
+                                             {"binomial", 100.5, 0.4, -1},
+                                             {"binomial", -100, -0.4, -1},
+                                             {"binomial", 100, 1.1, -1},
+                                             {"binomial", kInfinity, 0.4, -1},
+                                             {"poisson", 0, 0, 0},
+                                             {"poisson", -1, 0, -1},
+                                             {"poisson", kInfinity, 0, -1},
+                                             {"negative binomial", 0, 2, 0},
+                                             {"gamma", -0.5, 1, -1},
+                                             {"normal", 4, 0, 4},
+                                             {"normal", 4, -1, -1},
+                                             {"uniform", 2, 1, -1}}) {
       CAPTURE(one.a);
       CAPTURE(one.b);
       const Vector draws = draws_from(one.family, one.a, one.b, backend);

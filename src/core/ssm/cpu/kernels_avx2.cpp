@@ -1,4 +1,4 @@
-#include "ssm/cpu/kernels.hpp"
+#include "ssm/machine.hpp"
 
 #if GANNET_WIDE_VECTORS
 #define GANNET_AVX2

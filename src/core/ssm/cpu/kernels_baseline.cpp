@@ -1,4 +1,4 @@
-#include "ssm/cpu/kernels.hpp"
+#include "ssm/machine.hpp"
 
 #include "compute/simd/begin.hpp"
 

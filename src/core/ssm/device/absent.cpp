@@ -1,10 +1,11 @@
-// Stands in for swarm.cu in a build without CUDA.
+// Stands in for particles.cu in a build without CUDA.
 #include "compute/device/refusal.hpp"
-#include "ssm/swarm.hpp"
+#include "ssm/particles.hpp"
 
 namespace gannet::ssm {
 
-std::unique_ptr<Swarm> make_device_swarm(const Plan& /*plan*/, const SwarmShape& /*shape*/) {
+std::unique_ptr<ParticleSystem> make_device_particles(const Plan& /*plan*/,
+                                                      const SystemShape& /*shape*/) {
   gannet::device::refuse();
 }
 

@@ -2,7 +2,7 @@
 // The kernels of a filter. Each GPU thread has one particle, or one node of a tree of weights.
 
 #include "ssm/device/machine.cuh"
-#include "ssm/swarm.hpp"
+#include "ssm/particles.hpp"
 
 namespace gannet::device::machine {
 
@@ -44,8 +44,8 @@ struct Tree {
   }
 };
 
-struct Cloud {
-  ssm::SwarmShape shape;
+struct SystemView {
+  ssm::SystemShape shape;
   Index filters, particle_rows;
   Tree tree;
   DeviceView<double> rows;             // by slot, filter, row and particle
@@ -58,7 +58,7 @@ struct Cloud {
     return (shape.slot(time) * filters + filter) * particle_rows * shape.particles;
   }
   GANNET_FORMULA bool resamples_before(Index time, Index filter) const {
-    return time > 0 && weights[(time - 1) * filters + filter].call_for_resampling(shape.particles);
+    return time > 0 && weights[(time - 1) * filters + filter].need_resampling(shape.particles);
   }
   GANNET_FORMULA double uniform(Index time, Index filter, Index item) const {
     return uniforms(ssm::at_time(addresses[filter], time), static_cast<std::uint32_t>(item), 0)
@@ -80,58 +80,59 @@ struct Move {
   // Each instruction waits for the last, so more threads at once are worth a few spilled values.
   static constexpr int kRegisterLimit = 80;
 
-  Cloud cloud;
+  SystemView system;
   Code usual, narrow;
   Index narrowing_row;
-  DeviceView<const double> sheets;
-  ssm::SheetLayout layout;
-  Index first_sheet, time;
+  DeviceView<const double> contexts;
+  ssm::ContextLayout layout;
+  Index first_context, time;
 
   GANNET_DEVICE void operator()(Index item) const {
-    const Index particles = cloud.shape.particles;
+    const Index particles = system.shape.particles;
     const Index filter = item / particles;
     const Index own = item % particles;
-    const bool resamples = cloud.resamples_before(time, filter);
+    const bool resamples = system.resamples_before(time, filter);
     Index ancestor = own;
     if (resamples) {
-      const double place = static_cast<double>(own) + cloud.uniform(time, filter, 0);
-      ancestor = cloud.tree.search(cloud.sums, filter, place / static_cast<double>(particles));
-      if (cloud.shape.keeps_history) {
-        cloud.ancestors[time * cloud.filters * particles + item] =
+      const double place = static_cast<double>(own) + system.uniform(time, filter, 0);
+      ancestor = system.tree.search(system.sums, filter, place / static_cast<double>(particles));
+      if (system.shape.keeps_history) {
+        system.ancestors[time * system.filters * particles + item] =
             static_cast<std::int32_t>(ancestor);
       }
     }
-    const Index sheet = layout.start(first_sheet + filter, time);
-    const bool narrows = narrowing_row >= 0 && sheets[sheet + narrowing_row * layout.width] == 1;
+    const Index context = layout.start(first_context + filter, time);
+    const bool narrows =
+        narrowing_row >= 0 && contexts[context + narrowing_row * layout.width] == 1;
     const Code code = narrows ? narrow : usual;
-    const Particle particle{cloud.rows,
-                            sheets,
+    const Particle particle{system.rows,
+                            contexts,
                             code.constants,
-                            cloud.first_row(time > 0 ? time - 1 : 0, filter) + ancestor,
-                            cloud.first_row(time, filter) + own,
+                            system.first_row(time > 0 ? time - 1 : 0, filter) + ancestor,
+                            system.first_row(time, filter) + own,
                             particles,
-                            sheet,
-                            sheet + layout.sheet_size(),
+                            context,
+                            context + layout.context_size(),
                             static_cast<std::uint32_t>(layout.width),
-                            static_cast<std::uint32_t>(cloud.particle_rows - (resamples ? 1 : 0))};
+                            static_cast<std::uint32_t>(system.particle_rows - (resamples ? 1 : 0))};
     particle.run<kMachineRegisters>(code.steps, static_cast<std::uint32_t>(own),
-                                    ssm::at_time(cloud.addresses[filter], time));
+                                    ssm::at_time(system.addresses[filter], time));
   }
 };
 
 // Adds up the children of a node of the tree.
 struct AddWeights {
-  Cloud cloud;
+  SystemView system;
   DeviceView<ssm::Weights> nodes;  // by filter and entry, but for the particles
   Index time;
   Range children;  // their level's entries
 
   GANNET_FORMULA Index node_at(Index filter, Index entry) const {
-    return filter * (cloud.tree.entries - cloud.shape.particles) + entry - cloud.shape.particles;
+    return filter * (system.tree.entries - system.shape.particles) + entry - system.shape.particles;
   }
   GANNET_FORMULA double& log_weight(Index filter, Index particle) const {
-    return cloud.rows[cloud.first_row(time, filter) +
-                      (cloud.particle_rows - 1) * cloud.shape.particles + particle];
+    return system.rows[system.first_row(time, filter) +
+                       (system.particle_rows - 1) * system.shape.particles + particle];
   }
 
   GANNET_DEVICE void operator()(Index item) const {
@@ -157,46 +158,46 @@ struct AddWeights {
       all.sum += scale * part.sum;
       all.squares += scale * scale * part.squares;
       all.undefined += part.undefined;
-      cloud.sums[filter * cloud.tree.entries + i] = all.sum;
+      system.sums[filter * system.tree.entries + i] = all.sum;
     }
-    (parents == 1 ? cloud.weights[time * cloud.filters + filter]
+    (parents == 1 ? system.weights[time * system.filters + filter]
                   : nodes[node_at(filter, children.end + item % parents)]) = all;
   }
 };
 
 struct Pick {
-  Cloud cloud;
+  SystemView system;
   DeviceView<double> out;
-  Index picks, tallies;
+  Index picks, accumulators;
 
   GANNET_DEVICE void operator()(Index item) const {
     const Index filter = item / picks;
-    const Index first = cloud.first_row(cloud.shape.times - 1, filter) +
-                        (cloud.particle_rows - 2 - tallies) * cloud.shape.particles +
-                        cloud.picked(filter, item % picks);
-    for (Index k = 0; k < tallies; ++k) {
-      out[(filter * tallies + k) * picks + item % picks] =
-          cloud.rows[first + k * cloud.shape.particles];
+    const Index first = system.first_row(system.shape.times - 1, filter) +
+                        (system.particle_rows - 2 - accumulators) * system.shape.particles +
+                        system.picked(filter, item % picks);
+    for (Index k = 0; k < accumulators; ++k) {
+      out[(filter * accumulators + k) * picks + item % picks] =
+          system.rows[first + k * system.shape.particles];
     }
   }
 };
 
 struct Trace {
-  Cloud cloud;
+  SystemView system;
   DeviceView<const Index> picks;
   DeviceView<double> out;
 
   GANNET_DEVICE void operator()(Index filter) const {
-    const Index states = cloud.particle_rows - 2;
-    const Index particles = cloud.shape.particles;
-    Index particle = cloud.picked(filter, picks[filter]);
-    for (Index time = cloud.shape.times - 1; time >= 0; --time) {
+    const Index states = system.particle_rows - 2;
+    const Index particles = system.shape.particles;
+    Index particle = system.picked(filter, picks[filter]);
+    for (Index time = system.shape.times - 1; time >= 0; --time) {
       for (Index k = 0; k < states; ++k) {
-        out[(filter * states + k) * cloud.shape.times + time] =
-            cloud.rows[cloud.first_row(time, filter) + k * particles + particle];
+        out[(filter * states + k) * system.shape.times + time] =
+            system.rows[system.first_row(time, filter) + k * particles + particle];
       }
-      if (cloud.resamples_before(time, filter)) {
-        particle = cloud.ancestors[(time * cloud.filters + filter) * particles + particle];
+      if (system.resamples_before(time, filter)) {
+        particle = system.ancestors[(time * system.filters + filter) * particles + particle];
       }
     }
   }

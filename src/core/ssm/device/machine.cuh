@@ -36,6 +36,7 @@ GANNET_FORMULA double draw(ssm::Op op, double a, double b, std::uint32_t item,
     case ssm::Op::kNormalDraw:
       return standard_normal(uniforms(at, item, 0));
     default:
+      assert(op == ssm::Op::kUniformDraw);
       return uniforms(at, item, 0).first;
   }
 }
@@ -43,10 +44,10 @@ GANNET_FORMULA double draw(ssm::Op op, double a, double b, std::uint32_t item,
 // All that one particle's instructions read and write, apart from its registers.
 struct Particle {
   DeviceView<double> rows;
-  DeviceView<const double> sheets, constants;
+  DeviceView<const double> contexts, constants;
   Index carried, results, stride;  // its first rows, and the distance between rows
-  Index sheet, next_sheet;
-  std::uint32_t sheet_stride;
+  Index context, next_context;
+  std::uint32_t context_stride;
   std::uint32_t zero_row;  // the carried log weight, after resampling
 
   GANNET_FORMULA double read(ssm::Operand operand, const double* registers) const {
@@ -55,7 +56,8 @@ struct Particle {
     if (space == ssm::Space::kRegister) return registers[row];
     if (space == ssm::Space::kConstant) return constants[row];
     if (space == ssm::Space::kCarried) return row == zero_row ? 0 : rows[carried + row * stride];
-    return sheets[(space == ssm::Space::kSheet ? sheet : next_sheet) + row * sheet_stride];
+    return contexts[(space == ssm::Space::kContext ? context : next_context) +
+                    row * context_stride];
   }
 
   GANNET_FORMULA double execute(const ssm::Instruction& step, const double* registers,

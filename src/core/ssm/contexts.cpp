@@ -1,4 +1,4 @@
-#include "ssm/sheets.hpp"
+#include "ssm/contexts.hpp"
 
 #include <algorithm>
 
@@ -10,13 +10,13 @@ constexpr int kRelinearisations = 2;
 
 }  // namespace
 
-void Sheets::assign(HostView<const Vector> points, Index width) {
+void Contexts::assign(HostView<const Vector> points, Index width) {
   points_ = points;
   layout_ = {model_.times, rows_, std::min(width, padded(filters()))};
   values_.resize(groups() * layout_.group_size());
 }
 
-void Sheets::fill_inputs(Index group) {
+void Contexts::fill_inputs(Index group) {
   const Index width = layout_.width;
   const Index slots = model_.slot_count();
   double* first = &values_[group * layout_.group_size()];
@@ -31,37 +31,37 @@ void Sheets::fill_inputs(Index group) {
   }
   const Index covariates = model_.covariate_count();
   for (Index time = 0; time < model_.times; ++time) {
-    double* sheet = first + time * layout_.sheet_size();
-    if (time > 0) std::copy_n(first, slots * width, sheet);
+    double* context = first + time * layout_.context_size();
+    if (time > 0) std::copy_n(first, slots * width, context);
     for (Index j = 0; j < covariates; ++j) {
       const double* column = &model_.covariates[j * model_.blocks * model_.times + time];
-      double* row = sheet + (slots + j) * width;
+      double* row = context + (slots + j) * width;
       for (Index lane = 0; lane < width; ++lane) row[lane] = column[blocks[lane] * model_.times];
     }
-    std::fill_n(sheet + model_.running_row() * width, width, 1.0);
+    std::fill_n(context + model_.running_row() * width, width, 1.0);
   }
-  std::fill_n(first + model_.times * layout_.sheet_size(), layout_.sheet_size(), 0.0);
+  std::fill_n(first + model_.times * layout_.context_size(), layout_.context_size(), 0.0);
 }
 
-void Sheets::sweep(const Staged& routines, Direction direction, Index group, Machine& machine,
-                   Index rows, AlignedVector<double>& carried) {
+void Contexts::sweep(const Staged& routines, Direction direction, Index group, Machine& machine,
+                     Index rows, AlignedVector<double>& carried) {
   const Index width = layout_.width;
   carried.assign(rows * width, 0.0);
   AlignedVector<double> results(rows * width);
   Job job;
-  job.lanes = job.sheet_stride = width;
-  job.to_next_sheet = layout_.sheet_size();
+  job.lanes = job.context_stride = width;
+  job.to_next_context = layout_.context_size();
   for (Index step = 0; step < model_.times; ++step) {
     const Index time = direction == Direction::kForward ? step : model_.times - 1 - step;
     job.carried = {carried.data(), width};
     job.results = {results.data(), width};
-    job.own_sheet = &values_[layout_.start(group * width, time)];
+    job.own_context = &values_[layout_.start(group * width, time)];
     machine.run(routines.at(time), job);
     carried.swap(results);
   }
 }
 
-void Sheets::complete(const Plan& plan, Index group, Machine& machine) {
+void Contexts::complete(const Plan& plan, Index group, Machine& machine) {
   fill_inputs(group);
   AlignedVector<double> carried;
   for (int pass = 0; plan.guided && pass <= kRelinearisations; ++pass) {

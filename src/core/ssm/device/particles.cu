@@ -1,4 +1,4 @@
-#include "ssm/swarm.hpp"
+#include "ssm/particles.hpp"
 
 #include <algorithm>
 #include <stdexcept>
@@ -48,34 +48,44 @@ machine::Tree tree_of(Index particles) {
 }
 
 // All filters take each step together, and nothing crosses to the host until the last.
-class DeviceSwarm final : public Swarm {
+class DeviceParticles final : public ParticleSystem {
  public:
-  DeviceSwarm(const Plan& plan, const SwarmShape& shape)
+  DeviceParticles(const Plan& plan, const SystemShape& shape)
       : plan_(plan),
         shape_(shape),
         initial_(plan.move.initial),
         process_(plan.move.process),
         narrow_(plan.narrow_move) {}
 
-  std::vector<Weights> run(const Sheets& sheets, Index first,
+  std::vector<Weights> run(const Contexts& contexts, Index first,
                            const std::vector<DrawAddress>& addresses, Monitor& monitor) override {
     return guarded([&] {
-      prepare(addresses);
-      const Index filters = cloud_.filters;
-      const auto values = sheets_.upload(sheets.values());
-      const auto nodes = nodes_.reserve(filters * (cloud_.tree.entries - shape_.particles)).view();
+      const Index filters = size_of(addresses);
+      const Index particles = filters * shape_.particles;
+      const machine::Tree tree = tree_of(shape_.particles);
+      system_ = {shape_,
+                 filters,
+                 plan_.particle_rows(),
+                 tree,
+                 rows_.reserve(shape_.slots() * particles * plan_.particle_rows()).view(),
+                 sums_.reserve(filters * tree.entries).view(),
+                 ancestors_.reserve(shape_.keeps_history ? shape_.times * particles : 0).view(),
+                 weights_.reserve(shape_.times * filters).view(),
+                 addresses_.upload(addresses)};
+      const auto values = contexts_.upload(contexts.values());
+      const auto nodes = nodes_.reserve(filters * (system_.tree.entries - shape_.particles)).view();
       const Index between_waits = divide_up(kMovesBetweenWaits, filters * shape_.particles + 10000);
       for (Index time = 0; time < shape_.times; ++time) {
         const DeviceRoutine& routine = time == 0 ? initial_ : process_;
         if (std::max(routine.registers, narrow_.registers) <= kFewRegisters) {
-          move<kFewRegisters>(routine, values, sheets.layout(), first, time);
+          move<kFewRegisters>(routine, values, contexts.layout(), first, time);
         } else {
-          move<kMostRegisters>(routine, values, sheets.layout(), first, time);
+          move<kMostRegisters>(routine, values, contexts.layout(), first, time);
         }
-        for (int level = 0; level < cloud_.tree.levels; ++level) {
-          const Range children{cloud_.tree.starts[level], cloud_.tree.starts[level + 1]};
+        for (int level = 0; level < system_.tree.levels; ++level) {
+          const Range children{system_.tree.starts[level], system_.tree.starts[level + 1]};
           launch(filters * divide_up(children.size(), machine::kBranches),
-                 machine::AddWeights{cloud_, nodes, time, children});
+                 machine::AddWeights{system_, nodes, time, children});
         }
         if ((time + 1) % between_waits == 0) weights_.download(1);
         monitor.poll();
@@ -86,52 +96,38 @@ class DeviceSwarm final : public Swarm {
 
   Vector pick(Index picks) override {
     return guarded([&] {
-      const Index size = cloud_.filters * plan_.tallies * picks;
+      const Index size = system_.filters * plan_.accumulators * picks;
       DeviceBuffer<double>& out = results_.reserve(size);
-      launch(cloud_.filters * picks, machine::Pick{cloud_, out.view(), picks, plan_.tallies});
+      launch(system_.filters * picks,
+             machine::Pick{system_, out.view(), picks, plan_.accumulators});
       return out.download(size);
     });
   }
 
   Vector trace(const std::vector<Index>& picks) override {
     return guarded([&] {
-      const Index size = cloud_.filters * plan_.states * shape_.times;
+      const Index size = system_.filters * plan_.states * shape_.times;
       DeviceBuffer<double>& out = results_.reserve(size);
-      launch(cloud_.filters, machine::Trace{cloud_, picks_.upload(picks), out.view()});
+      launch(system_.filters, machine::Trace{system_, picks_.upload(picks), out.view()});
       return out.download(size);
     });
   }
 
  private:
-  void prepare(const std::vector<DrawAddress>& addresses) {
-    const Index filters = size_of(addresses);
-    const Index particles = filters * shape_.particles;
-    const machine::Tree tree = tree_of(shape_.particles);
-    cloud_ = {shape_,
-              filters,
-              plan_.particle_rows(),
-              tree,
-              rows_.reserve(shape_.slots() * particles * plan_.particle_rows()).view(),
-              sums_.reserve(filters * tree.entries).view(),
-              ancestors_.reserve(shape_.keeps_history ? shape_.times * particles : 0).view(),
-              weights_.reserve(shape_.times * filters).view(),
-              addresses_.upload(addresses)};
-  }
-
   template <int kMachineRegisters>
-  void move(const DeviceRoutine& routine, device::DeviceView<const double> sheets,
-            const SheetLayout& layout, Index first, Index time) {
-    launch(cloud_.filters * shape_.particles,
-           machine::Move<kMachineRegisters>{cloud_, routine.code(), narrow_.code(),
-                                            time > 0 ? plan_.narrowing_row : -1, sheets, layout,
+  void move(const DeviceRoutine& routine, device::DeviceView<const double> contexts,
+            const ContextLayout& layout, Index first, Index time) {
+    launch(system_.filters * shape_.particles,
+           machine::Move<kMachineRegisters>{system_, routine.code(), narrow_.code(),
+                                            time > 0 ? plan_.narrowing_row : -1, contexts, layout,
                                             first, time});
   }
 
   const Plan& plan_;
-  SwarmShape shape_;
+  SystemShape shape_;
   DeviceRoutine initial_, process_, narrow_;
-  machine::Cloud cloud_{};
-  DeviceBuffer<double> rows_, sums_, sheets_, results_;
+  machine::SystemView system_{};
+  DeviceBuffer<double> rows_, sums_, contexts_, results_;
   DeviceBuffer<std::int32_t> ancestors_;
   DeviceBuffer<Weights> weights_, nodes_;
   DeviceBuffer<DrawAddress> addresses_;
@@ -140,8 +136,8 @@ class DeviceSwarm final : public Swarm {
 
 }  // namespace
 
-std::unique_ptr<Swarm> make_device_swarm(const Plan& plan, const SwarmShape& shape) {
-  return guarded([&] { return std::make_unique<DeviceSwarm>(plan, shape); });
+std::unique_ptr<ParticleSystem> make_device_particles(const Plan& plan, const SystemShape& shape) {
+  return guarded([&] { return std::make_unique<DeviceParticles>(plan, shape); });
 }
 
 }  // namespace gannet::ssm

@@ -1,4 +1,4 @@
-#include "ssm/swarm.hpp"
+#include "ssm/particles.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -31,9 +31,9 @@ class Storage {
 
 // Particles lie in tiles, each with its rows together. A tile goes through a whole step, from
 // finding its ancestors to weighing itself, while it is in the cache.
-class CpuSwarm final : public Swarm {
+class CpuParticles final : public ParticleSystem {
  public:
-  CpuSwarm(const Plan& plan, const SwarmShape& shape, const Backend& backend)
+  CpuParticles(const Plan& plan, const SystemShape& shape, const Backend& backend)
       : plan_(plan),
         shape_(shape),
         threads_(backend.threads),
@@ -42,7 +42,7 @@ class CpuSwarm final : public Swarm {
         tile_size_(width_ * plan.particle_rows()),
         workers_(threads_, {Machine(backend.instruction_set), AlignedVector<double>(tile_size_)}) {}
 
-  std::vector<Weights> run(const Sheets& sheets, Index first,
+  std::vector<Weights> run(const Contexts& contexts, Index first,
                            const std::vector<DrawAddress>& addresses, Monitor& monitor) override {
     addresses_ = addresses;
     filters_ = size_of(addresses);
@@ -54,7 +54,7 @@ class CpuSwarm final : public Swarm {
     weights_.resize(shape_.times * filters_);
     for (Index time = 0; time < shape_.times; ++time) {
       for_each(filters_ * tiles_, [&](Index item, Worker& worker) {
-        advance(sheets, first, time, item / tiles_, item % tiles_, worker);
+        advance(contexts, first, time, item / tiles_, item % tiles_, worker);
       });
       for (Index filter = 0; filter < filters_; ++filter) combine(time, filter);
       monitor.poll();
@@ -64,17 +64,17 @@ class CpuSwarm final : public Swarm {
 
   Vector pick(Index picks) override {
     const Index last = shape_.times - 1;
-    Vector tallies(filters_ * plan_.tallies * picks);
+    Vector accumulators(filters_ * plan_.accumulators * picks);
     for_each(filters_, [&](Index filter, Worker& /*worker*/) {
       for (Index j = 0; j < picks; ++j) {
         const double* rows = rows_of(last, filter, picked(filter, j));
-        for (Index k = 0; k < plan_.tallies; ++k) {
-          tallies[(filter * plan_.tallies + k) * picks + j] =
-              rows[(plan_.states - plan_.tallies + k) * width_];
+        for (Index k = 0; k < plan_.accumulators; ++k) {
+          accumulators[(filter * plan_.accumulators + k) * picks + j] =
+              rows[(plan_.states - plan_.accumulators + k) * width_];
         }
       }
     });
-    return tallies;
+    return accumulators;
   }
 
   Vector trace(const std::vector<Index>& picks) override {
@@ -129,8 +129,7 @@ class CpuSwarm final : public Swarm {
   }
 
   bool resamples_before(Index time, Index filter) const {
-    return time > 0 &&
-           weights_[(time - 1) * filters_ + filter].call_for_resampling(shape_.particles);
+    return time > 0 && weights_[(time - 1) * filters_ + filter].need_resampling(shape_.particles);
   }
 
   // The first particle at which the running sum of weights passes `position`, from `particle` on.
@@ -190,7 +189,7 @@ class CpuSwarm final : public Swarm {
     std::fill_n(gathered + weight_row * width_, lanes, 0.0);
   }
 
-  void advance(const Sheets& sheets, Index first_sheet, Index time, Index filter, Index tile,
+  void advance(const Contexts& contexts, Index first_context, Index time, Index filter, Index tile,
                Worker& worker) {
     const Index first = tile * width_;
     const Index count = std::min(width_, shape_.particles - first);
@@ -203,13 +202,13 @@ class CpuSwarm final : public Swarm {
       job.carried = {rows_of(time - 1, filter, first), width_};
     }
     job.results = {rows_of(time, filter, first), width_};
-    job.shared_sheet = &sheets.values()[sheets.layout().start(first_sheet + filter, time)];
-    job.sheet_stride = sheets.layout().width;
-    job.to_next_sheet = sheets.layout().sheet_size();
+    job.shared_context = &contexts.values()[contexts.layout().start(first_context + filter, time)];
+    job.context_stride = contexts.layout().width;
+    job.to_next_context = contexts.layout().context_size();
     job.address = at_time(addresses_[filter], time);
     job.first_item = first;
     const bool narrows = time > 0 && plan_.narrowing_row >= 0 &&
-                         job.shared_sheet[plan_.narrowing_row * job.sheet_stride] == 1;
+                         job.shared_context[plan_.narrowing_row * job.context_stride] == 1;
     worker.machine.run(narrows ? plan_.narrow_move : plan_.move.at(time), job);
     double* log_weights = job.results.data + (plan_.particle_rows() - 1) * width_;
     std::fill(log_weights + count, log_weights + job.lanes, -kInfinity);
@@ -233,7 +232,7 @@ class CpuSwarm final : public Swarm {
   }
 
   const Plan& plan_;
-  SwarmShape shape_;
+  SystemShape shape_;
   int threads_;
   Index width_, tiles_, tile_size_;
   std::vector<Worker> workers_;
@@ -248,9 +247,9 @@ class CpuSwarm final : public Swarm {
 
 }  // namespace
 
-std::unique_ptr<Swarm> make_cpu_swarm(const Plan& plan, const SwarmShape& shape,
-                                      const Backend& backend) {
-  return std::make_unique<CpuSwarm>(plan, shape, backend);
+std::unique_ptr<ParticleSystem> make_cpu_particles(const Plan& plan, const SystemShape& shape,
+                                                   const Backend& backend) {
+  return std::make_unique<CpuParticles>(plan, shape, backend);
 }
 
 }  // namespace gannet::ssm

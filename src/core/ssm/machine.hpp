@@ -1,11 +1,12 @@
 #pragma once
-// The register machine, as compiled for one instruction set. Only plain records cross.
+// The register machine on the CPU. Only plain records cross into the kernels of cpu/.
 
 #include <array>
 #include <utility>
 
+#include "compute/aligned.hpp"
 #include "compute/instruction_set.hpp"
-#include "ssm/instruction.hpp"
+#include "ssm/routine.hpp"
 #include "ssm/weights.hpp"
 
 namespace gannet::ssm {
@@ -16,8 +17,7 @@ constexpr Index kMostLanes = 256;
 
 constexpr Index padded(Index lanes) { return divide_up(lanes, kLaneStep) * kLaneStep; }
 
-// Where each Space is. Row r starts at r * stride, and in a shared space is one number for all
-// lanes.
+// Where each Space is. Row r starts at r * stride. In a shared space it is one number for all.
 struct Frame {
   std::array<const double*, kSpaces> sources{};
   std::array<double*, kWritableSpaces> targets{};
@@ -44,5 +44,38 @@ CpuKernels cpu_kernels();
 namespace avx512 {
 CpuKernels cpu_kernels();
 }
+
+// Rows of numbers, `stride` apart.
+template <typename T>
+struct Rows {
+  T* data = nullptr;
+  Index stride = 0;
+};
+
+struct Job {
+  Index lanes = 0;
+  Rows<const double> carried;
+  Rows<double> results;
+  // Either each lane is a filter with its `own_context`, or all are particles that share one.
+  double* own_context = nullptr;
+  const double* shared_context = nullptr;
+  Index context_stride = 0;
+  Index to_next_context = 0;
+  DrawAddress address;
+  Index first_item = 0;
+};
+
+// Runs routines with registers of its own. Each thread needs one.
+class Machine {
+ public:
+  explicit Machine(InstructionSet set);
+
+  void run(const Routine& routine, const Job& job);
+  const CpuKernels& kernels() const { return kernels_; }
+
+ private:
+  CpuKernels kernels_;
+  AlignedVector<double> registers_;
+};
 
 }  // namespace gannet::ssm

@@ -1,0 +1,284 @@
+#include "ssm/distributions.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "compute/require.hpp"
+#include "compute/special.hpp"
+
+namespace gannet::ssm {
+namespace {
+
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+constexpr double kLogRootTwoPi = 0.91893853320467274178;
+
+// A tilt leaves a count at least this share of its mean, so that a poor guide does bounded harm.
+constexpr double kLeastCountShare = 0.2;
+// A gamma or beta may move further, as its proposal is a defensive mixture with this much untilted.
+constexpr double kUntiltedShare = 0.05;
+constexpr double kLeastShare = 0.02;
+
+Value random(Op op, Value a, Value b = {}) { return a.graph->fresh({op, a.id, b.id}); }
+Value standard(Op op, Value any) { return any.graph->fresh({op}); }
+
+// Zero, or NaN if the value is negative or NaN.
+Value unless_negative(Value a) { return choose(less(a, 0), kNaN, nan_or_zero(a)); }
+
+// x times a log, which is zero at x = 0 even if the log is infinite.
+Value times_log(Value x, Value log) { return choose(equal(x, 0), 0.0, x * log); }
+
+Value is_count(Value x) { return equal(x, floor_of(x)) * less(-1, x); }
+
+Value log_beta(Value a, Value b) { return log_gamma_of(a) + log_gamma_of(b) - log_gamma_of(a + b); }
+
+// The tilt of a probability p, limited so that p and 1 - p each keep the share `least`.
+Value limited_tilt(Value tilt, Value p, double least) {
+  return minimum(maximum(tilt, (least - 1) / maximum(1 - p, least)),
+                 (1 - least) / maximum(p, least));
+}
+
+Value limited_factor(Value tilt, double least) {
+  return minimum(maximum(1 + tilt, least), 1 / least);
+}
+
+// Picks a defensive mixture's component. Small shapes are not `allowed`: their logs can overflow.
+Value picks_tilted(Value allowed) {
+  return allowed * less(kUntiltedShare, standard(Op::kUniformDraw, allowed));
+}
+
+// The log importance ratio under that mixture, from the log ratio of tilted to untilted densities.
+Value mixture_weight(Value allowed, Value log_ratio) {
+  return choose(allowed, -log_of(kUntiltedShare + (1 - kUntiltedShare) * exp_of(log_ratio)), 0.0);
+}
+
+// Mean and SD.
+const struct Normal final : Primitive {
+  using Primitive::Primitive;
+  Value log_density(const Values& p, Value x) const override {
+    const Value z = (x - p[0]) / p[1];
+    const Value value = multiply_add(z, -0.5 * z, -kLogRootTwoPi - log_of(p[1]));
+    // With an SD of 0, any other value is impossible and the mean itself has no density.
+    return choose(equal(p[1], 0), -kInfinity * abs_of(z), value);
+  }
+  Moments moments(const Values& p) const override { return {p[0], p[1] * p[1]}; }
+  Value draw(const Values& p) const override {
+    return multiply_add(p[1] + unless_negative(p[1]), standard(Op::kNormalDraw, p[0]), p[0]);
+  }
+  Value tilted_mean(const Values& p, const Tilt& tilt) const override {
+    return multiply_add(p[1] * p[1], tilt.gradient, p[0]);
+  }
+  Value draw_tilted(const Values& p, const Tilt& tilt, Value& log_weight) const override {
+    const Value sd = p[1], shrink = 1 / sqrt_of(1 + sd * sd * tilt.curvature);
+    const Value z = standard(Op::kNormalDraw, sd);
+    const Value score = multiply_add(shrink, z, sd * tilt.gradient);
+    log_weight = multiply_add(0.5 * (z - score), z + score, log_weight + log_of(shrink));
+    return multiply_add(sd + unless_negative(sd), score, p[0]);
+  }
+} kNormal{"normal", 2, Support::kReal};
+
+// Mean and SD of the log.
+const struct Lognormal final : Family {
+  using Family::Family;
+  Value log_density(const Values& p, Value x) const override {
+    return choose(less(0, x), kNormal.log_density(p, log_of(x)) - log_of(x), -kInfinity);
+  }
+  Moments moments(const Values& p) const override { return kNormal.moments(p); }
+  Value compose(const Values& p, const Sampler& sampler) const override {
+    return exp_of(sampler(kNormal, p));
+  }
+} kLognormal{"lognormal", 2, Support::kLogScale};
+
+// Shape and scale.
+const struct Gamma final : Primitive {
+  using Primitive::Primitive;
+  Value log_density(const Values& p, Value x) const override {
+    const Value a = p[0], b = p[1];
+    const Value value = times_log(a - 1, log_of(x)) - x / b - a * log_of(b) - log_gamma_of(a);
+    return choose(less(x, 0) + equal(b, 0), -kInfinity, value);
+  }
+  Moments moments(const Values& p) const override { return {p[0] * p[1], p[0] * p[1] * p[1]}; }
+  Value draw(const Values& p) const override {
+    return (p[1] + unless_negative(p[1])) * exp_of(random(Op::kLogGammaDraw, p[0]));
+  }
+  Value tilted_mean(const Values& p, const Tilt& tilt) const override {
+    return p[0] * p[1] * limited_factor(p[1] * tilt.gradient, kLeastShare);
+  }
+  Value draw_tilted(const Values& p, const Tilt& tilt, Value& log_weight) const override {
+    const Value mean = tilted_mean(p, tilt);
+    const Value shape = p[0] + tilt.curvature * mean * mean, scale = mean / shape;
+    const Value allowed = less(0.1, p[0]) * less(0, scale) * less(shape, 1e9);
+    const Value tilted = picks_tilted(allowed);
+    const Value log_x = random(Op::kLogGammaDraw, choose(tilted, shape, p[0])) +
+                        log_of(choose(tilted, scale, p[1]));
+    const Value x = exp_of(log_x);
+    const auto density = [&](Value a, Value b) {
+      return a * (log_x - log_of(b)) - x / b - log_gamma_of(a);
+    };
+    log_weight = log_weight + mixture_weight(allowed, density(shape, scale) - density(p[0], p[1]));
+    return x;
+  }
+} kGamma{"gamma", 2, Support::kPositive};
+
+// Two shapes.
+const struct Beta final : Primitive {
+  using Primitive::Primitive;
+  Value log_density(const Values& p, Value x) const override {
+    const Value value = times_log(p[0] - 1, log_of(x)) + times_log(p[1] - 1, log1p_of(-x));
+    return choose(less(x, 0) + less(1, x), -kInfinity, value - log_beta(p[0], p[1]));
+  }
+  Moments moments(const Values& p) const override {
+    const Value total = p[0] + p[1];
+    return {p[0] / total, p[0] * p[1] / (total * total * (total + 1))};
+  }
+  Value draw(const Values& p) const override {
+    const Value first = random(Op::kLogGammaDraw, p[0]);
+    return 1 / (1 + exp_of(random(Op::kLogGammaDraw, p[1]) - first));
+  }
+  Value tilted_mean(const Values& p, const Tilt& tilt) const override {
+    const Value total = p[0] + p[1], mean = p[0] / total;
+    return mean + mean * (1 - mean) * limited_tilt(tilt.gradient / (total + 1), mean, kLeastShare);
+  }
+  Value draw_tilted(const Values& p, const Tilt& tilt, Value& log_weight) const override {
+    const Value mean = tilted_mean(p, tilt);
+    const Value total = p[0] + p[1] + tilt.curvature * mean * (1 - mean);
+    const Value a = mean * total, b = total - a;
+    const Value allowed = less(0.1, minimum(p[0], p[1])) * less(total, 1e9);
+    const Value tilted = picks_tilted(allowed);
+    const Value first = random(Op::kLogGammaDraw, choose(tilted, a, p[0]));
+    const Value logit = first - random(Op::kLogGammaDraw, choose(tilted, b, p[1]));
+    const Value log_x = minimum(logit, 0) - log1p_of(exp_of(-abs_of(logit)));
+    const Value log_ratio =
+        (a - p[0]) * log_x + (b - p[1]) * (log_x - logit) - log_beta(a, b) + log_beta(p[0], p[1]);
+    log_weight = log_weight + mixture_weight(allowed, log_ratio);
+    return exp_of(log_x);
+  }
+} kBeta{"beta", 2, Support::kPositive};
+
+// Least and greatest, which most models keep positive. It is tilted as a stretched Beta(1, 1).
+const struct Uniform final : Primitive {
+  using Primitive::Primitive;
+  static Value width(const Values& p) { return p[1] - p[0] + unless_negative(p[1] - p[0]); }
+  static Values shapes(const Values& p) { return {p[0].constant(1), p[0].constant(1)}; }
+  static Tilt stretched(const Values& p, const Tilt& tilt) {
+    return {tilt.gradient * width(p), tilt.curvature * width(p) * width(p)};
+  }
+  Value log_density(const Values& p, Value x) const override {
+    return choose(less(x, p[0]) + less(p[1], x), -kInfinity, -log_of(p[1] - p[0])) +
+           unless_negative(p[1] - p[0]);
+  }
+  Moments moments(const Values& p) const override {
+    return {0.5 * (p[0] + p[1]), (p[1] - p[0]) * (p[1] - p[0]) / 12};
+  }
+  Value draw(const Values& p) const override {
+    return multiply_add(width(p), standard(Op::kUniformDraw, p[0]), p[0]);
+  }
+  Value tilted_mean(const Values& p, const Tilt& tilt) const override {
+    return p[0] + width(p) * kBeta.tilted_mean(shapes(p), stretched(p, tilt));
+  }
+  Value draw_tilted(const Values& p, const Tilt& tilt, Value& log_weight) const override {
+    return p[0] + width(p) * kBeta.draw_tilted(shapes(p), stretched(p, tilt), log_weight);
+  }
+} kUniform{"uniform", 2, Support::kPositive};
+
+// A tilt moves a count's mean but cannot narrow it, so this rounds a normal draw instead. The ratio
+// of the count's probability to the normal's density is an exact weight too. A count out of range
+// then has no weight, but the caller must still make it one that the model can take.
+Value draw_rounded(const Primitive& family, const Values& p, const Moments& tilted, Value curvature,
+                   Value& log_weight) {
+  const Value sd = sqrt_of(maximum(tilted.variance / (1 + tilted.variance * curvature), 1));
+  const Value z = standard(Op::kNormalDraw, sd);
+  const Value k = apply(Op::kRound, multiply_add(sd, z, tilted.mean));
+  log_weight =
+      multiply_add(0.5 * z, z, log_weight) + log_of(sd) + kLogRootTwoPi + family.log_density(p, k);
+  return k;
+}
+
+// Size and probability.
+const struct Binomial final : Primitive {
+  using Primitive::Primitive;
+  Value log_density(const Values& p, Value x) const override {
+    const Value n = p[0];
+    const Value value = log_gamma_of(n + 1) - log_gamma_of(x + 1) - log_gamma_of(n - x + 1) +
+                        times_log(x, log_of(p[1])) + times_log(n - x, log1p_of(-p[1]));
+    return choose(is_count(n), choose(is_count(x) * less(x - 0.5, n), value, -kInfinity), kNaN) +
+           unless_negative(p[1] * (1 - p[1]));
+  }
+  Moments moments(const Values& p) const override {
+    return {p[0] * p[1], p[0] * p[1] * (1 - p[1])};
+  }
+  Value draw(const Values& p) const override { return random(Op::kBinomialDraw, p[0], p[1]); }
+  Value tilted_mean(const Values& p, const Tilt& tilt) const override {
+    const Value shift = limited_tilt(tilt.gradient, p[1], kLeastCountShare);
+    return p[0] * multiply_add(p[1] * (1 - p[1]), shift, p[1]);
+  }
+  Value draw_tilted(const Values& p, const Tilt& tilt, Value& log_weight) const override {
+    const Value shift = limited_tilt(tilt.gradient, p[1], kLeastCountShare);
+    const Value k = draw({p[0], multiply_add(p[1] * (1 - p[1]), shift, p[1])});
+    log_weight = log_weight - k * log_of(multiply_add(1 - p[1], shift, k.constant(1)));
+    log_weight =
+        multiply_add(k - p[0], log_of(multiply_add(-p[1], shift, k.constant(1))), log_weight);
+    return k;
+  }
+  Value draw_narrowed(const Values& p, const Tilt& tilt, Value& log_weight) const override {
+    const Moments tilted{tilted_mean(p, tilt), moments(p).variance};
+    return maximum(minimum(draw_rounded(*this, p, tilted, tilt.curvature, log_weight), p[0]), 0);
+  }
+} kBinomial{"binomial", 2, Support::kCount};
+
+// Mean.
+const struct Poisson final : Primitive {
+  using Primitive::Primitive;
+  Value log_density(const Values& p, Value x) const override {
+    const Value value = times_log(x, log_of(p[0])) - p[0] - log_gamma_of(x + 1);
+    return choose(is_count(x), value, -kInfinity) + unless_negative(p[0]);
+  }
+  Moments moments(const Values& p) const override { return {p[0], p[0]}; }
+  Value draw(const Values& p) const override { return random(Op::kPoissonDraw, p[0]); }
+  Value tilted_mean(const Values& p, const Tilt& tilt) const override {
+    return p[0] * limited_factor(tilt.gradient, kLeastCountShare);
+  }
+  Value draw_tilted(const Values& p, const Tilt& tilt, Value& log_weight) const override {
+    const Value factor = limited_factor(tilt.gradient, kLeastCountShare);
+    const Value k = draw({p[0] * factor});
+    log_weight = multiply_add(p[0], factor - 1, log_weight) - k * log_of(factor);
+    return k;
+  }
+  Value draw_narrowed(const Values& p, const Tilt& tilt, Value& log_weight) const override {
+    const Moments tilted = moments({tilted_mean(p, tilt)});
+    return maximum(draw_rounded(*this, p, tilted, tilt.curvature, log_weight), 0);
+  }
+} kPoisson{"poisson", 1, Support::kCount};
+
+// Size, and the odds, which are the mean over the size. It is drawn as a gamma-Poisson mixture.
+const struct NegativeBinomial final : Family {
+  using Family::Family;
+  Value log_density(const Values& p, Value x) const override {
+    const Value n = p[0], odds = p[1];
+    // The two log gammas would cancel for a large size, so their series are subtracted instead.
+    const Value series =
+        (n - 0.5) * log1p_of(x / n) + x * (log_of(x + n) - 1) - x / (12 * n * (x + n));
+    const Value rising = choose(less(1e4, n), series, log_gamma_of(x + n) - log_gamma_of(n));
+    const Value value = choose(equal(x, 0), 0.0, rising + x * log_of(odds) - log_gamma_of(x + 1)) -
+                        (x + n) * log1p_of(odds);
+    return choose(is_count(x), value, -kInfinity) + unless_negative(n) + unless_negative(odds);
+  }
+  Moments moments(const Values& p) const override {
+    return {p[0] * p[1], p[0] * p[1] * (1 + p[1])};
+  }
+  Value compose(const Values& p, const Sampler& sampler) const override {
+    return sampler(kPoisson, {sampler(kGamma, p)});
+  }
+} kNegativeBinomial{"negative binomial", 2, Support::kCount};
+
+}  // namespace
+
+const Family& family_named(std::string_view name) {
+  const std::vector<const Family*> families{&kNormal,  &kLognormal, &kGamma,   &kBeta,
+                                            &kUniform, &kBinomial,  &kPoisson, &kNegativeBinomial};
+  const auto found = std::find_if(families.begin(), families.end(),
+                                  [&](const Family* family) { return family->name == name; });
+  require(found != families.end(), "a distribution");
+  return **found;
+}
+
+}  // namespace gannet::ssm
