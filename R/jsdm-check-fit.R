@@ -43,22 +43,22 @@ check_fit.gannet_jsdm_fit <- function(fit, ..., replicates = 200, # nolint: obje
   new_check(c(
     convergence_checks(fit, problems),
     list(problem_row("sampler", problems, length(fit$failure), jsdm_sampler_line(fit))),
-    level_checks(fit), predictive_checks(predictive, community_advice)
+    jsdm_level_checks(fit), predictive_checks(predictive, community_advice)
   ), predictive)
 }
 
-level_checks <- function(fit) {
+jsdm_level_checks <- function(fit) {
   levels <- fit$model$levels
   shares <- if (length(levels) > 0) mean_variance_shares(fit)$estimate
   has_covariates <- length(shares) > length(levels)
   unlist(Map(function(level, name, share) {
-    c(if (!is.null(level$mattered)) list(factor_check(level, name, ncol(fit$model$y))),
-      if (level$method != "none") range_checks(level, name, fit$samples$levels[[name]]),
-      if (has_covariates) list(dominance_check(level, name, share)))
+    c(if (!is.null(level$mattered)) list(jsdm_factor_check(level, name, ncol(fit$model$y))),
+      if (level$method != "none") jsdm_range_checks(level, name, fit$samples$levels[[name]]),
+      if (has_covariates) list(jsdm_share_check(level, name, share)))
   }, levels, names(levels), utils::tail(shares, length(levels))), FALSE, FALSE)
 }
 
-factor_check <- function(level, name, species) {
+jsdm_factor_check <- function(level, name, species) {
   check_row(
     paste("factors:", name), level$mattered < level$max_factors || level$max_factors >= species,
     level$factors,
@@ -69,7 +69,7 @@ factor_check <- function(level, name, species) {
 }
 
 # The order of factors is free, so each draw's range is that of its strongest factor.
-range_checks <- function(level, name, draws) {
+jsdm_range_checks <- function(level, name, draws) {
   grid <- level$ranges[level$ranges > 0 & level$range_prior > 0]
   # So few values were chosen on purpose.
   if (length(grid) < 5) {
@@ -100,7 +100,7 @@ range_checks <- function(level, name, draws) {
   )
 }
 
-dominance_check <- function(level, name, share) {
+jsdm_share_check <- function(level, name, share) {
   check_row(
     paste("variance:", name), share < 0.9, share,
     sprintf("The level has %.0f%% of the explained variance.", 100 * share),
@@ -126,7 +126,7 @@ community_advice <- list(
     "There are too few zeros. If absences were left out of `y`, model log counts as normal."
   ),
   "dispersion of counts" = c(
-    "Counts vary too much. Try the lognormal Poisson or the negative binomial.",
+    "Counts vary too much. Try the lognormal Poisson or the negative binomial, or a level of rows.",
     "Counts vary too little. Try a family with a lighter tail, or a hurdle model."
   ),
   "skewness" = c("Normal species have a long upper tail. Take logs or square roots.",
@@ -143,7 +143,7 @@ community_predictive <- function(fit, replicates) {
   trends <- niche_trends(fit, rows, species)
   statistics <- function(y) community_statistics(y, model$family[species], trends)
   observed <- statistics(model$y[rows, species, drop = FALSE])
-  simulated <- do.call(rbind, lapply_with_progress(replicate_draws(fit, replicates), function(i) {
+  simulated <- do.call(rbind, lapply_with_progress(jsdm_pick_draws(fit, replicates), function(i) {
     statistics(simulated_community(fit, i, rows, species, redrawn))
   }, "Simulating"))
   usable <- is.finite(observed) & colSums(is.finite(simulated)) > 0
@@ -165,8 +165,8 @@ niche_trends <- function(fit, rows, species) {
 
 # A statistic is NaN where no species has a family that it suits.
 community_statistics <- function(y, family, trends) {
-  normal <- family == "normal"
-  counts <- is_count_family(family)
+  normal <- jsdm_property(family, "is_continuous")
+  counts <- jsdm_property(family, "is_count")
   centred <- function(x) x - rep(colMeans(x, na.rm = TRUE), each = nrow(x))
   dispersion <- colMeans(centred(y)^2, na.rm = TRUE) / colMeans(y, na.rm = TRUE)
   zeros <- mean(y[, counts] == 0, na.rm = TRUE)

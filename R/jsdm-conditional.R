@@ -3,7 +3,8 @@
 most_conditional_sweeps <- 1000
 
 # The `species` that `given` holds, by number, and their responses `y` on the standardised scale.
-checked_given <- function(given, fit, rows, call) {
+checked_given <- function(given, fit, sites, call) {
+  rows <- nrow(sites$x)
   model <- fit$model
   if (!(is.matrix(given) || is.data.frame(given)) || nrow(given) != rows ||
         is.null(colnames(given))) {
@@ -20,10 +21,7 @@ checked_given <- function(given, fit, rows, call) {
   if (!(is.numeric(y) || is.logical(y)) || all(is.na(y))) {
     abort_input("{.arg given} must hold numbers, and not all of them missing.", call = call)
   }
-  family <- model$family[species]
-  wrong <- mapply(function(values, name) response_facts(values, name)[["wrong"]],
-                  matrix_columns(unname(y)), family)
-  check_in_family(y, family, wrong, call)
+  check_in_family(y, model$family[species], sites$trials[, species, drop = FALSE], call)
   list(species = species, y = standardised_responses(y, model, species))
 }
 
@@ -47,7 +45,7 @@ conditional_factors <- function(predictor, seen, sites, rows, factors, y) {
   blocks <- unname(split(open, vapply(units, function(own) {
     Position(function(other) identical(other, own), units)
   }, 0)))
-  # Coarse levels go last, where conditional_memory() can see them move slowly.
+  # Coarse levels go last, where start_correlation() can see them move slowly.
   blocks <- blocks[order(-vapply(blocks, function(names) max(units[[names[1]]]), 0))]
   if (length(blocks) == 0) {
     return(factors)
@@ -56,8 +54,8 @@ conditional_factors <- function(predictor, seen, sites, rows, factors, y) {
   seen$loadings <- c(lapply(blocks, function(names) do.call(rbind, seen$loadings[names])),
                      seen$loadings[closed])
   priors <- lapply(blocks, function(names) stacked_factors(factors[names]))
-  scene <- prediction_scene(predictor, seen, sites, rows, c(priors, factors[closed]))
-  values <- run_conditional_chains(predictor, scene, priors, y)
+  inputs <- predictor_inputs(predictor, seen, sites, rows, c(priors, factors[closed]))
+  values <- run_conditional_chains(predictor, inputs, priors, y)
   for (b in seq_along(blocks)) {
     done <- 0
     for (name in blocks[[b]]) {
@@ -71,7 +69,7 @@ conditional_factors <- function(predictor, seen, sites, rows, factors, y) {
 
 # A chain for each draw starts from the prior, and updates the levels in turn. The chains run until
 # they show no memory of that start, and then twice as long again.
-run_conditional_chains <- function(predictor, scene, priors, y) {
+run_conditional_chains <- function(predictor, inputs, priors, y) {
   blocks <- seq_along(priors)
   start <- lapply(blocks, function(b) factor_noise(predictor, priors[[b]], b))
   noise <- start
@@ -82,9 +80,9 @@ run_conditional_chains <- function(predictor, scene, priors, y) {
   sweep <- 0
   while (sweep < min(last, most_conditional_sweeps)) {
     sweep <- sweep + 1
-    noise <- conditional_sweep(predictor, scene, priors, y, noise, sweep)
+    noise <- conditional_sweep(predictor, inputs, priors, y, noise, sweep)
     if (is.infinite(last) && sweep >= 2 * length(blocks) - 1 &&
-          max(unlist(Map(conditional_memory, start, noise, informed, scene$stride))) < 0.02) {
+          max(unlist(Map(start_correlation, start, noise, informed, inputs$stride))) < 0.02) {
       last <- 3 * sweep
     }
     # Only slow chains need a bar of their own, and their length is not known beforehand.
@@ -98,17 +96,17 @@ factor_values <- function(prior, noise) {
   prior$mean + sqrt(prior$variance) * noise
 }
 
-conditional_sweep <- function(predictor, scene, priors, y, noise, sweep) {
+conditional_sweep <- function(predictor, inputs, priors, y, noise, sweep) {
   blocks <- seq_along(priors)
   for (b in blocks) {
-    scene$levels[[b]]$mean <- priors[[b]]$mean
+    inputs$levels[[b]]$mean <- priors[[b]]$mean
     for (other in blocks[-b]) {
-      scene$levels[[other]]$mean <- factor_values(priors[[other]], noise[[other]])
+      inputs$levels[[other]]$mean <- factor_values(priors[[other]], noise[[other]])
     }
     settings <- list(seed = predictor$seed, number = sweep * length(blocks) + b,
                      steps = if (length(blocks) == 1) 6 else 3, keys = priors[[b]]$keys)
     noise[[b]] <- call_core(
-      cpp_jsdm_condition(scene, b, y, settings, noise[[b]], predictor$backend),
+      cpp_jsdm_condition(inputs, b, y, settings, noise[[b]], predictor$backend),
       call = predictor$call
     )
   }
@@ -118,7 +116,7 @@ conditional_sweep <- function(predictor, scene, priors, y, noise, sweep) {
 # The start is independent of all else, so its covariance with the present state is the share of it
 # that remains. That is measured for the typical unit and for the units' mean, which in crossed
 # levels may move more slowly, and is returned less two standard errors.
-conditional_memory <- function(start, noise, informed, stride) {
+start_correlation <- function(start, noise, informed, stride) {
   if (length(informed) == 0) {
     return(0)
   }
@@ -131,7 +129,7 @@ conditional_memory <- function(start, noise, informed, stride) {
   }, 0)
 }
 
-warn_unsettled <- function(predictor) {
+warn_conditioning <- function(predictor) {
   if (isTRUE(predictor$state$unsettled)) {
     warn_plain(
       sprintf("The factors of new units had not settled after %d sweeps.", most_conditional_sweeps),

@@ -178,7 +178,7 @@ hmsc_correlation <- function(correlation, species) {
 
 hmsc_priors <- function(x, covariates, traits, family, has_tree) {
   entries <- c(outer(covariates, length(covariates) * (traits - 1), "+"))
-  free <- has_free_variance(family)
+  free <- jsdm_property(family, "variance") == "estimated"
   c(
     list(gamma_mean = as.vector(x$mGamma)[entries],
          gamma_covariance = unname(x$UGamma)[entries, entries, drop = FALSE],

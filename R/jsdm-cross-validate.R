@@ -48,20 +48,33 @@ cross_validate <- function(fit, folds = 10, by = NULL, ..., species_folds = NULL
   check_flag(progress)
   backend <- choose_backend(backend, threads, work = jsdm_fit_work(model))
   seed <- checked_seed(seed)
-  plan <- with_seed(seed, fold_plan(model, folds, by, species_folds, call))
+  plan <- with_seed(seed, jsdm_fold_plan(model, folds, by, species_folds, call))
   check_memory(48 * length(model$y), "Keeping these predictions", "Fit fewer species.", call)
   sites <- fitted_sites(model, NULL, call)
   results <- map_on_workers(
-    seq_len(nlevels(plan$fold)), run_fold, fit[c("model", "settings")], sites, plan,
+    seq_len(nlevels(plan$fold)), jsdm_run_fold, fit[c("model", "settings")], sites, plan,
     backend = backend, label = if (progress) "Cross-validating", call = call,
-    each = function(result) if (progress) inform_plain(fold_line(result$summary))
+    each = function(result) {
+      own <- result$summary
+      if (progress) {
+        inform_plain(sprintf("Fold %s: largest R-hat %.3f, least effective size %s, %.1f s.",
+                             own$fold, own$rhat, with_commas(own$ess), own$seconds))
+      }
+    }
   )
   pooled <- lapply(stats::setNames(nm = names(results[[1]]$predicted)), function(name) {
     stacked <- do.call(rbind, lapply(results, function(result) result$predicted[[name]]))
     stacked[order(order(plan$fold)), , drop = FALSE]
   })
   summaries <- new_frame(stack_columns(lapply(results, `[[`, "summary")))
-  warn_of_folds(summaries)
+  if (!all(summaries$converged)) {
+    warn_plain(
+      sprintf("The chains did not converge in fold %s.",
+              listed(summaries$fold[!summaries$converged])),
+      i = "The folds are sampled as the fit was. Fit with more `draws` or `thin`, and repeat.",
+      kind = "fit"
+    )
+  }
   structure(list(
     scores = score_table(model, pooled), folds = summaries,
     predictions = fold_predictions(model, plan$fold, pooled$estimate),
@@ -70,7 +83,7 @@ cross_validate <- function(fit, folds = 10, by = NULL, ..., species_folds = NULL
 }
 
 # Each row's `fold`, each fold's seed, and any `groups` of species.
-fold_plan <- function(model, folds, by, species_folds, call) {
+jsdm_fold_plan <- function(model, folds, by, species_folds, call) {
   if (!is.null(by) && length(model$levels) == 0) {
     abort_input("{.arg by} is not used, because the model has no levels.", call = call)
   }
@@ -82,7 +95,7 @@ fold_plan <- function(model, folds, by, species_folds, call) {
                 i = "Give all rows of a unit one fold, or leave out `by`.", call = call)
   }
   plan <- list(fold = fold, seeds = sample.int(.Machine$integer.max, nlevels(fold)))
-  has_new <- vapply(levels(fold), function(label) check_fold(model, fold, label, call), NA)
+  has_new <- vapply(levels(fold), function(label) check_jsdm_fold(model, fold, label, call), NA)
   if (!is.null(species_folds)) {
     check_can_condition(model, TRUE, call)
     if (!any(has_new)) {
@@ -114,7 +127,7 @@ fold_labels <- function(folds, unit, arg, each, call) {
 }
 
 # Returns whether the fold holds all the rows of some unit.
-check_fold <- function(model, fold, label, call) {
+check_jsdm_fold <- function(model, fold, label, call) {
   kept <- vapply(model$levels, function(level) length(unique(level$index[fold != label])), 0)
   if (sum(fold != label) < 2 || any(kept < 2)) {
     short <- if (any(kept < 2)) paste("units of", listed_names(names(kept)[kept < 2])) else "rows"
@@ -137,10 +150,11 @@ fold_sites <- function(model, sites, held) {
     list(index = match(level$index[held], c(kept, fresh)), places = places,
          scored = level$method != "none" || any(level$index[held] %in% kept))
   })
-  list(x = sites$x[held, , drop = FALSE], offset = site_offset(sites, held, TRUE), levels = levels)
+  list(x = sites$x[held, , drop = FALSE], offset = site_offset(sites, held, TRUE),
+       trials = sites$trials[held, , drop = FALSE], levels = levels)
 }
 
-run_fold <- function(i, fit, sites, plan, backend) {
+jsdm_run_fold <- function(i, fit, sites, plan, backend) {
   call <- quote(cross_validate())
   started <- seconds_now()
   held <- as.integer(plan$fold) == i
@@ -149,8 +163,8 @@ run_fold <- function(i, fit, sites, plan, backend) {
                     fit$settings)
   sites <- fold_sites(fit$model, sites, held)
   settings <- c(run, draws = 1000, new_units = if (is.null(plan$groups)) "average" else "draw")
-  predictor <- new_predictor(refit, scored_levels(sites), settings, call)
-  on.exit(release_predictor(predictor))
+  predictor <- new_jsdm_predictor(refit, scored_levels(sites), settings, call)
+  on.exit(release_krigers(predictor))
   predicted <- if (is.null(plan$groups)) {
     score_predictions(predictor, sites, seq_len(ncol(fit$model$y)))
   } else {
@@ -174,7 +188,7 @@ fold_conditional_predictions <- function(predictor, sites, y, groups) {
       predicted[[name]][, own] <- found[[name]]
     }
   }
-  warn_unsettled(predictor)
+  warn_conditioning(predictor)
   predicted
 }
 
@@ -185,22 +199,6 @@ fold_predictions <- function(model, fold, estimate) {
     species = rep(factor(species, species), each = length(fold)),
     observed = as.vector(model$y), estimate = as.vector(estimate)
   ))
-}
-
-fold_line <- function(summary) {
-  sprintf("Fold %s: largest R-hat %.3f, least effective size %s, %.1f s.", summary$fold,
-          summary$rhat, with_commas(summary$ess), summary$seconds)
-}
-
-warn_of_folds <- function(summaries) {
-  if (!all(summaries$converged)) {
-    warn_plain(
-      sprintf("The chains did not converge in fold %s.",
-              listed(summaries$fold[!summaries$converged])),
-      i = "The folds are sampled as the fit was. Fit with more `draws` or `thin`, and repeat.",
-      kind = "fit"
-    )
-  }
 }
 
 #' @export

@@ -1,23 +1,5 @@
 # The responses of a joint model, their families and their offsets.
 
-# A family's code in the core is its position here.
-jsdm_families <- c("probit", "normal", "poisson", "lognormal_poisson", "negative_binomial")
-
-# What other packages call the nearest family.
-family_aliases <- c(
-  binomial = "probit", bernoulli = "probit", logit = "probit", binary = "probit",
-  gaussian = "normal",
-  nb = "negative_binomial", negbin = "negative_binomial", nbinom = "negative_binomial"
-)
-
-is_count_family <- function(family) {
-  !family %in% c("probit", "normal")
-}
-
-has_free_variance <- function(family) {
-  family %in% c("normal", "lognormal_poisson")
-}
-
 species_matrix <- function(y, call) {
   if ((!is.matrix(y) && !is.data.frame(y)) || nrow(y) < 2 || ncol(y) < 1) {
     abort_input(c(
@@ -56,7 +38,7 @@ has_row_names <- function(frame) {
 }
 
 # `units` names the columns that label the units of levels.
-sample_frame <- function(data, y, units, call) {
+jsdm_data_frame <- function(data, y, units, call) {
   data <- data %||% new_frame(list(), nrow(y))
   if (!is.data.frame(data) || nrow(data) != nrow(y)) {
     abort_plain(
@@ -128,22 +110,26 @@ by_species <- function(x, species, arg, call) {
 
 species_families <- function(family, species, call) {
   for (name in if (is.character(family)) unique(family) else list(family)) {
-    if (isTRUE(name %in% names(family_aliases))) {
+    if (isTRUE(name %in% names(jsdm_family_aliases))) {
       abort_plain(sprintf("gannet does not support the family %s.", quoted(name)),
-                  i = sprintf("Did you mean %s?", quoted(family_aliases[[name]])), call = call)
+                  i = sprintf("Did you mean %s?", quoted(jsdm_family_aliases[[name]])),
+                  call = call)
     }
-    check_choice(name, jsdm_families, "family", call)
+    check_choice(name, names(jsdm_family_table), "family", call)
   }
   by_species(family, species, "family", call)
 }
 
 # Column by column, so that a large matrix is never copied as doubles.
-checked_responses <- function(y, family, scale_y, call) {
+checked_responses <- function(y, family, trials, scale_y, call) {
   check_flag(scale_y, call = call)
-  facts <- vapply(seq_len(ncol(y)), function(j) response_facts(y[, j], family[j]), numeric(6))
-  facts <- as.data.frame(t(facts))
-  check_in_family(y, family, facts$wrong, call)
-  normal <- family == "normal"
+  check_in_family(y, family, trials, call)
+  normal <- jsdm_property(family, "is_continuous")
+  facts <- as.data.frame(t(vapply(seq_len(ncol(y)), function(j) {
+    seen <- y[!is.na(y[, j]), j]
+    c(seen = length(seen), mean = mean(seen), sd = if (normal[j]) stats::sd(seen) else NA,
+      least = min(seen, Inf), most = max(seen, -Inf))
+  }, numeric(5))))
   if (scale_y && !any(normal)) {
     abort_input(c("{.arg scale_y} is used only by normal species.", i = "Remove it."), call = call)
   }
@@ -155,17 +141,10 @@ checked_responses <- function(y, family, scale_y, call) {
        y_scale = ifelse(standardised, facts$sd, 1))
 }
 
-# `wrong` is the first row whose value the family cannot give.
-response_facts <- function(values, family) {
-  wrong <- switch(family, probit = values != 0 & values != 1, normal = is.infinite(values),
-                  values < 0 | values > 2e9 | values != round(values))
-  seen <- values[!is.na(values)]
-  c(wrong = which(wrong)[1], seen = length(seen), mean = mean(seen),
-    sd = if (family == "normal") stats::sd(seen) else NA, least = min(seen, Inf),
-    most = max(seen, -Inf))
-}
-
-check_in_family <- function(y, family, rows, call) {
+check_in_family <- function(y, family, trials, call) {
+  rows <- vapply(seq_len(ncol(y)), function(j) {
+    which(jsdm_family_table[[family[j]]]$outside(y[, j], trials[, j]))[1]
+  }, 0L)
   wrong <- which(!is.na(rows))
   if (length(wrong) == 0) {
     return(invisible())
@@ -174,14 +153,13 @@ check_in_family <- function(y, family, rows, call) {
   abort_plain(
     sprintf("Species %s has %s in row %d, which the %s family cannot give.", quoted(colnames(y)[j]),
             format(y[rows[j], j]), rows[j], family[j]),
+    x = if (jsdm_property(family[j], "has_trials")) {
+      sprintf("That row has %s.", counted(trials[rows[j], j], "trial"))
+    },
     x = if (length(wrong) > 1) {
       sprintf("Other species outside their family: %s.", listed_names(colnames(y)[wrong[-1]]))
     },
-    i = switch(family[j],
-      probit = "It takes 0 and 1. Give `y > 0` for presence, or a `family` for counts.",
-      normal = "It takes finite numbers. Make the log of a zero `NA`, as in a hurdle model.",
-      "It takes whole numbers from 0 to 2 billion. For rates, give counts with an offset."
-    ), call = call
+    i = jsdm_property(family[j], "advice"), call = call
   )
 }
 
@@ -208,8 +186,8 @@ check_normal_spread <- function(species, facts, scale_y, call) {
 warn_constant_species <- function(species, family, facts) {
   groups <- list(
     "Never recorded" = facts$seen == 0,
-    "Never present" = family != "normal" & facts$most == 0,
-    "Always present" = family == "probit" & facts$least == 1
+    "Never present" = !jsdm_property(family, "is_continuous") & facts$most == 0,
+    "Always present" = jsdm_property(family, "is_binary") & facts$least == 1
   )
   groups <- groups[vapply(groups, any, NA)]
   if (length(groups) > 0) {
@@ -223,19 +201,15 @@ warn_constant_species <- function(species, family, facts) {
   }
 }
 
-row_labels_of <- function(offset) {
-  if (is.null(dim(offset))) names(offset) else rownames(offset)
-}
-
 # NULL, a value for each row, or a matrix like `y`.
-total_offset <- function(in_formula, given, response, family, call) {
+jsdm_total_offset <- function(in_formula, given, response, family, call) {
   y <- response$y
   offset <- if (is.null(given)) in_formula else checked_offset(given, y, call) + (in_formula %||% 0)
   if (is.null(offset)) {
     return(NULL)
   }
   largest <- if (is.matrix(offset)) apply(abs(offset), 2, max) else max(abs(offset))
-  beyond <- largest > ifelse(family == "normal", 1e4, 50)
+  beyond <- largest > ifelse(jsdm_property(family, "is_continuous"), 1e4, 50)
   if (any(beyond)) {
     abort_plain(
       sprintf("The offset reaches %s, which is too large for %s.", signif(max(largest), 3),

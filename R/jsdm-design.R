@@ -11,7 +11,7 @@ new_jsdm_design <- function(formula, data, arg, source, call, reserved = NULL,
     variables = union(setdiff(formula_variables(formula[[2]]), constants),
                       intersect(all.vars(formula), names(data)))
   )
-  frame <- design_variables(design, data, source, call)
+  frame <- jsdm_variables(design, data, source, call)
   warn_numbers_as_text(frame, source)
   frame[] <- lapply(frame, function(column) {
     if (is.character(column)) text_factor(column) else
@@ -64,7 +64,7 @@ checked_jsdm_formula <- function(formula, data, arg, call) {
   portable_formula(formula)
 }
 
-design_variables <- function(design, data, source, call) {
+jsdm_variables <- function(design, data, source, call) {
   absent <- setdiff(design$variables, names(data))
   if (length(absent) > 0) {
     abort_plain(
@@ -130,7 +130,7 @@ jsdm_rows <- function(model, newdata, call) {
   if (!is.data.frame(newdata)) {
     abort_input("{.arg newdata} must be a data frame, not {describe_value(newdata)}.", call = call)
   }
-  frame <- design_variables(model$design, newdata, "newdata", call)
+  frame <- jsdm_variables(model$design, newdata, "newdata", call)
   check_same_times(model$data, frame, call)
   for (name in names(frame)[vapply(model$data[names(frame)], is.factor, NA)]) {
     fitted <- model$data[[name]]

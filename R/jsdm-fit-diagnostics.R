@@ -1,15 +1,15 @@
 # Whether the chains of a joint model have converged. The sign, order and rotation of factors are
 # free, so loadings and scores are never judged, and only what they determine is.
 
-judged_blocks <- function(model, samples) {
+jsdm_judged_blocks <- function(model, samples) {
   pairs <- judged_pairs(ncol(model$y))
-  c(parameter_blocks(model, samples), lapply(names(samples$levels), function(name) {
+  c(jsdm_main_blocks(model, samples), lapply(names(samples$levels), function(name) {
     omega_block(samples, name, pairs[, 1], pairs[, 2])
   }))
 }
 
 jsdm_diagnostics <- function(model, samples, chains, threads) {
-  table <- new_frame(stack_columns(lapply(judged_blocks(model, samples), function(block) {
+  table <- new_frame(stack_columns(lapply(jsdm_judged_blocks(model, samples), function(block) {
     diagnostics_table(block$draws, block$names, chains, threads)
   })))
   # These lie on grids, and may rightly stay at one value.
@@ -29,8 +29,10 @@ judged_pairs <- function(species) {
   rbind(cbind(own, own), cbind(place - (second - 1) * (second - 2) / 2, second))
 }
 
-jsdm_problems <- function(fit, limits = jsdm_warning_limits(fit)) {
+jsdm_problems <- function(fit, limits = NULL) {
   settings <- fit$settings
+  limits <- limits %||% if (is.null(settings$target_ess)) warning_limits else
+    replace(checking_limits, "size", settings$target_ess)
   longer <- if (!is.null(settings$target_ess)) {
     "Raise `max_sweeps`, or give a higher `target_ess` if it was reached."
   } else if (settings$chains * settings$draws < 800) {
@@ -43,11 +45,6 @@ jsdm_problems <- function(fit, limits = jsdm_warning_limits(fit)) {
     list(sampler = failure_problem(fit, jsdm_remedy)),
     convergence_problems(fit, limits, longer, "drop the rarest species or use fewer factors")
   )
-}
-
-jsdm_warning_limits <- function(fit) {
-  target <- fit$settings$target_ess
-  if (is.null(target)) warning_limits else replace(checking_limits, "size", target)
 }
 
 jsdm_sampler_line <- function(fit) {

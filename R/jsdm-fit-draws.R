@@ -32,7 +32,7 @@
 as_draws.gannet_jsdm_fit <- function(x, ..., omega = NULL) { # nolint: object_name_linter.
   check_dots_unused(...)
   check_is_fit(x)
-  blocks <- draw_blocks(x, omega, rlang::current_env())
+  blocks <- jsdm_all_blocks(x, omega, rlang::current_env())
   names <- unlist(lapply(blocks, `[[`, "names"), use.names = FALSE)
   draws <- unlist(lapply(blocks, `[[`, "draws"), use.names = FALSE)
   dim(draws) <- c(x$settings$draws, x$settings$chains, length(names))
@@ -73,7 +73,8 @@ as_draws_list.gannet_jsdm_fit <- function(x, ..., omega = NULL) {
 as_draws_rvars.gannet_jsdm_fit <- function(x, ..., omega = NULL) {
   check_dots_unused(...)
   check_is_fit(x)
-  posterior::as_draws_rvars(lapply(draw_blocks(x, omega, rlang::current_env()), function(block) {
+  blocks <- jsdm_all_blocks(x, omega, rlang::current_env())
+  posterior::as_draws_rvars(lapply(blocks, function(block) {
     posterior::rvar(block$draws, nchains = x$settings$chains)
   }))
 }
@@ -84,7 +85,7 @@ check_is_jsdm_fit <- function(x, arg = rlang::caller_arg(x), call = rlang::calle
 }
 
 # A block is one variable's array of `draws`, with the `names` of its entries.
-draw_block <- function(name, draws) {
+jsdm_block <- function(name, draws) {
   sides <- dimnames(draws)[-1]
   entries <- if (length(sides) == 2) c(outer(sides[[1]], sides[[2]], paste, sep = ",")) else
     unlist(sides)
@@ -92,7 +93,7 @@ draw_block <- function(name, draws) {
 }
 
 # What is identified and small enough to summarise whole.
-parameter_blocks <- function(model, samples) {
+jsdm_main_blocks <- function(model, samples) {
   spatial <- vapply(model$levels, function(level) level$method != "none", NA)
   ranges <- lapply(samples$levels[spatial], function(level) {
     weights <- factor_variances(level$lambda)
@@ -100,12 +101,13 @@ parameter_blocks <- function(model, samples) {
     # Rounding must not make a range that all factors share seem to vary.
     signif(mean_range, 12)
   })
+  estimated <- jsdm_property(model$family, "variance") == "estimated"
   arrays <- c(samples[c("beta", "gamma", "rho")], list(
-    variance = samples$variance[, has_free_variance(model$family), drop = FALSE],
-    size = samples$size[, model$family == "negative_binomial", drop = FALSE]
+    variance = samples$variance[, estimated, drop = FALSE],
+    size = samples$size[, jsdm_property(model$family, "has_size"), drop = FALSE]
   ), stats::setNames(ranges, sprintf("range_%s", names(ranges))))
   arrays <- arrays[lengths(arrays) > 0]
-  Map(draw_block, names(arrays), arrays)
+  Map(jsdm_block, names(arrays), arrays)
 }
 
 # Draws by factors: the variance that each adds, summed over species.
@@ -132,7 +134,7 @@ omega_block <- function(samples, level, first, second) {
   list(draws = draws, names = sprintf("omega_%s[%s,%s]", level, species[first], species[second]))
 }
 
-draw_blocks <- function(fit, omega, call) {
+jsdm_all_blocks <- function(fit, omega, call) {
   check_is_jsdm_fit(fit, "x", call)
   samples <- fit$samples
   species <- colnames(fit$model$y)
@@ -148,7 +150,7 @@ draw_blocks <- function(fit, omega, call) {
     dimnames(block$draws) <- list(NULL, species[chosen], species[chosen])
     block
   })
-  c(parameter_blocks(fit$model, samples), list(v = draw_block("v", samples[["v"]])),
+  c(jsdm_main_blocks(fit$model, samples), list(v = jsdm_block("v", samples[["v"]])),
     stats::setNames(omegas, sprintf("omega_%s", levels)))
 }
 

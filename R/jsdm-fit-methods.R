@@ -31,7 +31,7 @@ summary.gannet_jsdm_fit <- function(object, ..., level = 0.95) {
   check_dots_unused(...)
   check_is_jsdm_fit(object)
   check_level(level)
-  blocks <- parameter_blocks(object$model, object$samples)
+  blocks <- jsdm_main_blocks(object$model, object$samples)
   structure(list(
     heading = fit_heading(object, jsdm_model_lines(object$model)),
     niches = niches(object, level = level), trait_effects = trait_effects(object, level = level),
@@ -82,7 +82,7 @@ print_first_rows <- function(caption, table, most) {
 }
 
 # NULL if there are no blocks.
-jsdm_parameter_table <- function(fit, level, blocks = parameter_blocks(fit$model, fit$samples)) {
+jsdm_parameter_table <- function(fit, level, blocks = jsdm_main_blocks(fit$model, fit$samples)) {
   if (length(blocks) == 0) {
     return(NULL)
   }
@@ -104,7 +104,7 @@ coef.gannet_jsdm_fit <- function(object, ...) {
 # A matrix of draws by the coefficients named, or numbered, in `parm`.
 beta_columns <- function(fit, parm, call) {
   beta <- fit$samples$beta
-  chosen <- chosen_terms(parm, draw_block("beta", beta)$names, call)
+  chosen <- chosen_terms(parm, jsdm_block("beta", beta)$names, call)
   `colnames<-`(matrix(beta, nrow(beta))[, chosen, drop = FALSE], names(chosen))
 }
 

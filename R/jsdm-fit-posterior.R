@@ -3,7 +3,7 @@
 jsdm_remedy <- paste("Look for extreme covariates, offsets or priors, and for units that almost",
                      "share a location.")
 
-total_sweeps <- function(settings) {
+jsdm_sweeps <- function(settings) {
   settings$warmup + as.numeric(settings$draws) * settings$thin
 }
 
@@ -11,7 +11,7 @@ jsdm_sampler <- function(name, model, specification, settings, run) {
   list(
     name = name, open = open_jsdm_chains, specification = specification, seed = run$seed,
     warmup = settings$warmup, thin = settings$thin,
-    scored = settings$warmup + settings$thin * scored_draws(specification, settings),
+    scored = settings$warmup + settings$thin * jsdm_scored_draws(specification, settings),
     scaling = c(model[c("x_map", "trait_map", "family")], has_tree = !is.null(model$correlation))
   )
 }
@@ -36,8 +36,8 @@ advance_jsdm <- function(core, sampler, from, to) {
   step <- kept[1] - from
   kept <- if (step == sampler$thin) kept else kept[1]
   is_scored <- kept %in% sampler$scored
-  parts <- stored_parts(cpp_jsdm_advance(core, length(kept), step, is_scored, take_interrupt),
-                        sampler$scaling)
+  parts <- jsdm_segment_draws(cpp_jsdm_advance(core, length(kept), step, is_scored, take_interrupt),
+                              sampler$scaling)
   tables <- Map(function(values, name) {
     rows_at(if (startsWith(name, "scores")) kept[is_scored] else kept, values)
   }, parts, names(parts))
@@ -55,14 +55,14 @@ sample_jsdm <- function(model, specification, settings, run) {
     label <- if (is.null(round)) "Sampling" else
       sprintf("Sampling again, with thin = %.0f", round$thin)
     sampler <- jsdm_sampler("gibbs", model, specification, settings, run)
-    record <- run_chains(run, sampler, settings$chains, total_sweeps(settings), label,
+    record <- run_chains(run, sampler, settings$chains, jsdm_sweeps(settings), label,
                          last = is.null(settings$target_ess))
     if (!is.null(result) && !is.null(record$failure)) {
       return(replace(result, "failure", record$failure))
     }
     save_journal(journal)
     result <- gather_jsdm(record, sampler, model, settings, run)
-    thin <- if (is.null(record$failure) && max(record$done) == result$sweeps) next_thin(result)
+    thin <- if (is.null(record$failure) && max(record$done) == result$sweeps) jsdm_next_thin(result)
     if (is.null(thin)) {
       return(result)
     }
@@ -74,7 +74,7 @@ sample_jsdm <- function(model, specification, settings, run) {
 }
 
 # The thinning that should reach the target with some to spare. NULL if the run is over.
-next_thin <- function(result) {
+jsdm_next_thin <- function(result) {
   settings <- result$settings
   if (is.null(settings$target_ess) || length(jsdm_problems(result)) == 0) {
     return(NULL)
@@ -92,7 +92,7 @@ gather_jsdm <- function(record, sampler, model, settings, run) {
   if (all(sampler$scored %in% scored)) {
     scored <- sampler$scored
   }
-  names <- stored_names(model)
+  names <- jsdm_dimnames(model)
   store <- list()
   made <- unlist(lapply(record$pieces, function(piece) names(piece$tables)))
   for (name in intersect(names(names), made)) {
@@ -104,45 +104,45 @@ gather_jsdm <- function(record, sampler, model, settings, run) {
   }
   settings$draws <- if (length(at) < settings$draws) length(at) else settings$draws
   rows <- outer(match(scored, at), length(at) * (seq_len(settings$chains) - 1), "+")
-  samples <- nested_samples(store, model, rows)
+  samples <- jsdm_samples(store, model, rows)
   list(settings = settings, samples = samples, sweeps = max(at),
        diagnostics = jsdm_diagnostics(model, samples, settings$chains, run$backend$threads),
        failure = record$failure)
 }
 
 # A segment as a flat list of matrices, with the scaling of covariates and traits undone.
-stored_parts <- function(out, scaling) {
+jsdm_segment_draws <- function(out, scaling) {
   map <- scaling$x_map
   parts <- list(
-    beta = mapped_rows(out$beta, map),
-    gamma = mapped_columns(mapped_rows(out$gamma, map), scaling$trait_map),
-    v = mapped_columns(mapped_rows(out[["v"]], map), map), variance = out$variance
+    beta = unscale_rows(out$beta, map),
+    gamma = unscale_columns(unscale_rows(out$gamma, map), scaling$trait_map),
+    v = unscale_columns(unscale_rows(out[["v"]], map), map), variance = out$variance
   )
   if (scaling$has_tree) {
     parts$rho <- matrix(out$rho)
   }
-  if (any(scaling$family == "negative_binomial")) {
+  has_size <- jsdm_property(scaling$family, "has_size")
+  if (any(has_size)) {
     parts$size <- out$size
-    parts$size[, scaling$family != "negative_binomial"] <- NA
+    parts$size[, !has_size] <- NA
   }
   for (i in seq_along(out$levels)) {
-    parts[paste0(c("lambda", "range", "scores"), i)] <- out$levels[[i]][c("lambda", "range",
-                                                                          "scores")]
+    parts[paste0(names(out$levels[[i]]), i)] <- out$levels[[i]]
   }
   parts
 }
 
 # Each row of `draws` is a matrix M, flattened. These give map %*% M and M %*% t(map). A map is
 # diagonal but for the intercept's row, so its few entries are applied one by one.
-mapped_rows <- function(draws, map) {
-  apply_map(draws, map, rep_len(seq_len(nrow(map)), ncol(draws)))
+unscale_rows <- function(draws, map) {
+  unscale_draws(draws, map, rep_len(seq_len(nrow(map)), ncol(draws)))
 }
 
-mapped_columns <- function(draws, map) {
-  apply_map(draws, map, rep(seq_len(nrow(map)), each = ncol(draws) / nrow(map)))
+unscale_columns <- function(draws, map) {
+  unscale_draws(draws, map, rep(seq_len(nrow(map)), each = ncol(draws) / nrow(map)))
 }
 
-apply_map <- function(draws, map, position) {
+unscale_draws <- function(draws, map, position) {
   # Several times quicker than rep(each = ).
   result <- draws * rep.int(unname(diag(map))[position], rep.int(nrow(draws), ncol(draws)))
   entries <- which(map != 0 & row(map) != col(map), arr.ind = TRUE)
@@ -155,7 +155,7 @@ apply_map <- function(draws, map, position) {
 }
 
 # The names along every dimension but the draws'.
-stored_names <- function(model) {
+jsdm_dimnames <- function(model) {
   species <- colnames(model$y)
   covariates <- colnames(model$x)
   names <- list(
@@ -170,7 +170,7 @@ stored_names <- function(model) {
   names
 }
 
-nested_samples <- function(store, model, scored) {
+jsdm_samples <- function(store, model, scored) {
   levels <- lapply(seq_along(model$levels), function(i) {
     parts <- c("lambda", "range", "scores")
     stats::setNames(store[paste0(parts, i)], parts)

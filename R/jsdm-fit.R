@@ -1,6 +1,7 @@
 #' Fit a joint species distribution model
 #'
-#' Draws from the posterior by Gibbs sampling, with further exact moves that help the chains mix.
+#' Draws from the posterior by Gibbs sampling, with over-relaxation, parameter expansion and
+#' generalised Gibbs steps that help the chains mix.
 #'
 #' A level whose number of factors is not fixed gets it from a short pilot run at its `max_factors`.
 #' A factor is kept if some species' mean squared loading on it is above 0.001 (for a normal
@@ -57,9 +58,11 @@ fit.gannet_jsdm_model <- function(object, method = "posterior", chains = 4, draw
     abort_input(c("{.arg max_sweeps} is used only with {.arg target_ess}.",
                   i = "Otherwise {.arg warmup}, {.arg draws} and {.arg thin} set the length."))
   }
+  has_counts <- any(jsdm_property(object$family, "is_count"))
+  usual_thin <- (if (length(object$y) <= 5e4) 10 else 4) * (1 + has_counts)
   settings <- list(
     chains = chains, draws = draws, warmup = if_given(warmup) %||% 1000,
-    thin = if_given(thin) %||% default_thin(object), target_ess = target_ess,
+    thin = if_given(thin) %||% usual_thin, target_ess = target_ess,
     max_sweeps = max_sweeps, score_draws = score_draws
   )
   check_jsdm_settings(settings, call)
@@ -68,11 +71,6 @@ fit.gannet_jsdm_model <- function(object, method = "posterior", chains = 4, draw
   result <- metered_fit(run, function(run) run_jsdm(run, settings))
   warn_of_problems(jsdm_problems(result))
   result
-}
-
-default_thin <- function(model) {
-  has_counts <- any(is_count_family(model$family))
-  (if (length(model$y) <= 5e4) 10 else 4) * if (has_counts) 2 else 1
 }
 
 check_jsdm_settings <- function(settings, call) {
@@ -100,7 +98,7 @@ run_jsdm <- function(run, settings) {
   fixed <- settings[c("chains", "warmup", "thin", "score_draws")]
   with_journal(run, fixed, settings$draws, function(run) {
     specification <- jsdm_specification(run$model)
-    run$model$levels <- settle_factors(run$model, specification, settings, run)
+    run$model$levels <- jsdm_choose_factors(run$model, specification, settings, run)
     specification$levels <- unname(lapply(run$model$levels, level_specification))
     check_jsdm_memory(specification, settings, run)
     new_fit(run, "posterior", sample_jsdm(run$model, specification, settings, run))
@@ -108,7 +106,7 @@ run_jsdm <- function(run, settings) {
 }
 
 # The levels, each with its `factors`. Those that the pilot settled also say how many `mattered`.
-settle_factors <- function(model, specification, settings, run) {
+jsdm_choose_factors <- function(model, specification, settings, run) {
   open <- vapply(model$levels, function(level) {
     is.null(level$factors) && level$min_factors < level$max_factors
   }, NA)
@@ -138,13 +136,13 @@ pilot_factors <- function(model, specification, run) {
   settings <- list(chains = 1, draws = 50, warmup = 300, thin = 4, score_draws = 1)
   check_jsdm_memory(specification, settings, replace(run, "progress", FALSE))
   record <- run_chains(run, jsdm_sampler("pilot", model, specification, settings, run), 1,
-                       total_sweeps(settings), "Choosing the number of factors", together = TRUE)
+                       jsdm_sweeps(settings), "Choosing the number of factors", together = TRUE)
   if (!is.null(record$failure)) {
     record$pieces <- list()
   }
   at <- drawn_iterations(record, settings$draws, jsdm_remedy, run$call)
   mean_of <- function(name, power) colMeans(gather_table(record, name, at)^power)
-  scale <- ifelse(model$family == "normal", mean_of("variance", 1), 1)
+  scale <- ifelse(jsdm_property(model$family, "is_continuous"), mean_of("variance", 1), 1)
   vapply(seq_along(model$levels), function(i) {
     squares <- matrix(mean_of(paste0("lambda", i), 2), ncol = length(scale))
     sum(colSums(t(squares) / scale > 1e-3) > 0)
@@ -152,7 +150,7 @@ pilot_factors <- function(model, specification, run) {
 }
 
 # The numbers that one draw holds: those of each parameter, and each level's scores.
-jsdm_draw_sizes <- function(specification) {
+jsdm_stored_sizes <- function(specification) {
   species <- ncol(specification$y)
   p <- ncol(specification$x)
   factors <- vapply(specification$levels, `[[`, 0, "factors")
@@ -163,8 +161,8 @@ jsdm_draw_sizes <- function(specification) {
 
 # The draws of each chain that keep their scores: every 2^k-th, for ever smaller k. So a longer run
 # wants none of the early scores that a shorter one let go.
-scored_draws <- function(specification, settings) {
-  size <- 8 * jsdm_draw_sizes(specification)$scores
+jsdm_scored_draws <- function(specification, settings) {
+  size <- 8 * jsdm_stored_sizes(specification)$scores
   wanted <- settings$score_draws %||% min(1000, 2^27 %/% max(size, 1))
   places <- 0
   while (length(places) < settings$draws) {
@@ -175,11 +173,11 @@ scored_draws <- function(specification, settings) {
 }
 
 check_jsdm_memory <- function(specification, settings, run) {
-  sizes <- jsdm_draw_sizes(specification)
+  sizes <- jsdm_stored_sizes(specification)
   # Draws are made in pieces and then joined. A run towards a target also holds the last round's.
   copies <- settings$chains * if (is.null(settings$target_ess)) 2 else 3
   draws <- 8 * copies * sizes$parameters * settings$draws
-  scores <- 8 * copies * sizes$scores * length(scored_draws(specification, settings))
+  scores <- 8 * copies * sizes$scores * length(jsdm_scored_draws(specification, settings))
   working <- call_core(cpp_jsdm_bytes(specification, settings$chains), call = run$call)
   remedies <- c(
     "Most is for the draws. Lower `draws`, and raise `thin` instead.",

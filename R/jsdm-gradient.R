@@ -13,8 +13,8 @@
 #' * `at` holds it at a given value.
 #'
 #' A variable that appears only in an offset, such as effort, is held at its mean unless `at` sets
-#' it, and so is an `offset` that the model was given. All rows share one new unit of each level. At
-#' a level with coordinates it lies at the centre of the fitted units.
+#' it, and so are an `offset` and `trials` that the model was given. All rows share one new unit of
+#' each level. At a level with coordinates it lies at the centre of the fitted units.
 #'
 #' @param fit A fit of a [jsdm_model()].
 #' @param along The names of one or two variables of the formula.
@@ -50,12 +50,12 @@ predict_gradient <- function(fit, along, type = "response", ..., species = NULL,
   settings <- prediction_settings(type, new_units, FALSE, draws, seed, threads, call)
   grid <- gradient_grid(model, along, others, at, steps)
   sites <- gradient_sites(model, grid, checked_as_new(as_new, model, call), call)
-  values <- predicted_values(fit, sites, NULL, settings, output, call)
+  values <- jsdm_predict_values(fit, sites, NULL, settings, output, call)
   # A covariate must not hide a column of the result.
   taken <- c(estimate_columns, "species", "trait")
   names(grid) <- make.unique(c(taken, names(grid)))[-seq_along(taken)]
-  prediction_frame(values, grid, output, "gannet_jsdm_gradient",
-                   list(along = names(grid)[seq_along(along)]))
+  jsdm_prediction_frame(values, grid, output, "gannet_jsdm_gradient",
+                        list(along = names(grid)[seq_along(along)]))
 }
 
 check_gradient_variables <- function(model, along, at, call) {
@@ -152,29 +152,29 @@ gradient_basis <- function(model, grid) {
 gradient_regression <- function(values, discrete, x, new_x) {
   local_fixed_options()
   if (!discrete) {
-    slopes <- stats::lm.fit(x, as.numeric(values))$coefficients
-    return(gradient_numbers(new_x %times% replace(slopes, is.na(slopes), 0), values))
+    beta <- stats::lm.fit(x, as.numeric(values))$coefficients
+    return(gradient_numbers(new_x %times% replace(beta, is.na(beta), 0), values))
   }
   kinds <- sort(unique(values))
   kind <- match(values, kinds)
   if (ncol(x) == 1) {
     return(rep(kinds[which.max(tabulate(kind))], nrow(new_x)))
   }
-  kinds[max.col(new_x %times% multinomial_slopes(x, kind), "first")]
+  kinds[max.col(new_x %times% multinomial_coefficients(x, kind), "first")]
 }
 
-# A slight ridge keeps the slopes finite where the classes are separated.
-multinomial_slopes <- function(x, kind) {
+# A slight ridge keeps the coefficients finite where the classes are separated.
+multinomial_coefficients <- function(x, kind) {
   seen <- diag(max(kind))[kind, , drop = FALSE]
-  log_chances <- function(slopes) {
-    scores <- x %times% matrix(slopes, ncol(x))
+  log_chances <- function(beta) {
+    scores <- x %times% matrix(beta, ncol(x))
     scores <- scores - scores[cbind(seq_along(kind), max.col(scores, "first"))]
     scores - log(rowSums(exp(scores)))
   }
   best <- stats::optim(
     numeric(ncol(x) * ncol(seen)),
-    function(slopes) 1e-4 * sum(slopes^2) - sum(seen * log_chances(slopes)),
-    function(slopes) 2e-4 * slopes - cross_product(x, seen - exp(log_chances(slopes))),
+    function(beta) 1e-4 * sum(beta^2) - sum(seen * log_chances(beta)),
+    function(beta) 2e-4 * beta - cross_product(x, seen - exp(log_chances(beta))),
     method = "BFGS", control = list(maxit = 500)
   )
   matrix(best$par, ncol(x))
@@ -186,6 +186,10 @@ gradient_sites <- function(model, grid, as_new, call) {
     given <- as.matrix(model$offset - (jsdm_rows(model, model$data, call)$offset %||% 0))
     sites$offset <- (sites$offset %||% 0) +
       matrix(colMeans(given), nrow(grid), ncol(model$y), byrow = TRUE)
+  }
+  if (!is.null(model$trials)) {
+    usual <- round(colSums(model$trials) / pmax(colSums(model$trials > 0), 1))
+    sites$trials <- matrix(usual, nrow(grid), ncol(model$y), byrow = TRUE)
   }
   sites$levels <- Map(function(level, name) {
     units <- unplaced_units(level, rep(1, nrow(grid)))

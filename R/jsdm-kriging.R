@@ -5,14 +5,17 @@
 
 most_joint_units <- 2000
 
-# Made when first needed, and kept until release_predictor().
+# Made when first needed, and kept until release_krigers().
 kriger_of <- function(predictor, name) {
   if (is.null(predictor$krigers[[name]])) {
     level <- predictor$fit$model$levels[[name]]
     ranges <- c(predictor$fit$samples$levels[[name]]$range[predictor$padded, ])
-    neighbours <- (if (level$method != "gpp") predictor$neighbours) %||% level$neighbours %||% 0
-    knots <- if (level$method == "gpp") core_coordinates(level$knots, level$lonlat)
-    if (neighbours == 0) {
+    process <- jsdm_process(level)
+    if (!is.null(predictor$neighbours) && level$method != "gpp") {
+      process[c("method", "neighbours")] <- list("nngp", predictor$neighbours)
+    }
+    if (process$method != "nngp") {
+      knots <- level$knots
       anchors <- nrow(knots) %||% length(level$labels)
       check_memory(
         8 * anchors * (anchors * length(unique(ranges)) * (1 + !is.null(knots)) +
@@ -21,26 +24,21 @@ kriger_of <- function(predictor, name) {
         "Lower `draws`, or to predict from a full process give `neighbours`.", predictor$call
       )
     }
-    units <- kriging_places(level, core_coordinates(level$coords, level$lonlat), level$distances)
-    process <- list(units = units, knots = knots, neighbours = neighbours, ranges = ranges,
-                    scores = predictor$scores[[name]])
-    predictor$krigers[[name]] <- call_core(cpp_jsdm_kriger(process, predictor$backend),
-                                           call = predictor$call)
+    predictor$krigers[[name]] <- call_core(
+      cpp_jsdm_kriger(process, ranges, predictor$scores[[name]], predictor$backend),
+      call = predictor$call
+    )
   }
   predictor$krigers[[name]]
-}
-
-kriging_places <- function(level, coords, distances) {
-  list(coords = coords, distances = distances, radius = if (level$lonlat) earth_radius else 0)
 }
 
 # The `chosen` new units, with their distances from the units labelled `from` if they have no
 # coordinates.
 kriging_targets <- function(level, places, chosen, from = level$labels) {
   if (is.null(places$labels)) {
-    return(kriging_places(level, places$coords[chosen, , drop = FALSE], NULL))
+    return(jsdm_places(level, places$coords[chosen, , drop = FALSE], NULL))
   }
-  kriging_places(level, NULL, level$all_distances[from, places$labels[chosen], drop = FALSE])
+  jsdm_places(level, NULL, level$all_distances[from, places$labels[chosen], drop = FALSE])
 }
 
 # What is known of the factors at `rows` before any are drawn. `fresh` numbers the new units.
@@ -83,7 +81,7 @@ factor_noise <- function(predictor, factors, number) {
 }
 
 # Applies the choice of `new_units`.
-settled_factors <- function(predictor, name, units, factors) {
+new_unit_factors <- function(predictor, name, units, factors) {
   if (is.null(factors$variance) || predictor$new_units == "average") {
     return(factors)
   }

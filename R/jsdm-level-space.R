@@ -35,7 +35,9 @@ level_space <- function(level, grouping, places, what, call) {
   if (units < 2) {
     return(space)
   }
-  space$method <- spatial_method(level, units)
+  space$method <- c(setdiff(level$method, "auto"), "gpp"[!is.null(level$knots)],
+                    "nngp"[units > 400 || !is.null(level$neighbours)], "full")[1]
+  space$covariance <- level$covariance
   grid <- level$priors[["range_grid"]]
   if (has_units(grid)) {
     grid <- in_unit(grid, if (space$lonlat) "km" else level_unit(grid), "`range_grid`", call)
@@ -50,11 +52,6 @@ level_space <- function(level, grouping, places, what, call) {
     check_distances_valid(space, what, call)
   }
   space
-}
-
-spatial_method <- function(level, units) {
-  if (level$method != "auto") level$method else if (!is.null(level$knots)) "gpp" else
-    if (units > 400 || !is.null(level$neighbours)) "nngp" else "full"
 }
 
 level_extent <- function(space) {
@@ -160,8 +157,13 @@ with_unit_distances <- function(space, distances, what, call) {
 # Distances that no Euclidean space could hold tend to fail first at the longest range.
 check_distances_valid <- function(space, what, call) {
   longest <- max(space$ranges[space$range_prior > 0])
-  if (longest > 0 && length(space$labels) <= 2000 &&
-        !is_positive_definite(exp(-space$distances / longest))) {
+  units <- length(space$labels)
+  if (longest == 0 || units > 2000) {
+    return(invisible())
+  }
+  correlations <- cpp_jsdm_correlations(space$distances, longest, jsdm_process(space)$covariance)
+  # A smooth covariance is singular to rounding, which the core allows for in the same way.
+  if (!is_positive_definite(correlations + diag(1e-10, units))) {
     abort_plain(
       sprintf("In the %s, `distances` gives no valid correlation at range %s.", what,
               signif(longest, 3)),

@@ -3,9 +3,19 @@
 #' A level groups the rows of a [jsdm_model()] into units, such as sites or years. Each unit has a
 #' few latent factors, and the species' loadings on them give the [associations()] at that level.
 #'
-#' With `coords` or `distances`, a factor has correlation `exp(-distance / range)` between units,
-#' and each factor has its own range. One coordinate makes a temporal level. Units that share a
-#' location become one unit, with a message.
+#' With `coords` or `distances`, each factor is a Gaussian process with its own range. One
+#' coordinate makes a temporal level. Units that share a location become one unit, with a message.
+#' With `t = distance / range`, the correlation between two units is:
+#'
+#' | `covariance` | Correlation | Falls to 0.05 at |
+#' |---|---|---|
+#' | `"exponential"` | `exp(-t)` | 3 ranges |
+#' | `"matern32"` | `(1 + t) * exp(-t)` | 4.7 ranges |
+#' | `"matern52"` | `(1 + t + t^2 / 3) * exp(-t)` | 5.9 ranges |
+#'
+#' These are the Matern family with smoothness 1/2, 3/2 and 5/2. The last two give smoother maps.
+#' They are not valid along great circles, so with `lonlat` they take the straight line through the
+#' sphere, which is 0.1% shorter at 1,000 km. An NNGP of either takes longer for each sweep.
 #'
 #' | `method` | Process | Suits |
 #' |---|---|---|
@@ -42,6 +52,7 @@
 #'   [fit()][fit.gannet_jsdm_model] settle it.
 #' @param method `"auto"`, `"full"`, `"nngp"` or `"gpp"`.
 #' @param ... Must be empty.
+#' @param covariance `"exponential"`, `"matern32"` or `"matern52"`.
 #' @param lonlat `TRUE` if `coords` are longitude and then latitude, in degrees. Distances and
 #'   ranges are then in km along great circles of a sphere. By default coordinates are planar, with
 #'   a warning if they look like degrees. `FALSE` silences it.
@@ -63,9 +74,10 @@
 #' jsdm_level("site", coords = c("x", "y"), method = "nngp")
 #' jsdm_level(coords = "year", priors = list(range_grid = 0:10))
 #' @export
-jsdm_level <- function(units, coords = NULL, factors = NULL, method = "auto", ..., lonlat = NULL,
-                       distances = NULL, neighbours = NULL, knots = NULL, min_factors = NULL,
-                       max_factors = NULL, priors = list(), crs = NULL) {
+jsdm_level <- function(units, coords = NULL, factors = NULL, method = "auto", ...,
+                       covariance = "exponential", lonlat = NULL, distances = NULL,
+                       neighbours = NULL, knots = NULL, min_factors = NULL, max_factors = NULL,
+                       priors = list(), crs = NULL) {
   check_dots_unused(..., .aliases = c(
     sData = "coords", sMethod = "method", distMat = "distances", nNeighbours = "neighbours",
     sKnot = "knots", longlat = "lonlat", nfMin = "min_factors", nfMax = "max_factors"
@@ -85,6 +97,10 @@ jsdm_level <- function(units, coords = NULL, factors = NULL, method = "auto", ..
     priors = level_priors(priors, !is.null(coords %||% distances), call)
   )
   level$crs <- crs
+  # A level without this field is exponential.
+  if (!identical(covariance, "exponential")) {
+    level$covariance <- check_choice(covariance, cpp_jsdm_covariances())
+  }
   check_level_settings(level, call)
   structure(level, class = "gannet_jsdm_level")
 }
@@ -98,7 +114,7 @@ check_level_settings <- function(level, call) {
                   call = call)
     }
   }
-  unused(c("method", "lonlat", "crs", "neighbours", "knots"),
+  unused(c("method", "covariance", "lonlat", "crs", "neighbours", "knots"),
          !any(c("coords", "distances") %in% given), "by a level without `coords`")
   unused(c("coords", "lonlat", "crs", "knots"), "distances" %in% given, "with `distances`")
   unused(c("min_factors", "max_factors"), "factors" %in% given, "when `factors` is fixed")
@@ -123,8 +139,8 @@ print.gannet_jsdm_level <- function(x, ...) {
   units <- x$units_column %||% if (!is.null(x$units)) "given labels" else
     if (is.null(x$coords)) "rows" else "locations"
   place <- if (!is.null(x$coords %||% x$distances)) {
-    sprintf(", placed by %s (method \"%s\")", listed(x$coords_columns %||% "given values"),
-            x$method)
+    sprintf(", placed by %s (%s)", listed(x$coords_columns %||% "given values"),
+            toString(c(paste("method", quoted(x$method)), x$covariance)))
   }
   writeLines(paste0("Random level of ", units, place, ", with ",
                     if (is.null(x$factors)) "an adapted number of factors" else
@@ -158,7 +174,8 @@ resolve_level <- function(level, name, data, species, call) {
   places <- if (!is.null(coords)) level_places(coords, level, data, what, call)
   coords <- places$coords
   grouping <- if (is.null(units)) {
-    implied_units(coords, nrow(data))
+    index <- if (is.null(coords)) seq_len(nrow(data)) else row_ids(matrix_columns(coords))
+    list(index = index, labels = as.character(seq_len(max(index))), implied = TRUE)
   } else {
     labelled_units(units, !is.null(coords), what, call)
   }
@@ -196,11 +213,6 @@ level_values <- function(values, columns, data, arg, what, call) {
                 i = "Name columns of `data`, or give a value for each row.", call = call)
   }
   if (is.null(dim(values))) new_frame(stats::setNames(list(values), arg)) else as.data.frame(values)
-}
-
-implied_units <- function(coords, rows) {
-  index <- if (is.null(coords)) seq_len(rows) else row_ids(matrix_columns(coords))
-  list(index = index, labels = as.character(seq_len(max(index))), implied = TRUE)
 }
 
 labelled_units <- function(frame, placed, what, call) {
@@ -275,5 +287,6 @@ level_line <- function(level, name) {
   } else {
     counted(level$factors %||% level$max_factors, "factor")
   }
-  sprintf("Level %s: %s", name, listed(c(counted(length(level$labels), "unit"), factors, process)))
+  sprintf("Level %s: %s", name, listed(c(counted(length(level$labels), "unit"), factors, process,
+                                         sprintf("the %s covariance", level$covariance))))
 }

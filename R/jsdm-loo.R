@@ -85,11 +85,11 @@ pointwise_likelihood <- function(fit, draws, points, threads, progress, call) {
   scored <- !vapply(alone, all, NA) | vapply(model$levels, `[[`, "", "method") != "none"
   settings <- list(draws = check_whole(draws, 2, call = call),
                    backend = choose_backend("cpu", threads, call))
-  predictor <- new_predictor(fit, names(alone)[scored], settings, call)
-  on.exit(release_predictor(predictor))
+  predictor <- new_jsdm_predictor(fit, names(alone)[scored], settings, call)
+  on.exit(release_krigers(predictor))
   check_memory(40 * length(predictor$draws) * nrow(model$y), "The pointwise log-likelihood",
                "Lower `draws`.", call)
-  parts <- pointwise_parts(predictor, alone, points, check_flag(progress, call = call))
+  parts <- pointwise_chunks(predictor, alone, points, check_flag(progress, call = call))
   errors <- unlist(lapply(parts, `[[`, "errors"))
   if (max(errors) > 0.25) {
     warn_plain(
@@ -116,11 +116,11 @@ pointwise_unit <- function(alone) {
 }
 
 # `alone` says, for each level, which rows are the only one of their unit.
-pointwise_parts <- function(predictor, alone, points, progress) {
+pointwise_chunks <- function(predictor, alone, points, progress) {
   model <- predictor$fit$model
   call <- predictor$call
   sites <- fitted_sites(model, NULL, call)
-  draws <- species_draws(predictor, seq_len(ncol(model$y)))
+  draws <- predictor_draws(predictor, seq_len(ncol(model$y)))
   open <- stats::setNames(nm = as.character(names(Filter(any, alone))))
   held <- setdiff(names(alone), open)
   left_out <- lapply(open, function(name) {
@@ -145,12 +145,12 @@ pointwise_parts <- function(predictor, alone, points, progress) {
     own <- stacked_factors(c(list(list(unit = seq_along(rows), mean = none, variance = none)),
                              priors))
     known <- lapply(held, function(name) level_factors(predictor, name, sites$levels[[name]], rows))
-    scene <- prediction_scene(predictor, draws, sites, rows, c(list(own), known))
+    inputs <- predictor_inputs(predictor, draws, sites, rows, c(list(own), known))
     y <- standardised_responses(model$y[rows, , drop = FALSE], model)
-    found <- call_core(cpp_jsdm_integrate(scene, 1L, y, points / 2, rows[1], predictor$backend),
+    found <- call_core(cpp_jsdm_integrate(inputs, 1L, y, points / 2, rows[1], predictor$backend),
                        call = call)
-    list(values = found$values + pointwise_constants(predictor, y), errors = found$errors,
-         rows = rows)
+    list(values = found$values + pointwise_constants(predictor, y, rows),
+         errors = found$errors, rows = rows)
   }, if (progress) "Integrating")
 }
 
@@ -170,22 +170,16 @@ pointwise_prior <- function(predictor, name, left_out, width, rows, alone) {
 }
 
 # The terms that do not depend on the linear predictor, by draw and row.
-pointwise_constants <- function(predictor, y) {
+pointwise_constants <- function(predictor, y, rows) {
   model <- predictor$fit$model
-  samples <- predictor$fit$samples
   draws <- predictor$draws
-  normal <- model$family == "normal"
-  variance <- samples$variance[draws, normal, drop = FALSE] *
-    rep(model$y_scale[normal]^2, each = length(draws))
-  factorials <- rowSums(lfactorial(y[, is_count_family(model$family), drop = FALSE]), na.rm = TRUE)
-  total <- tcross_product(-log(2 * pi * variance) / 2, !is.na(y[, normal, drop = FALSE])) -
-    rep(factorials, each = length(draws))
-  for (j in which(model$family == "negative_binomial")) {
-    size <- samples$size[draws, j]
-    seen <- which(y[, j] > 0)
-    counts <- unique(y[seen, j])
-    terms <- outer(size, counts, function(r, count) lgamma(r + count) - lgamma(r) - count * log(r))
-    total[, seen] <- total[, seen] + terms[, match(y[seen, j], counts)]
-  }
-  total
+  Reduce(`+`, lapply(unique(model$family), function(name) {
+    own <- model$family == name
+    jsdm_family_table[[name]]$log_constant(
+      y = y[, own, drop = FALSE], trials = model$trials[rows, own, drop = FALSE],
+      variance = predictor$fit$samples$variance[draws, own, drop = FALSE] *
+        rep(model$y_scale[own]^2, each = length(draws)),
+      size = predictor$fit$samples[["size"]][draws, own, drop = FALSE]
+    )
+  }), matrix(0, length(draws), length(rows)))
 }

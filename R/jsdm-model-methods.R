@@ -22,7 +22,7 @@ summary.gannet_jsdm_model <- function(object, ...) {
   new_frame(list(
     species = colnames(y), family = unname(object$family),
     observed = as.integer(colSums(!is.na(y))),
-    present = replace(present, object$family == "normal", NA),
+    present = replace(present, jsdm_property(object$family, "is_continuous"), NA),
     mean = unname(colMeans(y, na.rm = TRUE))
   ))
 }

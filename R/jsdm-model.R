@@ -17,10 +17,16 @@
 #' | `"poisson"` | Poisson with mean `exp(Z)` | 0.01 |
 #' | `"lognormal_poisson"` | Poisson with mean `exp(Z)` | Estimated |
 #' | `"negative_binomial"` | Negative binomial with mean `exp(Z)` and an estimated `size` | 0.01 |
+#' | `"binomial"` | Successes in `trials`, each with the chance `pnorm(L)` | 1 for each trial |
 #'
 #' The Poisson family keeps Hmsc's small variance of 0.01, so a count with mean `mu` has variance
 #' about `mu + 0.01 * mu^2`. The prior `count_variance` changes it. The likelihoods of counts are
 #' exact where Hmsc's is approximate, so the two agree only for small counts.
+#'
+#' The binomial is exact, and has the probit link, so with one trial it is the probit family. It has
+#' no spare variance: for trials that vary more, add a level with a unit for each row. A sweep's
+#' time grows with the trials, and a species mixes more slowly if its largest number of trials is
+#' far above its mean.
 #'
 #' @section Scaling:
 #' Priors apply to scaled covariates and traits, so scaling is part of the model. It is Hmsc's.
@@ -48,9 +54,10 @@
 #' | `size_shape`, `size_rate` | 1, 0.1 | Of the gamma prior on the negative binomial's `size`. |
 #'
 #' @section Limits:
-#' `y` may have 2 billion cells, and counts up to 2 billion. Columns of covariates and factors may
-#' number 256 together. Cells are held in single precision, so a normal species must lie within
-#' 10,000 SDs of zero. An offset must lie within 50 of zero, or 10,000 for a normal species.
+#' `y` may have 2 billion cells, counts up to 2 billion, and 10,000 trials in a cell. Columns of
+#' covariates and factors may number 256 together. Cells are held in single precision, so a normal
+#' species must lie within 10,000 SDs of zero. An offset must lie within 50 of zero, or 10,000 for a
+#' normal species.
 #'
 #' @param y A matrix or data frame with a row for each sample and a named column for each species.
 #'   A cell that is `NA` is left out of the likelihood.
@@ -69,6 +76,9 @@
 #' @param ... Must be empty.
 #' @param offset An offset on the scale of `L`: a value for each row, or a matrix like `y`. One that
 #'   all species share is better written in `formula`, where predictions can find it.
+#' @param trials For binomial species, the number of trials: one for all, one for each row, one for
+#'   each species by name, or a matrix like `y`. Or the name of a column of `data`, where
+#'   predictions can find it. It may be 0 or `NA` where `y` is missing. Other species ignore it.
 #' @param priors A named list. See below.
 #' @param scale_x,scale_traits Whether to scale the columns of covariates and of traits.
 #' @param scale_y Whether to standardise the normal species.
@@ -87,8 +97,8 @@
 #' model
 #' @export
 jsdm_model <- function(y, formula, data, family = "probit", traits = NULL, trait_formula = ~1,
-                       tree = NULL, levels = list(), ..., offset = NULL, priors = list(),
-                       scale_x = TRUE, scale_traits = TRUE, scale_y = FALSE) {
+                       tree = NULL, levels = list(), ..., offset = NULL, trials = NULL,
+                       priors = list(), scale_x = TRUE, scale_traits = TRUE, scale_y = FALSE) {
   check_dots_unused(..., .aliases = jsdm_model_aliases)
   if (missing(y) || missing(formula)) {
     abort_input(c("{.arg y} and {.arg formula} are both needed.",
@@ -98,32 +108,58 @@ jsdm_model <- function(y, formula, data, family = "probit", traits = NULL, trait
     warn_input(c("{.arg traits} has no effect on the fit without {.arg trait_formula}.",
                  i = "Name the traits there, or give {.code ~1} to keep them for gradients only."))
   }
-  new_jsdm_model(list(
+  arguments <- list(
     y = y, formula = formula, data = if_given(data), family = family, traits = traits,
     trait_formula = trait_formula, tree = tree, levels = levels, offset = offset, priors = priors,
     scale_x = scale_x, scale_traits = scale_traits, scale_y = scale_y
-  ), rlang::current_env())
+  )
+  arguments$trials <- trials
+  new_jsdm_model(arguments, rlang::current_env())
 }
 
 jsdm_model_aliases <- c(
   Y = "y", XFormula = "formula", XData = "data", X = "data", distr = "family", TrData = "traits",
   Tr = "traits", TrFormula = "trait_formula", phyloTree = "tree", C = "tree", ranLevels = "levels",
   studyDesign = "levels", Loff = "offset", XScale = "scale_x", TrScale = "scale_traits",
-  YScale = "scale_y"
+  YScale = "scale_y", Ntrials = "trials", weights = "trials"
 )
 
 most_jsdm_columns <- 256
+
+jsdm_model_fields <- c(
+  format_version = "integer",
+  y = "matrix", # rows by species, as given
+  y_centre = "numeric", y_scale = "numeric", # by species; 0 and 1 unless it is standardised
+  family = "character", # by species: names in jsdm_family_table
+  trials = "matrix?", # like y, if a family has them
+  data = "data.frame", # the columns that the formula, levels and trials name
+  formula = "formula", design = "list", # with what repeats its columns on new rows
+  x = "matrix", x_map = "matrix", # the scaled columns, which are the raw ones times the map
+  offset = "numeric?", # by row, or like y: the formula's plus any that was given
+  given_offset = "logical", # if so, new rows need one too
+  traits = "matrix", trait_map = "matrix", # as x and x_map, by species
+  trait_data = "data.frame?", trait_formula = "formula",
+  correlation = "matrix?", # between species, from the tree
+  levels = "list", # from resolve_level()
+  priors = "list", # with every default filled in
+  arguments = "list" # for update()
+)
 
 new_jsdm_model <- function(arguments, call) {
   y <- species_matrix(arguments$y, call)
   levels <- named_levels(arguments$levels, call)
   units <- unlist(lapply(levels, `[[`, "units_column"))
-  data <- sample_frame(arguments$data, y, units, call)
-  check_row_order(row_labels_of(arguments$offset), "offset",
-                  c(list("the rows of `y`" = rownames(y)), data), units, call)
+  data <- jsdm_data_frame(arguments$data, y, units, call)
+  for (name in c("offset", "trials")) {
+    given <- arguments[[name]]
+    check_row_order(if (is.null(dim(given))) names(given) else rownames(given), name,
+                    c(list("the rows of `y`" = rownames(y)), data), units, call)
+  }
   family <- species_families(arguments$family, colnames(y), call)
-  response <- checked_responses(y, family, arguments$scale_y, call)
-  reserved <- unlist(lapply(levels, `[`, c("units_column", "coords_columns")))
+  trials <- jsdm_model_trials(arguments$trials, y, data, family, call)
+  response <- checked_responses(y, family, trials, arguments$scale_y, call)
+  reserved <- c(unlist(lapply(levels, `[`, c("units_column", "coords_columns"))),
+                if (is.character(arguments$trials)) arguments$trials)
   covariates <- new_jsdm_design(arguments$formula, data, "formula", "data", call,
                                 c(reserved, colnames(y)), isTRUE(arguments$keep_unused_levels))
   traits <- species_traits(arguments, colnames(y), call)
@@ -136,17 +172,18 @@ new_jsdm_model <- function(arguments, call) {
   model <- c(list(format_version = format_version), response, list(
     family = family, data = data[union(names(covariates$frame), reserved)],
     formula = covariates$design$formula, design = covariates$design, x = x$values, x_map = x$map,
-    offset = total_offset(covariates$offset, arguments$offset, response, family, call),
+    offset = jsdm_total_offset(covariates$offset, arguments$offset, response, family, call),
     given_offset = !is.null(arguments$offset), traits = traits$values, trait_map = traits$map,
     trait_data = traits$data, trait_formula = traits$formula, correlation = correlation,
     levels = levels
   ))
+  model$trials <- trials
   model$priors <- jsdm_priors(arguments$priors, model, call)
   # For update(). What the model already holds is not stored twice.
   arguments[c("y", "tree", "data", "formula", "trait_formula")] <-
     list(NULL, NULL, data, model$formula, model$trait_formula)
   model$arguments <- named_by_species(arguments, colnames(y))
-  structure(model, class = c("gannet_jsdm_model", "gannet_model"))
+  checked_record(model, jsdm_model_fields, c("gannet_jsdm_model", "gannet_model"))
 }
 
 # What was given in the order of the species must follow them if update() reorders `y`.
@@ -156,8 +193,10 @@ named_by_species <- function(arguments, species) {
   for (name in intersect(c("variance_shape", "variance_rate"), names(arguments$priors))) {
     arguments$priors[name] <- list(named(arguments$priors[[name]]))
   }
-  if (is.matrix(arguments$offset) && is.null(colnames(arguments$offset))) {
-    colnames(arguments$offset) <- species
+  for (name in c("offset", "trials")) {
+    if (is.matrix(arguments[[name]]) && is.null(colnames(arguments[[name]]))) {
+      colnames(arguments[[name]]) <- species
+    }
   }
   arguments
 }
@@ -168,7 +207,7 @@ check_is_jsdm_model <- function(x, arg = rlang::caller_arg(x), call = rlang::cal
 
 # The identical model on some of its rows: it keeps its scaling, priors, grids and knots.
 jsdm_subset <- function(model, rows) {
-  for (name in c("y", "x", "data")) {
+  for (name in intersect(c("y", "x", "data", "trials"), names(model))) {
     model[[name]] <- model[[name]][rows, , drop = FALSE]
   }
   if (!is.null(model$offset)) {

@@ -36,7 +36,7 @@ niches <- function(fit, ..., species = NULL, level = 0.95) {
   if (!is.null(species)) {
     beta <- beta[, , chosen_species(fit, species, "species", rlang::current_env()), drop = FALSE]
   }
-  effect_table(beta, "species", level)
+  jsdm_effect_table(beta, "species", level)
 }
 
 #' @rdname niches
@@ -45,10 +45,10 @@ trait_effects <- function(fit, ..., level = 0.95) {
   check_dots_unused(...)
   check_is_jsdm_fit(fit)
   check_level(level)
-  effect_table(fit$samples$gamma, "trait", level)
+  jsdm_effect_table(fit$samples$gamma, "trait", level)
 }
 
-effect_table <- function(draws, second, level) {
+jsdm_effect_table <- function(draws, second, level) {
   sides <- stats::setNames(dimnames(draws)[-1], c("covariate", second))
   labels <- expand.grid(sides, KEEP.OUT.ATTRS = FALSE, stringsAsFactors = FALSE)
   summary <- summarise_entries(draws, level)[c(estimate_columns, "support")]

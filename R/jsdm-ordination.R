@@ -31,7 +31,7 @@ ordination <- function(fit, at = NULL, ...) {
     abort_input(c("An ordination is of one level.", i = "Give {.arg at} as {.or {.val {at}}}."))
   }
   level <- fit$model$levels[[at]]
-  means <- aligned_means(fit$samples$levels[[at]], fit$samples$scored)
+  means <- procrustes_means(fit$samples$levels[[at]], fit$samples$scored)
   places <- matrix_columns(rbind(means$scores, t(means$lambda)))
   species <- colnames(fit$model$y)
   columns <- c(
@@ -49,7 +49,7 @@ ordination <- function(fit, at = NULL, ...) {
 }
 
 # Generalised Procrustes alignment: rotate each draw towards the mean, and update the mean.
-aligned_means <- function(draws, scored) {
+procrustes_means <- function(draws, scored) {
   local_fixed_options()
   factors <- ncol(draws$lambda)
   loadings <- lapply(scored, function(i) matrix(draws$lambda[i, , ], factors))

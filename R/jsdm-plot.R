@@ -39,15 +39,15 @@ plot.gannet_jsdm_fit <- function(x, type = "niches", ...) {
   check_choice(type, c(names(makers), "trace"))
   if (type == "trace") {
     check_dots_unused(...)
-    draw_jsdm_traces(x)
+    plot_jsdm_traces(x)
   } else {
     plot(makers[[type]](x, ...))
   }
   invisible(x)
 }
 
-draw_jsdm_traces <- function(fit) {
-  blocks <- judged_blocks(fit$model, fit$samples)
+plot_jsdm_traces <- function(fit) {
+  blocks <- jsdm_judged_blocks(fit$model, fit$samples)
   size <- nrow(fit$samples$beta)
   worst <- utils::head(fit$diagnostics$variable[order(-fit$diagnostics$rhat)], 9)
   draw_traces(worst, function(name) {
@@ -74,7 +74,7 @@ plot.gannet_niches <- function(x, ..., support = 0.95) {
     shade <- if (second == "trait") 0.7 * sign(x$estimate) else x$estimate / largest
     values <- matrix(NA_real_, length(rows), length(covariates), dimnames = list(rows, covariates))
     values[cbind(x[[second]], x$covariate)] <- ifelse(is_supported(x$support, support), shade, NA)
-    draw_grid(values, if (second == "trait") "Effects of traits" else "Niches", support, ...)
+    plot_jsdm_grid(values, if (second == "trait") "Effects of traits" else "Niches", support, ...)
   }
   invisible(x)
 }
@@ -103,19 +103,19 @@ plot.gannet_associations <- function(x, ..., support = 0.95) {
     values <- values / max(abs(values), na.rm = TRUE)
     order <- stats::hclust(stats::as.dist(1 - replace(values, is.na(values), 0)), "average")$order
     values[which(!is_supported(as.matrix(own, column = "support"), support))] <- NA
-    draw_grid(values[order, order], paste("Associations:", levels[i]), support, ...)
+    plot_jsdm_grid(values[order, order], paste("Associations:", levels[i]), support, ...)
   })
   invisible(x)
 }
 
 # The size at which `count` labels fit along the figure's width (1) or height (2).
-label_size <- function(count, side) {
+fitting_label_size <- function(count, side) {
   line <- graphics::par("cin")[2] * graphics::par("cex")
   min(0.9, 0.85 * graphics::par("fin")[side] / (line * count))
 }
 
 # Labels that would be too small to read are left out.
-draw_labels <- function(side, at, labels, size) {
+plot_jsdm_labels <- function(side, at, labels, size) {
   if (size >= 0.25) {
     graphics::axis(side, at, labels, las = 2, tick = FALSE, cex.axis = size, gap.axis = -1,
                    mgp = c(0, 0.3, 0))
@@ -123,10 +123,10 @@ draw_labels <- function(side, at, labels, size) {
 }
 
 # `values` lie from -1 to 1, with the first row drawn at the top.
-draw_grid <- function(values, heading, support, ...) {
+plot_jsdm_grid <- function(values, heading, support, ...) {
   rows <- nrow(values)
   columns <- ncol(values)
-  sizes <- c(label_size(columns, 1), label_size(rows, 2))
+  sizes <- c(fitting_label_size(columns, 1), fitting_label_size(rows, 2))
   old <- graphics::par(mar = c(label_margin(colnames(values), sizes[1]),
                                label_margin(rownames(values), sizes[2]), 3.5, 1))
   on.exit(graphics::par(old))
@@ -138,8 +138,8 @@ draw_grid <- function(values, heading, support, ...) {
   key <- sprintf("red: +, blue: -, blank: support under %s%%", 100 * support)
   size <- min(0.75, 1.15 * graphics::par("pin")[1] / graphics::strwidth(key, "inches"))
   graphics::mtext(key, line = 0.2, cex = size * graphics::par("cex"))
-  draw_labels(1, seq_len(columns), colnames(values), sizes[1])
-  draw_labels(2, rows:1, rownames(values), sizes[2])
+  plot_jsdm_labels(1, seq_len(columns), colnames(values), sizes[1])
+  plot_jsdm_labels(2, rows:1, rownames(values), sizes[2])
   graphics::box()
 }
 
@@ -154,7 +154,7 @@ plot.gannet_variance_shares <- function(x, ...) {
   colours <- grDevices::hcl.colors(length(components), "Dark 3")
   means <- group_sums(x$estimate, match(x$component, components), length(components))
   key <- sprintf("%s (%.0f%%)", components, 100 * means / length(species))
-  size <- label_size(1.3 * length(species), 1)
+  size <- fitting_label_size(1.3 * length(species), 1)
   old <- graphics::par(mar = c(label_margin(species, size), 4, 3, label_margin(key, 0.8) + 2))
   on.exit(graphics::par(old))
   open_plot(list(x = c(0.5, length(species) + 0.5), y = 0:1, main = "Variance partitioning",
@@ -163,7 +163,7 @@ plot.gannet_variance_shares <- function(x, ...) {
   half <- if (length(species) > 60) 0.5 else 0.42
   graphics::rect(at - half, top - x$estimate, at + half, top, border = NA,
                  col = colours[match(x$component, components)])
-  draw_labels(1, seq_along(species), species, size)
+  plot_jsdm_labels(1, seq_along(species), species, size)
   graphics::legend(graphics::par("usr")[2], 1, rev(key), fill = rev(colours), border = NA,
                    bty = "n", cex = 0.8, xpd = TRUE)
   invisible(x)
@@ -192,7 +192,7 @@ plot.gannet_ordination <- function(x, ..., axes = 1:2, colour = NULL) {
                  asp = if (single) NA else 1), ...)
   graphics::abline(h = 0, v = 0, col = "grey85")
   graphics::points(units, pch = 16, col = if (is.null(scale)) "grey60" else scale$colour(values))
-  draw_loadings(species, x$name[x$kind == "species"], single)
+  plot_loadings(species, x$name[x$kind == "species"], single)
   if (!is.null(scale)) {
     graphics::legend("topright", legend = scale$labels, fill = scale$key, title = colour,
                      bty = "n", cex = 0.8, border = NA)
@@ -211,18 +211,18 @@ ordination_places <- function(x, kind, columns) {
 }
 
 # The 30 that lie farthest out are drawn.
-draw_loadings <- function(places, names, single) {
+plot_loadings <- function(places, names, single) {
   if (length(names) > 0) {
     named <- utils::head(order(-places[, 1]^2 - places[, 2]^2 * !single), 30)
     places <- places[named, , drop = FALSE]
     graphics::segments(0, places[, 2] * single, places[, 1], places[, 2],
                        col = grDevices::adjustcolor(observed_colour, 0.4))
-    draw_spaced_text(places, names[named], cex = 0.75, col = observed_colour)
+    plot_spaced_text(places, names[named], cex = 0.75, col = observed_colour)
   }
 }
 
 # A label that would overlap an earlier one is left out.
-draw_spaced_text <- function(places, labels, cex, ...) {
+plot_spaced_text <- function(places, labels, cex, ...) {
   width <- graphics::strwidth(labels, cex = cex)
   clash <- abs(outer(places[, 1], places[, 1], "-")) < outer(width, width, "+") / 2 &
     abs(outer(places[, 2], places[, 2], "-")) < 1.3 * graphics::strheight("M", cex = cex)

@@ -5,7 +5,7 @@ prediction_lanes <- 16
 
 # What every chunk shares. `scored` names the levels whose fitted scores may be needed, which
 # limits the draws to those that kept them.
-new_predictor <- function(fit, scored, settings, call) {
+new_jsdm_predictor <- function(fit, scored, settings, call) {
   available <- if (length(scored) > 0) fit$samples$scored else seq_len(nrow(fit$samples$beta))
   chosen <- thinned_rows(length(available), settings$draws)
   padded <- rep_len(chosen, prediction_lanes * ceiling(length(chosen) / prediction_lanes))
@@ -22,7 +22,7 @@ new_predictor <- function(fit, scored, settings, call) {
   )
 }
 
-release_predictor <- function(predictor) {
+release_krigers <- function(predictor) {
   eapply(predictor$krigers, cpp_jsdm_release_kriger, all.names = TRUE)
 }
 
@@ -30,12 +30,12 @@ scored_levels <- function(sites) {
   names(Filter(function(units) units$scored, sites$levels))
 }
 
-species_draws <- function(predictor, species) {
+predictor_draws <- function(predictor, species) {
   samples <- predictor$fit$samples
   padded <- predictor$padded
   variance <- samples$variance[padded, species, drop = FALSE]
   list(
-    species = species, family = match(predictor$fit$model$family[species], jsdm_families),
+    species = species, family = predictor$fit$model$family[species],
     beta = samples$beta[padded, , species, drop = FALSE], variance = variance,
     size = samples[["size"]][padded, species, drop = FALSE] %||% variance,
     loadings = lapply(samples$levels, function(level) {
@@ -44,7 +44,7 @@ species_draws <- function(predictor, species) {
   )
 }
 
-prediction_scene <- function(predictor, draws, sites, rows, factors) {
+predictor_inputs <- function(predictor, draws, sites, rows, factors) {
   stride <- length(predictor$padded)
   levels <- Map(function(own, loadings) {
     list(factors = nrow(own$mean) / stride, units = ncol(own$mean), loadings = loadings,
@@ -53,7 +53,8 @@ prediction_scene <- function(predictor, draws, sites, rows, factors) {
   c(draws[c("family", "beta", "variance", "size")], list(
     draws = length(predictor$draws), stride = stride, rows = length(rows),
     covariates = ncol(sites$x), x = sites$x[rows, , drop = FALSE],
-    offset = site_offset(sites, rows, draws$species), levels = levels
+    offset = site_offset(sites, rows, draws$species), levels = levels,
+    trials = if (!is.null(sites$trials)) sites$trials[rows, draws$species, drop = FALSE] + 0
   ))
 }
 
@@ -69,7 +70,7 @@ prediction_request <- function(predictor, type, species, statistics, level = 0.9
                      "response")
   probabilities <- c(median = 0.5, lower = (1 - level) / 2, upper = (1 + level) / 2)
   list(
-    type = type, statistics = statistics, draws = species_draws(predictor, species),
+    type = type, statistics = statistics, draws = predictor_draws(predictor, species),
     names = colnames(weights) %||% colnames(model$y)[species],
     outcome = list(quantity = quantity, centre = model$y_centre[species],
                    scale = model$y_scale[species], weights = weights, relative = type == "traits"),
@@ -111,15 +112,15 @@ predict_sites <- function(predictor, sites, requests, given = NULL) {
       array(NA_real_, c(count[name == "draws"], size, length(request$names)))
     })
   })
-  factors_at <- factor_source(predictor, sites, given)
+  factors_at <- predictor_factors(predictor, sites, given)
   bar <- progress_bar(if (predictor$progress) "Predicting")
   on.exit(bar$close())
   chunks <- row_chunks(size, prediction_width(predictor, requests))
   for (rows in chunks) {
     factors <- factors_at(rows)
     for (i in seq_along(requests)) {
-      scene <- prediction_scene(predictor, requests[[i]]$draws, sites, rows, factors)
-      found <- summarise_scene(predictor, scene, requests[[i]], rows[1])
+      inputs <- predictor_inputs(predictor, requests[[i]]$draws, sites, rows, factors)
+      found <- predictor_summaries(predictor, inputs, requests[[i]], rows[1])
       for (name in setdiff(requests[[i]]$statistics, "draws")) {
         results[[i]][[name]][rows, ] <- found[[name]]
       }
@@ -143,13 +144,13 @@ prediction_width <- function(predictor, requests) {
 }
 
 # A function of some rows that gives each level's factors there.
-factor_source <- function(predictor, sites, given) {
-  seen <- if (!is.null(given)) species_draws(predictor, given$species)
+predictor_factors <- function(predictor, sites, given) {
+  seen <- if (!is.null(given)) predictor_draws(predictor, given$species)
   levels <- stats::setNames(nm = names(sites$levels))
   compute <- function(rows) {
     factors <- lapply(levels, function(name) {
       own <- level_factors(predictor, name, sites$levels[[name]], rows)
-      if (is.null(given)) settled_factors(predictor, name, sites$levels[[name]], own) else own
+      if (is.null(given)) new_unit_factors(predictor, name, sites$levels[[name]], own) else own
     })
     if (is.null(given)) factors else
       conditional_factors(predictor, seen, sites, rows, factors, given$y[rows, , drop = FALSE])
@@ -173,15 +174,15 @@ factor_source <- function(predictor, sites, given) {
   }
 }
 
-summarise_scene <- function(predictor, scene, request, first_row) {
+predictor_summaries <- function(predictor, inputs, request, first_row) {
   backend <- predictor$backend
   found <- if (request$type == "simulated") {
     # The step is long, so that nearby seeds share no chunk's stream.
     seed <- (predictor$seed + 104729 * (predictor$first_key + first_row)) %% .Machine$integer.max
-    values <- with_seed(seed, simulated_responses(predictor, scene, request))
-    cpp_jsdm_summarise(values, scene$draws, request$wanted, backend)
+    values <- with_seed(seed, simulated_responses(predictor, inputs, request))
+    cpp_jsdm_summarise(values, inputs$draws, request$wanted, backend)
   } else {
-    call_core(cpp_jsdm_predict(scene, request$outcome, request$wanted, backend),
+    call_core(cpp_jsdm_predict(inputs, request$outcome, request$wanted, backend),
               call = predictor$call)
   }
   probabilities <- request$wanted$probabilities
@@ -191,19 +192,20 @@ summarise_scene <- function(predictor, scene, request, first_row) {
 }
 
 # Draws by rows by species, on the user's scale.
-simulated_responses <- function(predictor, scene, request) {
+simulated_responses <- function(predictor, inputs, request) {
   outcome <- request$outcome
   plain <- utils::modifyList(outcome, list(centre = 0 * outcome$centre, scale = outcome$scale^0))
   wanted <- list(mean = FALSE, sd = FALSE, probabilities = numeric(), draws = TRUE)
-  link <- call_core(cpp_jsdm_predict(scene, plain, wanted, predictor$backend),
+  link <- call_core(cpp_jsdm_predict(inputs, plain, wanted, predictor$backend),
                     call = predictor$call)$draws
-  draws <- seq_len(scene$draws)
-  shape <- c(scene$draws, scene$rows, length(scene$family))
+  draws <- seq_len(inputs$draws)
+  shape <- c(inputs$draws, inputs$rows, length(inputs$family))
   # Each species under each draw stands as one column.
-  y <- jsdm_draw_y(matrix(aperm(array(link, shape), c(2, 1, 3)), scene$rows),
-                   rep(jsdm_families[scene$family], each = scene$draws),
-                   c(scene$variance[draws, ]), c(scene$size[draws, ]))
+  column <- rep(seq_along(inputs$family), each = inputs$draws)
+  y <- jsdm_draw_y(matrix(aperm(array(link, shape), c(2, 1, 3)), inputs$rows),
+                   inputs$family[column], c(inputs$variance[draws, ]), c(inputs$size[draws, ]),
+                   inputs$trials[, column, drop = FALSE])
   y <- aperm(array(y, shape[c(2, 1, 3)]), c(2, 1, 3))
-  each <- scene$draws * scene$rows
+  each <- inputs$draws * inputs$rows
   y * rep(outcome$scale, each = each) + rep(outcome$centre, each = each)
 }

@@ -21,15 +21,15 @@ plot.gannet_jsdm_prediction <- function(x, ..., column = NULL) {
   call <- rlang::current_env()
   about <- attr(x, "prediction")
   statistics <- intersect(names(x), c(estimate_columns, "median"))
-  panels <- prediction_panels(x, c("row", statistics[1]), call)
+  panels <- jsdm_plot_panels(x, c("row", statistics[1]), call)
   column <- check_choice(column %||% statistics[1], statistics, "column")
   label <- paste0(about$caption, if (column != "estimate") paste(":", column))
   in_panels(length(panels), function(i) {
     if (is.null(about$coords)) {
-      draw_ranked_rows(panels[[i]], column, list(main = names(panels)[i], ylab = label), ...)
+      plot_ranked_rows(panels[[i]], column, list(main = names(panels)[i], ylab = label), ...)
     } else {
       heading <- if (is.null(about$key)) label else names(panels)[i]
-      draw_predicted_map(about$coords[panels[[i]]$row, ], panels[[i]][[column]], heading, ...)
+      plot_jsdm_map(about$coords[panels[[i]]$row, ], panels[[i]][[column]], heading, ...)
     }
   })
   invisible(x)
@@ -39,16 +39,16 @@ plot.gannet_jsdm_prediction <- function(x, ..., column = NULL) {
 #' @export
 plot.gannet_jsdm_gradient <- function(x, ...) {
   about <- attr(x, "prediction")
-  panels <- prediction_panels(x, c(about$along, "estimate", "lower", "upper"), rlang::current_env())
+  panels <- jsdm_plot_panels(x, c(about$along, "estimate", "lower", "upper"), rlang::current_env())
   in_panels(length(panels), function(i) {
     labels <- list(main = names(panels)[i], xlab = about$along[1],
                    ylab = if (length(panels) <= 4) about$caption else "")
-    draw_gradient(panels[[i]], about$along, labels, i == 1, ...)
+    plot_gradient(panels[[i]], about$along, labels, i == 1, ...)
   })
   invisible(x)
 }
 
-prediction_panels <- function(x, needed, call) {
+jsdm_plot_panels <- function(x, needed, call) {
   about <- attr(x, "prediction")
   if (is.null(about) || nrow(x) == 0 || !all(c(needed, about$key) %in% names(x))) {
     abort_input(c("{.arg x} has no rows, or has lost a column that the plot needs.",
@@ -65,7 +65,7 @@ prediction_panels <- function(x, needed, call) {
   lapply(utils::head(rows, 12), function(own) table[own, ])
 }
 
-draw_ranked_rows <- function(table, column, labels, ...) {
+plot_ranked_rows <- function(table, column, labels, ...) {
   table <- table[order(table[[column]]), ]
   rank <- seq_len(nrow(table))
   limits <- table[names(table) %in% c("lower", "upper") & column %in% c("estimate", "median")]
@@ -80,7 +80,7 @@ draw_ranked_rows <- function(table, column, labels, ...) {
 }
 
 # A regular grid is drawn as an image, and other rows as points.
-draw_predicted_map <- function(coords, values, heading, ...) {
+plot_jsdm_map <- function(coords, values, heading, ...) {
   scale <- colour_scale(values)
   across <- finite_range(coords[[1]])
   labels <- utils::modifyList(list(xlab = names(coords)[1], ylab = names(coords)[2]), list(...))
@@ -103,7 +103,7 @@ draw_predicted_map <- function(coords, values, heading, ...) {
                    border = NA)
 }
 
-draw_gradient <- function(table, along, labels, with_key, ...) {
+plot_gradient <- function(table, along, labels, with_key, ...) {
   focal <- table[[along[1]]]
   discrete <- is.factor(focal) || is.logical(focal)
   kinds <- sort(unique(focal))

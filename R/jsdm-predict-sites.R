@@ -1,6 +1,6 @@
 # The rows at which a joint model predicts.
 #
-# "Sites" hold their unscaled `x`, their `offset`, and for each level:
+# "Sites" hold their unscaled `x`, their `offset`, any `trials`, and for each level:
 #   index    each row's unit. Numbers past the fitted units' are new units.
 #   places   where the new units lie, or NULL if they owe nothing to the fitted ones
 #   scored   whether the level may need the fitted units' scores
@@ -10,7 +10,8 @@ fitted_sites <- function(model, as_new, call) {
     if (name %in% as_new) unplaced_units(level, level$index) else
       list(index = level$index, places = NULL, scored = TRUE)
   }, model$levels, names(model$levels))
-  list(x = jsdm_rows(model, model$data, call)$x, offset = model$offset, levels = levels)
+  list(x = jsdm_rows(model, model$data, call)$x, offset = model$offset, trials = model$trials,
+       levels = levels)
 }
 
 unplaced_units <- function(level, groups) {
@@ -70,7 +71,7 @@ inform_unlabelled <- function(model, columns, as_new) {
 }
 
 # Labels that all miss, or places that are all far off, may be in another spelling or projection.
-tell_of_strangers <- function(model, sites, as_new) {
+warn_unmatched_units <- function(model, sites, as_new) {
   for (name in setdiff(names(model$levels), as_new)) {
     level <- model$levels[[name]]
     units <- sites$levels[[name]]
@@ -110,9 +111,9 @@ site_units <- function(model, name, newdata, as_new, call) {
     groups <- if (is.null(coords)) labels else row_ids(matrix_columns(coords))
     return(unplaced_units(level, groups %||% seq_len(nrow(newdata))))
   }
-  fitted <- in_full(c(level$labels, names(level$merged)))
+  fitted <- unabbreviated(c(level$labels, names(level$merged)))
   known <- c(seq_along(level$labels), level$merged)[
-    if (is.null(labels)) rep(NA_integer_, nrow(newdata)) else match(in_full(labels), fitted)
+    if (is.null(labels)) rep(NA_integer_, nrow(newdata)) else match(unabbreviated(labels), fitted)
   ]
   units <- if (!is.null(coords)) {
     units_by_location(level, unname(known), coords, labels, what, call)
@@ -123,7 +124,7 @@ site_units <- function(model, name, newdata, as_new, call) {
 }
 
 # factor() writes the id 100000 as "1e+05", which must still match the number.
-in_full <- function(labels) {
+unabbreviated <- function(labels) {
   short <- grepl("^[1-9]([.][0-9]+)?e[+][0-9]{2}$", labels)
   replace(labels, short, as_labels(as.numeric(labels[short])))
 }
@@ -210,11 +211,6 @@ checked_as_new <- function(as_new, model, call) {
     check_choice(name, names(model$levels), "as_new", call)
   }
   as_new
-}
-
-has_new_units <- function(model, sites) {
-  any(unlist(Map(function(level, units) max(units$index) > length(level$labels),
-                 model$levels, sites$levels)))
 }
 
 # The offset of these rows and species, as the core takes it.

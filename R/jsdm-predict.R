@@ -17,6 +17,9 @@
 #' standardised species are put back on their own scale. `"presence"`, `"richness"` and `"traits"`
 #' leave out normal species, which have no presence and may be negative.
 #'
+#' As in [stats::glm()], the expected response of a binomial species is its chance of success in one
+#' trial. Its presence is at least one success in its `trials`, and it is simulated as a count.
+#'
 #' @section Known and new units:
 #' A row belongs to a fitted unit if `newdata` gives that unit's label or location, in the columns
 #' that [jsdm_level()] named. It then has that unit's factors. Any other label or location is a new
@@ -69,6 +72,9 @@
 #'   from any that were fitted. Rows that share a unit still do.
 #' @param offset For a model that was given an `offset`, that of the new rows, in the same form or
 #'   as one number. An offset in the formula is read from `newdata`.
+#' @param trials For a binomial species' presence or simulation, or if it is `given`: the trials of
+#'   the rows, in any form that [jsdm_model()] takes. By default the model's, which serve for new
+#'   rows if they name a column or do not go by row.
 #' @param neighbours Krige a full process or an NNGP from this many nearest fitted units.
 #' @param statistics Some of `"estimate"` (the mean), `"se"`, `"median"`, `"lower"` and `"upper"`.
 #'   By default a data frame has all but the median, and a matrix or raster only the estimate.
@@ -100,9 +106,9 @@
 #' @export
 predict.gannet_jsdm_fit <- function(object, newdata = NULL, type = "response", ..., species = NULL,
                                     given = NULL, new_units = NULL, as_new = NULL, offset = NULL,
-                                    neighbours = NULL, statistics = NULL, level = 0.95,
-                                    draws = 1000, format = "data.frame", filename = NULL,
-                                    seed = NULL, threads = NULL, progress = TRUE) {
+                                    trials = NULL, neighbours = NULL, statistics = NULL,
+                                    level = 0.95, draws = 1000, format = "data.frame",
+                                    filename = NULL, seed = NULL, threads = NULL, progress = TRUE) {
   check_dots_unused(..., .aliases = c(
     XData = "newdata", X = "newdata", studyDesign = "newdata", Gradient = "newdata", Yc = "given",
     expected = "type", predictEtaMean = "new_units", predictEtaMeanField = "new_units",
@@ -118,25 +124,29 @@ predict.gannet_jsdm_fit <- function(object, newdata = NULL, type = "response", .
   settings$neighbours <- checked_neighbours(neighbours, model, settings$new_units, call)
   settings$progress <- check_flag(progress)
   check_prediction_target(newdata, given, offset, format, filename, settings$new_units, call)
-  output <- list(type = type, species = species, level = check_level(level),
+  output <- list(type = type, species = species, level = check_level(level), trials = trials,
+                 given = colnames(given),
                  statistics = checked_statistics(statistics, if (is_raster) "raster" else format,
                                                  call))
   if (is_raster) {
     return(predict_raster(object, newdata, offset, as_new, settings, output, filename, call))
   }
-  sites <- if (is.null(newdata)) fitted_sites(model, as_new, call) else
-    new_sites(model, newdata, recycled_offset(offset, nrow(newdata)), as_new, call)
-  if (!is.null(newdata)) {
+  if (is.null(newdata)) {
+    sites <- fitted_sites(model, as_new, call)
+  } else {
+    offset <- if (is_number(offset)) rep(offset, nrow(newdata)) else offset
+    sites <- new_sites(model, newdata, offset, as_new, call)
     inform_unlabelled(model, names(newdata), as_new)
-    tell_of_strangers(model, sites, as_new)
+    warn_unmatched_units(model, sites, as_new)
   }
-  values <- predicted_values(object, sites, given, settings, output, call)
+  sites$trials <- jsdm_predicted_trials(model, newdata, output, call)
+  values <- jsdm_predict_values(object, sites, given, settings, output, call)
   if (format != "data.frame") {
     return(values[[1]])
   }
   where <- list(row = seq_len(nrow(sites$x)))
-  prediction_frame(values, where, output, "gannet_jsdm_prediction",
-                   list(coords = prediction_coordinates(model, newdata)))
+  jsdm_prediction_frame(values, where, output, "gannet_jsdm_prediction",
+                        list(coords = prediction_coordinates(model, newdata)))
 }
 
 jsdm_prediction_labels <- c(
@@ -153,11 +163,12 @@ prediction_species <- function(fit, type, species, call) {
                   i = "Give {.arg traits} to {.fn jsdm_model}."), call = call)
   }
   chosen <- chosen_species(fit, species, "species", call)
-  unfit <- model$family[chosen] == "normal" & type %in% c("presence", "richness", "traits")
+  unfit <- jsdm_property(model$family[chosen], "is_continuous") &
+    type %in% c("presence", "richness", "traits")
   if (all(unfit) || (any(unfit) && !is.null(species))) {
     abort_plain(
-      sprintf("`type = %s` needs presences or counts, and %s is normal.", quoted(type),
-              listed_names(colnames(model$y)[chosen[unfit]])),
+      sprintf("`type = %s` needs presences or counts, and %s is %s.", quoted(type),
+              listed_names(colnames(model$y)[chosen[unfit]]), model$family[chosen[unfit]][1]),
       i = "Choose other `species`, or use `type = \"response\"` or `\"total\"`.", call = call
     )
   }
@@ -230,18 +241,16 @@ checked_statistics <- function(statistics, format, call) {
   unique(statistics)
 }
 
-recycled_offset <- function(offset, rows) {
-  if (is_number(offset)) rep(offset, rows) else offset
-}
-
 # A list of the statistics, with their species named.
-predicted_values <- function(fit, sites, given, settings, output, call) {
+jsdm_predict_values <- function(fit, sites, given, settings, output, call) {
   if (!is.null(given)) {
-    given <- checked_given(given, fit, nrow(sites$x), call)
-    check_can_condition(fit$model, has_new_units(fit$model, sites), call)
+    given <- checked_given(given, fit, sites, call)
+    has_new <- Map(function(level, units) max(units$index) > length(level$labels),
+                   fit$model$levels, sites$levels)
+    check_can_condition(fit$model, any(unlist(has_new)), call)
   }
-  predictor <- new_predictor(fit, scored_levels(sites), settings, call)
-  on.exit(release_predictor(predictor))
+  predictor <- new_jsdm_predictor(fit, scored_levels(sites), settings, call)
+  on.exit(release_krigers(predictor))
   request <- prediction_request(predictor, output$type, output$species, output$statistics,
                                 output$level)
   each <- if (request$wanted$draws) length(predictor$draws) else 1 + 2 * length(output$statistics)
@@ -249,7 +258,7 @@ predicted_values <- function(fit, sites, given, settings, output, call) {
                "Ask for fewer `species`, `statistics` or rows, or give a raster and a `filename`.",
                call)
   values <- predict_sites(predictor, sites, list(request), given)[[1]]
-  warn_unsettled(predictor)
+  warn_conditioning(predictor)
   for (name in names(values)) {
     dimnames(values[[name]]) <- c(if (name == "draws") list(predictor$draws),
                                   list(NULL, request$names))
@@ -272,7 +281,7 @@ check_can_condition <- function(model, has_new, call) {
 }
 
 # One row for each row of `where` and each column of the values.
-prediction_frame <- function(values, where, output, class, about) {
+jsdm_prediction_frame <- function(values, where, output, class, about) {
   names <- colnames(values[[1]])
   size <- nrow(values[[1]])
   key <- list(structure(rep(seq_along(names), each = size), levels = names, class = "factor"))

@@ -9,12 +9,11 @@ jsdm_prior_aliases <- c(
 jsdm_priors <- function(given, model, call) {
   p <- ncol(model$x)
   q <- ncol(model$traits)
-  counts <- is_count_family(model$family)
   defaults <- list(
     gamma_mean = 0, gamma_covariance = 1, v_scale = 1, v_df = p + 1, rho_grid = 0:100 / 100,
-    rho_weights = NULL, variance_shape = ifelse(counts, 0.5, 1),
-    variance_rate = ifelse(counts, 1e-4, 0.01), count_variance = 0.01, size_shape = 1,
-    size_rate = 0.1
+    rho_weights = NULL, variance_shape = jsdm_property(model$family, "variance_shape"),
+    variance_rate = jsdm_property(model$family, "variance_rate"), count_variance = 0.01,
+    size_shape = 1, size_rate = 0.1
   )
   given <- given %||% list()
   check_named_list(given, names(defaults), "priors", call, jsdm_prior_aliases)
@@ -28,8 +27,9 @@ jsdm_priors <- function(given, model, call) {
   }
   priors$gamma_mean <- rep_len(as.numeric(priors$gamma_mean), p * q)
   check_memory(40 * (p * q)^2, "The prior of `gamma`", "Use fewer covariates or traits.", call)
-  priors$gamma_covariance <- prior_matrix(priors$gamma_covariance, p * q, "gamma_covariance", call)
-  priors$v_scale <- prior_matrix(priors$v_scale, p, "v_scale", call)
+  priors$gamma_covariance <- jsdm_prior_matrix(priors$gamma_covariance, p * q, "gamma_covariance",
+                                               call)
+  priors$v_scale <- jsdm_prior_matrix(priors$v_scale, p, "v_scale", call)
   check_between(priors$v_df, p, 1e9, "v_df", call)
   priors$rho_weights <- grid_weights(priors$rho_grid, priors$rho_weights, 1, "rho", call)
   priors$rho_weights <- possible_rho_weights(priors, model$correlation, call)
@@ -66,14 +66,11 @@ all_finite <- function(x) {
 }
 
 check_priors_apply <- function(names, model, call) {
-  lacks <- c(
-    rho = "tree"[is.null(model$correlation)],
-    variance = "normal or lognormal Poisson species"[!any(has_free_variance(model$family))],
-    count = "Poisson or negative binomial species"[
-      !any(model$family %in% c("poisson", "negative_binomial"))
-    ],
-    size = "negative binomial species"[!"negative_binomial" %in% model$family]
-  )
+  lacking <- function(name, value) {
+    paste(jsdm_family_labels(name, value), "species")[!value %in% jsdm_property(model$family, name)]
+  }
+  lacks <- c(rho = "tree"[is.null(model$correlation)], variance = lacking("variance", "estimated"),
+             count = lacking("variance", "fixed"), size = lacking("has_size", TRUE))
   for (name in names[sub("_.*", "", names) %in% names(lacks)]) {
     abort_plain(sprintf("The prior `%s` is not used, as the model has no %s.", name,
                         lacks[[sub("_.*", "", name)]]), i = "Remove it.", call = call)
@@ -99,7 +96,7 @@ check_prior_labels <- function(given, covariates, traits, call) {
   }
 }
 
-prior_matrix <- function(x, size, arg, call) {
+jsdm_prior_matrix <- function(x, size, arg, call) {
   if (all_finite(x) && !is.matrix(x) && length(x) %in% c(1, size)) {
     x <- diag(x, size)
   }

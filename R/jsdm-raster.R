@@ -3,11 +3,11 @@
 predict_raster <- function(fit, raster, offset, as_new, settings, output, filename, call) {
   need_package("terra", "to predict over a raster", call)
   model <- fit$model
-  plan <- raster_plan(model, raster, as_new, call)
+  plan <- raster_plan(model, raster, as_new, output$trials %||% model$arguments$trials, call)
   check_raster_output(model, raster, offset, filename, call)
   inform_unlabelled(model, plan$layers, as_new)
-  predictor <- new_predictor(fit, plan$scored, replace(settings, "progress", FALSE), call)
-  on.exit(release_predictor(predictor))
+  predictor <- new_jsdm_predictor(fit, plan$scored, replace(settings, "progress", FALSE), call)
+  on.exit(release_krigers(predictor))
   request <- prediction_request(predictor, output$type, output$species, output$statistics,
                                 output$level)
   names <- if (identical(output$statistics, "estimate")) request$names else
@@ -20,6 +20,7 @@ predict_raster <- function(fit, raster, offset, as_new, settings, output, filena
     values <- matrix(NA_real_, length(band$complete), length(names))
     if (any(band$complete)) {
       sites <- new_sites(model, band$data, band$offset, as_new, call)
+      sites$trials <- jsdm_predicted_trials(model, band$data, output, call)
       predictor$first_key <- (rows[1] - 1) * ncol(raster)
       values[band$complete, ] <- unlist(predict_sites(predictor, sites, list(request)), TRUE, FALSE)
     }
@@ -49,7 +50,7 @@ write_bands <- function(result, bands, predict_band, filename, progress) {
 }
 
 # The `layers` to read, the `axes` that name the cells' centres, and the levels that are `scored`.
-raster_plan <- function(model, raster, as_new, call) {
+raster_plan <- function(model, raster, as_new, trials, call) {
   if (!terra::hasValues(raster)) {
     abort_input(c("{.arg newdata} is a raster without values.",
                   i = "Give it a layer that is missing outside the study area."), call = call)
@@ -57,7 +58,8 @@ raster_plan <- function(model, raster, as_new, call) {
   levels <- stats::setNames(nm = as.character(names(model$levels)))
   axes <- lapply(model$levels, site_coordinate_columns)
   labels <- lapply(levels, site_label_column, model = model)
-  wanted <- unique(c(model$design$variables, unlist(labels), unlist(axes)))
+  wanted <- unique(c(model$design$variables, unlist(labels), unlist(axes),
+                     if (is.character(trials)) trials))
   check_distinct_names(names(raster)[names(raster) %in% wanted], "The layers of `newdata`", call)
   layered <- vapply(axes, function(own) all(own %in% names(raster)), NA)
   centred <- levels[lengths(axes) == 2 & !layered]

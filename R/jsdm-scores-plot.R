@@ -31,7 +31,7 @@ plot.gannet_jsdm_scores <- function(x, ..., measures = NULL) {
     check_choice(name, available, "measures")
   }
   measures <- measures %||% available
-  in_panels(length(measures), function(i) draw_scores(x, measures[i], ...))
+  in_panels(length(measures), function(i) plot_jsdm_scores(x, measures[i], ...))
   invisible(x)
 }
 
@@ -42,7 +42,7 @@ plot.gannet_cross_validation <- function(x, ..., measures = NULL) {
   invisible(x)
 }
 
-draw_scores <- function(table, measure, ...) {
+plot_jsdm_scores <- function(table, measure, ...) {
   table <- table[is.finite(table[[measure]]), ]
   values <- table[[measure]]
   by_share <- !anyNA(table$present)

@@ -5,6 +5,7 @@
 #' The scores by species use the fitted units' own factors, so they measure explanation and flatter
 #' a model with a level of rows. [cross_validate()] gives the same scores for prediction. They use
 #' the observed cells, and the mean over draws of the expected response, or for counts its median.
+#' A binomial species is scored as a count, by the mean of its expected number of successes.
 #'
 #' | Column | Families | Meaning |
 #' |---|---|---|
@@ -47,8 +48,8 @@ score_fit <- function(fit, by = "species", ..., draws = 1000, points = 128, thre
   }
   settings <- prediction_settings("response", NULL, FALSE, draws, NULL, threads, call)
   sites <- fitted_sites(fit$model, NULL, call)
-  predictor <- new_predictor(fit, scored_levels(sites),
-                             c(settings, progress = check_flag(progress)), call)
+  predictor <- new_jsdm_predictor(fit, scored_levels(sites),
+                                  c(settings, progress = check_flag(progress)), call)
   score_table(fit$model, score_predictions(predictor, sites, seq_len(ncol(fit$model$y))))
 }
 
@@ -63,22 +64,24 @@ score_rows <- function(pointwise) {
 
 # The `estimate` of each of `species` at each row, and for any counts their chance of `presence`.
 score_predictions <- function(predictor, sites, species, given = NULL) {
-  counts <- is_count_family(predictor$fit$model$family[species])
+  family <- predictor$fit$model$family[species]
+  counts <- jsdm_property(family, "is_count")
+  by_median <- jsdm_property(family, "point") == "median"
   request <- function(type, chosen, statistic) {
     if (any(chosen)) prediction_request(predictor, type, species[chosen], statistic)
   }
-  requests <- list(mean = request("response", !counts, "estimate"),
-                   median = request("response", counts, "median"),
+  requests <- list(mean = request("response", !by_median, "estimate"),
+                   median = request("response", by_median, "median"),
                    chance = request("presence", counts, "estimate"))
   found <- predict_sites(predictor, sites, requests[lengths(requests) > 0], given)
   if (!any(counts)) {
     return(list(estimate = found$mean$estimate))
   }
   estimate <- presence <- matrix(NA_real_, nrow(sites$x), length(species))
-  estimate[, !counts] <- found$mean$estimate %||% numeric()
-  estimate[, counts] <- found$median$median
+  estimate[, !by_median] <- found$mean$estimate %||% numeric()
+  estimate[, by_median] <- found$median$median %||% numeric()
   presence[, counts] <- found$chance$estimate
-  list(estimate = estimate, presence = presence)
+  list(estimate = estimate * (sites$trials[, species] %||% 1), presence = presence)
 }
 
 score_names <- c("rmse", "r2", "auc", "tjur_r2", "presence_rmse", "abundance_rmse", "abundance_r2")
@@ -104,22 +107,22 @@ undefined_score <- function(reason) {
   structure(NA_real_, reason = reason)
 }
 
-score_species <- function(y, estimate, presence, family) {
-  error <- function(a, b) sqrt(mean((a - b)^2))
+score_error <- function(a, b) sqrt(mean((a - b)^2))
+
+score_counts <- function(y, estimate, presence) {
   present <- y > 0
-  scores <- c(list(rmse = error(y, estimate)), switch(family,
-    normal = list(r2 = score_correlation(y, estimate, "pearson")),
-    probit = score_presence(present, estimate),
-    {
-      if_present <- (estimate / presence)[present]
-      c(score_presence(present, presence), list(
-        r2 = score_correlation(y, estimate, "spearman"), presence_rmse = error(present, presence),
-        abundance_rmse = error(y[present], if_present),
-        abundance_r2 = score_correlation(y[present], if_present, "spearman", " where present")
-      ))
-    }
+  if_present <- (estimate / presence)[present]
+  c(score_presence(present, presence), list(
+    r2 = score_correlation(y, estimate, "spearman"), presence_rmse = score_error(present, presence),
+    abundance_rmse = score_error(y[present], if_present),
+    abundance_r2 = score_correlation(y[present], if_present, "spearman", " where present")
   ))
-  if (length(y) == 0 || (family != "normal" && !any(present))) {
+}
+
+score_species <- function(y, estimate, presence, family) {
+  family <- jsdm_family_table[[family]]
+  scores <- c(list(rmse = score_error(y, estimate)), family$scores(y, estimate, presence))
+  if (length(y) == 0 || (!family$is_continuous && !any(y > 0))) {
     reason <- undefined_score(if (length(y) == 0) "never recorded" else "never present")
     scores[is.na(unlist(scores))] <- list(reason)
   }

@@ -25,13 +25,13 @@ simulate.gannet_jsdm_fit <- function(object, nsim = 1, seed = NULL, ...) {
   check_memory(8 * length(y) * (nsim + 4), "This set of simulations", "Lower `nsim`.",
                rlang::current_env())
   seed <- checked_seed(seed)
-  with_seed(seed, lapply_with_progress(replicate_draws(object, nsim), function(draw) {
+  with_seed(seed, lapply_with_progress(jsdm_pick_draws(object, nsim), function(draw) {
     simulated_community(object, draw, seq_len(nrow(y)), seq_len(ncol(y)))
   }, "Simulating"))
 }
 
 # Positions among the scored draws, none of which comes again until all have been used.
-replicate_draws <- function(fit, size) {
+jsdm_pick_draws <- function(fit, size) {
   rep_len(sample.int(length(fit$samples$scored)), size)
 }
 
@@ -58,28 +58,26 @@ simulated_community <- function(fit, draw, rows, species, redrawn = character())
       matrix(level$lambda[i, , species], ncol(scores))
   }
   y <- jsdm_draw_y(predictor, model$family[species], samples$variance[i, species],
-                   samples$size[i, species])
+                   samples$size[i, species], model$trials[rows, species, drop = FALSE])
   y <- t(t(y) * model$y_scale[species] + model$y_centre[species])
   observed <- model$y[rows, species, drop = FALSE]
   y[is.na(observed)] <- NA
   `dimnames<-`(y, dimnames(observed))
 }
 
-# Responses, on the standardised scale, from a matrix of linear predictors. The other arguments have
-# a value for each species.
-jsdm_draw_y <- function(predictor, family, variance, size = NULL) {
+# Responses, on the standardised scale, from a matrix of linear predictors. `trials` is a matrix
+# like it, and the other arguments have a value for each species.
+jsdm_draw_y <- function(predictor, family, variance, size = NULL, trials = NULL) {
   rows <- nrow(predictor)
   y <- predictor + stats::rnorm(length(predictor), 0, rep(sqrt(variance), each = rows))
-  probit <- family == "probit"
-  y[, probit] <- y[, probit] > 0
-  poisson <- family %in% c("poisson", "lognormal_poisson")
-  # The cap keeps a wild draw finite.
-  mean_of <- function(columns) exp(pmin(y[, columns], 700))
-  y[, poisson] <- stats::rpois(rows * sum(poisson), mean_of(poisson))
-  spread <- family == "negative_binomial"
-  if (any(spread)) {
-    y[, spread] <- stats::rnbinom(rows * sum(spread), rep(size[spread], each = rows),
-                                  mu = mean_of(spread))
+  # Families that share a sampler are drawn in one call.
+  samplers <- lapply(jsdm_family_table, `[[`, "draw")
+  sampler <- vapply(samplers, function(f) Position(function(g) identical(f, g), samplers), 0L)
+  for (own in split(seq_along(family), sampler[family])) {
+    y[, own] <- samplers[[family[own[1]]]](
+      z = y[, own], link = predictor[, own], size = rep(size[own], each = rows),
+      trials = trials[, own]
+    )
   }
   y
 }

@@ -7,9 +7,9 @@ jsdm_specification <- function(model) {
     y[, j] <- (y[, j] - model$y_centre[j]) / model$y_scale[j]
   }
   tree <- if (!is.null(model$correlation)) symmetric_eigen(model$correlation)
-  fixed <- model$family %in% c("poisson", "negative_binomial")
+  fixed <- jsdm_property(model$family, "variance") == "fixed"
   c(list(
-    y = y, family = match(model$family, jsdm_families), x = model$x,
+    y = y, family = model$family, trials = model$trials, x = model$x,
     offset = if (!is.null(model$offset)) matrix(model$offset, nrow(y), ncol(y)),
     traits = model$traits, tree_vectors = tree$vectors,
     tree_values = if (!is.null(tree)) pmax(tree$values, 0), rho_grid = as.numeric(priors$rho_grid),
@@ -21,10 +21,20 @@ jsdm_specification <- function(model) {
 }
 
 level_specification <- function(level) {
-  c(level[c("index", "factors", "nu", "a1", "b1", "a2", "b2", "method", "distances")], list(
-    coords = core_coordinates(level$coords, level$lonlat),
-    knots = core_coordinates(level$knots, level$lonlat),
-    radius = if (level$lonlat) earth_radius else 0, neighbours = level$neighbours %||% 0L,
+  c(level[c("index", "factors", "nu", "a1", "b1", "a2", "b2")], list(
+    process = jsdm_process(level),
     ranges = as.numeric(level$ranges %||% 0), range_prior = level$range_prior %||% 1
   ))
+}
+
+# A level's Gaussian process, for fitting and for kriging.
+jsdm_process <- function(level) {
+  list(method = level$method, neighbours = level$neighbours %||% 0L,
+       covariance = level$covariance %||% "exponential",
+       units = jsdm_places(level, core_coordinates(level$coords, level$lonlat), level$distances),
+       knots = jsdm_places(level, core_coordinates(level$knots, level$lonlat), NULL))
+}
+
+jsdm_places <- function(level, coords, distances) {
+  list(coords = coords, distances = distances, radius = if (level$lonlat) earth_radius else 0)
 }

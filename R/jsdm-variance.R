@@ -31,7 +31,7 @@ variance_shares <- function(fit, groups = list(), ..., species = NULL, level = 0
   check_dots_unused(...)
   check_is_jsdm_fit(fit)
   check_level(level)
-  parts <- variance_parts(fit, groups, call)
+  parts <- variance_components(fit, groups, call)
   if (length(parts$names) == 0) {
     abort_input(c("The model has no covariate and no level, so it explains no variance.",
                   i = "Add one."))
@@ -44,7 +44,7 @@ variance_shares <- function(fit, groups = list(), ..., species = NULL, level = 0
 }
 
 # The `columns` of each group, the `covariance` of all columns, and the `names` of all components.
-variance_parts <- function(fit, groups, call) {
+variance_components <- function(fit, groups, call) {
   model <- fit$model
   terms <- model$design$term_labels
   if (!is.list(groups) || !all(vapply(groups, is.character, NA))) {
@@ -84,7 +84,7 @@ species_shares <- function(samples, j, parts) {
 }
 
 mean_variance_shares <- function(fit) {
-  parts <- variance_parts(fit, list(), NULL)
+  parts <- variance_components(fit, list(), NULL)
   species <- ncol(fit$model$y)
   total <- 0
   for (j in seq_len(species)) {

@@ -20,21 +20,26 @@ Vector numeric_column(SEXP matrix, Index rows, Index column) {
 jsdm::Responses to_responses(const Rcpp::List& specification) {
   const std::vector<jsdm::Family> families = to_jsdm_families(specification);
   const auto y = get<Rcpp::RObject>(specification, "y");
-  const auto offset =
-      has(specification, "offset") ? get<Rcpp::RObject>(specification, "offset") : Rcpp::RObject();
+  const auto optional = [&](const char* name) {
+    return has(specification, name) ? get<Rcpp::RObject>(specification, name) : Rcpp::RObject();
+  };
+  const Rcpp::RObject offset = optional("offset"), trials = optional("trials");
   const auto fits = [&](SEXP x) {
     return Rf_isMatrix(x) == TRUE &&
            (TYPEOF(x) == REALSXP || TYPEOF(x) == INTSXP || TYPEOF(x) == LGLSXP) &&
            Rf_ncols(x) == size_of(families) && Rf_nrows(x) == Rf_nrows(y);
   };
-  require(fits(y) && (offset.isNULL() || fits(offset)), "the responses or offsets");
+  require(fits(y) && (offset.isNULL() || fits(offset)) && (trials.isNULL() || fits(trials)),
+          "the responses, offsets or trials");
   const Index rows = Rf_nrows(y);
   jsdm::Responses responses(rows, families, !offset.isNULL());
   RMonitor monitor;
   for (Index j = 0; j < size_of(families); ++j) {
     monitor.poll();
+    const bool has_trials = responses.family(j).has_trials && !trials.isNULL();
     responses.set_species(j, numeric_column(y, rows, j),
-                          offset.isNULL() ? Vector() : numeric_column(offset, rows, j));
+                          offset.isNULL() ? Vector() : numeric_column(offset, rows, j),
+                          has_trials ? numeric_column(trials, rows, j) : Vector());
   }
   return responses;
 }
@@ -46,16 +51,8 @@ jsdm::Level to_level(const Rcpp::List& given) {
   level.nu = get<double>(given, "nu");
   level.first_delta = {get<double>(given, "a1"), get<double>(given, "b1")};
   level.later_delta = {get<double>(given, "a2"), get<double>(given, "b2")};
-  const std::vector<std::string> methods{"none", "full", "nngp", "gpp"};
-  const auto method = std::find(methods.begin(), methods.end(), get<std::string>(given, "method"));
-  require(method != methods.end(), "the method of a level");
-  if (*method == "none") return level;
-  level.space = {static_cast<jsdm::Method>(method - methods.begin()),
-                 get_optional_matrix(given, "coords"),
-                 get_optional_matrix(given, "knots"),
-                 get_optional_matrix(given, "distances"),
-                 has(given, "radius") ? get<double>(given, "radius") : 0,
-                 has(given, "neighbours") ? get_count(given, "neighbours") : 0};
+  level.process = to_process(get<Rcpp::List>(given, "process"));
+  if (level.process.method == spatial::Method::kNone) return level;
   level.ranges = {get<Vector>(given, "ranges"), get<Vector>(given, "range_prior")};
   return level;
 }
@@ -64,11 +61,24 @@ jsdm::Level to_level(const Rcpp::List& given) {
 
 std::vector<jsdm::Family> to_jsdm_families(const Rcpp::List& list) {
   std::vector<jsdm::Family> families;
-  for (const Index code : get_indices(list, "family")) {
-    require(in_range(code, 5), "a family");
-    families.push_back(static_cast<jsdm::Family>(code));
-  }
+  for (const std::string& name : get<std::vector<std::string>>(list, "family"))
+    families.push_back(jsdm::family_named(name));
   return families;
+}
+
+spatial::Places to_places(const Rcpp::List& list) {
+  return {get_optional_matrix(list, "coords"), get_optional_matrix(list, "distances"),
+          get<double>(list, "radius")};
+}
+
+spatial::Process to_process(const Rcpp::List& list) {
+  const std::vector<std::string> methods{"none", "full", "nngp", "gpp"};
+  const auto method = std::find(methods.begin(), methods.end(), get<std::string>(list, "method"));
+  require(method != methods.end(), "the method of a level");
+  return {static_cast<spatial::Method>(method - methods.begin()),
+          to_places(get<Rcpp::List>(list, "units")), to_places(get<Rcpp::List>(list, "knots")),
+          get_count(list, "neighbours"),
+          spatial::covariance_named(get<std::string>(list, "covariance"))};
 }
 
 jsdm::Model to_jsdm_model(const Rcpp::List& specification) {

@@ -65,7 +65,9 @@ class JsdmDraws {
         invert_lower_triangular(cholesky(state.v_inverse).value_or(Matrix(p, p)));
     v_.set(row, multiply(transpose(inverse_root), inverse_root).data(), p * p);
     rho_.set(row, 0, model_.tree.rho.values()[state.rho]);
-    variance_.set(row, state.variances.data(), model_.species());
+    // That of one trial's latent value, where Z is the mean of several.
+    for (Index j = 0; j < model_.species(); ++j)
+      variance_.set(row, j, state.variances[j] * model_.responses.summary(j).most_trials);
     size_.set(row, state.sizes.data(), model_.species());
     for (Index r = 0; r < size_of(levels_); ++r) {
       const Range columns = chain.community.levels[r].columns;

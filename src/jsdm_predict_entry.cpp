@@ -3,14 +3,16 @@
 
 #include "compute/polled.hpp"
 #include "jsdm/associations.hpp"
-#include "jsdm/predict/kriging.hpp"
 #include "jsdm/predict/summaries.hpp"
 #include "jsdm/predict/units.hpp"
 #include "jsdm_convert.h"
+#include "spatial/kriging.hpp"
 
 using namespace gannet;                 // NOLINT(google-build-using-namespace)
 using namespace gannet::bridge;         // NOLINT(google-build-using-namespace)
 using namespace gannet::jsdm::predict;  // NOLINT(google-build-using-namespace)
+
+using spatial::Kriger;
 
 namespace {
 
@@ -27,10 +29,10 @@ Values borrow(const Rcpp::List& list, const char* name) {
 
 Buffer buffer_of(Rcpp::NumericVector& x) { return {x.begin(), x.size()}; }
 
-// A scene that borrows from `list`, with the few arrays that must be converted.
-class HeldScene {
+// Inputs that borrow from `list`, with the few arrays that must be converted.
+class HeldInputs {
  public:
-  explicit HeldScene(const Rcpp::List& list) : families_(to_jsdm_families(list)) {
+  explicit HeldInputs(const Rcpp::List& list) : families_(to_jsdm_families(list)) {
     const auto levels = get<Rcpp::List>(list, "levels");
     units_.reserve(levels.size());
     for (SEXP item : levels) {
@@ -40,22 +42,16 @@ class HeldScene {
                          borrow(level, "mean"), borrow(level, "variance"),
                          view_of(std::as_const(units_.back()))});
     }
-    scene = {count(list, "draws"),
-             count(list, "stride"),
-             count(list, "rows"),
-             count(list, "covariates"),
-             size_of(families_),
-             borrow(list, "x"),
-             borrow(list, "offset"),
-             borrow(list, "beta"),
-             borrow(list, "variance"),
-             borrow(list, "size"),
-             view_of(std::as_const(families_)),
-             view_of(std::as_const(levels_))};
-    validate(scene);
+    inputs = {
+        count(list, "draws"),           count(list, "stride"),  count(list, "rows"),
+        count(list, "covariates"),      size_of(families_),     borrow(list, "x"),
+        borrow(list, "offset"),         borrow(list, "trials"), borrow(list, "beta"),
+        borrow(list, "variance"),       borrow(list, "size"),   view_of(std::as_const(families_)),
+        view_of(std::as_const(levels_))};
+    validate(inputs);
   }
 
-  Scene scene;
+  Inputs inputs;
 
  private:
   static Index count(const Rcpp::List& list, const char* name) {
@@ -103,11 +99,6 @@ Outcome to_outcome(const Rcpp::List& list) {
           get<bool>(list, "relative")};
 }
 
-Places to_places(const Rcpp::List& list) {
-  return {get_optional_matrix(list, "coords"), get_optional_matrix(list, "distances"),
-          get<double>(list, "radius")};
-}
-
 Sweep to_sweep(const Rcpp::List& list, const std::vector<Index>& keys) {
   return {static_cast<std::uint32_t>(get<int>(list, "seed")), get_count(list, "number"),
           get_count(list, "steps"), view_of(keys)};
@@ -118,13 +109,13 @@ constexpr Handles<Kriger> kKrigers{"the kriger"};
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_jsdm_predict(const Rcpp::List& scene, const Rcpp::List& outcome,
+Rcpp::List cpp_jsdm_predict(const Rcpp::List& inputs, const Rcpp::List& outcome,
                             const Rcpp::List& wanted, const Rcpp::List& backend) {
   RMonitor monitor;
-  const HeldScene held(scene);
+  const HeldInputs held(inputs);
   const Outcome chosen = to_outcome(outcome);
-  HeldSummaries out(wanted, held.scene.rows * columns_of(held.scene, chosen), held.scene.draws);
-  predict_rows(held.scene, chosen, out.views(), {to_backend(backend), monitor});
+  HeldSummaries out(wanted, held.inputs.rows * columns_of(held.inputs, chosen), held.inputs.draws);
+  predict_rows(held.inputs, chosen, out.views(), {to_backend(backend), monitor});
   return out.to_list();
 }
 
@@ -140,29 +131,29 @@ Rcpp::List cpp_jsdm_summarise(SEXP values, int draws, const Rcpp::List& wanted,
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_jsdm_integrate(const Rcpp::List& scene, int level, SEXP y, int pairs, int first_unit,
-                              const Rcpp::List& backend) {
+Rcpp::List cpp_jsdm_integrate(const Rcpp::List& inputs, int level, SEXP y, int pairs,
+                              int first_unit, const Rcpp::List& backend) {
   RMonitor monitor;
-  const HeldScene held(scene);
-  require(in_range(Index{level} - 1, held.scene.levels.size()), "the level");
-  const Index units = held.scene.levels[level - 1].units;
-  Rcpp::NumericVector values(held.scene.draws * units);
+  const HeldInputs held(inputs);
+  require(in_range(Index{level} - 1, held.inputs.levels.size()), "the level");
+  const Index units = held.inputs.levels[level - 1].units;
+  Rcpp::NumericVector values(held.inputs.draws * units);
   Rcpp::NumericVector errors(units);
-  integrate_units(held.scene, level - 1, borrow(y, "responses"),
+  integrate_units(held.inputs, level - 1, borrow(y, "responses"),
                   {pairs, first_unit, buffer_of(values), buffer_of(errors)},
                   {to_backend(backend), monitor});
   return Rcpp::List::create(Rcpp::Named("values") = values, Rcpp::Named("errors") = errors);
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericVector cpp_jsdm_condition(const Rcpp::List& scene, int level, SEXP y,
+Rcpp::NumericVector cpp_jsdm_condition(const Rcpp::List& inputs, int level, SEXP y,
                                        const Rcpp::List& sweep, const Rcpp::NumericVector& noise,
                                        const Rcpp::List& backend) {
   RMonitor monitor;
-  const HeldScene held(scene);
+  const HeldInputs held(inputs);
   const std::vector<Index> keys = get_indices(sweep, "keys");
   Rcpp::NumericVector moved = Rcpp::clone(noise);
-  update_units(held.scene, Index{level} - 1, borrow(y, "responses"), to_sweep(sweep, keys),
+  update_units(held.inputs, Index{level} - 1, borrow(y, "responses"), to_sweep(sweep, keys),
                buffer_of(moved), {to_backend(backend), monitor});
   return moved;
 }
@@ -180,14 +171,30 @@ Rcpp::NumericMatrix cpp_jsdm_noise(int columns, const Rcpp::List& sweep,
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_jsdm_kriger(const Rcpp::List& process, const Rcpp::List& backend) {
+SEXP cpp_jsdm_kriger(const Rcpp::List& process, const std::vector<double>& ranges,
+                     const Rcpp::NumericMatrix& scores, const Rcpp::List& backend) {
   RMonitor monitor;
-  Process given{to_places(get<Rcpp::List>(process, "units")), get_optional_matrix(process, "knots"),
-                get_count(process, "neighbours"), get<Vector>(process, "ranges"),
-                get_matrix(process, "scores")};
-  const Runner runner(to_backend(backend), monitor);
-  return kKrigers.make(given.neighbours > 0 ? make_near_kriger(std::move(given))
-                                            : make_dense_kriger(std::move(given), runner));
+  spatial::Process given = to_process(process);
+  spatial::Realisations known{ranges, from_r(scores)};
+  return kKrigers.make(
+      given.method == spatial::Method::kNearestNeighbours
+          ? make_near_kriger(std::move(given), std::move(known))
+          : make_dense_kriger(std::move(given), std::move(known), {to_backend(backend), monitor}));
+}
+
+// [[Rcpp::export(rng = false)]]
+std::vector<double> cpp_jsdm_correlations(std::vector<double> distances, double range,
+                                          const std::string& covariance) {
+  const Index chosen = spatial::covariance_named(covariance);
+  for (double& value : distances) value = spatial::correlation(chosen, value, range);
+  return distances;
+}
+
+// [[Rcpp::export(rng = false)]]
+std::vector<std::string> cpp_jsdm_covariances() {
+  std::vector<std::string> names(spatial::covariances().size());
+  for (Index i = 0; i < size_of(names); ++i) names[i] = spatial::covariances()[i].name;
+  return names;
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -200,7 +207,7 @@ Rcpp::List cpp_jsdm_krige(SEXP kriger, SEXP targets, const Rcpp::List& backend) 
   const Runner runner(to_backend(backend), monitor);
   const Kriger& chosen = kKrigers.open(kriger);
   const bool fitted = Rf_isNull(targets) == TRUE;
-  const Places places = fitted ? Places() : to_places(targets);
+  const spatial::Places places = fitted ? spatial::Places() : to_places(targets);
   const auto count = static_cast<int>(fitted ? chosen.units() : places.size());
   Rcpp::NumericMatrix mean(static_cast<int>(chosen.slots()), count);
   Rcpp::NumericMatrix variance(static_cast<int>(chosen.slots()), count);

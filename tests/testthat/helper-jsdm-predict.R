@@ -11,24 +11,25 @@ invented_places <- function() {
   ))
 }
 
-invented_level <- function(kind, factors = 2) {
+invented_level <- function(kind, factors = 2, ...) {
   places <- invented_places()
   axes <- c("east", "north")
   switch(kind,
     rows = jsdm_level(factors = factors),
     groups = jsdm_level("site", factors = factors),
-    full = jsdm_level("site", axes, factors, "full"),
-    nngp = jsdm_level("site", axes, factors, neighbours = 4),
-    gpp = jsdm_level("site", axes, factors, knots = 3),
-    lonlat = jsdm_level("site", axes, factors, lonlat = TRUE),
-    time = jsdm_level("site", "day", factors),
-    table = jsdm_level("site", factors = factors,
+    full = jsdm_level("site", axes, factors, "full", ...),
+    nngp = jsdm_level("site", axes, factors, neighbours = 4, ...),
+    gpp = jsdm_level("site", axes, factors, knots = 3, ...),
+    lonlat = jsdm_level("site", axes, factors, lonlat = TRUE, ...),
+    time = jsdm_level("site", "day", factors, ...),
+    table = jsdm_level("site", factors = factors, ...,
                        distances = stats::dist(`rownames<-`(places[axes], places$site)))
   )
 }
 
 # A species of each family, named for it. `rows` picks the places.
-invented_model <- function(kinds, rows = c(1:24, 1:24), factors = 2, family = jsdm_families, ...) {
+invented_model <- function(kinds, rows = c(1:24, 1:24), factors = 2, family = jsdm_families, ...,
+                           covariance = "exponential") {
   size <- length(rows)
   y <- withr::with_seed(2, vapply(family, function(name) {
     switch(name, probit = stats::rbinom(size, 1, 0.5), normal = stats::rnorm(size, 30, 8),
@@ -38,7 +39,7 @@ invented_model <- function(kinds, rows = c(1:24, 1:24), factors = 2, family = js
   y[cbind(2 + seq_along(family), seq_along(family))] <- NA
   traits <- data.frame(species = colnames(y), mass = seq_along(family)^2,
                        diet = rep_len(c("seeds", "fish"), length(family)))
-  levels <- lapply(stats::setNames(nm = kinds), invented_level, factors)
+  levels <- lapply(stats::setNames(nm = kinds), invented_level, factors, covariance = covariance)
   # The warning is that a standardised species counts its offset in SDs.
   suppressWarnings(jsdm_model(
     y, ~ heat + soil + offset(log(effort)), invented_places()[rows, ], family, traits, ~mass,
@@ -88,7 +89,15 @@ plain_covariance <- function(level, kind, places, range) {
   if (range == 0) {
     return(diag(nrow(places)))
   }
-  near <- function(from, to) exp(-plain_distances(kind, from, to) / range)
+  nu <- c(exponential = 0.5, matern32 = 1.5, matern52 = 2.5)[[level$covariance %||% "exponential"]]
+  near <- function(from, to) {
+    distance <- plain_distances(kind, from, to)
+    if (kind == "lonlat" && nu > 0.5) {
+      distance <- 2 * 6371.0088 * sin(distance / (2 * 6371.0088))
+    }
+    t <- distance / range
+    ifelse(t == 0, 1, t^nu * besselK(t, nu) / (2^(nu - 1) * gamma(nu)))
+  }
   if (kind != "gpp") {
     return(near(places, places))
   }

@@ -1,3 +1,6 @@
+# Those that need no `trials`.
+jsdm_families <- c("probit", "normal", "poisson", "lognormal_poisson", "negative_binomial")
+
 example_path <- function(name) {
   system.file("extdata", name, package = "gannet")
 }

@@ -25,7 +25,7 @@ test_that("scaling and default priors are Hmsc's", {
     expect_equal(own$correlation, theirs$C)
     expect_equal(rbind(own$y_centre, own$y_scale), theirs$YScalePar, ignore_attr = TRUE)
     converted <- as_jsdm_model(theirs)
-    free <- has_free_variance(own$family)
+    free <- own$family %in% c("normal", "lognormal_poisson")
     for (name in c("variance_shape", "variance_rate")) {
       converted$priors[[name]][!free] <- own$priors[[name]][!free]
     }

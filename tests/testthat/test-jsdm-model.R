@@ -217,5 +217,5 @@ test_that("new rows that miss every unit are pointed out", {
 })
 
 test_that("another package's name for a family is pointed to gannet's", {
-  expect_refused(jsdm_model(cbind(a = 0:1), ~1, family = "binomial"), "not support.*\"probit\"")
+  expect_refused(jsdm_model(cbind(a = 0:1), ~1, family = "logit"), "not support.*\"probit\"")
 })

@@ -9,37 +9,23 @@
 namespace gannet::jsdm {
 namespace {
 
-// About the share of what Z would say of the coefficients that the responses say.
-double information_share(const SpeciesSummary& summary, double variance, Index rows) {
-  const auto observed = static_cast<double>(summary.observed);
-  double share = 1;
-  if (summary.family == Family::kProbit) {
-    const double spread = std::max(summary.mean * (1 - summary.mean), 1 / (observed + 2));
-    share = 1.8 * std::pow(spread, 0.72);
-  } else if (is_count(summary.family)) {
-    const double information = variance * std::clamp(summary.mean, 1 / (observed + 2), 2.0);
-    share = information / (1 + information);
-  }
-  return share * (observed + 1) / static_cast<double>(rows + 1);
-}
-
-// Reflected latent values carry a coefficient steadily in one direction. It crosses its posterior
-// in about 1 / sqrt(share) sweeps, and a refresh after some multiple of that gives it a new
-// direction.
+// Over-relaxation carries a coefficient steadily in one direction. It crosses its posterior in
+// about 1 / sqrt(share) sweeps, and a fresh Z after some multiple of that gives it a new direction.
+// Where y pins Z, the new direction must come from noise in the coefficient's own update.
 SpeciesPlan plan_species(const Model& model, Index j) {
   const SpeciesSummary& summary = model.responses.summary(j);
-  const double variance = has_free_variance(summary.family) ? 0.1 : model.fixed_variances[j];
-  const double share = information_share(summary, variance, model.responses.rows());
-  const bool reflects = summary.family != Family::kNormal || share < 0.8;
+  const FamilyProperties& family = model.responses.family(j);
+  const double variance = family.variance == Variance::kEstimated ? 0.1 : model.fixed_variances[j];
+  const double share = family.information_share(summary, variance) *
+                       static_cast<double>(summary.observed + 1) /
+                       static_cast<double>(model.responses.rows() + 1);
+  const bool overrelaxes = family.has_latent || share < 0.8;
   const double period = 7 / std::sqrt(share);
-  // Huge Poisson counts fix their latent values, which then give the coefficients no new direction.
-  const bool is_pinned = is_count(summary.family) && summary.family != Family::kNegativeBinomial &&
-                         variance * summary.mean > 100;
-  return {summary.family == Family::kNormal || is_pinned ? share : 0,
-          reflects ? Index{1} << std::min<Index>(std::lround(std::log2(period)), 7) : 1};
+  return {family.pins_latent(summary, variance) ? share : 0,
+          overrelaxes ? Index{1} << std::min<Index>(std::lround(std::log2(period)), 7) : 1};
 }
 
-// A fresh draw stops whatever motion the species share, which costs more the longer they need it.
+// A fresh draw of G halts the over-relaxed drift that species share, so slow species get fewer.
 Index gamma_period_for(std::vector<SpeciesPlan> species) {
   const auto middle = species.begin() + size_of(species) / 2;
   std::nth_element(species.begin(), middle, species.end(),
@@ -68,13 +54,13 @@ Community::Community(Model given, Monitor& monitor) : model(std::move(given)) {
   rotated_traits = rotate(model.traits);
   for (Index j = 0; j < model.species(); ++j) {
     species.push_back(plan_species(model, j));
-    has_dispersions = has_dispersions || has_dispersion(model.responses.summary(j).family);
+    has_dispersions = has_dispersions || model.responses.family(j).has_dispersion();
   }
   gamma_period = gamma_period_for(species);
   levels.resize(model.levels.size());
   for (Index r = 0; r < size_of(levels); ++r)
     plan_level(r, r == 0 ? model.covariates() : levels[r - 1].columns.end, monitor);
-  for (Index r = 0; r < size_of(levels); ++r) find_partners(r);
+  for (Index r = 0; r < size_of(levels); ++r) find_confounders(r);
 }
 
 void Community::plan_level(Index r, Index first_column, Monitor& monitor) {
@@ -87,8 +73,8 @@ void Community::plan_level(Index r, Index first_column, Monitor& monitor) {
     plan.rows[level.unit_of_row[i]] += 1;
     plan.first_row[level.unit_of_row[i]] = i;
   }
-  plan.field = std::make_unique<Field>(level.space, plan.rows, level.ranges.values(), monitor);
-  plan.in_cells = drawn.size() == 0 && level.space.method == Method::kNone &&
+  plan.field = std::make_unique<Field>(level.process, plan.rows, level.ranges.values(), monitor);
+  plan.in_cells = drawn.size() == 0 && level.process.method == Method::kNone &&
                   size_of(plan.rows) == model.responses.rows();
   if (plan.in_cells) {
     drawn = plan.columns;
@@ -98,18 +84,18 @@ void Community::plan_level(Index r, Index first_column, Monitor& monitor) {
   }
 }
 
-void Community::find_partners(Index r) {
+void Community::find_confounders(Index r) {
   const Level& level = model.levels[r];
   LevelPlan& plan = levels[r];
   for (Index a = 0; a < model.covariates(); ++a) {
     if (is_constant_within(level, plan, [&](Index i) { return model.x(i, a); }))
-      plan.partners.push_back({a, -1});
+      plan.confounders.push_back({a, -1});
   }
   for (Index other = 0; other < size_of(levels); ++other) {
     const auto unit = [&](Index i) { return model.levels[other].unit_of_row[i]; };
     if ((levels[other].in_cells && other != r) || !is_constant_within(level, plan, unit)) continue;
     const Range columns = levels[other].columns;
-    for (Index c = columns.begin; c < columns.end; ++c) plan.partners.push_back({c, other});
+    for (Index c = columns.begin; c < columns.end; ++c) plan.confounders.push_back({c, other});
   }
 }
 
@@ -130,10 +116,11 @@ double sampler_bytes(const Model& model, Index chains) {
   const auto species = static_cast<double>(model.species());
   const auto predictors = static_cast<double>(model.predictors());
   double shared = rows * species + 4.0 * static_cast<double>(model.responses.values().size() +
+                                                             model.responses.trials().size() +
                                                              model.responses.offsets().size());
   shared += 8 * rows * predictors + (model.tree.is_absent() ? 0 : 16 * species * species);
   for (const Level& level : model.levels)
-    shared += Field::bytes(level.space, level.units(), size_of(level.ranges.values()));
+    shared += Field::bytes(level.process, level.units(), size_of(level.ranges.values()));
   const double sums = 4 * (species + predictors) * (predictors + 16) * (rows / 512 + 16);
   return shared +
          static_cast<double>(chains) * (4 * rows * species + 32 * rows * predictors + sums);

@@ -8,8 +8,9 @@
 
 namespace gannet::jsdm {
 
-// A predictor that is constant within the units of a level: a covariate, or a factor of `level`.
-struct Partner {
+// A predictor that is constant within a level's units, so that the level's factors can mimic it: a
+// covariate, or a factor of `level`.
+struct Confounder {
   Index column;
   Index level;  // -1 for a covariate
 };
@@ -22,13 +23,13 @@ struct LevelPlan {
   Index first_reported = 0;  // otherwise, its place among the outputs that a sweep reports
   Vector rows;               // in each unit
   std::vector<Index> first_row;
-  std::vector<Partner> partners;
+  std::vector<Confounder> confounders;
   std::unique_ptr<Field> field;
 };
 
 struct SpeciesPlan {
-  double friction;  // see relaxation.hpp
-  Index period;     // a power of 2: latent values are refreshed once in so many sweeps
+  double noise_share;  // see overrelaxation.hpp
+  Index period;        // a power of 2: Z is drawn afresh once in so many sweeps
 };
 
 class Community {
@@ -52,11 +53,11 @@ class Community {
   Matrix tree_rows;       // U'
   Matrix rotated_traits;
   bool has_dispersions = false;
-  Index gamma_period = 1;  // the sweeps between moves of G together with the niches
+  Index gamma_period = 1;  // the sweeps between non-centred updates of G
 
  private:
   void plan_level(Index r, Index first_column, Monitor& monitor);
-  void find_partners(Index r);
+  void find_confounders(Index r);
 };
 
 // Roughly what a sampler allocates.

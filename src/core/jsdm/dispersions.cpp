@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "jsdm/relaxation.hpp"
+#include "jsdm/formulas/overrelaxation.hpp"
 #include "jsdm/steps.hpp"
 
 namespace gannet::jsdm {
@@ -22,7 +22,7 @@ double log_rising(double x, double count) {
          series(x + count) - series(x);
 }
 
-// A random walk in the log, with steps of every length that the data might call for.
+// A random-walk proposal on the log scale. Its SD is log-uniform, so it needs no tuning.
 double random_factor(const SpeciesSummary& summary, RandomStream& random) {
   const double shortest = 2 / std::sqrt(static_cast<double>(summary.observed + 1));
   return std::exp(shortest * std::pow(2 / shortest, random.uniform()) * random.normal());
@@ -32,6 +32,7 @@ double log_prior_ratio(const GammaPrior& prior, double from, double to) {
   return prior.shape * std::log(to / from) - prior.rate * (to - from);
 }
 
+// Random-walk Metropolis. `gain` is the part of the log-likelihood ratio that depends on Z.
 void update_size(Chain& chain, Index j, const DispersionTask& task, double gain,
                  RandomStream& random) {
   const Model& model = chain.community.model;
@@ -44,15 +45,16 @@ void update_size(Chain& chain, Index j, const DispersionTask& task, double gain,
     chain.state.sizes[j] = task.new_size;
 }
 
-// A lognormal Poisson first scales its residuals with its SD, since given them a small variance
-// hardly moves. Residuals at missing cells always follow the SD.
+// A conjugate Gibbs draw. Given latent residuals a small variance hardly changes, so a family may
+// interweave a non-centred Metropolis step (Yu and Meng 2011), which scales them with their SD.
+// Residuals at missing cells always follow the SD.
 void update_variance(Chain& chain, Index j, const DispersionTask& task, const DispersionSums& sums,
                      RandomStream& random) {
   const Model& model = chain.community.model;
   const GammaPrior& prior = model.precisions[j];
   double& variance = chain.state.variances[j];
   PendingScales& pending = chain.state.pending[j];
-  if (task.family == Family::kLognormalPoisson) {
+  if (properties_of(task.family).interweaves) {
     const double scaled = variance * task.residual_scale * task.residual_scale;
     if (accepts(sums.gain + log_prior_ratio(prior, 1 / variance, 1 / scaled), random))
       pending.observed = task.residual_scale;
@@ -73,15 +75,16 @@ void update_dispersions(Chain& chain) {
   std::vector<DispersionTask> tasks;
   for (Index j = 0; j < responses.species(); ++j) {
     const double factor = random_factor(responses.summary(j), random), size = chain.state.sizes[j];
-    tasks.push_back({responses.summary(j).family, static_cast<float>(std::sqrt(factor)),
-                     static_cast<float>(size), static_cast<float>(size * factor)});
+    tasks.push_back({responses.summary(j).family, responses.family(j).has_dispersion(),
+                     static_cast<float>(std::sqrt(factor)), static_cast<float>(size),
+                     static_cast<float>(size * factor)});
   }
   const std::vector<DispersionSums> sums =
       chain.cells.dispersion_sums(to_floats(chain.state.coefficients), tasks);
   for (Index j = 0; j < responses.species(); ++j) {
-    if (has_free_variance(tasks[j].family)) update_variance(chain, j, tasks[j], sums[j], random);
-    if (tasks[j].family == Family::kNegativeBinomial)
-      update_size(chain, j, tasks[j], sums[j].gain, random);
+    if (responses.family(j).variance == Variance::kEstimated)
+      update_variance(chain, j, tasks[j], sums[j], random);
+    if (responses.family(j).has_size) update_size(chain, j, tasks[j], sums[j].gain, random);
   }
 }
 

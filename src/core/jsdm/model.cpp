@@ -28,8 +28,9 @@ void validate_level(const Level& level, Index rows) {
   require(level.factors > 0 && level.factors <= kMostPredictors, "the number of factors");
   require(is_positive(level.nu) && is_proper(level.first_delta) && is_proper(level.later_delta),
           "the prior of the loadings");
-  require(level.space.method != Method::kNone || level.ranges.values() == Vector{0}, "the ranges");
-  validate(level.space, level.units());
+  require(level.process.method != spatial::Method::kNone || level.ranges.values() == Vector{0},
+          "the ranges");
+  validate(level.process, level.units());
 }
 
 void validate_species(const Model& model) {
@@ -37,13 +38,13 @@ void validate_species(const Model& model) {
   require(size_of(model.fixed_variances) == species && size_of(model.precisions) == species,
           "the residual variances");
   for (Index j = 0; j < species; ++j) {
-    const Family family = model.responses.summary(j).family;
-    if (has_free_variance(family)) {
+    const FamilyProperties& family = model.responses.family(j);
+    if (family.variance == Variance::kEstimated) {
       require(is_proper(model.precisions[j]), "the prior of a residual variance");
-    } else if (is_count(family)) {
+    } else if (family.variance == Variance::kFixed) {
       require(is_positive(model.fixed_variances[j]), "a residual variance");
     }
-    require(family != Family::kNegativeBinomial || is_proper(model.size), "the prior of the size");
+    require(!family.has_size || is_proper(model.size), "the prior of the size");
   }
   if (model.tree.is_absent()) return;
   require(has_shape(model.tree.vectors, species, species) && size_of(model.tree.values) == species,

@@ -1,11 +1,11 @@
 #pragma once
-// The HMSC model. Z = offset + X B + the sum over levels of eta Lambda + noise, and each response
-// is observed from its Z. The niches B vary round the traits' prediction G T', with covariance Q
-// (x) V.
+// The HMSC model (Ovaskainen and others 2017). Z = offset + X B + the sum over levels of eta Lambda
+// + noise, and each response is observed from its Z. The niches B vary round the traits' prediction
+// G T', with covariance Q (x) V.
 
 #include "jsdm/grid_prior.hpp"
 #include "jsdm/responses.hpp"
-#include "jsdm/space/space.hpp"
+#include "spatial/process.hpp"
 
 namespace gannet::jsdm {
 
@@ -15,13 +15,14 @@ struct GammaPrior {
   double shape = 1, rate = 1;
 };
 
-// A loading has precision psi tau, where tau is the product of the deltas up to its factor.
+// The multiplicative gamma process (Bhattacharya and Dunson 2011): a loading has precision psi tau,
+// where tau is the product of the deltas up to its factor.
 struct Level {
   std::vector<Index> unit_of_row;
   Index factors = 0;
   double nu = 3;
   GammaPrior first_delta{50, 1}, later_delta{50, 1};
-  Space space;
+  spatial::Process process;
   GridPrior ranges;
 
   Index units() const;
@@ -45,8 +46,8 @@ struct Model {
   Matrix gamma_precision;
   Matrix v_scale;  // V is inverse Wishart
   double v_degrees = 0;
-  Vector fixed_variances;              // read only for Poisson and negative binomial species
-  std::vector<GammaPrior> precisions;  // read only for normal and lognormal Poisson ones
+  Vector fixed_variances;              // read only where a family fixes the variance
+  std::vector<GammaPrior> precisions;  // and these where it is estimated
   GammaPrior size;
   std::vector<Level> levels;
 
@@ -54,10 +55,6 @@ struct Model {
   Index covariates() const { return x.columns(); }
   Index predictors() const;
 };
-
-inline bool has_free_variance(Family family) {
-  return family == Family::kNormal || family == Family::kLognormalPoisson;
-}
 
 void validate(const Model& model);
 

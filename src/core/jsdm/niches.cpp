@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "compute/special.hpp"
-#include "jsdm/relaxation.hpp"
+#include "jsdm/formulas/overrelaxation.hpp"
 #include "jsdm/steps.hpp"
 
 namespace gannet::jsdm {
@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kRhoProposals = 3;
 
+// Metropolis-Hastings on its grid.
 template <typename LogLikelihood>
 void update_rho(Chain& chain, const LogLikelihood& log_likelihood, RandomStream& random) {
   const Community& community = chain.community;
@@ -35,15 +36,15 @@ Matrix lower_root(Matrix a, const char* subject) {
   return a;
 }
 
-// The slope of the log-likelihood of Z by each species' niche: species by covariates.
-Matrix niche_slopes(const Chain& chain, const Sums& sums) {
+// The gradient of the log-likelihood of Z by each species' niche: species by covariates.
+Matrix niche_gradients(const Chain& chain, const Sums& sums) {
   const Index covariates = chain.state.gamma.rows();
-  Matrix slopes = multiply(chain.state.coefficients, copy_columns(sums.gram, 0, covariates));
+  Matrix gradients = multiply(chain.state.coefficients, copy_columns(sums.gram, 0, covariates));
   for (Index a = 0; a < covariates; ++a) {
-    for (Index j = 0; j < slopes.rows(); ++j)
-      slopes(j, a) = (sums.cross(a, j) - slopes(j, a)) / chain.state.variances[j];
+    for (Index j = 0; j < gradients.rows(); ++j)
+      gradients(j, a) = (sums.cross(a, j) - gradients(j, a)) / chain.state.variances[j];
   }
-  return slopes;
+  return gradients;
 }
 
 void update_rho_given_niches(Chain& chain, const Matrix& rotated, RandomStream& random) {
@@ -62,8 +63,9 @@ void update_rho_given_niches(Chain& chain, const Matrix& rotated, RandomStream& 
       random);
 }
 
-// With one residual variance, a basis that diagonalises V and X'X makes every entry independent, so
-// the niches can be integrated out. Each then keeps its standardised place in its new distribution.
+// A collapsed step (Liu 1994). With one residual variance, a basis that diagonalises V and X'X
+// makes every entry independent, so the niches can be integrated out. Each then keeps its
+// standardised place in its new distribution.
 void update_rho_with_niches(Chain& chain, const Sums& sums, Matrix& rotated, RandomStream& random) {
   const Community& community = chain.community;
   const Matrix root = lower_root(chain.state.v_inverse, "rho");
@@ -73,7 +75,7 @@ void update_rho_with_niches(Chain& chain, const Sums& sums, Matrix& rotated, Ran
   for (double& value : data.values) value = std::max(value, 0.0) / chain.state.variances[0];
   const Matrix back = multiply(transpose(data.vectors), inverse);
   const Matrix white = multiply(rotated, multiply(root, data.vectors));
-  Matrix linear = multiply(community.rotate(niche_slopes(chain, sums)), transpose(back));
+  Matrix linear = multiply(community.rotate(niche_gradients(chain, sums)), transpose(back));
   for (Index a = 0; a < white.columns(); ++a)
     add_scaled(column_of(linear, a), data.values[a], column_of(white, a), white.rows());
   const Index old_rho = chain.state.rho;
@@ -113,7 +115,7 @@ void update_rho_with_niches(Chain& chain, const Sums& sums, Matrix& rotated, Ran
              multiply(community.model.tree.vectors, steps).data(), entries);
 }
 
-// By Bartlett's decomposition.
+// Gibbs: V is inverse Wishart, and is drawn by Bartlett's decomposition.
 void draw_v(Chain& chain, const Matrix& rotated, const Vector& precisions, RandomStream& random) {
   const Model& model = chain.community.model;
   const Index size = model.covariates();
@@ -131,14 +133,14 @@ void draw_v(Chain& chain, const Matrix& rotated, const Vector& precisions, Rando
   }
 }
 
-// Adds a step to G and gives it. Its log-likelihood has the `slope` (covariates by traits) and the
-// precision by_trait (x) by_covariate.
-Matrix step_gamma(Chain& chain, const Matrix& slope, const Matrix& by_trait,
+// Adds a step to G and gives it. Its log-likelihood has the `gradient` (covariates by traits) and
+// the precision by_trait (x) by_covariate.
+Matrix step_gamma(Chain& chain, const Matrix& gradient, const Matrix& by_trait,
                   const Matrix& by_covariate, RandomStream& random) {
   const Model& model = chain.community.model;
   const Index p = by_covariate.rows(), size = p * by_trait.rows();
   double* gamma = chain.state.gamma.data();
-  Vector linear(slope.data(), slope.data() + size);
+  Vector linear(gradient.data(), gradient.data() + size);
   add_product(linear, 1, model.gamma_precision,
               add_scaled(model.gamma_mean, -1, Vector(gamma, gamma + size)));
   Matrix precision = model.gamma_precision;
@@ -156,6 +158,7 @@ Matrix step_gamma(Chain& chain, const Matrix& slope, const Matrix& by_trait,
   return step;
 }
 
+// Gibbs, given the niches.
 void draw_gamma(Chain& chain, Matrix rotated, const Vector& precisions, RandomStream& random) {
   const Matrix& traits = chain.community.rotated_traits;
   for (Index a = 0; a < rotated.columns(); ++a) {
@@ -165,13 +168,14 @@ void draw_gamma(Chain& chain, Matrix rotated, const Vector& precisions, RandomSt
              weighted_gram(traits, precisions), chain.state.v_inverse, random);
 }
 
-// Where V is small the niches pin G, so the two also move together.
+// Where V is small the niches pin G. So a non-centred Gibbs step is interwoven (Yu and Meng 2011),
+// which holds the niches' deviations from G T'.
 void shift_gamma_with_niches(Chain& chain, const Sums& sums, RandomStream& random) {
   const Matrix& traits = chain.community.model.traits;
   Vector precisions = chain.state.variances;
   for (double& value : precisions) value = 1 / value;
   const Matrix step =
-      step_gamma(chain, cross_product(niche_slopes(chain, sums), traits),
+      step_gamma(chain, cross_product(niche_gradients(chain, sums), traits),
                  weighted_gram(traits, precisions), chain.community.covariate_gram, random);
   add_scaled(chain.state.coefficients.data(), 1, multiply(traits, transpose(step)).data(),
              traits.rows() * step.rows());

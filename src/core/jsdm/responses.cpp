@@ -10,31 +10,31 @@ namespace {
 
 constexpr double kLargestValue = 1e15;  // its square must fit in single precision
 
-bool suits(Family family, double y) {
-  if (family == Family::kProbit) return y == 0 || y == 1;
-  return std::abs(y) < kLargestValue &&
-         (family == Family::kNormal || (y >= 0 && y == std::floor(y)));
-}
-
 }  // namespace
 
 Responses::Responses(Index rows, const std::vector<Family>& families, bool has_offsets)
     : rows_(rows) {
   require(rows > 0 && !families.empty() && rows * size_of(families) <= 2'000'000'000,
           "the size of the responses");
-  bool all_probit = true;
+  bool has_values = false, has_trials = false;
   for (const Family family : families) {
     summaries_.emplace_back().family = family;
-    all_probit = all_probit && family == Family::kProbit;
+    has_values = has_values || !properties_of(family).is_binary;
+    has_trials = has_trials || properties_of(family).has_trials;
   }
   const Index cells = blocks() * kBlockRows * species();
   signs_.resize(cells);
-  values_.resize(all_probit ? 0 : cells);
+  values_.resize(has_values ? cells : 0);
+  trials_.resize(has_trials ? cells : 0);
   offsets_.resize(has_offsets ? cells : 0);
 }
 
-void Responses::set_species(Index species, const Vector& y, const Vector& offsets) {
-  require(size_of(y) == rows_ && size_of(offsets) == (offsets_.empty() ? 0 : rows_), "a response");
+void Responses::set_species(Index species, const Vector& y, const Vector& offsets,
+                            const Vector& trials) {
+  const FamilyProperties& properties = family(species);
+  require(size_of(y) == rows_ && size_of(offsets) == (offsets_.empty() ? 0 : rows_) &&
+              size_of(trials) == (properties.has_trials ? rows_ : 0),
+          "a response");
   SpeciesSummary& summary = summaries_[species];
   double squares = 0;
   for (Index row = 0; row < rows_; ++row) {
@@ -45,18 +45,23 @@ void Responses::set_species(Index species, const Vector& y, const Vector& offset
       summary.has_offset = summary.has_offset || offsets[row] != 0;
     }
     if (std::isnan(y[row])) continue;
-    require(suits(summary.family, y[row]), "a response outside its family");
-    signs_[at] = summary.family == Family::kProbit && y[row] == 0 ? -1 : 1;
+    const double n = properties.has_trials ? trials[row] : 1;
+    require(std::abs(y[row]) < kLargestValue && properties.can_give(y[row], n),
+            "a response outside its family");
+    signs_[at] = properties.is_binary && y[row] == 0 ? -1 : 1;
+    if (properties.has_trials) trials_[at] = static_cast<float>(n);
     if (!values_.empty()) values_[at] = static_cast<float>(y[row]);
-    if (summary.family == Family::kNegativeBinomial && y[row] > 0)
-      ++summary.positive_counts[y[row]];
+    if (properties.has_size && y[row] > 0) ++summary.positive_counts[y[row]];
     ++summary.observed;
     summary.mean += y[row];
+    summary.mean_trials += n;
+    summary.most_trials = std::max(summary.most_trials, n);
     squares += y[row] * y[row];
     summary.mean_offset += offsets.empty() ? 0 : offsets[row];
   }
   const auto count = static_cast<double>(std::max<Index>(summary.observed, 1));
   summary.mean /= count;
+  summary.mean_trials /= count;
   summary.mean_offset /= count;
   summary.variance = std::max(squares / count - summary.mean * summary.mean, 0.0);
 }

@@ -3,13 +3,13 @@
 #include <cmath>
 #include <utility>
 
-#include "jsdm/relaxation.hpp"
+#include "jsdm/formulas/overrelaxation.hpp"
 #include "jsdm/steps.hpp"
 
 namespace gannet::jsdm {
 namespace {
 
-// A new range usually costs the factor its direction of travel, so one is not tried in every sweep.
+// A new range halts the over-relaxation of its factor, so one is not proposed in every sweep.
 constexpr Index kRangePeriod = 4;
 
 std::vector<SpeciesTask> species_tasks(const Chain& chain) {
@@ -19,39 +19,41 @@ std::vector<SpeciesTask> species_tasks(const Chain& chain) {
   tasks.reserve(responses.species());
   for (Index j = 0; j < responses.species(); ++j) {
     const SpeciesSummary& summary = responses.summary(j);
-    // Far from the posterior, reflections would swing past it.
+    // Far from the posterior, over-relaxation would overshoot it.
     Index period = chain.community.species[j].period;
     if (chain.is_settling()) period = std::min(period, Index{1} << state.sweeps / 25);
     const PendingScales& pending = state.pending[j];
-    tasks.push_back(
-        {summary.family, summary.observed < responses.rows(), state.sweeps < 5,
-         static_cast<std::uint32_t>(state.sweeps + j), static_cast<std::uint32_t>(period - 1),
-         static_cast<float>(std::sqrt(state.variances[j])),
-         summary.family == Family::kNegativeBinomial ? static_cast<float>(state.sizes[j]) : 0,
-         static_cast<float>(pending.value), static_cast<float>(pending.observed),
-         static_cast<float>(pending.missing)});
+    tasks.push_back({summary.family, summary.observed < responses.rows(), state.sweeps < 5,
+                     static_cast<std::uint32_t>(state.sweeps + j),
+                     static_cast<std::uint32_t>(period - 1),
+                     static_cast<float>(std::sqrt(state.variances[j])),
+                     responses.family(j).has_size ? static_cast<float>(state.sizes[j]) : 0,
+                     static_cast<float>(pending.value), static_cast<float>(pending.observed),
+                     static_cast<float>(pending.missing), static_cast<float>(summary.most_trials)});
   }
   return tasks;
 }
 
-// What a row's Z says of its predictors: their log-likelihood has slope weighted' z - precision w.
+// What a row's Z says of its predictors: their log-likelihood has gradient weighted' z - precision
+// w.
 struct RowInformation {
   Matrix weighted;  // the coefficients over their species' variances
   Matrix precision;
-  Matrix damped;  // the part of it that has friction
+  Matrix noisy;  // the part of it that adds noise
 };
 
 RowInformation row_information(const Chain& chain) {
   const Matrix& coefficients = chain.state.coefficients;
-  Vector precisions(coefficients.rows()), damped(coefficients.rows());
+  Vector precisions(coefficients.rows()), noisy(coefficients.rows());
   for (Index j = 0; j < coefficients.rows(); ++j) {
     precisions[j] = 1 / chain.state.variances[j];
-    damped[j] = precisions[j] * (chain.state.sweeps < 25 ? 1 : chain.community.species[j].friction);
+    noisy[j] =
+        precisions[j] * (chain.state.sweeps < 25 ? 1 : chain.community.species[j].noise_share);
   }
-  const bool has_friction = largest_magnitude(damped) > 0;
+  const bool has_noise = largest_magnitude(noisy) > 0;
   RowInformation information{coefficients, weighted_gram(coefficients, precisions),
-                             has_friction ? weighted_gram(coefficients, damped)
-                                          : Matrix(coefficients.columns(), coefficients.columns())};
+                             has_noise ? weighted_gram(coefficients, noisy)
+                                       : Matrix(coefficients.columns(), coefficients.columns())};
   for (Index c = 0; c < coefficients.columns(); ++c) {
     for (Index j = 0; j < coefficients.rows(); ++j) information.weighted(j, c) *= precisions[j];
   }
@@ -62,13 +64,13 @@ struct RowMaps {
   Matrix from_latent, from_predictors, from_noise;
 };
 
-// The update of relaxation.hpp is linear in a row's Z, predictors and noise.
+// The update of overrelaxation.hpp is linear in a row's Z, predictors and noise.
 void map_drawn_level(const RowInformation& information, Range drawn, RowMaps& maps) {
   const Index count = drawn.size();
   Matrix implicit = Matrix::identity(count), noise = Matrix::identity(count);
   for (Index h = 0; h < count; ++h) {
     for (Index l = 0; l < count; ++l) {
-      noise(l, h) += information.damped(drawn.begin + l, drawn.begin + h);
+      noise(l, h) += information.noisy(drawn.begin + l, drawn.begin + h);
       implicit(l, h) =
           (implicit(l, h) + information.precision(drawn.begin + l, drawn.begin + h) + noise(l, h)) /
           2;
@@ -119,56 +121,58 @@ SweepTask sweep_task(const Chain& chain, const RowInformation& information) {
       to_floats(maps.from_noise)};
 }
 
-// Given its values a factor's range hardly moves, so the two move together.
-void update_range(Chain& chain, Index r, Index column, const Evidence& evidence, Vector& x,
-                  RandomStream& random) {
+// Metropolis-Hastings on a range and its factor together, since given the factor a range hardly
+// changes.
+void update_range(Chain& chain, Index r, Index column, const FactorLikelihood& likelihood,
+                  Vector& x, RandomStream& random) {
   const Field& field = *chain.community.levels[r].field;
   Index& range = chain.state.ranges[column];
   const GridPrior::Proposal proposal =
       chain.community.model.levels[r].ranges.propose(range, size_of(x), random);
   if (proposal.index == range) return;
   const auto from = field.at(range), to = field.at(proposal.index);
-  Vector moved = to->propose(evidence, from->carried(x), random);
-  if (accepts(proposal.log_ratio + to->log_weight(evidence, moved) - from->log_weight(evidence, x),
-              random)) {
+  Vector moved = to->propose(likelihood, from->carried(x), random);
+  if (accepts(
+          proposal.log_ratio + to->log_weight(likelihood, moved) - from->log_weight(likelihood, x),
+          random)) {
     range = proposal.index;
     x = std::move(moved);
   }
 }
 
-// The factors in turn. `changes` has a column for each reported factor: its change in each row so
-// far.
-void update_level(Chain& chain, Index r, const RowInformation& information, const Floats& slopes,
+// Over-relaxed Gibbs for each factor in turn. `changes` has a column for each reported factor: its
+// change in each row so far.
+void update_level(Chain& chain, Index r, const RowInformation& information, const Floats& gradients,
                   Matrix& changes, std::vector<Index>& changed_columns, RandomStream& random) {
   const LevelPlan& plan = chain.community.levels[r];
   const std::vector<Index>& units = chain.community.model.levels[r].unit_of_row;
   Matrix& scores = chain.state.scores[r];
-  Vector slope(units.size());
+  Vector gradient(units.size());
   for (Index h = 0; h < scores.columns(); ++h) {
     const Index c = plan.columns.begin + h, output = plan.first_reported + h;
     for (Index i = 0; i < size_of(units); ++i)
-      slope[i] = slopes[place_of(i, output, changes.columns())];
+      gradient[i] = gradients[place_of(i, output, changes.columns())];
     for (Index earlier = 0; earlier < output; ++earlier) {
-      add_scaled(slope.data(), -information.precision(changed_columns[earlier], c),
+      add_scaled(gradient.data(), -information.precision(changed_columns[earlier], c),
                  column_of(changes, earlier), size_of(units));
     }
     const double precision = information.precision(c, c);
     Vector x = copy_column(scores, h);
-    Evidence evidence{plan.rows, precision, x,
-                      precision > 0 ? information.damped(c, c) / precision : 1};
-    for (Index u = 0; u < size_of(x); ++u) evidence.linear[u] *= precision * plan.rows[u];
-    for (Index i = 0; i < size_of(units); ++i) evidence.linear[units[i]] += slope[i];
-    plan.field->at(chain.state.ranges[c])->relax(evidence, x, random);
+    FactorLikelihood likelihood{plan.rows, precision, x,
+                                precision > 0 ? information.noisy(c, c) / precision : 1};
+    for (Index u = 0; u < size_of(x); ++u) likelihood.linear[u] *= precision * plan.rows[u];
+    for (Index i = 0; i < size_of(units); ++i) likelihood.linear[units[i]] += gradient[i];
+    plan.field->at(chain.state.ranges[c])->overrelax(likelihood, x, random);
     if ((chain.state.sweeps + h) % kRangePeriod == 0 &&
         !chain.community.model.levels[r].ranges.is_fixed()) {
-      update_range(chain, r, c, evidence, x, random);
+      update_range(chain, r, c, likelihood, x, random);
     }
     for (Index i = 0; i < size_of(units); ++i)
       changes(i, output) = x[units[i]] - scores(units[i], h);
     changed_columns.push_back(c);
     std::copy(x.begin(), x.end(), column_of(scores, h));
   }
-  spread_scores(chain, r);
+  expand_scores(chain, r);
 }
 
 }  // namespace
@@ -176,14 +180,14 @@ void update_level(Chain& chain, Index r, const RowInformation& information, cons
 void update_rows(Chain& chain) {
   const Community& community = chain.community;
   const RowInformation information = row_information(chain);
-  const Floats slopes = chain.cells.sweep(sweep_task(chain, information));
+  const Floats gradients = chain.cells.sweep(sweep_task(chain, information));
   std::fill(chain.state.pending.begin(), chain.state.pending.end(), PendingScales{});
   RandomStream random = chain.stream(Purpose::kCommunity, kRowStream);
   Matrix changes(community.model.responses.rows(), community.reported);
   std::vector<Index> changed_columns;
   for (Index r = 0; r < size_of(community.levels); ++r) {
     if (!community.levels[r].in_cells)
-      update_level(chain, r, information, slopes, changes, changed_columns, random);
+      update_level(chain, r, information, gradients, changes, changed_columns, random);
   }
 }
 

@@ -16,14 +16,13 @@ namespace {
 constexpr Index kCellsForEachThread = 50000;  // fewer do not repay waking it
 constexpr auto kBatchTime = std::chrono::milliseconds(100);
 
-// Counts start with a variance of 1, which lets their coefficients move freely, and cool to their
-// own.
-void cool_counts(Chain& chain) {
+// A fixed variance starts at 1, which lets the coefficients find their place, and falls to its own
+// value.
+void anneal_variances(Chain& chain) {
   const Model& model = chain.community.model;
   const double progress = static_cast<double>(chain.state.sweeps + 1) / kSettlingSweeps;
   for (Index j = 0; j < model.species(); ++j) {
-    const Family family = model.responses.summary(j).family;
-    if (!is_count(family) || has_free_variance(family)) continue;
+    if (model.responses.family(j).variance != Variance::kFixed) continue;
     const double variance = std::pow(model.fixed_variances[j], progress * progress);
     PendingScales& pending = chain.state.pending[j];
     pending.observed = pending.missing = std::sqrt(variance / chain.state.variances[j]);
@@ -35,13 +34,13 @@ void cool_counts(Chain& chain) {
 
 void sweep(Chain& chain) {
   if (chain.state.sweeps >= 5) update_dispersions(chain);
-  if (chain.is_settling()) cool_counts(chain);
+  if (chain.is_settling()) anneal_variances(chain);
   update_rows(chain);
   Sums sums = sums_of(chain);
   update_species(chain, sums);
   update_niches(chain, sums);
   update_shrinkage(chain);
-  move_factors(chain, sums);
+  generalised_gibbs(chain, sums);
   ++chain.state.sweeps;
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "compute/threads.hpp"
-#include "jsdm/relaxation.hpp"
+#include "jsdm/formulas/overrelaxation.hpp"
 #include "jsdm/steps.hpp"
 
 namespace gannet::jsdm {
@@ -13,9 +13,9 @@ constexpr Index kAnnealingSweeps = kSettlingSweeps * 4 / 5;
 
 bool shrinkage_is_held(const Chain& chain) { return chain.state.sweeps < kAnnealingSweeps; }
 
-// At first all loadings have one prior, which weighs as much as a falling share of the rows.
-// Factors then form from the broadest patterns, and seldom lock on to a few species, which is a
-// lesser mode.
+// At first all loadings have one prior, whose precision is a falling share of the number of rows.
+// Factors then form from the broadest patterns, and seldom stick in a minor mode where one serves
+// only a few species.
 void anneal_shrinkage(Chain& chain) {
   const double share =
       0.05 * std::pow(0.1, static_cast<double>(chain.state.sweeps) / kAnnealingSweeps);
@@ -25,11 +25,11 @@ void anneal_shrinkage(Chain& chain) {
   }
 }
 
-// Given the other species, the niche has precision weight V^-1, and its log density has slope
-// -V^-1 pull.
+// Given the other species, the niche has precision weight V^-1, and its log density has gradient
+// -V^-1 deviation.
 struct NichePrior {
   double weight;
-  Vector pull;
+  Vector deviation;
 };
 
 class SpeciesUpdate {
@@ -54,17 +54,18 @@ class SpeciesUpdate {
     // The log prior is linear' theta - theta' prior theta / 2.
     Vector linear(predictors_);
     for (Index a = 0; a < covariates_; ++a) {
-      add_scaled(linear.data(), niche.weight * theta[a] - niche.pull[a],
+      add_scaled(linear.data(), niche.weight * theta[a] - niche.deviation[a],
                  column_of(state_.v_inverse, a), covariates_);
     }
-    relax(j, prior, niche.weight, linear, theta, random);
+    overrelax(j, prior, niche.weight, linear, theta, random);
     const SpeciesSummary& summary = chain_.community.model.responses.summary(j);
-    if (summary.family == Family::kProbit && !summary.has_offset)
+    if (properties_of(summary.family).is_scale_free && !summary.has_offset)
       rescale(j, prior, linear, theta, random);
     for (Index c = 0; c < predictors_; ++c) state_.coefficients(j, c) = theta[c];
   }
 
  private:
+  // Gibbs, for the local precisions of the loadings.
   void draw_psi(Index j, const Vector& theta, RandomStream& random) const {
     for (Index r = 0; r < size_of(chain_.community.levels); ++r) {
       const Range columns = chain_.community.levels[r].columns;
@@ -89,27 +90,29 @@ class SpeciesUpdate {
     return prior;
   }
 
-  void relax(Index j, const Matrix& prior, double weight, const Vector& linear, Vector& theta,
-             RandomStream& random) const {
+  // Over-relaxed Gibbs, for the niche and loadings as one block.
+  void overrelax(Index j, const Matrix& prior, double weight, const Vector& linear, Vector& theta,
+                 RandomStream& random) const {
     const double precision = 1 / state_.variances[j];
-    const double friction = state_.sweeps < 25 ? 1 : chain_.community.species[j].friction;
+    const double noise_share = state_.sweeps < 25 ? 1 : chain_.community.species[j].noise_share;
     Vector push = normals(predictors_, random);
-    if (friction > 0) {
-      multiply_lower(with_data(prior, friction * precision), push);
+    if (noise_share > 0) {
+      multiply_lower(with_data(prior, noise_share * precision), push);
     } else {
       multiply_lower(v_root_, push);
       for (Index c = 0; c < predictors_; ++c)
         push[c] *= std::sqrt(c < covariates_ ? weight : prior(c, c));
     }
     // M (theta + step) = linear + noise + precision W'z - (P - M) theta
-    const double share = implicit_share(friction);
+    const double share = implicit_share(noise_share);
     for (Index c = 0; c < predictors_; ++c) push[c] += linear[c] + precision * sums_.cross(c, j);
     add_product(push, (share - 1) * precision, sums_.gram, theta);
     theta = solved(with_data(prior, share * precision), push);
   }
 
-  // Marginal augmentation (Liu and Wu 1999): z and theta are multiplied by a c of density
-  // c^power exp(b c - a c^2 / 2). It is proposed from the normal that fits that at its mode.
+  // Parameter-expanded data augmentation (Liu and Wu 1999): z and theta are multiplied by a c of
+  // density c^power exp(b c - a c^2 / 2). It is proposed from the normal that fits that at its
+  // mode.
   void rescale(Index j, const Matrix& prior, const Vector& linear, Vector& theta,
                RandomStream& random) const {
     double* cross = column_of(sums_.cross, j);
@@ -157,7 +160,7 @@ void update_related_species(Chain& chain, const SpeciesUpdate& update, const Mat
     for (Index l = 0; l < species; ++l) weighted[l] = row[l] * precisions[l];
     prior.weight = dot(weighted.data(), row, species);
     for (Index a = 0; a < covariates; ++a) {
-      prior.pull[a] = dot(weighted.data(), column_of(rotated, a), species);
+      prior.deviation[a] = dot(weighted.data(), column_of(rotated, a), species);
       before[a] = chain.state.coefficients(j, a);
     }
     update.run(j, prior);
@@ -177,11 +180,12 @@ void update_species(Chain& chain, Sums& sums) {
   if (!model.tree.is_absent()) return update_related_species(chain, update, deviations);
   parallel_for(model.species(), chain.threads, 16, [&](Index j) {
     NichePrior prior{1, Vector(model.covariates())};
-    for (Index a = 0; a < model.covariates(); ++a) prior.pull[a] = deviations(j, a);
+    for (Index a = 0; a < model.covariates(); ++a) prior.deviation[a] = deviations(j, a);
     update.run(j, prior);
   });
 }
 
+// Gibbs (Bhattacharya and Dunson 2011).
 void update_shrinkage(Chain& chain) {
   if (shrinkage_is_held(chain)) return anneal_shrinkage(chain);
   State& state = chain.state;

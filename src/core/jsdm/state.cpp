@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "jsdm/relaxation.hpp"
+#include "jsdm/formulas/overrelaxation.hpp"
 
 namespace gannet::jsdm {
 namespace {
@@ -19,16 +19,6 @@ void set_columns(Chain& chain, Range columns, const Value& value) {
   chain.cells.set_predictors(columns, values);
 }
 
-// Near the linear predictor that gives the species' mean.
-double typical_predictor(const SpeciesSummary& summary) {
-  const double least = 0.5 / static_cast<double>(summary.observed + 1);
-  double value = summary.mean;
-  if (summary.family == Family::kProbit)
-    value = std::log((summary.mean + least) / (1 - summary.mean + least)) / 2;
-  if (is_count(summary.family)) value = std::log(summary.mean + least);
-  return summary.observed == 0 ? 0 : value - summary.mean_offset;
-}
-
 void start_species(const Community& community, State& state, RandomStream& random) {
   const Model& model = community.model;
   const double* first = model.x.data();
@@ -36,8 +26,9 @@ void start_species(const Community& community, State& state, RandomStream& rando
       std::all_of(first, first + model.x.rows(), [](double x) { return x == 1; });
   for (Index j = 0; j < model.species(); ++j) {
     const SpeciesSummary& summary = model.responses.summary(j);
-    if (summary.family == Family::kNormal && summary.variance > 0)
-      state.variances[j] = summary.variance;
+    const FamilyProperties& family = model.responses.family(j);
+    state.variances[j] = 1 / summary.most_trials;
+    if (!family.has_latent && summary.variance > 0) state.variances[j] = summary.variance;
     const double spread = 0.1 * std::sqrt(state.variances[j]);
     for (Index c = 0; c < model.predictors(); ++c) {
       const double mean_square = c < model.covariates() ? community.covariate_gram(c, c) /
@@ -46,7 +37,8 @@ void start_species(const Community& community, State& state, RandomStream& rando
       state.coefficients(j, c) = spread * random.normal() / std::sqrt(std::max(mean_square, 1.0));
       state.psi(j, c) = 1 / state.variances[j];
     }
-    if (has_intercept) state.coefficients(j, 0) += typical_predictor(summary);
+    if (has_intercept && summary.observed > 0)
+      state.coefficients(j, 0) += family.typical_predictor(summary) - summary.mean_offset;
   }
 }
 
@@ -86,7 +78,7 @@ Matrix scores_of(const Chain& chain, Index level) {
   return scores;
 }
 
-void spread_scores(Chain& chain, Index level) {
+void expand_scores(Chain& chain, Index level) {
   const std::vector<Index>& units = chain.community.model.levels[level].unit_of_row;
   const Matrix& scores = chain.state.scores[level];
   set_columns(chain, chain.community.levels[level].columns,
@@ -97,7 +89,7 @@ void load_cells(Chain& chain) {
   const Matrix& x = chain.community.model.x;
   set_columns(chain, {0, x.columns()}, [&](Index i, Index a) { return x(i, a); });
   for (Index r = 0; r < size_of(chain.community.levels); ++r) {
-    spread_scores(chain, r);
+    expand_scores(chain, r);
     if (chain.community.levels[r].in_cells) chain.state.scores[r] = Matrix();
   }
 }

@@ -6,7 +6,8 @@
 
 namespace gannet::jsdm {
 
-// Factors that moves have left for the next sweep to apply to a species' Z, or to its residuals.
+// Multipliers that other steps have left for the next sweep to apply to a species' Z, or to its
+// residuals.
 struct PendingScales {
   double value = 1, observed = 1, missing = 1;
 };
@@ -56,7 +57,7 @@ Matrix deviations_of(const Community& community, const State& state);
 Matrix scores_of(const Chain& chain, Index level);
 
 // Copies the level's scores from the state to the rows of the cells.
-void spread_scores(Chain& chain, Index level);
+void expand_scores(Chain& chain, Index level);
 
 // Gives the cells the covariates and all scores. `state.scores` must hold every level's.
 void load_cells(Chain& chain);

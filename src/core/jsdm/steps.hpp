@@ -1,32 +1,42 @@
 #pragma once
-// The steps of a sweep, in their order. Each keeps the joint posterior of the state and the cells.
+// The steps of a sweep of the blocked Gibbs sampler, in their order. Each keeps the joint posterior
+// of the state and the cells.
 
 #include "jsdm/state.hpp"
 
 namespace gannet::jsdm {
 
 // Items of Purpose::kCommunity.
-enum : Index { kDispersionStream, kRowStream, kNicheStream, kShrinkageStream, kMoveStream };
+enum : Index {
+  kDispersionStream,
+  kRowStream,
+  kNicheStream,
+  kShrinkageStream,
+  kGeneralisedGibbsStream
+};
 
-// Residual variances, and the sizes of negative binomials.
+// Residual variances by Gibbs and interweaving, and sizes by random-walk Metropolis.
 void update_dispersions(Chain& chain);
 
-// Z and every level's factors. It applies the pending scales, which the other steps expect of it.
+// Z by data augmentation, every level's factors by over-relaxed Gibbs, and ranges by
+// Metropolis-Hastings. It applies the pending scales, which the other steps expect of it.
 void update_rows(Chain& chain);
 
 // The cells' sums. update_species() keeps them current, and update_niches() does not change them.
 Sums sums_of(Chain& chain);
 
-// Each species' psi, niche and loadings, and the scale of a probit species.
+// Each species' psi by Gibbs, its niche and loadings by over-relaxed Gibbs, and then parameter
+// expansion if its family is scale-free.
 void update_species(Chain& chain, Sums& sums);
 
-// rho, V and G.
+// rho by Metropolis-Hastings, and V and G by Gibbs.
 void update_niches(Chain& chain, const Sums& sums);
 
+// The deltas of the multiplicative gamma process, by Gibbs.
 void update_shrinkage(Chain& chain);
 
-// Moves that leave the linear predictor as it is: shifts, scales, rotations and swaps.
-void move_factors(Chain& chain, const Sums& sums);
+// Shifts, scalings, rotations and swaps of factors that leave the linear predictor as it is.
+void generalised_gibbs(Chain& chain, const Sums& sums);
 
 void sweep(Chain& chain);
 

@@ -4,15 +4,17 @@
 #include <limits>
 
 #include "compute/dense.hpp"
+#include "spatial/neighbours.hpp"
 
 namespace gannet::test {
 namespace {
 
 using jsdm::Family;
-using jsdm::Method;
+using spatial::Method;
 using Engine = std::mt19937_64;
 
 constexpr Index kCovariates = 3, kTraits = 2;
+constexpr int kMostTrials = 5;
 
 template <typename Entry>
 Matrix tabulate(Index rows, Index columns, const Entry& entry) {
@@ -60,12 +62,11 @@ jsdm::Level make_level(const LevelDesign& design, Index rows) {
   for (Index i = 0; i < rows; ++i)
     level.unit_of_row.push_back((rows - 1 - i) / design.rows_in_a_unit);
   if (design.method == Method::kNone) return level;
-  level.space = {design.method,
-                 tabulate(level.units(), 2, wave),
-                 tabulate(3, 2, [](Index g, Index a) { return wave(g + 40, a); }),
-                 {},
-                 0,
-                 2};
+  level.process = {design.method,
+                   {tabulate(level.units(), 2, wave), {}, 0},
+                   {tabulate(3, 2, [](Index g, Index a) { return wave(g + 40, a); }), {}, 0},
+                   2,
+                   spatial::covariance_named(design.covariance)};
   level.ranges = {{0, 0.3, 1, 3}, kGridWeights};
   return level;
 }
@@ -140,7 +141,7 @@ void draw_level(const jsdm::Level& level, jsdm::State& state, Matrix& predictors
             .values()[state.ranges.emplace_back(level.ranges.is_fixed() ? 0 : draw_index(engine))];
     Matrix factor = normal_matrix(scores.rows(), 1, engine);
     if (range > 0)
-      factor = multiply(*cholesky(dense_correlation(level.space, scores.rows(), range)), factor);
+      factor = multiply(*cholesky(dense_correlation(level.process, scores.rows(), range)), factor);
     for (Index u = 0; u < scores.rows(); ++u) scores(u, h) = factor(u, 0);
     for (Index i = 0; i < predictors.rows(); ++i)
       predictors(i, c) = scores(level.unit_of_row[i], h);
@@ -148,35 +149,56 @@ void draw_level(const jsdm::Level& level, jsdm::State& state, Matrix& predictors
 }
 
 double draw_response(Family family, double z, double size, Engine& engine) {
-  if (family == Family::kProbit) return z > 0 ? 1 : 0;
-  if (family == Family::kNormal) return z;
+  if (family == kProbit) return z > 0 ? 1 : 0;
+  if (family == kNormal) return z;
   const double mean =
-      std::exp(z) * (family == Family::kNegativeBinomial ? draw_gamma({size, size}, engine) : 1);
+      std::exp(z) * (family == kNegativeBinomial ? draw_gamma({size, size}, engine) : 1);
   return static_cast<double>(std::poisson_distribution<Index>(mean)(engine));
+}
+
+// Turns the linear predictor `z` into the mean latent value of kMostTrials trials, and counts the
+// successes among the first `trials`.
+double draw_successes(double& z, double offset, double trials, Engine& engine) {
+  std::normal_distribution<double> normal;
+  const double link = z + offset;
+  double successes = 0;
+  for (int trial = 0; trial < kMostTrials; ++trial) {
+    const double residual = normal(engine);
+    successes += trial < trials && link + residual > 0 ? 1 : 0;
+    z += residual / kMostTrials;
+  }
+  return successes;
 }
 
 void draw_species(const CommunityDesign& design, Index j, World& world, Engine& engine) {
   std::normal_distribution<double> normal;
   const Family family = design.families[j];
-  double& variance = world.state.variances.emplace_back(
-      family == Family::kProbit ? 1 : world.model.fixed_variances[j]);
-  if (jsdm::has_free_variance(family)) variance = 1 / draw_gamma(world.model.precisions[j], engine);
+  double& variance =
+      world.state.variances.emplace_back(family == kProbit ? 1 : world.model.fixed_variances[j]);
+  if (family == kBinomial) variance = 1.0 / kMostTrials;
+  if (family == kNormal || family == kLognormalPoisson)
+    variance = 1 / draw_gamma(world.model.precisions[j], engine);
   const double size = world.state.sizes.emplace_back(draw_gamma(world.model.size, engine));
-  Vector y(design.rows), offsets(design.is_ragged ? design.rows : 0);
+  Vector y(design.rows), offsets(design.is_ragged ? design.rows : 0), trials;
   for (Index i = 0; i < design.rows; ++i) {
     const double offset = design.is_ragged && j % 3 > 0 ? offsets[i] = 0.5 + wave(i, j) : 0;
-    world.latent(i, j) += std::sqrt(variance) * normal(engine);
-    y[i] = draw_response(family, world.latent(i, j) + offset, size, engine);
+    if (family == kBinomial) {
+      trials.push_back(static_cast<double>(i < 2 ? kMostTrials : 1 + i % kMostTrials));
+      y[i] = draw_successes(world.latent(i, j), offset, trials[i], engine);
+    } else {
+      world.latent(i, j) += std::sqrt(variance) * normal(engine);
+      y[i] = draw_response(family, world.latent(i, j) + offset, size, engine);
+    }
     if (design.is_ragged && j != 1 && (i + j) % 4 == 0)
       y[i] = std::numeric_limits<double>::quiet_NaN();
   }
-  world.model.responses.set_species(j, y, offsets);
+  world.model.responses.set_species(j, y, offsets, trials);
 }
 
 // Each unit in turn is its regression on its parents, plus an innovation.
-Matrix neighbour_correlation(const jsdm::Space& space, const Matrix& full) {
+Matrix neighbour_correlation(const spatial::Process& process, const Matrix& full) {
   Monitor monitor;
-  const jsdm::NeighbourGraph graph = jsdm::neighbour_graph(space, full.rows(), monitor);
+  const auto graph = spatial::NeighbourSearch(process.units).graph(process.neighbours, monitor);
   Matrix root(full.rows(), full.rows());
   for (const Index u : graph.order) {
     const std::vector<Index>& parents = graph.parents[u];
@@ -195,18 +217,21 @@ Matrix neighbour_correlation(const jsdm::Space& space, const Matrix& full) {
 
 }  // namespace
 
-Matrix dense_correlation(const jsdm::Space& space, Index units, double range) {
+Matrix dense_correlation(const spatial::Process& process, Index units, double range) {
   const auto between = [&](const Matrix& a, const Matrix& b) {
     return tabulate(a.rows(), b.rows(), [&](Index i, Index j) {
-      return std::exp(-std::hypot(a(i, 0) - b(j, 0), a(i, 1) - b(j, 1)) / range);
+      const double t = std::hypot(a(i, 0) - b(j, 0), a(i, 1) - b(j, 1)) / range;
+      const Vector polynomials{1, 1 + t, 1 + t + t * t / 3};
+      return polynomials[process.covariance] * std::exp(-t);
     });
   };
-  Matrix full = between(space.coordinates, space.coordinates);
-  if (space.method == Method::kFull) return full;
-  if (space.method == Method::kNearestNeighbours) return neighbour_correlation(space, full);
-  const Matrix to_knots = between(space.coordinates, space.knots);
-  Matrix projected = multiply(multiply(to_knots, inverse_of(between(space.knots, space.knots))),
-                              transpose(to_knots));
+  Matrix full = between(process.units.coords, process.units.coords);
+  if (process.method == Method::kFull) return full;
+  if (process.method == Method::kNearestNeighbours) return neighbour_correlation(process, full);
+  const Matrix to_knots = between(process.units.coords, process.knots.coords);
+  Matrix projected =
+      multiply(multiply(to_knots, inverse_of(between(process.knots.coords, process.knots.coords))),
+               transpose(to_knots));
   for (Index u = 0; u < units; ++u) projected(u, u) = 1;
   return projected;
 }

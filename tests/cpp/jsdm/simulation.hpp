@@ -8,9 +8,17 @@
 
 namespace gannet::test {
 
+inline const jsdm::Family kProbit = jsdm::family_named("probit");
+inline const jsdm::Family kNormal = jsdm::family_named("normal");
+inline const jsdm::Family kPoisson = jsdm::family_named("poisson");
+inline const jsdm::Family kLognormalPoisson = jsdm::family_named("lognormal_poisson");
+inline const jsdm::Family kNegativeBinomial = jsdm::family_named("negative_binomial");
+inline const jsdm::Family kBinomial = jsdm::family_named("binomial");
+
 struct LevelDesign {
   Index rows_in_a_unit, factors;
-  jsdm::Method method = jsdm::Method::kNone;
+  spatial::Method method = spatial::Method::kNone;
+  const char* covariance = "exponential";
 };
 
 struct CommunityDesign {
@@ -30,7 +38,7 @@ struct World {
 // The covariates, traits, tree and places depend on the design alone.
 World simulate_world(const CommunityDesign& design, std::mt19937_64& engine);
 
-Matrix dense_correlation(const jsdm::Space& space, Index units, double range);
+Matrix dense_correlation(const spatial::Process& process, Index units, double range);
 
 // A chain that has settled, at the world's true state.
 struct LoadedChain {

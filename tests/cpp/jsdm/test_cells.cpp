@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "compute/dense.hpp"
+#include "compute/special.hpp"
 #include "jsdm/simulation.hpp"
 #include "jsdm/steps.hpp"
 #include "support/backends.hpp"
@@ -13,13 +14,16 @@ using jsdm::Family;
 
 // One species for each mean, of one family and with one response in every row.
 struct Intercepts {
-  Intercepts(const Vector& means, Family family, double y, Index rows, const Backend& backend)
+  Intercepts(const Vector& means, Family family, double y, Index rows, const Backend& backend,
+             const Vector& trials = {})
       : responses(rows, std::vector<Family>(means.size(), family), false) {
-    for (Index j = 0; j < size_of(means); ++j) responses.set_species(j, Vector(rows, y), {});
+    for (Index j = 0; j < size_of(means); ++j)
+      responses.set_species(j, Vector(rows, y), {}, trials);
     cells = std::move(jsdm::make_cells(responses, 1, 1, backend)[0]);
     cells->set_predictors({0, 1}, jsdm::Floats(responses.blocks() * jsdm::kBlockRows, 1));
     task.coefficients.assign(means.begin(), means.end());
-    task.species.assign(means.size(), {family, false, false, 0, 0, 1, 0, 1, 1, 1});
+    task.species.assign(means.size(), {family, false, false, 0, 0, 1, 0, 1, 1, 1,
+                                       static_cast<float>(responses.summary(0).most_trials)});
     task.address = {11, 22, 33, 44};
   }
 
@@ -51,8 +55,8 @@ TEST_CASE_TEMPLATE("a truncated normal is the quantile of its uniform, far into 
                    Cpu, Device) {
   Where::run([](const Backend& backend) {
     for (const double sign : {1.0, -1.0}) {
-      Intercepts model(add_scaled(Vector(kMeans.size()), sign, kMeans), Family::kProbit,
-                       sign > 0 ? 1 : 0, kRows, backend);
+      Intercepts model(add_scaled(Vector(kMeans.size()), sign, kMeans), kProbit, sign > 0 ? 1 : 0,
+                       kRows, backend);
       const Matrix z = model.sweep(true);
       for (Index j = 0; j < z.columns(); ++j) {
         double worst = 0;
@@ -71,7 +75,7 @@ TEST_CASE_TEMPLATE("a truncated normal is the quantile of its uniform, far into 
 
 TEST_CASE_TEMPLATE("a reflection swaps a truncated normal's tails", Where, Cpu, Device) {
   Where::run([](const Backend& backend) {
-    Intercepts model(kMeans, Family::kProbit, 1, kRows, backend);
+    Intercepts model(kMeans, kProbit, 1, kRows, backend);
     const Matrix z = model.sweep(true), reflected = model.sweep(false);
     for (Index j = 0; j < z.columns(); ++j) {
       double worst = 0;
@@ -89,7 +93,7 @@ TEST_CASE_TEMPLATE("latent values stay finite and on their side from any start",
                    Device) {
   Where::run([](const Backend& backend) {
     const Vector starts{0, 1e-30, 1e-7, 3, 50, 1e4}, means{-1e4, -100, -8, -1, 0, 8, 100, 1e4};
-    Intercepts model(means, Family::kProbit, 1, size_of(starts), backend);
+    Intercepts model(means, kProbit, 1, size_of(starts), backend);
     Matrix z(size_of(starts), size_of(means));
     for (Index j = 0; j < z.columns(); ++j)
       std::copy(starts.begin(), starts.end(), column_of(z, j));
@@ -131,8 +135,8 @@ TEST_CASE_TEMPLATE("a count's latent value reaches its exact distribution", Wher
                               Case{0, 2, 0.3F, 1}, Case{5e5, 13, 2, 0.5F}, Case{40, 2, 500, 1}}) {
       CAPTURE(given.y);
       constexpr Index kCount = 4096;
-      Intercepts model({given.prior}, given.size > 0 ? Family::kNegativeBinomial : Family::kPoisson,
-                       given.y, kCount, backend);
+      Intercepts model({given.prior}, given.size > 0 ? kNegativeBinomial : kPoisson, given.y,
+                       kCount, backend);
       model.task.species[0].size = given.size;
       model.task.species[0].sd = given.sd;
       Vector z;
@@ -152,15 +156,40 @@ TEST_CASE_TEMPLATE("a count's latent value reaches its exact distribution", Wher
   });
 }
 
+TEST_CASE_TEMPLATE("a binomial's latent value has the moments of its trials' mean", Where, Cpu,
+                   Device) {
+  // Of the residual of a unit normal about `mean`, given that the sum is positive.
+  const auto truncated = [](double mean) {
+    const double hazard = std::exp(-mean * mean / 2) / std::sqrt(2 * kPi) / normal_cdf(mean);
+    return Moments{hazard, 1 - hazard * (hazard + mean)};
+  };
+  Where::run([&](const Backend& backend) {
+    const Vector means{-10, -1.5, 0, 0.7, 9};
+    constexpr Index kCount = 4096;
+    Vector trials(kCount, 7);
+    trials[0] = 12;  // so the other rows have 3 successes, 4 failures and 5 unobserved trials
+    Intercepts model(means, kBinomial, 3, kCount, backend, trials);
+    const Matrix z = model.sweep(false);
+    for (Index j = 0; j < z.columns(); ++j) {
+      const Moments success = truncated(means[j]), failure = truncated(-means[j]);
+      const double mean = means[j] + (3 * success.mean - 4 * failure.mean) / 12;
+      const double variance = (3 * success.variance + 4 * failure.variance + 5) / 144;
+      Vector gaps = add_scaled(copy_column(z, j), -mean, Vector(kCount, 1));
+      gaps[0] = 0;
+      CAPTURE(means[j]);
+      CHECK(dot(gaps, Vector(kCount, 1)) / std::sqrt(variance * kCount) == Near{0, 4});
+      CHECK(dot(gaps, gaps) / (variance * kCount) == Near{1, 0.1});  // 4 standard errors
+    }
+  });
+}
+
 // Several chunks, a part-filled block, and more predictors than one tile holds.
-const CommunityDesign kWide{
-    1100,
-    {Family::kProbit, Family::kNormal, Family::kProbit, Family::kProbit, Family::kProbit,
-     Family::kProbit, Family::kProbit, Family::kProbit, Family::kProbit, Family::kProbit,
-     Family::kProbit, Family::kNormal, Family::kProbit},
-    {{7, 3}, {1, 15}},
-    true,
-    true};
+const CommunityDesign kWide{1100,
+                            {kProbit, kNormal, kProbit, kProbit, kProbit, kProbit, kProbit, kProbit,
+                             kProbit, kProbit, kProbit, kNormal, kProbit, kBinomial},
+                            {{7, 3}, {1, 15}},
+                            true,
+                            true};
 
 TEST_CASE_TEMPLATE("the cells' sums are those of plain loops", Where, Cpu, Device) {
   Where::run([](const Backend& backend) {
@@ -179,7 +208,8 @@ TEST_CASE_TEMPLATE("the cells' sums are those of plain loops", Where, Cpu, Devic
       check_about(sums.cross, multiply(transpose(w), z), 1e-4);
       std::vector<jsdm::DispersionTask> tasks;
       tasks.reserve(design.families.size());
-      for (const Family family : design.families) tasks.push_back({family, 1, 1, 1});
+      for (const Family family : design.families)
+        tasks.push_back({family, family == kNormal, 1, 1, 1});
       const auto dispersions =
           loaded.chain.cells.dispersion_sums(jsdm::to_floats(coefficients), tasks);
       const Vector residuals =

@@ -15,17 +15,16 @@ namespace {
 
 using jsdm::Chain;
 using jsdm::Family;
-using jsdm::Method;
+using spatial::Method;
 using Statistics = std::map<std::string, double>;
 using Step = std::function<void(Chain&)>;
 
 // Of some thousand normal scores, the largest passes this once in 150 times.
 constexpr double kLargestScore = 4.5;
 
-const std::vector<Family> kEveryFamily{
-    Family::kProbit,           Family::kProbit,           Family::kNormal, Family::kPoisson,
-    Family::kLognormalPoisson, Family::kNegativeBinomial, Family::kNormal};
-const std::vector<Family> kProbits(4, Family::kProbit);
+const std::vector<Family> kEveryFamily{kProbit,           kProbit,           kNormal, kPoisson,
+                                       kLognormalPoisson, kNegativeBinomial, kNormal, kBinomial};
+const std::vector<Family> kProbits(4, kProbit);
 
 const CommunityDesign kMixed{11, kEveryFamily, {{3, 2, Method::kFull}, {1, 2}}, true, true};
 const CommunityDesign kApproximate{
@@ -36,6 +35,13 @@ const CommunityDesign kApproximate{
     true};
 const CommunityDesign kNested{
     11, kEveryFamily, {{6, 1}, {3, 2, Method::kNearestNeighbours}}, false, false};
+const CommunityDesign kSmooth{9,
+                              std::vector<Family>(3, kBinomial),
+                              {{3, 1, Method::kFull, "matern52"},
+                               {1, 1, Method::kNearestNeighbours, "matern32"},
+                               {2, 1, Method::kPredictiveProcess, "matern52"}},
+                              true,
+                              true};
 const CommunityDesign kPlain{6, kProbits, {{1, 3}}, false, false};
 
 // Those that have heavy tails are squashed.
@@ -191,7 +197,7 @@ void step_species(Chain& chain) {
 }
 
 void step_niches(Chain& chain) { jsdm::update_niches(chain, jsdm::sums_of(chain)); }
-void step_factors(Chain& chain) { jsdm::move_factors(chain, jsdm::sums_of(chain)); }
+void step_factors(Chain& chain) { jsdm::generalised_gibbs(chain, jsdm::sums_of(chain)); }
 
 TEST_CASE("jsdm joint distribution: latent values, factors and ranges") {
   for (const CommunityDesign& design : {kMixed, kApproximate, kNested}) {
@@ -218,7 +224,7 @@ TEST_CASE("jsdm joint distribution: shrinkage") {
   check_step(kMixed, jsdm::update_shrinkage, {"delta 3", "delta 6"});
 }
 
-TEST_CASE("jsdm joint distribution: moves of the factors") {
+TEST_CASE("jsdm joint distribution: generalised Gibbs steps") {
   for (const CommunityDesign& design : {kMixed, kApproximate, kNested, kPlain}) {
     check_step(design, step_factors, {"beta 0", "loadings 4", "psi 4"});
   }
@@ -231,6 +237,14 @@ TEST_CASE_TEMPLATE("jsdm joint distribution: the whole sweep", Where, Cpu, Devic
     check_kept(judge(kMixed, step, backend, replicates(600)),
                {"rho", "range 3", "size of species 5"});
     check_kept(judge(kPlain, step, backend, replicates(600)), {"beta 0", "delta 5"});
+  });
+}
+
+TEST_CASE_TEMPLATE("jsdm joint distribution: binomials with Matern levels", Where, Cpu, Device) {
+  Where::run([](Backend backend) {
+    backend.threads = 1;
+    check_kept(judge(kSmooth, jsdm::sweep, backend, replicates(600)),
+               {"beta 0", "range 3", "range 4", "range 5", "residuals of species 2"});
   });
 }
 

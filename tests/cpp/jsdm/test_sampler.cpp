@@ -14,11 +14,8 @@ jsdm::Model example(const CommunityDesign& design) {
   return simulate_world(design, engine).model;
 }
 
-const CommunityDesign kSmall{30,
-                             {Family::kProbit, Family::kPoisson, Family::kNormal},
-                             {{1, 2}, {3, 2, jsdm::Method::kFull}},
-                             true,
-                             true};
+const CommunityDesign kSmall{
+    30, {kProbit, kPoisson, kNormal}, {{1, 2}, {3, 2, spatial::Method::kFull}}, true, true};
 
 std::vector<Vector> last_draws(const jsdm::Model& model, const Backend& backend,
                                const std::vector<Index>& segments) {
@@ -39,7 +36,7 @@ std::vector<Vector> last_draws(const jsdm::Model& model, const Backend& backend,
 TEST_CASE_TEMPLATE("jsdm draws depend on neither the threads nor the segments", Where, Cpu,
                    Device) {
   const CommunityDesign large{
-      2100, std::vector<Family>(50, Family::kProbit), {{1, 2}, {30, 1}}, false, false};
+      2100, std::vector<Family>(50, kProbit), {{1, 2}, {30, 1}}, false, false};
   Where::run([&](Backend backend) {
     for (const auto& [design, draws] : {std::pair{kSmall, 60}, std::pair{large, 2}}) {
       const jsdm::Model model = example(design);
@@ -69,7 +66,7 @@ TEST_CASE("a damaged jsdm model is refused") {
   };
   refuses([](jsdm::Model& model) { model.levels[0].unit_of_row[3] = 30; });
   refuses([](jsdm::Model& model) { model.levels[0].unit_of_row[3] = 0; });
-  refuses([](jsdm::Model& model) { model.levels[1].space.coordinates = Matrix(2, 2); });
+  refuses([](jsdm::Model& model) { model.levels[1].process.units.coords = Matrix(2, 2); });
   refuses([](jsdm::Model& model) { model.levels[1].factors = 0; });
   refuses([](jsdm::Model& model) { model.x(2, 1) = kInfinity; });
   refuses([](jsdm::Model& model) { model.tree.values[0] = -1; });

@@ -83,8 +83,12 @@ void CpuCells::clear_padding(Index block, float* values, Index columns) const {
 }
 
 CellArrays<HostView> CpuCells::arrays() {
-  return {view_of(responses_.signs()), view_of(responses_.values()), view_of(responses_.offsets()),
-          view_of(latent_), species_};
+  return {view_of(responses_.signs()),
+          view_of(responses_.values()),
+          view_of(responses_.trials()),
+          view_of(responses_.offsets()),
+          view_of(latent_),
+          species_};
 }
 
 void CpuCells::map_rows(const SweepTask& task, Index block, float* scratch, Floats& reported) {

@@ -3,7 +3,7 @@
 
 #include "compute/simd/singles_math.hpp"
 
-#include "jsdm/formulas/cells.hpp"
+#include "jsdm/latent.hpp"
 
 namespace gannet::jsdm::GANNET_TARGET {
 
@@ -69,7 +69,7 @@ inline void update_latent(const CellArrays<HostView>& cells, const Panel& panel,
 inline void add_dispersions(const CellArrays<HostView>& cells, const Panel& panel,
                             const DispersionTask* tasks, double* out) {
   for (Index j = panel.species.begin; j < panel.species.end; ++j) {
-    if (!has_dispersion(tasks[j].family)) continue;
+    if (!tasks[j].is_wanted) continue;
     const float* means = panel.means + (j - panel.species.begin) * kBlockRows;
     for (Index lane = 0; lane < kBlockRows; lane += Singles::kLanes) {
       const Index at = (panel.block * cells.species + j) * kBlockRows + lane;

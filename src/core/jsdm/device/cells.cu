@@ -23,9 +23,12 @@ constexpr Index kRunShares = 16;
 
 struct DeviceResponses {
   explicit DeviceResponses(const Responses& responses)
-      : signs(responses.signs()), values(responses.values()), offsets(responses.offsets()) {}
+      : signs(responses.signs()),
+        values(responses.values()),
+        trials(responses.trials()),
+        offsets(responses.offsets()) {}
   DeviceBuffer<std::int8_t> signs;
-  DeviceBuffer<float> values, offsets;
+  DeviceBuffer<float> values, trials, offsets;
 };
 
 Floats received(const DeviceBuffer<float>& buffer, Index count) {
@@ -128,8 +131,12 @@ class DeviceCells final : public Cells {
   kernels::Predictors read_predictors() const { return {predictors_.read_view(), rows_, columns_}; }
 
   CellArrays<device::DeviceView> arrays() {
-    return {shared_->signs.read_view(), shared_->values.read_view(), shared_->offsets.read_view(),
-            latent_.view(), species_};
+    return {shared_->signs.read_view(),
+            shared_->values.read_view(),
+            shared_->trials.read_view(),
+            shared_->offsets.read_view(),
+            latent_.view(),
+            species_};
   }
 
   kernels::Means means(const Floats& coefficients) {

@@ -6,7 +6,7 @@
 #include "compute/device/singles.cuh"
 #include "jsdm/records.hpp"
 
-#include "jsdm/formulas/cells.hpp"
+#include "jsdm/latent.hpp"
 
 namespace gannet::jsdm::kernels {
 
@@ -106,7 +106,7 @@ struct SumDispersions {
     float squares = 0, gain = 0;
     for (Index row = first; row < first + chunk_blocks * kBlockRows && row < means.predictors.rows;
          row += kBlockRows) {
-      if (!has_dispersion(tasks[j].family)) break;
+      if (!tasks[j].is_wanted) break;
       Quad mean = means(row, j / kGroup);
       for (Index skipped = 0; skipped < j % kGroup; ++skipped) take_first(mean);
       const auto terms =

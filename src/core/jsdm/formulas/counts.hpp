@@ -30,14 +30,6 @@ GANNET_FORMULA V count_gain(const V& y, const V& z, const V& step, float size) {
          (y + size) * single_log1p(share * growth);
 }
 
-// The same for a change of size, without the terms that are free of z.
-template <typename V>
-GANNET_FORMULA V size_gain(const V& y, const V& z, float size, float new_size) {
-  const V mean = single_exp(bounded(z));
-  return single_log1p(mean / size) * size - single_log1p(mean / new_size) * new_size -
-         y * single_log1p((new_size - size) / (mean + size));
-}
-
 // Near the mode of the residual z - mean, and the curvature there. Any function of the arguments
 // would keep the update exact.
 template <typename V>
@@ -54,8 +46,8 @@ GANNET_FORMULA CountMode<V> count_mode(const V& y, const V& mean, float precisio
     const V expected = single_exp(bounded(mean + mode.residual));
     const V damping = 1.0F / (expected * dispersion + 1.0F);
     mode.precision = expected * damping * damping * (y * dispersion + 1.0F) + precision;
-    const V slope = (y - expected) * damping - mode.residual * precision;
-    mode.residual = mode.residual + at_most(at_least(slope / mode.precision, -2.0F), 2.0F);
+    const V derivative = (y - expected) * damping - mode.residual * precision;
+    mode.residual = mode.residual + at_most(at_least(derivative / mode.precision, -2.0F), 2.0F);
   }
   return mode;
 }
@@ -65,8 +57,8 @@ GANNET_FORMULA V log_logistic_density(const V& x) {
   return -magnitude(x) - single_log(single_exp(bounded(-magnitude(x))) + 1.0F) * 2.0F;
 }
 
-// A Metropolis step for the residual. It proposes the mirror image in the mode, or to refresh it, a
-// logistic draw round the mode, whose tails are heavier than the target's.
+// Metropolis-Hastings for the residual. It proposes the mirror image in the mode, or to refresh it,
+// a logistic draw round the mode, whose tails are heavier than the target's.
 template <typename V>
 GANNET_FORMULA V update_count(const jsdm::SpeciesTask& task, bool refresh, const V& y,
                               const V& mean, const V& residual, const UniformPair<V>& u) {

@@ -1,23 +1,28 @@
 #pragma once
 // One cell under every draw.
 
-#include "jsdm/predict/formulas.hpp"
+#include "compute/simd/singles_math.hpp"
+
+#include "jsdm/families/all.hpp"
+#include "spatial/packs.hpp"
 
 namespace gannet::jsdm::predict::GANNET_TARGET {
 
+using namespace spatial::GANNET_TARGET;  // NOLINT(google-build-using-namespace)
+
 // With every factor at its mean.
-GANNET_FORMULA V linear_predictor(const Scene& scene, Index row, Index species, Index first) {
-  const Index offsets = scene.offset.size();
-  const Index cell = offsets > scene.rows ? row + scene.rows * species : row;
-  V sum = splat<V>(offsets == 0 ? 0.0 : scene.offset[cell]);
-  for (Index c = 0; c < scene.covariates; ++c) {
-    const Index at = first + scene.stride * (c + scene.covariates * species);
-    sum = sum + load<V>(scene.beta, at) * scene.x[row + scene.rows * c];
+GANNET_FORMULA V linear_predictor(const Inputs& inputs, Index row, Index species, Index first) {
+  const Index offsets = inputs.offset.size();
+  const Index cell = offsets > inputs.rows ? row + inputs.rows * species : row;
+  V sum = splat<V>(offsets == 0 ? 0.0 : inputs.offset[cell]);
+  for (Index c = 0; c < inputs.covariates; ++c) {
+    const Index at = first + inputs.stride * (c + inputs.covariates * species);
+    sum = sum + load<V>(inputs.beta, at) * inputs.x[row + inputs.rows * c];
   }
-  for (Index r = 0; r < scene.levels.size(); ++r) {
-    const Level& level = scene.levels[r];
-    const Index width = scene.stride * level.factors;
-    for (Index at = first; at < width; at += scene.stride) {
+  for (Index r = 0; r < inputs.levels.size(); ++r) {
+    const Level& level = inputs.levels[r];
+    const Index width = inputs.stride * level.factors;
+    for (Index at = first; at < width; at += inputs.stride) {
       sum = sum + load<V>(level.loadings, at + width * species) *
                       load<V>(level.mean, at + width * level.unit[row]);
     }
@@ -26,12 +31,12 @@ GANNET_FORMULA V linear_predictor(const Scene& scene, Index row, Index species, 
 }
 
 // Of Z about that predictor.
-GANNET_FORMULA V latent_variance(const Scene& scene, Index row, Index species, Index first) {
-  V sum = load<V>(scene.variance, first + scene.stride * species);
-  for (Index r = 0; r < scene.levels.size(); ++r) {
-    const Level& level = scene.levels[r];
-    const Index width = level.variance.size() == 0 ? 0 : scene.stride * level.factors;
-    for (Index at = first; at < width; at += scene.stride) {
+GANNET_FORMULA V latent_variance(const Inputs& inputs, Index row, Index species, Index first) {
+  V sum = load<V>(inputs.variance, first + inputs.stride * species);
+  for (Index r = 0; r < inputs.levels.size(); ++r) {
+    const Level& level = inputs.levels[r];
+    const Index width = level.variance.size() == 0 ? 0 : inputs.stride * level.factors;
+    for (Index at = first; at < width; at += inputs.stride) {
       const V loading = load<V>(level.loadings, at + width * species);
       sum = sum + loading * loading * load<V>(level.variance, at + width * level.unit[row]);
     }
@@ -39,25 +44,31 @@ GANNET_FORMULA V latent_variance(const Scene& scene, Index row, Index species, I
   return sum;
 }
 
-inline void predict_cell(const Scene& scene, Quantity quantity, Index row, Index species,
+struct Expectation {
+  template <typename F>
+  static GANNET_FORMULA V run(Quantity quantity, const PredictedCell& cell, const V& link,
+                              const V& variance) {
+    return quantity == Quantity::kResponse ? F::mean(cell, link, variance)
+                                           : F::presence(cell, link, variance);
+  }
+};
+
+inline void predict_cell(const Inputs& inputs, Quantity quantity, Index row, Index species,
                          Buffer out) {
-  const Family family = scene.family[species];
-  for (Index first = 0; first < scene.stride; first += kLanes) {
-    const V link = linear_predictor(scene, row, species, first);
-    if (quantity == Quantity::kLink || family == Family::kNormal) {
+  const Family family = inputs.family[species];
+  const bool is_linear = quantity == Quantity::kLink ||
+                         (quantity == Quantity::kResponse && !properties_of(family).has_latent);
+  const double trials = inputs.trials_at(row, species);
+  for (Index first = 0; first < inputs.stride; first += kLanes) {
+    const V link = linear_predictor(inputs, row, species, first);
+    if (is_linear) {
       store(out, first, link);
       continue;
     }
-    const V variance = latent_variance(scene, row, species, first);
-    if (family == Family::kProbit) {
-      store(out, first, normal_chance(link / sqrt(variance)));
-    } else if (quantity == Quantity::kResponse) {
-      store(out, first, exp(link + variance * 0.5));
-    } else {
-      const Count count{0, family == Family::kNegativeBinomial,
-                        load<V>(scene.size, first + scene.stride * species), variance};
-      store(out, first, count_presence(count, link));
-    }
+    const V variance = latent_variance(inputs, row, species, first);
+    const PredictedCell cell{0, trials, inputs.variance, inputs.size,
+                             first + inputs.stride * species};
+    store(out, first, response::for_family<Expectation>(family, quantity, cell, link, variance));
   }
 }
 

@@ -4,7 +4,7 @@
 #define GANNET_AVX512
 #include "compute/simd/begin.hpp"
 
-#include "jsdm/predict/loops.hpp"
+#include "jsdm/predict/unit_loops.hpp"
 
 #include "compute/simd/end.hpp"
 #endif

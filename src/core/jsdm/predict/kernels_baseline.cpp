@@ -2,6 +2,6 @@
 
 #include "compute/simd/begin.hpp"
 
-#include "jsdm/predict/loops.hpp"
+#include "jsdm/predict/unit_loops.hpp"
 
 #include "compute/simd/end.hpp"

@@ -1,40 +1,22 @@
 #pragma once
 
-#include "compute/backend.hpp"
-#include "compute/polled.hpp"
 #include "jsdm/predict/kernels.hpp"
+#include "spatial/runner.hpp"
 
 namespace gannet::jsdm::predict {
 
-// The kernels, threads and monitor of one call.
-class Runner {
- public:
+using spatial::read_only;
+
+struct Runner : spatial::Runner {
   Runner(const Backend& backend, Monitor& monitor)
-      : kernels(kernels_for(backend.instruction_set)),
-        threads_(usable_threads(backend.threads)),
-        monitor_(&monitor) {}
-
-  template <typename Body>
-  void for_each(Index count, const Body& body) const {
-    polled_for(count, threads_, *monitor_, body);
-  }
-
-  Monitor& monitor() const { return *monitor_; }
+      : spatial::Runner(backend, monitor), kernels(kernels_for(backend.instruction_set)) {}
 
   Kernels kernels;
-
- private:
-  int threads_;
-  Monitor* monitor_;
 };
 
 template <typename T>
 HostView<T> part_of(HostView<T> whole, Index first, Index size) {
   return {size == 0 ? nullptr : &whole[first], size};
-}
-
-inline Values read_only(Buffer buffer) {
-  return {buffer.size() == 0 ? nullptr : &buffer[0], buffer.size()};
 }
 
 }  // namespace gannet::jsdm::predict

@@ -43,20 +43,20 @@ void rescale(Buffer values, double centre, double scale) {
   for (Index s = 0; s < values.size(); ++s) values[s] = centre + scale * values[s];
 }
 
-void predict_block(const Scene& scene, const Outcome& outcome, Range rows, const Summaries& out,
+void predict_block(const Inputs& inputs, const Outcome& outcome, Range rows, const Summaries& out,
                    const Kernels& kernels) {
   const Index sums = outcome.weights.columns();
-  AlignedVector<double> storage(scene.stride * (1 + (sums > 0 ? rows.size() * (sums + 1) : 0)));
-  const Buffer values(storage.data(), scene.stride);
+  AlignedVector<double> storage(inputs.stride * (1 + (sums > 0 ? rows.size() * (sums + 1) : 0)));
+  const Buffer values(storage.data(), inputs.stride);
   // Sum number `sums` is the plain total.
   const auto total = [&](Index row, Index sum) {
     return values.shifted(1 + sum + (sums + 1) * (row - rows.begin));
   };
-  for (Index j = 0; j < scene.species; ++j) {
+  for (Index j = 0; j < inputs.species; ++j) {
     for (Index row = rows.begin; row < rows.end; ++row) {
-      kernels.predict_cell(scene, outcome.quantity, row, j, values);
+      kernels.predict_cell(inputs, outcome.quantity, row, j, values);
       rescale(values, outcome.centre[j], outcome.scale[j]);
-      if (sums == 0) summarise(values, scene.draws, row + scene.rows * j, out, kernels);
+      if (sums == 0) summarise(values, inputs.draws, row + inputs.rows * j, out, kernels);
       for (Index sum = 0; sum < sums; ++sum) {
         kernels.accumulate(read_only(values), outcome.weights(j, sum), total(row, sum));
       }
@@ -65,32 +65,32 @@ void predict_block(const Scene& scene, const Outcome& outcome, Range rows, const
   }
   for (Index row = rows.begin; row < rows.end; ++row) {
     for (Index sum = 0; sum < sums; ++sum) {
-      for (Index s = 0; outcome.relative && s < scene.draws; ++s) {
+      for (Index s = 0; outcome.relative && s < inputs.draws; ++s) {
         total(row, sum)[s] /= total(row, sums)[s];
       }
-      summarise(total(row, sum), scene.draws, row + scene.rows * sum, out, kernels);
+      summarise(total(row, sum), inputs.draws, row + inputs.rows * sum, out, kernels);
     }
   }
 }
 
 }  // namespace
 
-Index columns_of(const Scene& scene, const Outcome& outcome) {
-  return outcome.weights.columns() > 0 ? outcome.weights.columns() : scene.species;
+Index columns_of(const Inputs& inputs, const Outcome& outcome) {
+  return outcome.weights.columns() > 0 ? outcome.weights.columns() : inputs.species;
 }
 
-void predict_rows(const Scene& scene, const Outcome& outcome, const Summaries& summaries,
+void predict_rows(const Inputs& inputs, const Outcome& outcome, const Summaries& summaries,
                   const Runner& runner) {
-  validate(scene);
-  require(size_of(outcome.centre) == scene.species && size_of(outcome.scale) == scene.species,
+  validate(inputs);
+  require(size_of(outcome.centre) == inputs.species && size_of(outcome.scale) == inputs.species,
           "the responses' scales");
   require(
-      outcome.weights.columns() > 0 ? outcome.weights.rows() == scene.species : !outcome.relative,
+      outcome.weights.columns() > 0 ? outcome.weights.rows() == inputs.species : !outcome.relative,
       "the species' weights");
-  validate_summaries(summaries, scene.rows * columns_of(scene, outcome), scene.draws);
-  runner.for_each(divide_up(scene.rows, kRowsTogether), [&](Index block) {
-    const Range rows{block * kRowsTogether, std::min(scene.rows, (block + 1) * kRowsTogether)};
-    predict_block(scene, outcome, rows, summaries, runner.kernels);
+  validate_summaries(summaries, inputs.rows * columns_of(inputs, outcome), inputs.draws);
+  runner.for_each(divide_up(inputs.rows, kRowsTogether), [&](Index block) {
+    const Range rows{block * kRowsTogether, std::min(inputs.rows, (block + 1) * kRowsTogether)};
+    predict_block(inputs, outcome, rows, summaries, runner.kernels);
   });
 }
 

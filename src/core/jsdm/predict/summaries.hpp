@@ -22,9 +22,9 @@ struct Summaries {
   Buffer draws;      // draw, cell
 };
 
-Index columns_of(const Scene& scene, const Outcome& outcome);
+Index columns_of(const Inputs& inputs, const Outcome& outcome);
 
-void predict_rows(const Scene& scene, const Outcome& outcome, const Summaries& summaries,
+void predict_rows(const Inputs& inputs, const Outcome& outcome, const Summaries& summaries,
                   const Runner& runner);
 
 // The same summaries of `values`, which is draws by cells.

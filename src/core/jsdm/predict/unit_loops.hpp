@@ -6,24 +6,24 @@
 
 namespace gannet::jsdm::predict::GANNET_TARGET {
 
-GANNET_FORMULA Index factors_of(const Scene& scene, const UnitTask& task) {
-  return scene.levels[task.level].factors;
+GANNET_FORMULA Index factors_of(const Inputs& inputs, const UnitTask& task) {
+  return inputs.levels[task.level].factors;
 }
 
-inline void load_unit(const Scene& scene, const UnitTask& task) {
-  const Level& level = scene.levels[task.level];
+inline void load_unit(const Inputs& inputs, const UnitTask& task) {
+  const Level& level = inputs.levels[task.level];
   const Index k = level.factors;
   for (Index h = 0; h < k; ++h) {
     const V sd =
-        sqrt(load<V>(level.variance, task.first_draw + scene.stride * (h + k * task.unit)));
-    for (Index at = h; at < k * scene.species; at += k) {
+        sqrt(load<V>(level.variance, task.first_draw + inputs.stride * (h + k * task.unit)));
+    for (Index at = h; at < k * inputs.species; at += k) {
       set_pack(task.loadings, at,
-               load<V>(level.loadings, task.first_draw + scene.stride * at) * sd);
+               load<V>(level.loadings, task.first_draw + inputs.stride * at) * sd);
     }
   }
   for (Index c = 0; c < task.seen.size(); ++c) {
     set_pack(task.base, c,
-             linear_predictor(scene, task.seen[c].row, task.seen[c].species, task.first_draw));
+             linear_predictor(inputs, task.seen[c].row, task.seen[c].species, task.first_draw));
   }
 }
 
@@ -34,44 +34,46 @@ GANNET_FORMULA V link_at(const UnitTask& task, Index k, Index cell, const Buffer
   return link;
 }
 
-GANNET_FORMULA Count count_of(const Scene& scene, const UnitTask& task, const Observation& seen) {
-  const Index at = task.first_draw + scene.stride * seen.species;
-  return {seen.y, scene.family[seen.species] == Family::kNegativeBinomial, load<V>(scene.size, at),
-          load<V>(scene.variance, at)};
+GANNET_FORMULA PredictedCell cell_of(const Inputs& inputs, const UnitTask& task,
+                                     const Observation& seen) {
+  return {seen.y, seen.trials, inputs.variance, inputs.size,
+          task.first_draw + inputs.stride * seen.species};
 }
 
-GANNET_OUTLINED inline Local local_likelihood(const Scene& scene, const UnitTask& task,
-                                              const Observation& seen, const V& link) {
-  const Family family = scene.family[seen.species];
-  if (family == Family::kProbit) {
-    const double side = seen.y > 0 ? 1.0 : -1.0;
-    const ScaledChance chance = scaled_chance(link * side);
-    const V hazard = chance.density / chance.factor;
-    return {log(chance.factor) + chance.exponent, hazard * side,
-            at_most(at_least(hazard * (hazard + link * side), 0.0), 1.0)};
+struct Expand {
+  template <typename F>
+  static GANNET_OUTLINED response::Expansion<V> run(const PredictedCell& cell, const V& link) {
+    return F::expansion(cell, link);
   }
-  const Count count = count_of(scene, task, seen);
-  if (family != Family::kNormal) return count_profile(count, link);
-  const V slope = (seen.y - link) / count.variance;
-  return {slope * (seen.y - link) * -0.5, slope, 1.0 / count.variance};
-}
+};
+
+struct AddLogLikelihood {
+  template <typename F>
+  static GANNET_FORMULA void run(response::LogTotal<V>& total, const PredictedCell& cell,
+                                 const V& link, const response::Rules& rules) {
+    F::add_log_likelihood(total, cell, link, rules);
+  }
+};
 
 // The approximate log posterior at `noise`. It also sets the task's gradient and information.
-GANNET_OUTLINED inline V expand_posterior(const Scene& scene, const UnitTask& task,
+GANNET_OUTLINED inline V expand_posterior(const Inputs& inputs, const UnitTask& task,
                                           const Buffer& noise) {
-  const Index k = factors_of(scene, task);
+  const Index k = factors_of(inputs, task);
   for (Index h = 0; h < k; ++h) {
     set_pack(task.gradient, h, -pack_at(noise, h));
     for (Index l = 0; l <= h; ++l) set_pack(task.information, h * k + l, splat<V>(l == h ? 1 : 0));
   }
   V value = squared_length(noise, k) * -0.5;
   for (Index c = 0; c < task.seen.size(); ++c) {
-    const Local local = local_likelihood(scene, task, task.seen[c], link_at(task, k, c, noise));
+    const PredictedCell cell = cell_of(inputs, task, task.seen[c]);
+    const V link = link_at(task, k, c, noise);
+    const auto local =
+        response::for_family<Expand>(inputs.family[task.seen[c].species], cell, link);
     value = value + local.value;
     const Index first = k * task.seen[c].species;
     for (Index h = 0; h < k; ++h) {
       const V loading = pack_at(task.loadings, first + h);
-      set_pack(task.gradient, h, pack_at(task.gradient, h) + loading * local.slope);
+      set_pack(task.gradient, h, pack_at(task.gradient, h) + loading * local.derivative);
       const V weighted = loading * local.curvature;
       for (Index l = 0; l <= h; ++l) {
         const V term = weighted * pack_at(task.loadings, first + l);
@@ -95,10 +97,10 @@ inline void factorise_information(const UnitTask& task, Index k, double share, c
 
 // Sets the mode, and the information and its root there. It always starts from zero, because a
 // proposal may not depend on the state of its chain.
-inline void find_mode(const Scene& scene, const UnitTask& task) {
-  const Index k = factors_of(scene, task);
+inline void find_mode(const Inputs& inputs, const UnitTask& task) {
+  const Index k = factors_of(inputs, task);
   for (Index h = 0; h < k; ++h) set_pack(task.mode, h, splat<V>(0));
-  V value = expand_posterior(scene, task, task.mode);
+  V value = expand_posterior(inputs, task, task.mode);
   for (int iteration = 0;; ++iteration) {
     factorise_information(task, k, 1.0, task.root);
     for (Index h = 0; h < k; ++h) set_pack(task.step, h, pack_at(task.gradient, h));
@@ -111,7 +113,7 @@ inline void find_mode(const Scene& scene, const UnitTask& task) {
       for (Index h = 0; h < k; ++h) {
         set_pack(task.point, h, pack_at(task.mode, h) + pack_at(task.step, h) * length);
       }
-      value = expand_posterior(scene, task, task.point);
+      value = expand_posterior(inputs, task, task.point);
       if (all_below(before - value, 0.01)) break;
       length = where_below(before - value, 0.01, length, length * 0.5);
     }
@@ -119,32 +121,17 @@ inline void find_mode(const Scene& scene, const UnitTask& task) {
   }
 }
 
-GANNET_OUTLINED inline V log_posterior(const Scene& scene, const UnitTask& task,
+GANNET_OUTLINED inline V log_posterior(const Inputs& inputs, const UnitTask& task,
                                        const Buffer& noise) {
-  const Index k = factors_of(scene, task);
-  V sum = squared_length(noise, k) * -0.5;
-  // Chances are multiplied in runs that cannot underflow, which saves most of the logs.
-  V product = splat<V>(1);
-  int run = 0;
+  const Index k = factors_of(inputs, task);
+  response::LogTotal<V> total{squared_length(noise, k) * -0.5, splat<V>(1), 0};
   for (Index c = 0; c < task.seen.size(); ++c) {
-    const Observation& seen = task.seen[c];
+    const PredictedCell cell = cell_of(inputs, task, task.seen[c]);
     const V link = link_at(task, k, c, noise);
-    if (scene.family[seen.species] == Family::kProbit) {
-      const ScaledChance chance = scaled_chance(link * (seen.y > 0 ? 1.0 : -1.0));
-      sum = sum + chance.exponent;
-      product = product * chance.factor;
-      if (++run % 32 == 0) {
-        sum = sum + log(product);
-        product = splat<V>(1);
-      }
-    } else if (scene.family[seen.species] == Family::kNormal) {
-      const V variance = load<V>(scene.variance, task.first_draw + scene.stride * seen.species);
-      sum = sum - (link - seen.y) * (link - seen.y) / (variance * 2.0);
-    } else {
-      sum = sum + count_log_likelihood(count_of(scene, task, seen), link, task.rules);
-    }
+    response::for_family<AddLogLikelihood>(inputs.family[task.seen[c].species], total, cell, link,
+                                           task.rules);
   }
-  return sum + log(product);
+  return total.sum + log(total.product);
 }
 
 // The squared distance of `noise` from the mode, in the metric of the information.
@@ -163,11 +150,11 @@ GANNET_OUTLINED inline V distance_from_mode(const UnitTask& task, Index k, const
 // Importance sampling in antithetic pairs. The proposal is wider than the normal approximation in
 // the directions that the data inform. That approximation is summed over the same points, and only
 // the ratio is estimated, so a normal posterior is integrated exactly.
-inline void integrate_unit(const Scene& scene, const UnitTask& task, Values points, Buffer out) {
-  const Index k = factors_of(scene, task);
-  load_unit(scene, task);
-  find_mode(scene, task);
-  V laplace = log_posterior(scene, task, task.mode);
+inline void integrate_unit(const Inputs& inputs, const UnitTask& task, Values points, Buffer out) {
+  const Index k = factors_of(inputs, task);
+  load_unit(inputs, task);
+  find_mode(inputs, task);
+  V laplace = log_posterior(inputs, task, task.mode);
   const V peak = laplace;
   for (Index h = 0; h < k; ++h) laplace = laplace - log(pack_at(task.root, h * k + h));
   factorise_information(task, k, 1 - 0.6 / std::sqrt(std::fmax(static_cast<double>(k), 1.0)),
@@ -187,7 +174,7 @@ inline void integrate_unit(const Scene& scene, const UnitTask& task, Values poin
       for (Index h = 0; h < k; ++h) {
         set_pack(task.point, h, pack_at(task.mode, h) + pack_at(task.step, h) * side);
       }
-      exact = exact + exp(log_posterior(scene, task, task.point) - peak + squares / 2);
+      exact = exact + exp(log_posterior(inputs, task, task.point) - peak + squares / 2);
     }
     normal = normal + exp((squares - distance_from_mode(task, k, task.point)) * 0.5) * 2.0;
     if (2 * (pair + 1) == pairs) halfway = log(exact / normal);
@@ -198,26 +185,27 @@ inline void integrate_unit(const Scene& scene, const UnitTask& task, Values poin
 }
 
 // The log of the posterior over the proposal's density.
-GANNET_OUTLINED inline V log_importance(const Scene& scene, const UnitTask& task,
+GANNET_OUTLINED inline V log_importance(const Inputs& inputs, const UnitTask& task,
                                         const Buffer& noise) {
-  const Index k = factors_of(scene, task);
+  const Index k = factors_of(inputs, task);
   const V stretch = distance_from_mode(task, k, noise) / kProposalDegrees + 1.0;
-  return log_posterior(scene, task, noise) +
+  return log_posterior(inputs, task, noise) +
          log(stretch) * (static_cast<double>(k + kProposalDegrees) / 2);
 }
 
-inline void update_unit(const Scene& scene, const UnitTask& task, Values random, Buffer state) {
-  const Index k = factors_of(scene, task);
-  load_unit(scene, task);
-  find_mode(scene, task);
-  V current = log_importance(scene, task, state);
+// Independence Metropolis-Hastings, with a multivariate t about the mode.
+inline void update_unit(const Inputs& inputs, const UnitTask& task, Values random, Buffer state) {
+  const Index k = factors_of(inputs, task);
+  load_unit(inputs, task);
+  find_mode(inputs, task);
+  V current = log_importance(inputs, task, state);
   for (Index first = 0; first < random.size() / kLanes; first += k + 1) {
     for (Index h = 0; h < k; ++h) set_pack(task.point, h, pack_at(random, first + h));
     solve_upper(task.root, k, k, task.point);
     for (Index h = 0; h < k; ++h) {
       set_pack(task.point, h, pack_at(task.point, h) + pack_at(task.mode, h));
     }
-    const V proposed = log_importance(scene, task, task.point);
+    const V proposed = log_importance(inputs, task, task.point);
     const V shortfall = pack_at(random, first + k) + current - proposed;
     current = where_below(shortfall, 0.0, proposed, current);
     for (Index h = 0; h < k; ++h) {
@@ -225,5 +213,8 @@ inline void update_unit(const Scene& scene, const UnitTask& task, Values random,
     }
   }
 }
+
+// NOLINTNEXTLINE(misc-definitions-in-headers): each target includes this file once
+Kernels cpu_kernels() { return {predict_cell, accumulate, moments, integrate_unit, update_unit}; }
 
 }  // namespace gannet::jsdm::predict::GANNET_TARGET

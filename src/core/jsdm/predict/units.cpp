@@ -13,20 +13,21 @@ namespace {
 
 using Observations = std::vector<Observation>;
 
-std::vector<Observations> by_unit(const Scene& scene, Index level, Values y) {
-  validate(scene);
-  require(in_range(level, scene.levels.size()), "the level");
-  const Level& chosen = scene.levels[level];
+std::vector<Observations> by_unit(const Inputs& inputs, Index level, Values y) {
+  validate(inputs);
+  require(in_range(level, inputs.levels.size()), "the level");
+  const Level& chosen = inputs.levels[level];
   require(chosen.variance.size() == chosen.mean.size(), "the factors' variances");
-  require(y.size() == scene.rows * scene.species, "responses");
+  require(y.size() == inputs.rows * inputs.species, "responses");
   std::vector<Observations> units(chosen.units);
-  for (Index j = 0; j < scene.species; ++j) {
-    for (Index row = 0; row < scene.rows; ++row) {
-      const double value = y[row + scene.rows * j];
+  for (Index j = 0; j < inputs.species; ++j) {
+    for (Index row = 0; row < inputs.rows; ++row) {
+      const double value = y[row + inputs.rows * j];
       if (std::isnan(value)) continue;
-      require(std::isfinite(value) && (value >= 0 || scene.family[j] == Family::kNormal),
+      const double trials = inputs.trials_at(row, j);
+      require(std::isfinite(value) && properties_of(inputs.family[j]).can_give(value, trials),
               "a response");
-      units[chosen.unit[row]].push_back({row, j, value});
+      units[chosen.unit[row]].push_back({row, j, value, trials});
     }
   }
   return units;
@@ -35,15 +36,15 @@ std::vector<Observations> by_unit(const Scene& scene, Index level, Values y) {
 // A task with its working space.
 class Workspace {
  public:
-  Workspace(const Scene& scene, Index level, Index unit, const Observations& seen) {
-    const Index k = scene.levels[level].factors;
-    storage_.resize(kLanes * (size_of(seen) + k * (scene.species + 4 + 3 * k)));
+  Workspace(const Inputs& inputs, Index level, Index unit, const Observations& seen) {
+    const Index k = inputs.levels[level].factors;
+    storage_.resize(kLanes * (size_of(seen) + k * (inputs.species + 4 + 3 * k)));
     task.level = level;
     task.unit = unit;
     task.seen = view_of(seen);
     task.rules = count_rules();
     task.base = take(size_of(seen));
-    task.loadings = take(k * scene.species);
+    task.loadings = take(k * inputs.species);
     for (Buffer* vector : {&task.mode, &task.gradient, &task.step, &task.point}) *vector = take(k);
     for (Buffer* matrix : {&task.information, &task.root, &task.wide_root}) *matrix = take(k * k);
   }
@@ -85,43 +86,43 @@ void fill_proposals(RandomStream& stream, Index factors, Buffer out) {
 
 }  // namespace
 
-void integrate_units(const Scene& scene, Index level, Values y, const Integrals& integrals,
+void integrate_units(const Inputs& inputs, Index level, Values y, const Integrals& integrals,
                      const Runner& runner) {
-  const std::vector<Observations> seen = by_unit(scene, level, y);
+  const std::vector<Observations> seen = by_unit(inputs, level, y);
   require(integrals.pairs > 0 && integrals.pairs % 2 == 0 && integrals.pairs < 1 << 20, "points");
-  require(integrals.values.size() == scene.draws * size_of(seen) &&
+  require(integrals.values.size() == inputs.draws * size_of(seen) &&
               integrals.errors.size() == size_of(seen),
           "integrals");
   runner.for_each(size_of(seen), [&](Index unit) {
     // Each unit has its own points, so that errors cancel in a sum over units.
     const Vector points =
-        normal_points(scene.levels[level].factors, integrals.pairs, integrals.first_unit + unit);
-    Workspace work(scene, level, unit, seen[unit]);
+        normal_points(inputs.levels[level].factors, integrals.pairs, integrals.first_unit + unit);
+    Workspace work(inputs, level, unit, seen[unit]);
     AlignedVector<double> result(2 * kLanes);
     double squares = 0;
-    for (Index first = 0; first < scene.draws; first += kLanes) {
+    for (Index first = 0; first < inputs.draws; first += kLanes) {
       work.task.first_draw = first;
-      runner.kernels.integrate_unit(scene, work.task, view_of(points), view_of(result));
-      for (Index lane = 0; lane < std::min(kLanes, scene.draws - first); ++lane) {
-        integrals.values[first + lane + scene.draws * unit] = result[lane];
+      runner.kernels.integrate_unit(inputs, work.task, view_of(points), view_of(result));
+      for (Index lane = 0; lane < std::min(kLanes, inputs.draws - first); ++lane) {
+        integrals.values[first + lane + inputs.draws * unit] = result[lane];
         squares += result[kLanes + lane] * result[kLanes + lane];
       }
     }
-    integrals.errors[unit] = std::sqrt(squares / static_cast<double>(scene.draws));
+    integrals.errors[unit] = std::sqrt(squares / static_cast<double>(inputs.draws));
   });
 }
 
-void update_units(const Scene& scene, Index level, Values y, const Sweep& sweep, Buffer noise,
+void update_units(const Inputs& inputs, Index level, Values y, const Sweep& sweep, Buffer noise,
                   const Runner& runner) {
-  const std::vector<Observations> seen = by_unit(scene, level, y);
-  const Index k = scene.levels[level].factors;
-  require(noise.size() == scene.levels[level].mean.size(), "the factors' noise");
+  const std::vector<Observations> seen = by_unit(inputs, level, y);
+  const Index k = inputs.levels[level].factors;
+  require(noise.size() == inputs.levels[level].mean.size(), "the factors' noise");
   require(sweep.keys.size() == size_of(seen) && in_range(sweep.steps, 1000), "the sweep");
-  const Index packs = scene.stride / kLanes;
+  const Index packs = inputs.stride / kLanes;
   runner.for_each(size_of(seen) * packs, [&](Index item) {
     const Index unit = item / packs;
     if (seen[unit].empty() || k == 0) return;
-    Workspace work(scene, level, unit, seen[unit]);
+    Workspace work(inputs, level, unit, seen[unit]);
     work.task.first_draw = item % packs * kLanes;
     RandomStream stream(sweep.seed, Purpose::kCondition, sweep.keys[unit],
                         sweep.number * packs + item % packs);
@@ -129,10 +130,10 @@ void update_units(const Scene& scene, Index level, Values y, const Sweep& sweep,
     fill_proposals(stream, k, view_of(random));
     AlignedVector<double> state(kLanes * k);
     const auto stored = [&](Index h) {
-      return &noise[work.task.first_draw + scene.stride * (h + k * unit)];
+      return &noise[work.task.first_draw + inputs.stride * (h + k * unit)];
     };
     for (Index h = 0; h < k; ++h) std::copy_n(stored(h), kLanes, &state[kLanes * h]);
-    runner.kernels.update_unit(scene, work.task, read_only(view_of(random)), view_of(state));
+    runner.kernels.update_unit(inputs, work.task, read_only(view_of(random)), view_of(state));
     for (Index h = 0; h < k; ++h) std::copy_n(&state[kLanes * h], kLanes, stored(h));
   });
 }

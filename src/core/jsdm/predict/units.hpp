@@ -15,7 +15,7 @@ struct Integrals {
   Buffer errors;         // unit: an estimate of their root-mean-square error
 };
 
-void integrate_units(const Scene& scene, Index level, Values y, const Integrals& integrals,
+void integrate_units(const Inputs& inputs, Index level, Values y, const Integrals& integrals,
                      const Runner& runner);
 
 struct Sweep {
@@ -27,7 +27,7 @@ struct Sweep {
 
 // Moves `noise` (draw, factor, unit), which is the factors less their prior mean over their prior
 // SD, by steps that keep its posterior. Units without a response are left alone.
-void update_units(const Scene& scene, Index level, Values y, const Sweep& sweep, Buffer noise,
+void update_units(const Inputs& inputs, Index level, Values y, const Sweep& sweep, Buffer noise,
                   const Runner& runner);
 
 // Standard normals for each unit in turn, which depend on its key and not on the other units.

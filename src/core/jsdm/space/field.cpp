@@ -11,37 +11,37 @@ namespace {
 constexpr double kBudgetBytes = 0x1p29;
 constexpr double kLeastHeld = 16;
 
-double bytes_each(const Space& space, Index units) {
+double bytes_each(const Process& process, Index units) {
   Index width = 0;
-  if (space.method == Method::kFull) width = units;
-  if (space.method == Method::kPredictiveProcess) width = space.knots.rows();
-  if (space.method == Method::kNearestNeighbours) width = space.neighbours;
+  if (process.method == Method::kFull) width = units;
+  if (process.method == Method::kPredictiveProcess) width = process.knots.size();
+  if (process.method == Method::kNearestNeighbours) width = process.neighbours;
   return 8.0 * static_cast<double>(units) * static_cast<double>(width + 2);
 }
 
-Index capacity_for(const Space& space, Index units) {
-  return static_cast<Index>(std::max(kLeastHeld, kBudgetBytes / bytes_each(space, units)));
+Index capacity_for(const Process& process, Index units) {
+  return static_cast<Index>(std::max(kLeastHeld, kBudgetBytes / bytes_each(process, units)));
 }
 
-std::unique_ptr<CorrelationMaker> maker_for(const Space& space, const Vector& rows,
+std::unique_ptr<CorrelationMaker> maker_for(const Process& process, const Vector& rows,
                                             Monitor& monitor) {
-  if (space.method == Method::kFull) return full_process(space, rows);
-  if (space.method == Method::kPredictiveProcess) return predictive_process(space);
-  if (space.method == Method::kNone) return nullptr;
-  return nearest_neighbours(space, size_of(rows), monitor);
+  if (process.method == Method::kFull) return full_process(process, rows);
+  if (process.method == Method::kPredictiveProcess) return predictive_process(process);
+  if (process.method == Method::kNone) return nullptr;
+  return nearest_neighbours(process, monitor);
 }
 
 }  // namespace
 
-Field::Field(const Space& space, const Vector& rows, Vector ranges, Monitor& monitor)
+Field::Field(const Process& process, const Vector& rows, Vector ranges, Monitor& monitor)
     : ranges_(std::move(ranges)),
-      maker_(maker_for(space, rows, monitor)),
-      capacity_(capacity_for(space, size_of(rows))),
+      maker_(maker_for(process, rows, monitor)),
+      capacity_(capacity_for(process, size_of(rows))),
       slots_(ranges_.size()) {}
 
-double Field::bytes(const Space& space, Index units, Index ranges) {
-  return bytes_each(space, units) *
-         static_cast<double>(std::min(ranges, capacity_for(space, units)) + 3);
+double Field::bytes(const Process& process, Index units, Index ranges) {
+  return bytes_each(process, units) *
+         static_cast<double>(std::min(ranges, capacity_for(process, units)) + 3);
 }
 
 std::shared_ptr<const Correlation> Field::at(Index range) const {

@@ -11,12 +11,12 @@ namespace gannet::jsdm {
 // all chains share it. Beyond a budget of memory, the one least recently asked for is dropped.
 class Field {
  public:
-  // `space` and `rows` must outlive it.
-  Field(const Space& space, const Vector& rows, Vector ranges, Monitor& monitor);
+  // `process` and `rows` must outlive it.
+  Field(const Process& process, const Vector& rows, Vector ranges, Monitor& monitor);
 
   std::shared_ptr<const Correlation> at(Index range) const;
 
-  static double bytes(const Space& space, Index units, Index ranges);
+  static double bytes(const Process& process, Index units, Index ranges);
 
  private:
   struct Slot {

@@ -6,28 +6,30 @@
 
 #include "compute/dense.hpp"
 #include "compute/interrupts.hpp"
-#include "jsdm/relaxation.hpp"
+#include "jsdm/formulas/overrelaxation.hpp"
 #include "jsdm/space/correlation.hpp"
 
 namespace gannet::jsdm {
 
-void SolvedCorrelation::relax(const Evidence& evidence, Vector& x, RandomStream& random) const {
-  Evidence split{evidence.rows, evidence.precision * implicit_share(evidence.friction),
-                 evidence.linear, 1};
-  const Vector noise = evidence.friction > 0 ? normals(size_of(x), random) : Vector();
+void SolvedCorrelation::overrelax(const FactorLikelihood& likelihood, Vector& x,
+                                  RandomStream& random) const {
+  FactorLikelihood split{likelihood.rows,
+                         likelihood.precision * implicit_share(likelihood.noise_share),
+                         likelihood.linear, 1};
+  const Vector noise = likelihood.noise_share > 0 ? normals(size_of(x), random) : Vector();
   for (Index u = 0; u < size_of(x); ++u) {
-    split.linear[u] -= (evidence.precision - split.precision) * evidence.rows[u] * x[u];
+    split.linear[u] -= (likelihood.precision - split.precision) * likelihood.rows[u] * x[u];
     if (noise.empty()) continue;
     split.linear[u] +=
-        std::sqrt(evidence.friction * evidence.precision * evidence.rows[u]) * noise[u];
+        std::sqrt(likelihood.noise_share * likelihood.precision * likelihood.rows[u]) * noise[u];
   }
   x = solve(split, random);
 }
 
-Vector SolvedCorrelation::propose(const Evidence& evidence, const Vector& /*carried*/,
+Vector SolvedCorrelation::propose(const FactorLikelihood& likelihood, const Vector& /*carried*/,
                                   RandomStream& random) const {
-  Vector x(evidence.linear.size());
-  relax({evidence.rows, evidence.precision, evidence.linear, 1}, x, random);
+  Vector x(likelihood.linear.size());
+  overrelax({likelihood.rows, likelihood.precision, likelihood.linear, 1}, x, random);
   return x;
 }
 
@@ -38,20 +40,20 @@ class Independent final : public SolvedCorrelation {
   double log_determinant() const override { return 0; }
   Vector whiten(const Vector& x) const override { return x; }
 
-  double log_weight(const Evidence& evidence, const Vector& x) const override {
+  double log_weight(const FactorLikelihood& likelihood, const Vector& x) const override {
     double sum = 0;
     for (Index u = 0; u < size_of(x); ++u) {
-      const double precision = 1 + evidence.precision * evidence.rows[u];
-      sum += evidence.linear[u] * evidence.linear[u] / precision - std::log(precision);
+      const double precision = 1 + likelihood.precision * likelihood.rows[u];
+      sum += likelihood.linear[u] * likelihood.linear[u] / precision - std::log(precision);
     }
     return sum / 2;
   }
 
  private:
-  Vector solve(const Evidence& evidence, RandomStream& random) const override {
-    Vector x = normals(size_of(evidence.linear), random);
+  Vector solve(const FactorLikelihood& likelihood, RandomStream& random) const override {
+    Vector x = normals(size_of(likelihood.linear), random);
     for (Index u = 0; u < size_of(x); ++u) {
-      x[u] = (x[u] + evidence.linear[u]) / (1 + evidence.precision * evidence.rows[u]);
+      x[u] = (x[u] + likelihood.linear[u]) / (1 + likelihood.precision * likelihood.rows[u]);
     }
     return x;
   }
@@ -61,16 +63,17 @@ class Independent final : public SolvedCorrelation {
 // diagonal.
 class FullProcess final : public SolvedCorrelation {
  public:
-  FullProcess(const Space& space, const Vector& rows, double range) : rows_(rows) {
+  FullProcess(const Process& process, const Vector& rows, double range) : rows_(rows) {
     const Index units = size_of(rows);
     Matrix scaled(units, units);
     for (Index u = 0; u < units; ++u) {
       heed_interrupt();
       for (Index v = u; v < units; ++v) {
         scaled(u, v) = scaled(v, u) =
-            std::sqrt(rows[u] * rows[v]) * std::exp(-distance(space, v, u) / range);
+            std::sqrt(rows[u] * rows[v]) *
+            process.correlation(process.units, v, process.units, u, range);
       }
-      scaled(u, u) *= 1 + kJitter;
+      scaled(u, u) *= 1 + spatial::kJitter;
     }
     Spectrum spectrum = spectrum_of_large(std::move(scaled));
     if (!(spectrum.values[0] > 0)) {
@@ -96,23 +99,23 @@ class FullProcess final : public SolvedCorrelation {
     return white;
   }
 
-  double log_weight(const Evidence& evidence, const Vector& /*x*/) const override {
-    const Vector linear = multiply_transposed(basis_, evidence.linear);
+  double log_weight(const FactorLikelihood& likelihood, const Vector& /*x*/) const override {
+    const Vector linear = multiply_transposed(basis_, likelihood.linear);
     double sum = 0;
     for (Index v = 0; v < size_of(linear); ++v) {
-      const double shrinkage = 1 + evidence.precision * variances_[v];
+      const double shrinkage = 1 + likelihood.precision * variances_[v];
       sum += linear[v] * linear[v] * variances_[v] / shrinkage - std::log(shrinkage);
     }
     return sum / 2;
   }
 
  private:
-  Vector solve(const Evidence& evidence, RandomStream& random) const override {
-    Vector weights = multiply_transposed(basis_, evidence.linear);
+  Vector solve(const FactorLikelihood& likelihood, RandomStream& random) const override {
+    Vector weights = multiply_transposed(basis_, likelihood.linear);
     const Vector noise = normals(size_of(weights), random);
     for (Index v = 0; v < size_of(weights); ++v) {
       weights[v] = (weights[v] * variances_[v] + noise[v] * std::sqrt(variances_[v])) /
-                   (1 + evidence.precision * variances_[v]);
+                   (1 + likelihood.precision * variances_[v]);
     }
     Vector x(weights.size());
     add_product(x, 1, basis_, weights);
@@ -128,24 +131,24 @@ class FullProcess final : public SolvedCorrelation {
 // x = basis w + an independent part of variance `own`, where w is standard normal at the knots.
 class PredictiveProcess final : public SolvedCorrelation {
  public:
-  PredictiveProcess(const Space& space, double range)
-      : basis_(space.coordinates.rows(), space.knots.rows()), own_(space.coordinates.rows()) {
-    const Index knots = space.knots.rows();
+  PredictiveProcess(const Process& process, double range)
+      : basis_(process.units.size(), process.knots.size()), own_(process.units.size()) {
+    const Index knots = process.knots.size();
     Matrix root(knots, knots);
     for (Index g = 0; g < knots; ++g) {
       for (Index h = g; h < knots; ++h)
-        root(h, g) = std::exp(-distance(space, space.knots, g, space.knots, h) / range);
-      root(g, g) += kJitter;
+        root(h, g) = process.correlation(process.knots, g, process.knots, h, range);
+      root(g, g) += spatial::kJitter;
     }
     factorise_or_fail(root, "the knots of a predictive process");
     Vector row(knots), precisions(own_.size());
     for (Index u = 0; u < size_of(own_); ++u) {
       heed_interrupt();
       for (Index g = 0; g < knots; ++g)
-        row[g] = std::exp(-distance(space, space.coordinates, u, space.knots, g) / range);
+        row[g] = process.correlation(process.units, u, process.knots, g, range);
       solve_lower(root, row);
       for (Index g = 0; g < knots; ++g) basis_(u, g) = row[g];
-      own_[u] = std::max(1 - dot(row, row), kLeastOwnVariance);
+      own_[u] = std::max(1 - dot(row, row), spatial::kLeastOwnVariance);
       precisions[u] = 1 / own_[u];
       log_determinant_ += std::log(own_[u]);
     }
@@ -166,11 +169,11 @@ class PredictiveProcess final : public SolvedCorrelation {
     return white;
   }
 
-  double log_weight(const Evidence& evidence, const Vector& /*x*/) const override {
-    const Solution solution = solve_for(evidence, evidence.linear);
-    double sum = dot(evidence.linear, solution.x) - gannet::log_determinant(solution.root);
+  double log_weight(const FactorLikelihood& likelihood, const Vector& /*x*/) const override {
+    const Solution solution = solve_for(likelihood, likelihood.linear);
+    double sum = dot(likelihood.linear, solution.x) - gannet::log_determinant(solution.root);
     for (Index u = 0; u < size_of(own_); ++u)
-      sum -= std::log1p(evidence.precision * evidence.rows[u] * own_[u]);
+      sum -= std::log1p(likelihood.precision * likelihood.rows[u] * own_[u]);
     return sum / 2;
   }
 
@@ -188,12 +191,12 @@ class PredictiveProcess final : public SolvedCorrelation {
   }
 
   // By Woodbury's identity.
-  Solution solve_for(const Evidence& evidence, const Vector& linear) const {
+  Solution solve_for(const FactorLikelihood& likelihood, const Vector& linear) const {
     const Index units = size_of(own_);
     Vector kept(units), weights(units), x(units);
     for (Index u = 0; u < units; ++u) {
-      kept[u] = 1 / (1 + evidence.precision * evidence.rows[u] * own_[u]);
-      weights[u] = evidence.precision * evidence.rows[u] * kept[u];
+      kept[u] = 1 / (1 + likelihood.precision * likelihood.rows[u] * own_[u]);
+      weights[u] = likelihood.precision * likelihood.rows[u] * kept[u];
       x[u] = kept[u] * linear[u];
     }
     Solution solution{knot_root(weights), Vector(units)};
@@ -202,14 +205,14 @@ class PredictiveProcess final : public SolvedCorrelation {
     return solution;
   }
 
-  // A prior draw, corrected for the evidence.
-  Vector solve(const Evidence& evidence, RandomStream& random) const override {
-    Vector x = normals(size_of(own_), random), linear = evidence.linear;
+  // Conditioning by kriging: a draw from the prior, corrected for the likelihood.
+  Vector solve(const FactorLikelihood& likelihood, RandomStream& random) const override {
+    Vector x = normals(size_of(own_), random), linear = likelihood.linear;
     for (Index u = 0; u < size_of(x); ++u) x[u] *= std::sqrt(own_[u]);
     add_product(x, 1, basis_, normals(basis_.columns(), random));
     for (Index u = 0; u < size_of(x); ++u)
-      linear[u] -= evidence.precision * evidence.rows[u] * x[u];
-    return add_scaled(x, 1, solve_for(evidence, linear).x);
+      linear[u] -= likelihood.precision * likelihood.rows[u] * x[u];
+    return add_scaled(x, 1, solve_for(likelihood, linear).x);
   }
 
   Matrix basis_, given_units_;
@@ -236,14 +239,14 @@ std::unique_ptr<CorrelationMaker> maker_from(Make make) {
 
 std::shared_ptr<const Correlation> no_correlation() { return std::make_shared<Independent>(); }
 
-std::unique_ptr<CorrelationMaker> full_process(const Space& space, const Vector& rows) {
+std::unique_ptr<CorrelationMaker> full_process(const Process& process, const Vector& rows) {
   return maker_from(
-      [&](double range) { return std::make_shared<FullProcess>(space, rows, range); });
+      [&](double range) { return std::make_shared<FullProcess>(process, rows, range); });
 }
 
-std::unique_ptr<CorrelationMaker> predictive_process(const Space& space) {
+std::unique_ptr<CorrelationMaker> predictive_process(const Process& process) {
   return maker_from(
-      [&](double range) { return std::make_shared<PredictiveProcess>(space, range); });
+      [&](double range) { return std::make_shared<PredictiveProcess>(process, range); });
 }
 
 }  // namespace gannet::jsdm

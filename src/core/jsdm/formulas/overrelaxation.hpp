@@ -1,10 +1,11 @@
 #pragma once
-// Gaussian updates, and Metropolis steps.
+// Gaussian Gibbs updates, their over-relaxed form, and the Metropolis test.
 //
-// An over-relaxed update of x, whose precision is P = prior + data, is x + M^-1 (slope + noise).
-// The noise has covariance F = prior + friction * data, and M = (P + F) / 2. Every friction keeps
-// the distribution. At 1 this is a fresh draw. At 0 it reflects x in its mean where the data
-// dominate, and draws afresh where the prior does.
+// Over-relaxation is Adler's (1981), with the matrix splitting of Fox and Parker (2017). An update
+// of x, whose precision is P = prior + data, is x + M^-1 (gradient + noise). The noise has
+// covariance F = prior + noise_share * data, and M = (P + F) / 2. Every noise share keeps the
+// distribution. At 1 this is a fresh draw. At 0 it reflects x in its mean where the data dominate,
+// and draws afresh where the prior does.
 
 #include <cmath>
 #include <stdexcept>
@@ -17,7 +18,7 @@
 namespace gannet::jsdm {
 
 // The share of the data's precision that is in M.
-inline double implicit_share(double friction) { return (1 + friction) / 2; }
+inline double implicit_share(double noise_share) { return (1 + noise_share) / 2; }
 
 inline Vector normals(Index count, RandomStream& random) {
   Vector values(count);

@@ -1,21 +1,18 @@
 #pragma once
-// A spatial level's factors at other places, given each draw's scores and ranges. A "slot" is
-// one factor under one draw, and results are slots by places.
+// Simple kriging of many realisations of one process, each with its own range. A "slot" is one
+// realisation, such as a factor under one posterior draw, and results are slots by places.
 
 #include <memory>
 #include <vector>
 
-#include "jsdm/predict/places.hpp"
-#include "jsdm/predict/runner.hpp"
+#include "spatial/process.hpp"
+#include "spatial/runner.hpp"
 
-namespace gannet::jsdm::predict {
+namespace gannet::spatial {
 
-struct Process {
-  Places units;
-  Matrix knots;          // if it has rows, the process is predictive
-  Index neighbours = 0;  // if above 0, a place depends only on that many nearest units
-  Vector ranges;         // of each slot; 0 means independent units
-  Matrix scores;         // slot, unit
+struct Realisations {
+  Vector ranges;  // of each slot; 0 means independent units
+  Matrix values;  // slot, unit
 };
 
 // The slots that share a range above 0.
@@ -26,18 +23,18 @@ struct RangeGroup {
 
 class Kriger {
  public:
-  explicit Kriger(Process process);
+  Kriger(Process process, Realisations known);
   Kriger(const Kriger&) = delete;
   Kriger& operator=(const Kriger&) = delete;
   virtual ~Kriger() = default;
 
-  Index slots() const { return process_.scores.rows(); }
-  Index units() const { return process_.scores.columns(); }
+  Index slots() const { return known_.values.rows(); }
+  Index units() const { return known_.values.columns(); }
 
   // The mean and variance at each target on its own.
   void krige(const Places& targets, Buffer mean, Buffer variance, const Runner& runner) const;
 
-  // The mean and variance of each fitted unit, given all the others.
+  // The mean and variance of each unit, given all the others.
   void leave_out(Buffer mean, Buffer variance, const Runner& runner) const;
 
   // Correlates standard normal `noise` as the targets' errors are, keeping its unit variance.
@@ -46,6 +43,7 @@ class Kriger {
 
  protected:
   const Process& process() const { return process_; }
+  double value(Index slot, Index unit) const { return known_.values(slot, unit); }
   const std::vector<RangeGroup>& groups() const { return groups_; }
 
   // These set only the slots that are in a group.
@@ -56,14 +54,16 @@ class Kriger {
                            const Runner& runner) const = 0;
 
  private:
-  void check_targets(const Places& targets) const;
   void set_to_prior(Index places, Buffer mean, Buffer variance) const;
 
   Process process_;
+  Realisations known_;
   std::vector<RangeGroup> groups_;
 };
 
-std::unique_ptr<Kriger> make_dense_kriger(Process process, const Runner& runner);
-std::unique_ptr<Kriger> make_near_kriger(Process process);
+// For the full or the predictive process, and for the nearest neighbours.
+std::unique_ptr<Kriger> make_dense_kriger(Process process, Realisations known,
+                                          const Runner& runner);
+std::unique_ptr<Kriger> make_near_kriger(Process process, Realisations known);
 
-}  // namespace gannet::jsdm::predict
+}  // namespace gannet::spatial

@@ -1,23 +1,21 @@
-// Kriging from the nearest fitted units. New places are independent given those.
+// Kriging from the nearest units. New places are independent given those.
 
 #include <utility>
 
 #include "compute/aligned.hpp"
-#include "compute/require.hpp"
-#include "jsdm/predict/kriging.hpp"
-#include "jsdm/space/space.hpp"
+#include "spatial/kriging.hpp"
+#include "spatial/neighbours.hpp"
 
-namespace gannet::jsdm::predict {
+namespace gannet::spatial {
 namespace {
 
 class NearKriger final : public Kriger {
  public:
-  explicit NearKriger(Process given)
-      : Kriger(std::move(given)),
-        nearest_(process().units),
+  NearKriger(Process given, Realisations known)
+      : Kriger(std::move(given), std::move(known)),
+        search_(process().units),
         inverse_ranges_(divide_up(size_of(groups()), kLanes) * kLanes, 1.0),
         group_of_(slots(), -1) {
-    require(process().neighbours > 0 && process().neighbours <= 1000, "the number of neighbours");
     for (Index g = 0; g < size_of(groups()); ++g) {
       inverse_ranges_[g] = 1 / groups()[g].range;
       for (const Index slot : groups()[g].slots) group_of_[slot] = g;
@@ -33,16 +31,17 @@ class NearKriger final : public Kriger {
     for (Index a = 0; a < size_of(near); ++a) {
       for (Index b = 0; b < a; ++b) {
         distances[a * side + b] =
-            distance_between(process().units, near[a], process().units, near[b]);
+            process().distance(process().units, near[a], process().units, near[b]);
       }
       distances[(side - 1) * side + a] =
-          distance_between(process().units, near[a], targets, target);
+          process().distance(process().units, near[a], targets, target);
     }
     AlignedVector<double> storage(kLanes * side * (side + 1));
     const Buffer packs(storage.data(), kLanes * side);
     Matrix weights(size_of(inverse_ranges_), side);
     for (Index first = 0; first < weights.rows(); first += kLanes) {
-      kernels.krige_near({distances.data(), side * side}, {&inverse_ranges_[first], kLanes},
+      kernels.krige_near(kernels.covariances[process().covariance], {distances.data(), side * side},
+                         {&inverse_ranges_[first], kLanes},
                          {&storage[kLanes * side], kLanes * side * side}, packs);
       for (Index a = 0; a < side; ++a) std::copy_n(&packs[a * kLanes], kLanes, &weights(first, a));
     }
@@ -57,7 +56,7 @@ class NearKriger final : public Kriger {
         if (group_of_[slot] < 0) continue;
         const double weight = weights(group_of_[slot], a);
         if (a < size_of(near)) {
-          mean[slot] += weight * process().scores(slot, near[a]);
+          mean[slot] += weight * value(slot, near[a]);
         } else {
           variance[slot] = weight;
         }
@@ -68,20 +67,17 @@ class NearKriger final : public Kriger {
   void krige_groups(const Places& targets, Buffer mean, Buffer variance,
                     const Runner& runner) const override {
     runner.for_each(targets.size(), [&](Index target) {
-      const std::vector<Index> near = nearest_.find(targets, target, process().neighbours);
-      regress(weights_for(targets, target, near, runner.kernels), near, &mean[slots() * target],
+      const std::vector<Index> near = search_.nearest(targets, target, process().neighbours);
+      regress(weights_for(targets, target, near, runner.kriging), near, &mean[slots() * target],
               &variance[slots() * target]);
     });
   }
 
-  // The precision is the sum over units of a a' / f, where a'scores is the unit's residual from its
+  // The precision is the sum over units of a a' / f, where a'values is the unit's residual from its
   // parents and f that residual's variance.
   void leave_out_groups(Buffer mean, Buffer variance, const Runner& runner) const override {
-    const Places& places = process().units;
-    const Space space{Method::kNearestNeighbours, places.coords, {},
-                      places.distances,           places.radius, process().neighbours};
     const std::vector<std::vector<Index>> parents =
-        neighbour_graph(space, units(), runner.monitor()).parents;
+        search_.graph(process().neighbours, runner.monitor()).parents;
     Matrix products(slots(), units());
     Matrix diagonals(slots(), units());
     // One thread adds the terms, so that their order is fixed.
@@ -89,7 +85,7 @@ class NearKriger final : public Kriger {
     for (Index first = 0; first < units(); first += kBatch) {
       std::vector<Matrix> weights(std::min(kBatch, units() - first));
       runner.for_each(size_of(weights), [&](Index i) {
-        weights[i] = weights_for(process().units, first + i, parents[first + i], runner.kernels);
+        weights[i] = weights_for(process().units, first + i, parents[first + i], runner.kriging);
       });
       for (Index i = 0; i < size_of(weights); ++i) {
         add_terms(first + i, parents[first + i], weights[i], products, diagonals);
@@ -99,7 +95,7 @@ class NearKriger final : public Kriger {
       for (Index slot = 0; slot < slots(); ++slot) {
         if (group_of_[slot] < 0) continue;
         mean[slot + slots() * unit] =
-            process().scores(slot, unit) - products(slot, unit) / diagonals(slot, unit);
+            value(slot, unit) - products(slot, unit) / diagonals(slot, unit);
         variance[slot + slots() * unit] = 1 / diagonals(slot, unit);
       }
     }
@@ -115,7 +111,7 @@ class NearKriger final : public Kriger {
       for (Index slot = 0; slot < slots(); ++slot) {
         if (group_of_[slot] < 0) continue;
         const double entry = member == unit ? 1 : -weights(group_of_[slot], a);
-        const double residual = process().scores(slot, unit) - expected[slot];
+        const double residual = value(slot, unit) - expected[slot];
         products(slot, member) += entry * residual / spread[slot];
         diagonals(slot, member) += entry * entry / spread[slot];
       }
@@ -125,15 +121,15 @@ class NearKriger final : public Kriger {
   void join_groups(const Places& /*targets*/, const Places& /*among*/, Buffer /*noise*/,
                    const Runner& /*runner*/) const override {}
 
-  NearestUnits nearest_;
+  NeighbourSearch search_;
   Vector inverse_ranges_;
   std::vector<Index> group_of_;  // each slot's, or -1
 };
 
 }  // namespace
 
-std::unique_ptr<Kriger> make_near_kriger(Process process) {
-  return std::make_unique<NearKriger>(std::move(process));
+std::unique_ptr<Kriger> make_near_kriger(Process process, Realisations known) {
+  return std::make_unique<NearKriger>(std::move(process), std::move(known));
 }
 
-}  // namespace gannet::jsdm::predict
+}  // namespace gannet::spatial

@@ -1,5 +1,5 @@
 // The full and the predictive process. Both have anchors, which are the units or the knots. A
-// place's factor is w'v plus a part of its own with variance 1 - w'w, where w is its whitened
+// place's value is w'v plus a part of its own with variance 1 - w'w, where w is its whitened
 // correlation with the anchors and v their whitened values. The full process knows v exactly.
 
 #include <cmath>
@@ -8,10 +8,9 @@
 
 #include "compute/aligned.hpp"
 #include "compute/dense.hpp"
-#include "jsdm/predict/kriging.hpp"
-#include "jsdm/space/space.hpp"
+#include "spatial/kriging.hpp"
 
-namespace gannet::jsdm::predict {
+namespace gannet::spatial {
 namespace {
 
 // Each range's matrices are read once for this many packs of places.
@@ -20,7 +19,7 @@ constexpr Index kPanelsTogether = 4;
 Values values_of(const Matrix& x) { return {x.data(), x.rows() * x.columns()}; }
 
 Matrix root_of(Matrix covariance) {
-  for (const double jitter : {0.0, 1e-12, 1e-9}) {
+  for (const double jitter : {0.0, 1e-12, 1e-9, 1e-7}) {
     for (Index i = 0; i < covariance.rows(); ++i) covariance(i, i) += jitter;
     if (std::optional<Matrix> root = cholesky(covariance)) return std::move(*root);
   }
@@ -31,17 +30,6 @@ Matrix root_of(Matrix covariance) {
 // The upper triangular U with U U' the inverse.
 Matrix inverse_root(Matrix covariance) {
   return transpose(invert_lower_triangular(root_of(std::move(covariance))));
-}
-
-Matrix correlations(const Places& from, const Places& to, double range) {
-  Matrix out(from.size(), to.size());
-  for (Index j = 0; j < to.size(); ++j) {
-    for (Index i = 0; i < from.size(); ++i) {
-      const double exponent = distance_between(from, i, to, j) / range;
-      out(i, j) = exponent > 100 ? 0 : std::exp(-exponent);
-    }
-  }
-  return out;
 }
 
 // What one range needs.
@@ -67,16 +55,27 @@ struct Panel {
 
 class DenseKriger final : public Kriger {
  public:
-  DenseKriger(Process given, const Runner& runner)
-      : Kriger(std::move(given)),
-        predictive_(process().knots.rows() > 0),
-        anchors_(predictive_ ? Places{process().knots, {}, process().units.radius}
-                             : process().units),
+  DenseKriger(Process given, Realisations known, const Runner& runner)
+      : Kriger(std::move(given), std::move(known)),
+        predictive_(process().method == Method::kPredictiveProcess),
+        anchors_(predictive_ ? process().knots : process().units),
         bases_(groups().size()) {
     runner.for_each(size_of(bases_), [&](Index g) { bases_[g] = make_basis(groups()[g]); });
   }
 
  private:
+  // Negligible ones are 0, so that their products are never subnormal and slow.
+  Matrix correlations(const Places& from, const Places& to, double range) const {
+    Matrix out(from.size(), to.size());
+    for (Index j = 0; j < to.size(); ++j) {
+      for (Index i = 0; i < from.size(); ++i) {
+        const double entry = process().correlation(from, i, to, j, range);
+        out(i, j) = std::abs(entry) < 4e-44 ? 0 : entry;
+      }
+    }
+    return out;
+  }
+
   Matrix whitened(const Basis& basis, const Places& places, double range) const {
     return cross_product(basis.whitener, correlations(anchors_, places, range));
   }
@@ -89,24 +88,24 @@ class DenseKriger final : public Kriger {
 
   Basis make_basis(const RangeGroup& group) const {
     Basis basis{inverse_root(correlations(anchors_, anchors_, group.range)), {}, {}};
-    Matrix scores(units(), size_of(group.slots));
-    for (Index c = 0; c < scores.columns(); ++c) {
-      for (Index i = 0; i < units(); ++i) scores(i, c) = process().scores(group.slots[c], i);
+    Matrix values(units(), size_of(group.slots));
+    for (Index c = 0; c < values.columns(); ++c) {
+      for (Index i = 0; i < units(); ++i) values(i, c) = value(group.slots[c], i);
     }
     if (!predictive_) {
-      basis.values = cross_product(basis.whitener, scores);
+      basis.values = cross_product(basis.whitener, values);
       return basis;
     }
     Matrix w = whitened(basis, process().units, group.range);
     for (Index i = 0; i < units(); ++i) {
       const double sd = std::sqrt(own_variance(w, i));
       for (Index a = 0; a < w.rows(); ++a) w(a, i) /= sd;
-      for (Index c = 0; c < scores.columns(); ++c) scores(i, c) /= sd;
+      for (Index c = 0; c < values.columns(); ++c) values(i, c) /= sd;
     }
     Matrix precision = multiply(w, transpose(w));
     for (Index a = 0; a < w.rows(); ++a) precision(a, a) += 1;
     basis.spread = inverse_root(std::move(precision));
-    basis.values = multiply(basis.spread, cross_product(basis.spread, multiply(w, scores)));
+    basis.values = multiply(basis.spread, cross_product(basis.spread, multiply(w, values)));
     return basis;
   }
 
@@ -114,7 +113,8 @@ class DenseKriger final : public Kriger {
   void project_panel(Index g, Values distances, Panel& panel, const Kernels& kernels) const {
     const Buffer scratch = view_of(panel.scratch);
     const Values w = read_only(view_of(panel.w));
-    kernels.correlate(distances, groups()[g].range, scratch);
+    kernels.correlate(kernels.covariances[process().covariance], distances, groups()[g].range,
+                      scratch);
     kernels.project(values_of(bases_[g].whitener), true, read_only(scratch), view_of(panel.w));
     kernels.sum_squares(w, view_of(panel.explained));
     kernels.project(values_of(bases_[g].values), false, w, view_of(panel.means));
@@ -131,7 +131,7 @@ class DenseKriger final : public Kriger {
     for (Index i = 0; i < count; ++i) {
       for (Index a = 0; a < anchors_.size(); ++a) {
         distances[i / kLanes * width + a * kLanes + i % kLanes] =
-            distance_between(anchors_, a, places, first + i);
+            process().distance(anchors_, a, places, first + i);
       }
     }
     return distances;
@@ -152,7 +152,7 @@ class DenseKriger final : public Kriger {
         for (Index i = 0; i < count; ++i) {
           const Index lane = i % kLanes;
           if (lane == 0)
-            project_panel(g, {&distances[i / kLanes * width], width}, panel, runner.kernels);
+            project_panel(g, {&distances[i / kLanes * width], width}, panel, runner.kriging);
           for (Index c = 0; c < size_of(own); ++c) {
             store(own[c], first + i, panel.means[c * kLanes + lane], panel.uncertain[lane],
                   std::max(1 - panel.explained[lane], least));
@@ -170,16 +170,16 @@ class DenseKriger final : public Kriger {
     });
   }
 
-  // With Q the precision, a unit has variance 1 / Q_ii about its score less (Q scores)_i / Q_ii.
+  // With Q the precision, a unit has variance 1 / Q_ii about its value less (Q values)_i / Q_ii.
   void leave_out_groups(Buffer mean, Buffer variance, const Runner& runner) const override {
     const auto store = [&](Index slot, Index unit, double product, double diagonal) {
-      mean[slot + slots() * unit] = process().scores(slot, unit) - product / diagonal;
+      mean[slot + slots() * unit] = value(slot, unit) - product / diagonal;
       variance[slot + slots() * unit] = 1 / diagonal;
     };
     if (predictive_) {
       sweep(process().units, runner,
             [&](Index slot, Index unit, double centre, double shared, double own) {
-              store(slot, unit, (process().scores(slot, unit) - centre) / own,
+              store(slot, unit, (value(slot, unit) - centre) / own,
                     std::max((own - shared) / (own * own), 1.0));
             });
       return;
@@ -231,14 +231,15 @@ class DenseKriger final : public Kriger {
   }
 
   bool predictive_;
-  Places anchors_;
+  const Places& anchors_;
   std::vector<Basis> bases_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kriger> make_dense_kriger(Process process, const Runner& runner) {
-  return std::make_unique<DenseKriger>(std::move(process), runner);
+std::unique_ptr<Kriger> make_dense_kriger(Process process, Realisations known,
+                                          const Runner& runner) {
+  return std::make_unique<DenseKriger>(std::move(process), std::move(known), runner);
 }
 
-}  // namespace gannet::jsdm::predict
+}  // namespace gannet::spatial

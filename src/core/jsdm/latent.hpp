@@ -1,9 +1,8 @@
 #pragma once
-// The update of the latent values of one species, in the rows from `row` on. `mean` is their linear
-// predictor, and like them it leaves out the offset.
+// The sweep's work on some rows of one species, whatever its family. `mean` is their linear
+// predictor, and like the latent values it leaves out the offset.
 
-#include "jsdm/formulas/counts.hpp"
-#include "jsdm/formulas/truncated.hpp"
+#include "jsdm/families/all.hpp"
 
 namespace gannet::GANNET_TARGET {
 
@@ -21,35 +20,48 @@ GANNET_FORMULA bool is_refreshed(const jsdm::SpeciesTask& task, Index row) {
          0;
 }
 
-// Every family and case. The CPU keeps it out of line, so that it does not crowd the commonest one.
+struct NeedsUniforms {
+  template <typename F>
+  static GANNET_FORMULA bool run(bool refresh) {
+    return F::needs_uniforms(refresh);
+  }
+};
+
+struct NextLatent {
+  template <typename F, typename Cell>
+  static GANNET_FORMULA auto run(const Cell& cell) {
+    return F::next_latent(cell);
+  }
+};
+
+struct DispersionGain {
+  template <typename F, typename V>
+  static GANNET_FORMULA V run(const jsdm::DispersionTask& task, const V& y, const V& z,
+                              const V& residual) {
+    return F::dispersion_gain(task, y, z, residual);
+  }
+};
+
+// Every family and case. The CPU keeps it out of line, so that it does not slow the commonest one.
 template <typename V, typename Arrays>
 GANNET_LARGE_FORMULA V any_latent(const Arrays& cells, const jsdm::SpeciesTask& task,
                                   const jsdm::NoiseAddress& address, const CellPlace& place,
                                   const V& mean) {
-  using jsdm::Family;
   const bool refresh = is_refreshed(task, place.row);
-  const bool is_count = task.family != Family::kProbit && task.family != Family::kNormal;
   const V sign = load_singles<V>(cells.signs, place.at);
   const V offset = offsets_at<V>(cells, place.at);
   const V old = load_singles<V>(cells.latent, place.at) * task.value_scale;
   const V half = filled<V>(0.5F);
   const UniformPair<V> u =
-      is_count || (refresh && (task.has_gaps || task.family == Family::kProbit))
+      (refresh && task.has_gaps) || response::for_family<NeedsUniforms>(task.family, refresh)
           ? uniforms_at<V>(address, place.row, place.species)
           : UniformPair<V>{{half, half}, {half, half}};
-  V z = old;
-  if (is_count) {
-    z = mean + update_count(task, refresh, load_singles<V>(cells.values, place.at), mean + offset,
-                            (old - mean) * task.observed_scale, u);
-  } else if (task.family == Family::kNormal) {
-    z = load_singles<V>(cells.values, place.at) - offset;
-  } else if (refresh) {
-    z = sign * draw_positive(sign * (mean + offset), u.first) - offset;
-  } else {
-    z = sign * reflect_positive(sign * (mean + offset), at_least(sign * (old + offset), 0.0F)) -
-        offset;
-  }
+  const response::SweptCell<V, Arrays> cell{cells,         task,     address, place.row,
+                                            place.species, place.at, refresh, sign,
+                                            offset,        mean,     old,     u};
+  const V z = response::for_family<NextLatent>(task.family, cell);
   if (!task.has_gaps) return z;
+  // A missing cell is imputed from its normal, or reflected in that normal's mean.
   const V residual = refresh ? normal_from(u.first) * task.sd : (mean - old) * task.missing_scale;
   return where_below(magnitude(sign), 0.5F, mean + residual, z);
 }
@@ -58,13 +70,13 @@ template <typename V, typename Arrays>
 GANNET_FORMULA V next_latent(const Arrays& cells, const jsdm::SpeciesTask& task,
                              const jsdm::NoiseAddress& address, const CellPlace& place,
                              const V& mean) {
-  if (task.family != jsdm::Family::kProbit || task.has_gaps || cells.offsets.size() > 0 ||
+  if (task.family != jsdm::Family{} || task.has_gaps || cells.offsets.size() > 0 ||
       is_refreshed(task, place.row)) {
     return any_latent(cells, task, address, place, mean);
   }
   const V sign = load_singles<V>(cells.signs, place.at);
-  const V old = magnitude(load_singles<V>(cells.latent, place.at)) * task.value_scale;
-  return sign * reflect_positive(sign * mean, old);
+  const V distance = magnitude(load_singles<V>(cells.latent, place.at)) * task.value_scale;
+  return response::Commonest::overrelax(sign, mean, distance);
 }
 
 // Both are 0 at a missing cell.
@@ -82,12 +94,7 @@ GANNET_FORMULA DispersionTerms<V> dispersion_terms(const Arrays& cells,
   const V y = load_singles<V>(cells.values, at);
   const V z = latent + offsets_at<V>(cells, at);
   const V residual = latent - mean;
-  V gain = zero;
-  if (task.family == jsdm::Family::kLognormalPoisson) {
-    gain = count_gain(y, z, residual * (task.residual_scale - 1), 0.0F);
-  } else if (task.family == jsdm::Family::kNegativeBinomial) {
-    gain = size_gain(y, z, task.size, task.new_size);
-  }
+  const V gain = response::for_family<DispersionGain>(task.family, task, y, z, residual);
   const V sign = load_singles<V>(cells.signs, at);
   return {where_below(sign, 0.5F, zero, residual * residual), where_below(sign, 0.5F, zero, gain)};
 }

@@ -2,16 +2,14 @@
 // A fit's draws beside the rows to predict. Arrays are R's, with the draw as their first index, so
 // a vector holds one quantity under successive draws and no loop below branches by lane.
 
-#include "compute/view.hpp"
-#include "jsdm/records.hpp"
+#include "jsdm/families/family.hpp"
+#include "spatial/kernels.hpp"
 
 namespace gannet::jsdm::predict {
 
-// Draws are padded to a multiple of this, with copies of real ones.
-constexpr Index kLanes = 16;
-
-using Values = HostView<const double>;
-using Buffer = HostView<double>;
+using spatial::Buffer;
+using spatial::kLanes;  // draws are padded to a multiple of this, with copies of real ones
+using spatial::Values;
 
 enum class Quantity { kLink, kResponse, kPresence };
 
@@ -25,7 +23,7 @@ struct Level {
   HostView<const Index> unit;  // of each row
 };
 
-struct Scene {
+struct Inputs {
   Index draws = 0;
   Index stride = 0;  // the draws with their padding
   Index rows = 0;
@@ -33,14 +31,19 @@ struct Scene {
   Index species = 0;
   Values x;         // row, covariate
   Values offset;    // row, species; or one for each row; or empty
+  Values trials;    // row, species; or empty for one trial in each cell
   Values beta;      // draw, covariate, species
   Values variance;  // draw, species
   Values size;      // draw, species
   HostView<const Family> family;
   HostView<const Level> levels;
+
+  double trials_at(Index row, Index j) const {
+    return trials.size() == 0 ? 1 : trials[row + rows * j];
+  }
 };
 
 // Throws unless the arrays agree in size and the indices are in range.
-void validate(const Scene& scene);
+void validate(const Inputs& inputs);
 
 }  // namespace gannet::jsdm::predict

@@ -1,11 +1,15 @@
 #pragma once
-// What each family says about one cell, with its residual integrated out.
+// Likelihoods of one cell with its residual integrated out, in double precision, for a pack of
+// draws.
 
-#include "jsdm/predict/packs.hpp"
+#include "compute/polynomial.hpp"
 
-namespace gannet::jsdm::predict::GANNET_TARGET {
+namespace gannet::GANNET_TARGET::response {
+
+using Rules = HostView<const jsdm::Rule>;
 
 // Phi(-a) exp(a^2 / 2) for a >= 0, by a least-squares fit in 4 / (4 + a), good to 6e-11.
+template <typename V>
 GANNET_FORMULA V scaled_tail(const V& a) {
   const V t = 4.0 / (a + 4.0);
   return t * polynomial(t * 2.0 - 1.0, 0.188821282600945, 0.15197416036811037, 0.096784350495830548,
@@ -15,17 +19,20 @@ GANNET_FORMULA V scaled_tail(const V& a) {
                         -5.7767007686615683e-08, 7.9605921779165135e-07);
 }
 
+template <typename V>
 GANNET_FORMULA V normal_chance(const V& x) {
   const V tail = scaled_tail(magnitude(x)) * exp(x * x * -0.5);
   return where_below(x, 0.0, tail, 1.0 - tail);
 }
 
 // Phi(x) = factor exp(exponent), which cannot underflow. phi(x) = density exp(exponent).
+template <typename V>
 struct ScaledChance {
   V factor, exponent, density;
 };
 
-GANNET_FORMULA ScaledChance scaled_chance(const V& x) {
+template <typename V>
+GANNET_FORMULA ScaledChance<V> scaled_chance(const V& x) {
   constexpr double kPeak = 0.3989422804014327;
   const V tail = scaled_tail(magnitude(x));
   const V exponent = x * x * -0.5;
@@ -35,11 +42,44 @@ GANNET_FORMULA ScaledChance scaled_chance(const V& x) {
 }
 
 // A log-likelihood, less its constant, with its first derivative and minus its second.
-struct Local {
-  V value, slope, curvature;
+template <typename V>
+struct Expansion {
+  V value, derivative, curvature;
+};
+
+template <typename V>
+GANNET_OUTLINED V log_chance(const V& x) {
+  const ScaledChance<V> chance = scaled_chance(x);
+  return log(chance.factor) + chance.exponent;
+}
+
+// Of Phi(side * link), where `side` is 1 or -1.
+template <typename V>
+GANNET_FORMULA Expansion<V> log_chance_expansion(const V& link, double side) {
+  const ScaledChance<V> chance = scaled_chance(link * side);
+  const V hazard = chance.density / chance.factor;
+  return {log(chance.factor) + chance.exponent, hazard * side,
+          at_most(at_least(hazard * (hazard + link * side), 0.0), 1.0)};
+}
+
+// A sum of logs. Factors are multiplied in runs that cannot underflow, which saves most of the
+// logs.
+template <typename V>
+struct LogTotal {
+  V sum, product;
+  int factors;
+
+  GANNET_FORMULA void add(const V& term) { sum = sum + term; }
+  GANNET_FORMULA void multiply(const V& factor) {
+    product = product * factor;
+    if (++factors % 32 != 0) return;
+    sum = sum + log(product);
+    product = splat<V>(1);
+  }
 };
 
 // A count, and the model that links it to Z.
+template <typename V>
 struct Count {
   double y;
   bool overdispersed;
@@ -47,14 +87,32 @@ struct Count {
 };
 
 // The cap keeps products of rates finite.
-GANNET_FORMULA V rate_at(const V& z) { return exp(at_most(z, 300.0)); }
+template <typename V>
+GANNET_FORMULA V rate_at(const V& z) {
+  return exp(at_most(z, 300.0));
+}
 
-// The chance of a count above 0, for Z ~ N(mean, variance). The integrand is analytic within pi / 2
-// of the real axis, so steps of 0.6 leave the trapezoid rule an error near 1e-7 at any variance.
-GANNET_OUTLINED inline V count_presence(const Count& count, const V& mean) {
-  const V sd = sqrt(count.variance);
+// The chance of a count above 0, given Z.
+template <typename V>
+struct CountPresence {
+  bool overdispersed;
+  V size;
+
+  GANNET_FORMULA V operator()(const V& z) const {
+    const V rate = rate_at(z);
+    return -expm1(-(overdispersed ? size * log1p(rate / size) : rate));
+  }
+};
+
+// The mean of chance(Z) for Z ~ N(mean, variance). If `chance` is analytic within pi / (2
+// steepness) of the real axis, these steps leave the trapezoid rule an error near 1e-7 at any
+// variance.
+template <typename V, typename Chance>
+GANNET_OUTLINED V average_over_normal(const Chance& chance, const V& mean, const V& variance,
+                                      double steepness) {
+  const V sd = sqrt(variance);
   const double widest = std::fmin(largest_lane(sd), 100.0);
-  const double step = std::fmin(1.0, 0.6 / widest);
+  const double step = std::fmin(1.0, 0.6 / (widest * steepness));
   // A rare species is seen mostly where Z is high.
   const auto last = static_cast<Index>((5.5 + std::fmin(widest, 3.0)) / step);
   V sum = splat<V>(0);
@@ -62,26 +120,27 @@ GANNET_OUTLINED inline V count_presence(const Count& count, const V& mean) {
   for (Index node = -static_cast<Index>(5.5 / step); node <= last; ++node) {
     const double u = static_cast<double>(node) * step;
     const double weight = std::exp(-u * u / 2);
-    const V rate = rate_at(mean + sd * u);
-    sum =
-        sum - expm1(-(count.overdispersed ? count.size * log1p(rate / count.size) : rate)) * weight;
+    sum = sum + chance(mean + sd * u) * weight;
     total += weight;
   }
   return sum / total;
 }
 
 // The log density of the count and Z together.
-GANNET_OUTLINED inline V count_joint(const Count& count, const V& link, const V& z) {
+template <typename V>
+GANNET_OUTLINED V count_joint(const Count<V>& count, const V& link, const V& z) {
   const V rate = rate_at(z);
   const V cost = count.overdispersed ? (count.size + count.y) * log1p(rate / count.size) : rate;
   return z * count.y - cost - (z - link) * (z - link) / (count.variance * 2.0);
 }
 
-struct CountMode {
+template <typename V>
+struct JointMode {
   V z, curvature;  // the curvature is the count's alone
 };
 
-GANNET_OUTLINED inline CountMode count_mode(const Count& count, const V& link) {
+template <typename V>
+GANNET_OUTLINED JointMode<V> joint_mode(const Count<V>& count, const V& link) {
   const V precision = 1.0 / count.variance;
   const double weight = count.y + 0.5;
   V z = (link * precision + weight * std::log(weight)) / (precision + weight);
@@ -110,20 +169,21 @@ GANNET_OUTLINED inline CountMode count_mode(const Count& count, const V& link) {
 
 // With Z at its best value in place of integrated out. That is concave, and near enough to centre
 // an integral or a proposal.
-GANNET_FORMULA Local count_profile(const Count& count, const V& link) {
-  const CountMode mode = count_mode(count, link);
+template <typename V>
+GANNET_FORMULA Expansion<V> count_profile(const Count<V>& count, const V& link) {
+  const JointMode<V> mode = joint_mode(count, link);
   return {count_joint(count, link, mode.z), (mode.z - link) / count.variance,
           mode.curvature / (mode.curvature * count.variance + 1.0)};
 }
 
 // Z is integrated out by Gauss-Hermite quadrature about its mode.
-GANNET_OUTLINED inline V count_log_likelihood(const Count& count, const V& link,
-                                              const HostView<const Rule>& rules) {
+template <typename V>
+GANNET_OUTLINED V count_log_likelihood(const Count<V>& count, const V& link, const Rules& rules) {
   const double largest = largest_lane(count.variance);
   Index chosen = 0;
   while (chosen + 1 < rules.size() && largest > rules[chosen].most_variance) ++chosen;
-  const Rule& rule = rules[chosen];
-  const CountMode mode = count_mode(count, link);
+  const jsdm::Rule& rule = rules[chosen];
+  const JointMode<V> mode = joint_mode(count, link);
   const V narrowing = 1.0 / sqrt(mode.curvature * count.variance + 1.0);
   const V sd = sqrt(count.variance) * narrowing;
   const V peak = count_joint(count, link, mode.z);
@@ -135,4 +195,4 @@ GANNET_OUTLINED inline V count_log_likelihood(const Count& count, const V& link,
   return peak + log(sum * narrowing);
 }
 
-}  // namespace gannet::jsdm::predict::GANNET_TARGET
+}  // namespace gannet::GANNET_TARGET::response

@@ -1,7 +1,7 @@
 #pragma once
 // Arrays of packs, and small dense algebra with a different matrix in each lane.
 
-namespace gannet::jsdm::predict::GANNET_TARGET {
+namespace gannet::spatial::GANNET_TARGET {
 
 using namespace gannet::GANNET_TARGET;  // NOLINT(google-build-using-namespace)
 using V = SixteenLanes;
@@ -55,4 +55,4 @@ GANNET_OUTLINED inline void solve_upper(const Buffer& root, Index side, Index si
   }
 }
 
-}  // namespace gannet::jsdm::predict::GANNET_TARGET
+}  // namespace gannet::spatial::GANNET_TARGET

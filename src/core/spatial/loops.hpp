@@ -1,19 +1,14 @@
 #pragma once
-// The kernels of kriging, and the table of all kernels. Compiled once for each instruction set.
+// The kernels of kriging. Include between simd/begin.hpp and simd/end.hpp.
 
-#include "jsdm/predict/unit_loops.hpp"
+#include "spatial/covariances.hpp"
 
-namespace gannet::jsdm::predict::GANNET_TARGET {
+namespace gannet::spatial::GANNET_TARGET {
 
-// Correlations under 1e-100 count as zero, so that their products are never subnormal and slow.
-GANNET_FORMULA V correlation(const V& exponent) {
-  return where_below(exponent, -230.0, splat<V>(0), exp(exponent));
-}
-
-inline void correlate(Values distances, double range, Buffer out) {
-  for (Index at = 0; at < distances.size(); at += kLanes) {
-    store(out, at, correlation(load<V>(distances, at) * (-1 / range)));
-  }
+inline void correlate(const Covariance& covariance, Values distances, double range, Buffer out) {
+  for (Index at = 0; at < distances.size(); at += kLanes)
+    store(out, at, load<V>(distances, at) * (1 / range));
+  covariance.in_place(out);
 }
 
 inline void project(Values matrix, bool triangular, Values in, Buffer out) {
@@ -36,14 +31,15 @@ inline void sum_squares(Values packs, Buffer out) {
 }
 
 // The last row of the Cholesky factor holds the place's whitened correlations and its SD.
-inline void krige_near(Values distances, Values inverse_ranges, Buffer scratch, Buffer weights) {
+inline void krige_near(const Covariance& covariance, Values distances, Values inverse_ranges,
+                       Buffer scratch, Buffer weights) {
   const Index side = weights.size() / kLanes;
   const Index last = side - 1;
-  const V decay = -pack_at(inverse_ranges, 0);
+  const V inverse = pack_at(inverse_ranges, 0);
   for (Index i = 0; i < side; ++i) {
-    for (Index j = 0; j < i; ++j) {
-      set_pack(scratch, i * side + j, correlation(decay * distances[i * side + j]));
-    }
+    for (Index j = 0; j < i; ++j)
+      set_pack(scratch, i * side + j, inverse * distances[i * side + j]);
+    covariance.in_place({&scratch[i * side * kLanes], i * kLanes});
     set_pack(scratch, i * side + i, splat<V>(1));
   }
   factorise(scratch, side, 1e-14);
@@ -55,8 +51,11 @@ inline void krige_near(Values distances, Values inverse_ranges, Buffer scratch, 
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): each target includes this file once
 Kernels cpu_kernels() {
-  return {predict_cell, accumulate, moments,     integrate_unit, update_unit,
-          correlate,    project,    sum_squares, krige_near};
+  return {{kCovariances, sizeof(kCovariances) / sizeof(Covariance)},
+          correlate,
+          project,
+          sum_squares,
+          krige_near};
 }
 
-}  // namespace gannet::jsdm::predict::GANNET_TARGET
+}  // namespace gannet::spatial::GANNET_TARGET

@@ -1,19 +1,21 @@
-// Moves of a level's factors that the coefficients undo, so that only the priors judge them. Each
-// draws from the posterior along a group of transformations (Liu and Sabatti 2000).
+// Generalised Gibbs steps (Liu and Sabatti 2000). Each draws a transformation of a level's factors
+// from a group, and the coefficients take its inverse. The likelihood is unchanged, so only the
+// priors and the Jacobian enter.
 #include <algorithm>
 #include <cmath>
 #include <iterator>
 #include <numeric>
 #include <utility>
 
-#include "jsdm/relaxation.hpp"
+#include "jsdm/formulas/overrelaxation.hpp"
 #include "jsdm/steps.hpp"
 
 namespace gannet::jsdm {
 namespace {
 
-// A level of many units takes only a few partners in each sweep, since each costs a pass over them.
-constexpr Index kUnitsTimesPartners = 20000;
+// A level of many units takes only a few confounders in each sweep, since each costs a pass over
+// them.
+constexpr Index kUnitsTimesConfounders = 20000;
 
 // The positions, other than the last, of vectors that the earlier ones do not nearly span.
 std::vector<Index> independent_among(Matrix gram) {
@@ -67,10 +69,11 @@ void swap_columns(Matrix& a, Index first, Index second) {
 
 // The factors of a level in the cells are held as combinations of the predictors, whose inner
 // products are known. Those of another level are held as their values. `rotated` has the
-// coefficients' deviations in the tree's eigenvectors, and follows every move.
-class LevelMoves {
+// coefficients' deviations in the tree's eigenvectors, and follows every transformation.
+class GeneralisedGibbs {
  public:
-  LevelMoves(Chain& chain, Index level, const Matrix& gram, Matrix& rotated, RandomStream& random)
+  GeneralisedGibbs(Chain& chain, Index level, const Matrix& gram, Matrix& rotated,
+                   RandomStream& random)
       : chain_(chain),
         state_(chain.state),
         level_(level),
@@ -87,7 +90,7 @@ class LevelMoves {
 
   void run() {
     const Index factors = plan_.columns.size();
-    const bool is_large = most_partners() < size_of(plan_.partners) - 1;
+    const bool is_large = most_confounders() < size_of(plan_.confounders) - 1;
     for (Index h = 0; h < factors; ++h) {
       shift(first() + h);
       rescale(first() + h);
@@ -99,29 +102,31 @@ class LevelMoves {
     if (plan_.in_cells) {
       chain_.cells.transform(plan_.columns, to_floats(combinations_));
     } else {
-      spread_scores(chain_, level_);
+      expand_scores(chain_, level_);
     }
   }
 
  private:
   Index first() const { return plan_.columns.begin; }
-  Index most_partners() const { return std::max<Index>(2, kUnitsTimesPartners / scores_.rows()); }
+  Index most_confounders() const {
+    return std::max<Index>(2, kUnitsTimesConfounders / scores_.rows());
+  }
   Vector factor(Index c) const { return copy_column(scores_, c - first()); }
 
-  Vector values_of(const Partner& partner) const {
-    if (partner.level == level_) return factor(partner.column);
+  Vector values_of(const Confounder& confounder) const {
+    if (confounder.level == level_) return factor(confounder.column);
     Vector values(scores_.rows());
     if (plan_.in_cells) {
-      values[partner.column] = 1;
+      values[confounder.column] = 1;
       return values;
     }
     const Community& community = chain_.community;
     for (Index u = 0; u < size_of(values); ++u) {
-      const Index row = plan_.first_row[u], other = partner.level;
-      values[u] =
-          other < 0 ? community.model.x(row, partner.column)
-                    : state_.scores[other](community.model.levels[other].unit_of_row[row],
-                                           partner.column - community.levels[other].columns.begin);
+      const Index row = plan_.first_row[u], other = confounder.level;
+      values[u] = other < 0 ? community.model.x(row, confounder.column)
+                            : state_.scores[other](
+                                  community.model.levels[other].unit_of_row[row],
+                                  confounder.column - community.levels[other].columns.begin);
     }
     return values;
   }
@@ -150,65 +155,66 @@ class LevelMoves {
     return sum * taus_[under];
   }
 
-  // The first partner, which is usually the intercept, and others at random.
-  std::vector<Partner> choose_partners(Index c) const {
-    std::vector<Partner> chosen;
-    std::copy_if(plan_.partners.begin(), plan_.partners.end(), std::back_inserter(chosen),
-                 [&](const Partner& partner) { return partner.column != c; });
-    while (size_of(chosen) > most_partners())
+  // The first confounder, which is usually the intercept, and others at random.
+  std::vector<Confounder> choose_confounders(Index c) const {
+    std::vector<Confounder> chosen;
+    std::copy_if(plan_.confounders.begin(), plan_.confounders.end(), std::back_inserter(chosen),
+                 [&](const Confounder& confounder) { return confounder.column != c; });
+    while (size_of(chosen) > most_confounders())
       chosen.erase(chosen.begin() + 1 + random_.below(size_of(chosen) - 1));
     return chosen;
   }
 
-  // Adds what the coefficients' priors say, if partner i gives up steps[i] times the loadings of c.
-  void add_coefficient_priors(Index c, const std::vector<Partner>& partners, Matrix& precision,
-                              Vector& linear) const {
+  // Adds what the coefficients' priors say, if confounder i gives up steps[i] times the loadings of
+  // c.
+  void add_coefficient_priors(Index c, const std::vector<Confounder>& confounders,
+                              Matrix& precision, Vector& linear) const {
     const Index species = rotated_.rows(), covariates = state_.v_inverse.rows();
-    Vector weighted = copy_column(rotated_, c), pulls(covariates);
+    Vector weighted = copy_column(rotated_, c), overlaps(covariates);
     for (Index j = 0; j < species; ++j) weighted[j] /= tree_variances_[j];
     for (Index a = 0; a < covariates; ++a)
-      pulls[a] = dot(weighted.data(), column_of(rotated_, a), species);
+      overlaps[a] = dot(weighted.data(), column_of(rotated_, a), species);
     const double square = dot(weighted.data(), column_of(rotated_, c), species);
-    for (Index i = 0; i < size_of(partners); ++i) {
-      const Index a = partners[i].column;
+    for (Index i = 0; i < size_of(confounders); ++i) {
+      const Index a = confounders[i].column;
       if (a >= covariates) {
         precision(i, i) += loading_product(a, c, c);
         linear[i] += loading_product(a, a, c);
         continue;
       }
-      linear[i] += dot(column_of(state_.v_inverse, a), pulls.data(), covariates);
-      for (Index l = 0; l < size_of(partners); ++l) {
-        if (partners[l].column < covariates)
-          precision(l, i) += square * state_.v_inverse(partners[l].column, a);
+      linear[i] += dot(column_of(state_.v_inverse, a), overlaps.data(), covariates);
+      for (Index l = 0; l < size_of(confounders); ++l) {
+        if (confounders[l].column < covariates)
+          precision(l, i) += square * state_.v_inverse(confounders[l].column, a);
       }
     }
   }
 
   // Adds multiples of covariates and other factors to the factor.
   void shift(Index c) {
-    const std::vector<Partner> offered = choose_partners(c);
+    const std::vector<Confounder> offered = choose_confounders(c);
     std::vector<Vector> vectors;
     vectors.reserve(offered.size() + 1);
-    for (const Partner& partner : offered) vectors.push_back(values_of(partner));
+    for (const Confounder& confounder : offered) vectors.push_back(values_of(confounder));
     vectors.push_back(factor(c));
     const Matrix products = inner_products(state_.ranges[c], vectors);
     // Along a combination that is nearly 0, a weak factor's step would magnify rounding errors.
     const std::vector<Index> kept = independent_among(products);
-    std::vector<Partner> partners;
+    std::vector<Confounder> confounders;
     Matrix precision(size_of(kept), size_of(kept));
     Vector linear;
     for (Index i = 0; i < size_of(kept); ++i) {
-      partners.push_back(offered[kept[i]]);
+      confounders.push_back(offered[kept[i]]);
       linear.push_back(-products(kept[i], size_of(offered)));
       for (Index l = 0; l < size_of(kept); ++l) precision(l, i) = products(kept[l], kept[i]);
     }
-    add_coefficient_priors(c, partners, precision, linear);
+    add_coefficient_priors(c, confounders, precision, linear);
     const Vector steps = draw_gaussian(precision, linear, random_, "a factor's location");
     for (Index i = 0; i < size_of(kept); ++i) {
       add_scaled(column_of(scores_, c - first()), steps[i], vectors[kept[i]].data(),
                  scores_.rows());
       for (Matrix* held : {&state_.coefficients, &rotated_}) {
-        add_scaled(column_of(*held, partners[i].column), -steps[i], column_of(*held, c),
+        add_scaled(column_of(*held, confounders[i].column), -steps[i], column_of(*held, c),
                    held->rows());
       }
     }
@@ -287,15 +293,16 @@ class LevelMoves {
 
 }  // namespace
 
-void move_factors(Chain& chain, const Sums& sums) {
+void generalised_gibbs(Chain& chain, const Sums& sums) {
   const std::vector<LevelPlan>& levels = chain.community.levels;
   if (levels.empty()) return;
-  RandomStream random = chain.stream(Purpose::kCommunity, kMoveStream);
+  RandomStream random = chain.stream(Purpose::kCommunity, kGeneralisedGibbsStream);
   Matrix rotated = chain.community.rotate(deviations_of(chain.community, chain.state));
   // The level in the cells goes first, while the sums are current.
   for (const bool in_cells : {true, false}) {
     for (Index r = 0; r < size_of(levels); ++r) {
-      if (levels[r].in_cells == in_cells) LevelMoves(chain, r, sums.gram, rotated, random).run();
+      if (levels[r].in_cells == in_cells)
+        GeneralisedGibbs(chain, r, sums.gram, rotated, random).run();
     }
   }
 }

@@ -1,0 +1,61 @@
+# The families of responses. Each jsdm-family-*.R adds one record to this table, under the name that
+# the core's struct has. Other code asks the record, and never tests a family's name.
+jsdm_family_table <- list()
+
+new_jsdm_family <- function(
+  label, # in messages
+  outside, # function(y, trials): which values the family cannot give
+  advice, # for such a value
+  draw, # function(z, link, size, trials): responses, from latent values or linear predictors
+  scores, # function(y, estimate, presence): measures of fit beside the RMSE
+  # function(y, variance, size, trials): by draw and row, the log-likelihood's terms that are free
+  # of the linear predictor. `y` and `trials` are rows by species, and the others draws by species.
+  log_constant = function(...) 0,
+  variance = "unit", # of Z: "unit", "fixed" or "estimated"
+  variance_shape = 1, variance_rate = 0.01, # the default prior of its inverse
+  point = "estimate", # the summary of the expected response that is scored, or "median"
+  is_continuous = FALSE, # it can be standardised, and has no presence
+  is_binary = FALSE,
+  is_count = FALSE, # it has a presence, and an abundance where present
+  has_trials = FALSE, has_size = FALSE
+) {
+  as.list(environment())
+}
+
+# One field of the record of each of `family`.
+jsdm_property <- function(family, name) {
+  unname(unlist(lapply(jsdm_family_table, `[[`, name))[family])
+}
+
+# The labels of the families whose field `name` has this `value`, for a message.
+jsdm_family_labels <- function(name, value) {
+  all <- names(jsdm_family_table)
+  paste(jsdm_property(all[jsdm_property(all, name) == value], "label"), collapse = " or ")
+}
+
+# What other packages call the nearest family.
+jsdm_family_aliases <- c(
+  bernoulli = "probit", logit = "probit", binary = "probit", gaussian = "normal",
+  nb = "negative_binomial", negbin = "negative_binomial", nbinom = "negative_binomial"
+)
+
+# A family of counts with mean exp(Z), which by default are Poisson.
+new_jsdm_count_family <- function(label, variance, draw = jsdm_draw_poisson,
+                                  log_constant = jsdm_poisson_constant, ...) {
+  new_jsdm_family(
+    label, outside = function(y, trials) y < 0 | y > 2e9 | y != round(y),
+    advice = "It takes whole numbers from 0 to 2 billion. For rates, give counts with an offset.",
+    draw = draw, scores = function(...) score_counts(...), log_constant = log_constant,
+    variance = variance, variance_shape = 0.5, variance_rate = 1e-4, point = "median",
+    is_count = TRUE, ...
+  )
+}
+
+# The cap keeps a wild draw finite.
+jsdm_count_mean <- function(z) exp(pmin(z, 700))
+
+jsdm_draw_poisson <- function(z, ...) stats::rpois(length(z), jsdm_count_mean(z))
+
+jsdm_poisson_constant <- function(y, variance, ...) {
+  matrix(-rowSums(lfactorial(y), na.rm = TRUE), nrow(variance), nrow(y), byrow = TRUE)
+}

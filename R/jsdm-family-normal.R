@@ -1,0 +1,8 @@
+jsdm_family_table$normal <- new_jsdm_family(
+  "normal", variance = "estimated", is_continuous = TRUE,
+  outside = function(y, trials) is.infinite(y),
+  advice = "It takes finite numbers. Make the log of a zero `NA`, as in a hurdle model.",
+  draw = function(z, ...) z,
+  scores = function(y, estimate, presence) list(r2 = score_correlation(y, estimate, "pearson")),
+  log_constant = function(y, variance, ...) tcross_product(-log(2 * pi * variance) / 2, !is.na(y))
+)

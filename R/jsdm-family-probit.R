@@ -1,0 +1,7 @@
+jsdm_family_table$probit <- new_jsdm_family(
+  "probit", is_binary = TRUE,
+  outside = function(y, trials) y != 0 & y != 1,
+  advice = "It takes 0 and 1. Give `y > 0` for presence, or a `family` for counts.",
+  draw = function(z, ...) z > 0,
+  scores = function(y, estimate, presence) score_presence(y > 0, estimate)
+)

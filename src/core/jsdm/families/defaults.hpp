@@ -1,0 +1,64 @@
+#pragma once
+// What a family of responses provides. It inherits from Defaults, and adds these.
+//
+// On the host:
+//   kName                    as in R
+//   can_give(y, trials)      whether y is a possible response
+//   typical_predictor()      near the linear predictor that gives a species' mean, to start from
+//   information_share()      about the share of Z's information on the coefficients that y has.
+//                            It tunes the over-relaxation, and cannot make the draws wrong
+// In the sweep, in single precision, for a pack of rows or a GPU thread:
+//   next_latent(cell)        an update of Z that keeps its distribution given y and the predictor
+// In prediction, in double precision, for a pack of draws, with Z integrated out:
+//   mean(), presence()       of y and of y > 0, where `variance` is that of Z and unknown factors
+//   expansion()              a concave log-likelihood, exact or near, for Newton's method
+//   add_log_likelihood()     the exact one, less the terms that are free of the predictor
+
+#include "jsdm/formulas/marginal.hpp"
+#include "jsdm/formulas/noise.hpp"
+
+namespace gannet::GANNET_TARGET::response {
+
+using jsdm::PredictedCell;
+using jsdm::SpeciesSummary;
+using jsdm::Variance;
+
+// Some rows of one species, from `row` on. `mean` is their linear predictor and `latent` their
+// present Z, and both leave out the offset. Other arrays are read only by a family that needs them.
+template <typename V, typename Arrays>
+struct SweptCell {
+  const Arrays& arrays;
+  const jsdm::SpeciesTask& task;
+  const jsdm::NoiseAddress& address;
+  Index row, species, at;
+  bool refresh;  // whether to draw afresh, and not over-relax
+  const V &sign, &offset, &mean, &latent;
+  const UniformPair<V>& u;
+
+  GANNET_FORMULA V y() const { return load_singles<V>(arrays.values, at); }
+  GANNET_FORMULA V trials() const { return load_singles<V>(arrays.trials, at); }
+};
+
+struct Defaults {
+  static constexpr Variance kVariance = Variance::kUnit;
+  static constexpr bool kHasLatent = true;  // otherwise Z is y itself
+  static constexpr bool kIsBinary = false;  // y is held in a cell's sign alone
+  static constexpr bool kHasTrials = false;
+  static constexpr bool kHasSize = false;
+  static constexpr bool kIsScaleFree = false;  // y is the same for any positive multiple of Z
+  static constexpr bool kInterweaves = false;  // the variance also moves with the residuals
+
+  // Whether y all but fixes Z, which then cannot turn the over-relaxed coefficients.
+  static bool pins_latent(const SpeciesSummary& /*summary*/, double /*variance*/) { return false; }
+
+  static GANNET_FORMULA bool needs_uniforms(bool /*refresh*/) { return true; }
+
+  // The change in log-likelihood under the task's proposal. `z` includes the offset.
+  template <typename V>
+  static GANNET_FORMULA V dispersion_gain(const jsdm::DispersionTask& /*task*/, const V& /*y*/,
+                                          const V& /*z*/, const V& /*residual*/) {
+    return filled<V>(0);
+  }
+};
+
+}  // namespace gannet::GANNET_TARGET::response

@@ -1,0 +1,91 @@
+#pragma once
+// The plain records through which the rest of the core meets a family of responses. Each family is
+// a struct in this folder, listed in all.hpp, and defaults.hpp says what one must provide.
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "compute/view.hpp"
+
+namespace gannet::jsdm {
+
+// A position in the list of all.hpp.
+enum class Family : std::uint8_t {};
+
+constexpr double kMostTrials = 10000;
+
+// Of the latent value Z about the linear predictor.
+enum class Variance {
+  kUnit,      // 1 for each trial
+  kFixed,     // set by the model
+  kEstimated  // with a gamma prior on its inverse
+};
+
+struct SpeciesSummary {
+  Family family{};
+  Index observed = 0;
+  double mean = 0, variance = 0, mean_offset = 0, mean_trials = 0;  // over the observed cells
+  double most_trials = 1;
+  bool has_offset = false;
+  std::map<double, Index> positive_counts;  // their frequencies, if the family has a size
+};
+
+// A family's constants and host functions, which defaults.hpp describes.
+struct FamilyProperties {
+  const char* name;
+  Variance variance;
+  bool has_latent, is_binary, has_trials, has_size, is_scale_free, interweaves;
+  bool (*can_give)(double y, double trials);
+  double (*typical_predictor)(const SpeciesSummary& summary);
+  double (*information_share)(const SpeciesSummary& summary, double variance);
+  bool (*pins_latent)(const SpeciesSummary& summary, double variance);
+
+  bool has_dispersion() const { return variance == Variance::kEstimated || has_size; }
+};
+
+const FamilyProperties& properties_of(Family family);
+Family family_named(const std::string& name);
+
+// With a row and a column, this is a Philox counter and key.
+struct NoiseAddress {
+  std::uint32_t seed, purpose, chain, sweep;
+};
+
+// What a sweep does to the latent values of one species.
+struct SpeciesTask {
+  Family family;
+  bool has_gaps;
+  bool restart;  // the stored values are not to be read
+  // A block is drawn afresh if (block + phase) & period_mask is 0, and otherwise over-relaxed.
+  std::uint32_t phase, period_mask;
+  float sd, size;
+  // Left by other steps since the last sweep: a factor for the values, and two for their residuals.
+  float value_scale, observed_scale, missing_scale;
+  float most_trials;
+};
+
+// A proposal whose effect on the likelihood of one species is to be summed over its observed cells.
+struct DispersionTask {
+  Family family;
+  bool is_wanted;
+  float residual_scale;
+  float size, new_size;
+};
+
+// A Gauss-Hermite rule for the standard normal, and the largest residual variance that it suits.
+struct Rule {
+  double most_variance = 0;
+  HostView<const double> nodes;
+  HostView<const double> log_weights;  // each with its node's square over 2 added
+};
+
+// One cell of a prediction. Its species' parameters under a pack of draws start at `at`.
+struct PredictedCell {
+  double y, trials;
+  const HostView<const double>& variances;
+  const HostView<const double>& sizes;
+  Index at;
+};
+
+}  // namespace gannet::jsdm

@@ -1,0 +1,12 @@
+#pragma once
+// y is Poisson with mean exp(Z), and Z has a small fixed variance.
+
+#include "jsdm/families/counts.hpp"
+
+namespace gannet::GANNET_TARGET::response {
+
+struct Poisson : Counts<false> {
+  static constexpr const char* kName = "poisson";
+};
+
+}  // namespace gannet::GANNET_TARGET::response

@@ -1,0 +1,58 @@
+#pragma once
+// The kernels of covariances and kriging, as compiled for one instruction set. Only plain records
+// cross. A "pack" is kLanes consecutive numbers.
+
+#include "compute/instruction_set.hpp"
+#include "compute/view.hpp"
+
+namespace gannet::spatial {
+
+constexpr Index kLanes = 16;
+
+using Values = HostView<const double>;
+using Buffer = HostView<double>;
+
+// One of those in covariances.hpp. Both functions take distances divided by the range.
+struct Covariance {
+  const char* name;
+  bool is_smooth;  // its realisations are differentiable
+  double (*at)(const double& scaled);
+  void (*in_place)(Buffer packs);
+};
+
+struct Kernels {
+  HostView<const Covariance> covariances;
+
+  void (*correlate)(const Covariance& covariance, Values distances, double range, Buffer out);
+
+  // Pack i of `out` is column i of `matrix` times the packs of `in`, or only the first i + 1 of
+  // them if the matrix is upper `triangular`.
+  void (*project)(Values matrix, bool triangular, Values in, Buffer out);
+
+  void (*sum_squares)(Values packs, Buffer out);
+
+  // Kriges a place from its neighbours at a pack of ranges. `distances` is the square matrix of the
+  // neighbours and then the place. `weights` gets a pack for each neighbour and then the variance.
+  void (*krige_near)(const Covariance& covariance, Values distances, Values inverse_ranges,
+                     Buffer scratch, Buffer weights);
+};
+
+namespace baseline {
+Kernels cpu_kernels();
+}
+namespace avx2 {
+Kernels cpu_kernels();
+}
+namespace avx512 {
+Kernels cpu_kernels();
+}
+
+inline Kernels kernels_for([[maybe_unused]] InstructionSet set) {
+#if GANNET_WIDE_VECTORS
+  if (set == InstructionSet::kAvx512) return avx512::cpu_kernels();
+  if (set == InstructionSet::kAvx2) return avx2::cpu_kernels();
+#endif
+  return baseline::cpu_kernels();
+}
+
+}  // namespace gannet::spatial

@@ -1,0 +1,40 @@
+#pragma once
+// A Gaussian process of unit variance over some units, apart from its range.
+
+#include <string>
+
+#include "spatial/kernels.hpp"
+#include "spatial/places.hpp"
+
+namespace gannet::spatial {
+
+// Independent units, the process itself, the nearest-neighbour Gaussian process (Datta and others
+// 2016), or the modified predictive process (Finley and others 2009).
+enum class Method { kNone, kFull, kNearestNeighbours, kPredictiveProcess };
+
+// Variances that should be 0, where two places coincide, are raised to these.
+constexpr double kJitter = 1e-10;           // added to a correlation matrix's diagonal
+constexpr double kLeastOwnVariance = 1e-6;  // of a unit given the knots
+
+// Those that covariances.hpp lists, by number. The first is the exponential.
+HostView<const Covariance> covariances();
+Index covariance_named(const std::string& name);
+double correlation(Index covariance, double distance, double range);
+
+struct Process {
+  Method method = Method::kNone;
+  Places units, knots;
+  Index neighbours = 0;
+  Index covariance = 0;
+
+  bool is_smooth() const { return covariances()[covariance].is_smooth; }
+
+  // A smooth Matern is not positive definite along great circles (Gneiting 2013), so takes the
+  // chord.
+  double distance(const Places& from, Index i, const Places& to, Index j) const;
+  double correlation(const Places& from, Index i, const Places& to, Index j, double range) const;
+};
+
+void validate(const Process& process, Index units);
+
+}  // namespace gannet::spatial
