@@ -37,16 +37,14 @@ struct ScaleDensity {
   double operator()(double t) const {
     return power * t - (scores * std::exp(t) + loadings * std::exp(-t)) / 2;
   }
-  double root() const {
-    return std::sqrt(power * power + scores * loadings);
-  }  // the curvature at the mode
+  double curvature() const { return std::sqrt(power * power + scores * loadings); }  // at the mode
   double mode() const {
-    return std::log(power > 0 ? (power + root()) / scores : loadings / (root() - power));
+    return std::log(power > 0 ? (power + curvature()) / scores : loadings / (curvature() - power));
   }
 
   // Over the normal that fits it at the mode.
   double log_weight(double t) const {
-    return (*this)(t) + (root() * (t - mode()) * (t - mode()) - std::log(root())) / 2;
+    return (*this)(t) + (curvature() * (t - mode()) * (t - mode()) - std::log(curvature())) / 2;
   }
 };
 
@@ -237,7 +235,7 @@ class GeneralisedGibbs {
                              plan_.field->at(proposal.index)->log_determinant()) /
                             2;
     }
-    const double t = to.mode() + random_.normal() / std::sqrt(to.root());
+    const double t = to.mode() + random_.normal() / std::sqrt(to.curvature());
     if (!accepts(proposal.log_ratio + to.log_weight(t) - from.log_weight(0), random_)) return;
     range = proposal.index;
     scale_column(scores_, c - first(), std::exp(t / 2));

@@ -6,9 +6,7 @@
 
 namespace gannet::GANNET_TARGET {
 
-struct CellPlace {
-  Index row, species, at;
-};
+using response::CellPlace;
 
 template <typename V, typename Arrays>
 GANNET_FORMULA V offsets_at(const Arrays& cells, Index at) {
@@ -19,13 +17,6 @@ GANNET_FORMULA bool is_refreshed(const jsdm::SpeciesTask& task, Index row) {
   return ((static_cast<std::uint32_t>(row / jsdm::kBlockRows) + task.phase) & task.period_mask) ==
          0;
 }
-
-struct NeedsUniforms {
-  template <typename F>
-  static GANNET_FORMULA bool run(bool refresh) {
-    return F::needs_uniforms(refresh);
-  }
-};
 
 struct NextLatent {
   template <typename F, typename Cell>
@@ -51,18 +42,13 @@ GANNET_LARGE_FORMULA V any_latent(const Arrays& cells, const jsdm::SpeciesTask& 
   const V sign = load_singles<V>(cells.signs, place.at);
   const V offset = offsets_at<V>(cells, place.at);
   const V old = load_singles<V>(cells.latent, place.at) * task.value_scale;
-  const V half = filled<V>(0.5F);
-  const UniformPair<V> u =
-      (refresh && task.has_gaps) || response::for_family<NeedsUniforms>(task.family, refresh)
-          ? uniforms_at<V>(address, place.row, place.species)
-          : UniformPair<V>{{half, half}, {half, half}};
-  const response::SweptCell<V, Arrays> cell{cells,         task,     address, place.row,
-                                            place.species, place.at, refresh, sign,
-                                            offset,        mean,     old,     u};
+  const response::SweptCell<V, Arrays> cell{cells, task,   address, place, refresh,
+                                            sign,  offset, mean,    old};
   const V z = response::for_family<NextLatent>(task.family, cell);
   if (!task.has_gaps) return z;
   // A missing cell is imputed from its normal, or reflected in that normal's mean.
-  const V residual = refresh ? normal_from(u.first) * task.sd : (mean - old) * task.missing_scale;
+  const V residual =
+      refresh ? normal_from(cell.uniforms().first) * task.sd : (mean - old) * task.missing_scale;
   return where_below(magnitude(sign), 0.5F, mean + residual, z);
 }
 

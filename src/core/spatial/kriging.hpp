@@ -50,8 +50,8 @@ class Kriger {
   virtual void krige_groups(const Places& targets, Buffer mean, Buffer variance,
                             const Runner& runner) const = 0;
   virtual void leave_out_groups(Buffer mean, Buffer variance, const Runner& runner) const = 0;
-  virtual void join_groups(const Places& targets, const Places& among, Buffer noise,
-                           const Runner& runner) const = 0;
+  virtual void join_groups(const Places& /*targets*/, const Places& /*among*/, Buffer /*noise*/,
+                           const Runner& /*runner*/) const {}
 
  private:
   void set_to_prior(Index places, Buffer mean, Buffer variance) const;

@@ -118,9 +118,6 @@ class NearKriger final : public Kriger {
     }
   }
 
-  void join_groups(const Places& /*targets*/, const Places& /*among*/, Buffer /*noise*/,
-                   const Runner& /*runner*/) const override {}
-
   NeighbourSearch search_;
   Vector inverse_ranges_;
   std::vector<Index> group_of_;  // each slot's, or -1

@@ -6,13 +6,6 @@
 
 namespace gannet::GANNET_TARGET::response {
 
-// The task's size is 0 for a Poisson, so that the CPU needs one copy of this.
-template <typename V, typename Arrays>
-GANNET_LARGE_FORMULA V next_log_mean(const SweptCell<V, Arrays>& cell) {
-  return cell.mean + update_count(cell.task, cell.refresh, cell.y(), cell.mean + cell.offset,
-                                  (cell.latent - cell.mean) * cell.task.observed_scale, cell.u);
-}
-
 template <bool kOverdispersed>
 struct Counts : Defaults {
   static constexpr Variance kVariance = Variance::kFixed;
@@ -36,7 +29,9 @@ struct Counts : Defaults {
 
   template <typename V, typename Arrays>
   static GANNET_FORMULA V next_latent(const SweptCell<V, Arrays>& cell) {
-    return next_log_mean(cell);
+    return cell.mean + update_count(cell.task, cell.refresh, cell.y(), cell.mean + cell.offset,
+                                    (cell.latent - cell.mean) * cell.task.observed_scale,
+                                    cell.uniforms());
   }
 
   template <typename V>

@@ -23,20 +23,27 @@ using jsdm::PredictedCell;
 using jsdm::SpeciesSummary;
 using jsdm::Variance;
 
-// Some rows of one species, from `row` on. `mean` is their linear predictor and `latent` their
-// present Z, and both leave out the offset. Other arrays are read only by a family that needs them.
+// The rows of one species from `row` on, which start at `at` in the arrays.
+struct CellPlace {
+  Index row, species, at;
+};
+
+// `mean` is their linear predictor and `latent` their present Z, and both leave out the offset. An
+// outlined function must not be given this record, or every family's packs go through memory.
 template <typename V, typename Arrays>
 struct SweptCell {
   const Arrays& arrays;
   const jsdm::SpeciesTask& task;
   const jsdm::NoiseAddress& address;
-  Index row, species, at;
+  const CellPlace& place;
   bool refresh;  // whether to draw afresh, and not over-relax
   const V &sign, &offset, &mean, &latent;
-  const UniformPair<V>& u;
 
-  GANNET_FORMULA V y() const { return load_singles<V>(arrays.values, at); }
-  GANNET_FORMULA V trials() const { return load_singles<V>(arrays.trials, at); }
+  GANNET_FORMULA V y() const { return load_singles<V>(arrays.values, place.at); }
+  GANNET_FORMULA V trials() const { return load_singles<V>(arrays.trials, place.at); }
+  GANNET_FORMULA UniformPair<V> uniforms() const {
+    return uniforms_at<V>(address, place.row, place.species);
+  }
 };
 
 struct Defaults {
@@ -50,8 +57,6 @@ struct Defaults {
 
   // Whether y all but fixes Z, which then cannot turn the over-relaxed coefficients.
   static bool pins_latent(const SpeciesSummary& /*summary*/, double /*variance*/) { return false; }
-
-  static GANNET_FORMULA bool needs_uniforms(bool /*refresh*/) { return true; }
 
   // The change in log-likelihood under the task's proposal. `z` includes the offset.
   template <typename V>

@@ -17,8 +17,6 @@ struct Normal : Defaults {
   }
   static bool pins_latent(const SpeciesSummary& /*summary*/, double /*variance*/) { return true; }
 
-  static GANNET_FORMULA bool needs_uniforms(bool /*refresh*/) { return false; }
-
   template <typename V, typename Arrays>
   static GANNET_FORMULA V next_latent(const SweptCell<V, Arrays>& cell) {
     return cell.y() - cell.offset;

@@ -22,15 +22,14 @@ struct Probit : Defaults {
     return 1.8 * std::pow(std::fmax(summary.mean * (1 - summary.mean), least), 0.72);
   }
 
-  static GANNET_FORMULA bool needs_uniforms(bool refresh) { return refresh; }
-
   // The truncated normal of Albert and Chib (1993), drawn afresh or over-relaxed to its opposite
   // quantile (Neal 1998).
   template <typename V, typename Arrays>
   static GANNET_FORMULA V next_latent(const SweptCell<V, Arrays>& cell) {
     const V& sign = cell.sign;
     if (cell.refresh)
-      return sign * draw_positive(sign * (cell.mean + cell.offset), cell.u.first) - cell.offset;
+      return sign * draw_positive(sign * (cell.mean + cell.offset), cell.uniforms().first) -
+             cell.offset;
     return sign * reflect_positive(sign * (cell.mean + cell.offset),
                                    at_least(sign * (cell.latent + cell.offset), 0.0F)) -
            cell.offset;

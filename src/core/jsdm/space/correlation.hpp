@@ -1,6 +1,7 @@
 #pragma once
 // The prior N(0, K) of one factor over the units of its level, at one range.
 
+#include <functional>
 #include <memory>
 
 #include "compute/monitor.hpp"
@@ -44,29 +45,13 @@ class Correlation {
   virtual double log_weight(const FactorLikelihood& likelihood, const Vector& x) const = 0;
 };
 
-// One whose conditional distribution can be solved for whole.
-class SolvedCorrelation : public Correlation {
- public:
-  void overrelax(const FactorLikelihood& likelihood, Vector& x, RandomStream& random) const final;
-  Vector propose(const FactorLikelihood& likelihood, const Vector& carried,
-                 RandomStream& random) const final;
-
- protected:
-  // (K^-1 + precision diag(rows))^-1 (linear + noise), where the noise has covariance K^-1.
-  virtual Vector solve(const FactorLikelihood& likelihood, RandomStream& random) const = 0;
-};
-
-// Makes a level's correlations, and holds what they share.
-class CorrelationMaker {
- public:
-  virtual ~CorrelationMaker() = default;
-  virtual std::shared_ptr<const Correlation> make(double range) const = 0;
-};
+// Makes a level's correlation at a range, and holds what all ranges share.
+using CorrelationMaker = std::function<std::shared_ptr<const Correlation>(double range)>;
 
 // `process` and `rows`, the number of rows in each unit, must outlive these.
 std::shared_ptr<const Correlation> no_correlation();
-std::unique_ptr<CorrelationMaker> full_process(const Process& process, const Vector& rows);
-std::unique_ptr<CorrelationMaker> predictive_process(const Process& process);
-std::unique_ptr<CorrelationMaker> nearest_neighbours(const Process& process, Monitor& monitor);
+CorrelationMaker full_process(const Process& process, const Vector& rows);
+CorrelationMaker predictive_process(const Process& process);
+CorrelationMaker nearest_neighbours(const Process& process, Monitor& monitor);
 
 }  // namespace gannet::jsdm

@@ -23,8 +23,7 @@ Index capacity_for(const Process& process, Index units) {
   return static_cast<Index>(std::max(kLeastHeld, kBudgetBytes / bytes_each(process, units)));
 }
 
-std::unique_ptr<CorrelationMaker> maker_for(const Process& process, const Vector& rows,
-                                            Monitor& monitor) {
+CorrelationMaker maker_for(const Process& process, const Vector& rows, Monitor& monitor) {
   if (process.method == Method::kFull) return full_process(process, rows);
   if (process.method == Method::kPredictiveProcess) return predictive_process(process);
   if (process.method == Method::kNone) return nullptr;
@@ -52,7 +51,7 @@ std::shared_ptr<const Correlation> Field::at(Index range) const {
   slot.last_use = ++uses_;
   if (slot.made) return slot.made;
   books.unlock();
-  std::shared_ptr<const Correlation> made = maker_->make(ranges_[range]);
+  std::shared_ptr<const Correlation> made = maker_(ranges_[range]);
   books.lock();
   if (++held_ > capacity_) drop_oldest();
   return slot.made = std::move(made);

@@ -28,7 +28,7 @@ class Field {
   void drop_oldest() const;
 
   Vector ranges_;
-  std::unique_ptr<CorrelationMaker> maker_;
+  CorrelationMaker maker_;
   Index capacity_;
   mutable std::vector<Slot> slots_;
   mutable std::mutex bookkeeping_;

@@ -196,25 +196,15 @@ class NeighbourProcess final : public Correlation {
   double log_determinant_ = 0;
 };
 
-class NeighbourMaker final : public CorrelationMaker {
- public:
-  NeighbourMaker(const Process& process, const spatial::NeighbourGraph& graph)
-      : process_(process), pattern_{graph.order, Links(graph.parents), Links(children_in(graph))} {}
-
-  std::shared_ptr<const Correlation> make(double range) const override {
-    return std::make_shared<NeighbourProcess>(process_, pattern_, range);
-  }
-
- private:
-  const Process& process_;
-  Pattern pattern_;
-};
-
 }  // namespace
 
-std::unique_ptr<CorrelationMaker> nearest_neighbours(const Process& process, Monitor& monitor) {
-  return std::make_unique<NeighbourMaker>(
-      process, spatial::NeighbourSearch(process.units).graph(process.neighbours, monitor));
+CorrelationMaker nearest_neighbours(const Process& process, Monitor& monitor) {
+  const auto graph = spatial::NeighbourSearch(process.units).graph(process.neighbours, monitor);
+  const auto pattern = std::make_shared<const Pattern>(
+      Pattern{graph.order, Links(graph.parents), Links(children_in(graph))});
+  return [&process, pattern](double range) {
+    return std::make_shared<NeighbourProcess>(process, *pattern, range);
+  };
 }
 
 }  // namespace gannet::jsdm

@@ -11,29 +11,34 @@
 
 namespace gannet::jsdm {
 
-void SolvedCorrelation::overrelax(const FactorLikelihood& likelihood, Vector& x,
-                                  RandomStream& random) const {
-  FactorLikelihood split{likelihood.rows,
-                         likelihood.precision * implicit_share(likelihood.noise_share),
-                         likelihood.linear, 1};
-  const Vector noise = likelihood.noise_share > 0 ? normals(size_of(x), random) : Vector();
-  for (Index u = 0; u < size_of(x); ++u) {
-    split.linear[u] -= (likelihood.precision - split.precision) * likelihood.rows[u] * x[u];
-    if (noise.empty()) continue;
-    split.linear[u] +=
-        std::sqrt(likelihood.noise_share * likelihood.precision * likelihood.rows[u]) * noise[u];
-  }
-  x = solve(split, random);
-}
-
-Vector SolvedCorrelation::propose(const FactorLikelihood& likelihood, const Vector& /*carried*/,
-                                  RandomStream& random) const {
-  Vector x(likelihood.linear.size());
-  overrelax({likelihood.rows, likelihood.precision, likelihood.linear, 1}, x, random);
-  return x;
-}
-
 namespace {
+
+// One whose conditional distribution can be solved for whole.
+class SolvedCorrelation : public Correlation {
+ public:
+  void overrelax(const FactorLikelihood& likelihood, Vector& x, RandomStream& random) const final {
+    const auto& [rows, precision, linear, noise_share] = likelihood;
+    FactorLikelihood split{rows, precision * implicit_share(noise_share), linear, 1};
+    const Vector noise = noise_share > 0 ? normals(size_of(x), random) : Vector();
+    for (Index u = 0; u < size_of(x); ++u) {
+      split.linear[u] -= (precision - split.precision) * rows[u] * x[u];
+      if (!noise.empty())
+        split.linear[u] += std::sqrt(noise_share * precision * rows[u]) * noise[u];
+    }
+    x = solve(split, random);
+  }
+
+  Vector propose(const FactorLikelihood& likelihood, const Vector& /*carried*/,
+                 RandomStream& random) const final {
+    Vector x(likelihood.linear.size());
+    overrelax({likelihood.rows, likelihood.precision, likelihood.linear, 1}, x, random);
+    return x;
+  }
+
+ private:
+  // (K^-1 + precision diag(rows))^-1 (linear + noise), where the noise has covariance K^-1.
+  virtual Vector solve(const FactorLikelihood& likelihood, RandomStream& random) const = 0;
+};
 
 class Independent final : public SolvedCorrelation {
  public:
@@ -220,33 +225,16 @@ class PredictiveProcess final : public SolvedCorrelation {
   double log_determinant_ = 0;
 };
 
-template <typename Make>
-class MakerFrom final : public CorrelationMaker {
- public:
-  explicit MakerFrom(Make make) : make_(make) {}
-  std::shared_ptr<const Correlation> make(double range) const override { return make_(range); }
-
- private:
-  Make make_;
-};
-
-template <typename Make>
-std::unique_ptr<CorrelationMaker> maker_from(Make make) {
-  return std::make_unique<MakerFrom<Make>>(make);
-}
-
 }  // namespace
 
 std::shared_ptr<const Correlation> no_correlation() { return std::make_shared<Independent>(); }
 
-std::unique_ptr<CorrelationMaker> full_process(const Process& process, const Vector& rows) {
-  return maker_from(
-      [&](double range) { return std::make_shared<FullProcess>(process, rows, range); });
+CorrelationMaker full_process(const Process& process, const Vector& rows) {
+  return [&](double range) { return std::make_shared<FullProcess>(process, rows, range); };
 }
 
-std::unique_ptr<CorrelationMaker> predictive_process(const Process& process) {
-  return maker_from(
-      [&](double range) { return std::make_shared<PredictiveProcess>(process, range); });
+CorrelationMaker predictive_process(const Process& process) {
+  return [&](double range) { return std::make_shared<PredictiveProcess>(process, range); };
 }
 
 }  // namespace gannet::jsdm
