@@ -60,8 +60,8 @@ GANNET_FORMULA V log_logistic_density(const V& x) {
 // Metropolis-Hastings for the residual. It proposes the mirror image in the mode, or to refresh it,
 // a logistic draw round the mode, whose tails are heavier than the target's.
 template <typename V>
-GANNET_LARGE_FORMULA V update_count(const jsdm::SpeciesTask& task, bool refresh, const V& y,
-                                    const V& mean, const V& residual, const UniformPair<V>& u) {
+GANNET_FORMULA V update_count(const jsdm::SpeciesTask& task, bool refresh, const V& y,
+                              const V& mean, const V& residual, const UniformPair<V>& u) {
   const float precision = 1 / (task.sd * task.sd);
   const CountMode<V> mode = count_mode(y, mean, precision, task.size);
   V step = (mode.residual - residual) * 2.0F;
