@@ -61,6 +61,26 @@ cpp_chains_release <- function(chains) {
     invisible(.Call(`_gannet_cpp_chains_release`, chains))
 }
 
+cpp_prior_transform <- function(priors, coordinates) {
+    .Call(`_gannet_cpp_prior_transform`, priors, coordinates)
+}
+
+cpp_prior_at <- function(prior, values) {
+    .Call(`_gannet_cpp_prior_at`, prior, values)
+}
+
+cpp_student_variates <- function(mixture, degrees, components, normals, chi_squared) {
+    .Call(`_gannet_cpp_student_variates`, mixture, degrees, components, normals, chi_squared)
+}
+
+cpp_student_log_kernels <- function(mixture, degrees, points) {
+    .Call(`_gannet_cpp_student_log_kernels`, mixture, degrees, points)
+}
+
+cpp_accept_in_turn <- function(current, log_weights, uniforms) {
+    .Call(`_gannet_cpp_accept_in_turn`, current, log_weights, uniforms)
+}
+
 cpp_convergence <- function(draws, length, chains, normal_scores, threads) {
     .Call(`_gannet_cpp_convergence`, draws, length, chains, normal_scores, threads)
 }
@@ -89,28 +109,36 @@ cpp_jsdm_bytes <- function(specification, chains) {
     .Call(`_gannet_cpp_jsdm_bytes`, specification, chains)
 }
 
-cpp_jsdm_predict <- function(scene, outcome, wanted, backend) {
-    .Call(`_gannet_cpp_jsdm_predict`, scene, outcome, wanted, backend)
+cpp_jsdm_predict <- function(inputs, outcome, wanted, backend) {
+    .Call(`_gannet_cpp_jsdm_predict`, inputs, outcome, wanted, backend)
 }
 
 cpp_jsdm_summarise <- function(values, draws, wanted, backend) {
     .Call(`_gannet_cpp_jsdm_summarise`, values, draws, wanted, backend)
 }
 
-cpp_jsdm_integrate <- function(scene, level, y, pairs, first_unit, backend) {
-    .Call(`_gannet_cpp_jsdm_integrate`, scene, level, y, pairs, first_unit, backend)
+cpp_jsdm_integrate <- function(inputs, level, y, pairs, first_unit, backend) {
+    .Call(`_gannet_cpp_jsdm_integrate`, inputs, level, y, pairs, first_unit, backend)
 }
 
-cpp_jsdm_condition <- function(scene, level, y, sweep, noise, backend) {
-    .Call(`_gannet_cpp_jsdm_condition`, scene, level, y, sweep, noise, backend)
+cpp_jsdm_condition <- function(inputs, level, y, sweep, noise, backend) {
+    .Call(`_gannet_cpp_jsdm_condition`, inputs, level, y, sweep, noise, backend)
 }
 
 cpp_jsdm_noise <- function(columns, sweep, backend) {
     .Call(`_gannet_cpp_jsdm_noise`, columns, sweep, backend)
 }
 
-cpp_jsdm_kriger <- function(process, backend) {
-    .Call(`_gannet_cpp_jsdm_kriger`, process, backend)
+cpp_jsdm_kriger <- function(process, ranges, scores, backend) {
+    .Call(`_gannet_cpp_jsdm_kriger`, process, ranges, scores, backend)
+}
+
+cpp_jsdm_correlations <- function(distances, range, covariance) {
+    .Call(`_gannet_cpp_jsdm_correlations`, distances, range, covariance)
+}
+
+cpp_jsdm_covariances <- function() {
+    .Call(`_gannet_cpp_jsdm_covariances`)
 }
 
 cpp_jsdm_release_kriger <- function(kriger) {
@@ -155,6 +183,10 @@ cpp_scr_zones <- function(specification, threads, zones, zone_count, points, rep
 
 cpp_scr_presence <- function(specification, threads, points, report) {
     .Call(`_gannet_cpp_scr_presence`, specification, threads, points, report)
+}
+
+cpp_scr_demography <- function(open, survival, recruitment) {
+    .Call(`_gannet_cpp_scr_demography`, open, survival, recruitment)
 }
 
 cpp_scr_hazards <- function(detection, predictors, sets, distances) {

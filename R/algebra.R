@@ -25,6 +25,14 @@ cholesky <- function(x) {
   t(cpp_cholesky(x) %||% stop("A matrix is not positive definite.", call. = FALSE))
 }
 
+# The upper triangular root of a covariance, which may be singular.
+covariance_root <- function(covariance) {
+  sds <- sqrt(pmax(diag(covariance), 1e-24))
+  correlation <- covariance / tcross_product(sds)
+  diag(correlation) <- 1 + 1e-8
+  cholesky(correlation) * rep(sds, each = length(sds))
+}
+
 is_positive_definite <- function(x) {
   !is.null(cpp_cholesky(x))
 }

@@ -207,7 +207,7 @@ shared_iterations <- function(record, name) {
 }
 
 # The iterations of the first `draws` draws. Only a failure leaves fewer.
-drawn_iterations <- function(record, draws, remedy, call) {
+iterations_of_draws <- function(record, draws, remedy, call) {
   at <- utils::head(shared_iterations(record, "kept"), draws)
   if (length(at) < draws && is.null(record$failure)) {
     abort_plain("The checkpoint is damaged: it lacks some of its draws.", call = call)

@@ -153,7 +153,7 @@ plot.gannet_check <- function(x, ..., checks = NULL) {
   }
   in_panels(length(names), function(i) {
     if (names[i] %in% names(predictive$profiles)) {
-      return(draw_profile(predictive$profiles[[names[i]]], names[i]))
+      return(plot_profile(predictive$profiles[[names[i]]], names[i]))
     }
     simulated <- predictive$simulated[, names[i]]
     observed <- predictive$observed[[names[i]]]

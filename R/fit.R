@@ -53,3 +53,24 @@ new_fit <- function(run, method, own) {
     hardware = run$backend[c("threads", "instruction_set", "emulated")], seed = run$seed
   ), own), class = c(families, paste0("gannet_", method), "gannet_fit"))
 }
+
+# What a call asks of its chains. NULL leaves a setting to the family.
+sampling_fields <- c(
+  chains = "numeric",
+  draws = "numeric", # kept from each chain
+  warmup = "numeric?", # iterations before the first that may be kept
+  thin = "numeric?" # iterations for each draw
+)
+
+# `own` holds a family's further settings, which it checks. `limits` has the most `draws` and
+# `iterations`, and the range of the `warmup`.
+new_sampling <- function(chains, draws, warmup, thin, own, limits, call) {
+  check_whole(chains, 1, 1000, call = call)
+  check_whole(draws, 1, limits$draws, call = call)
+  check_whole(warmup %||% limits$warmup[1], limits$warmup[1], limits$warmup[2], "warmup", call)
+  check_whole(thin %||% 1, 1, 1e6, "thin", call)
+  check_whole(as.numeric(draws) * (thin %||% 1) + (warmup %||% 0), 1, limits$iterations,
+              "draws * thin + warmup", call)
+  c(checked_record(list(chains = chains, draws = draws, warmup = warmup, thin = thin),
+                   sampling_fields), own)
+}

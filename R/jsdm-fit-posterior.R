@@ -86,7 +86,7 @@ jsdm_next_thin <- function(result) {
 }
 
 gather_jsdm <- function(record, sampler, model, settings, run) {
-  at <- drawn_iterations(record, settings$draws, jsdm_remedy, run$call)
+  at <- iterations_of_draws(record, settings$draws, jsdm_remedy, run$call)
   # A look at fewer draws than were made has the scores that the longer run kept.
   scored <- intersect(shared_iterations(record, "scored"), at)
   if (all(sampler$scored %in% scored)) {

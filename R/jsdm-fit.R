@@ -60,10 +60,10 @@ fit.gannet_jsdm_model <- function(object, method = "posterior", chains = 4, draw
   }
   has_counts <- any(jsdm_property(object$family, "is_count"))
   usual_thin <- (if (length(object$y) <= 5e4) 10 else 4) * (1 + has_counts)
-  settings <- list(
-    chains = chains, draws = draws, warmup = if_given(warmup) %||% 1000,
-    thin = if_given(thin) %||% usual_thin, target_ess = target_ess,
-    max_sweeps = max_sweeps, score_draws = score_draws
+  settings <- new_sampling(
+    chains, draws, if_given(warmup) %||% 1000, if_given(thin) %||% usual_thin,
+    list(target_ess = target_ess, max_sweeps = max_sweeps, score_draws = score_draws),
+    list(draws = 1e6, warmup = c(100, 1e8), iterations = 1e9), call
   )
   check_jsdm_settings(settings, call)
   backend <- choose_backend(backend, if_given(threads), work = jsdm_fit_work(object))
@@ -74,18 +74,12 @@ fit.gannet_jsdm_model <- function(object, method = "posterior", chains = 4, draw
 }
 
 check_jsdm_settings <- function(settings, call) {
-  check_whole(settings$chains, 1, 1000, "chains", call)
-  check_whole(settings$draws, 1, 1e6, "draws", call)
-  check_whole(settings$warmup, 100, 1e8, "warmup", call)
-  check_whole(settings$thin, 1, 1e6, "thin", call)
   check_whole(settings$score_draws %||% 1, 1, 1e9, "score_draws", call)
-  sweeps <- as.numeric(settings$draws) * settings$thin + settings$warmup
-  check_whole(sweeps, 1, 1e9, "draws * thin + warmup", call)
   if (is.null(settings$target_ess)) {
     return(invisible())
   }
   check_positive(settings$target_ess, "target_ess", call)
-  check_whole(settings$max_sweeps, sweeps, 1e9, "max_sweeps", call)
+  check_whole(settings$max_sweeps, jsdm_sweeps(settings), 1e9, "max_sweeps", call)
   needed <- max(ceiling(2 * settings$target_ess / settings$chains), 50)
   if (settings$draws < needed) {
     abort_plain("`draws` is too few to reach `target_ess`.",
@@ -140,7 +134,7 @@ pilot_factors <- function(model, specification, run) {
   if (!is.null(record$failure)) {
     record$pieces <- list()
   }
-  at <- drawn_iterations(record, settings$draws, jsdm_remedy, run$call)
+  at <- iterations_of_draws(record, settings$draws, jsdm_remedy, run$call)
   mean_of <- function(name, power) colMeans(gather_table(record, name, at)^power)
   scale <- ifelse(jsdm_property(model$family, "is_continuous"), mean_of("variance", 1), 1)
   vapply(seq_along(model$levels), function(i) {

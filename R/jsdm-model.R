@@ -8,7 +8,10 @@
 #' species' coefficients `beta`, plus each level's factors times the species' loadings. A latent
 #' value `Z` is normal about `L` with variance `s`. The coefficients are normal about the traits
 #' times `gamma`, with covariance `V` between covariates, and correlation `rho * C` between species,
-#' where `C` comes from the tree.
+#' where `C` comes from the tree. For row \eqn{i}, species \eqn{j} and factors \eqn{h},
+#' \deqn{L_{ij} = o_{ij} + x_i' \beta_j + \sum_h \eta_{ih} \lambda_{hj}.}{
+#' L_ij = o_ij + x_i' beta_j + sum_h eta_ih lambda_hj.}
+#' `vignette("methods")` has the sampler, and the papers to cite.
 #'
 #' | `family` | Response | `s` |
 #' |---|---|---|

@@ -50,7 +50,7 @@ plot_jsdm_traces <- function(fit) {
   blocks <- jsdm_judged_blocks(fit$model, fit$samples)
   size <- nrow(fit$samples$beta)
   worst <- utils::head(fit$diagnostics$variable[order(-fit$diagnostics$rhat)], 9)
-  draw_traces(worst, function(name) {
+  plot_traces(worst, function(name) {
     block <- Find(function(block) name %in% block$names, blocks)
     matrix(block$draws[(match(name, block$names) - 1) * size + seq_len(size)], fit$settings$draws)
   })
@@ -65,9 +65,9 @@ plot.gannet_niches <- function(x, ..., support = 0.95) {
   covariates <- unique(x$covariate)
   rows <- unique(x[[second]])
   if (length(covariates) == 1) {
-    draw_intervals(x, x[[second]], covariates, "coefficient", ...)
+    plot_intervals(x, x[[second]], covariates, "coefficient", ...)
   } else if (length(rows) == 1) {
-    draw_intervals(x, x$covariate, rows, "coefficient", ...)
+    plot_intervals(x, x$covariate, rows, "coefficient", ...)
   } else {
     largest <- stats::ave(abs(x$estimate), x$covariate, FUN = max)
     # Traits have their own units too, so only the sign of their effects compares.
@@ -87,7 +87,7 @@ is_supported <- function(chance, least) {
 #' @export
 plot.gannet_trait_r2 <- function(x, ...) {
   check_result_columns(x, c("covariate", "estimate", "lower", "upper"))
-  draw_intervals(x, x$covariate, "Variation in niches that traits explain", "R2", ...)
+  plot_intervals(x, x$covariate, "Variation in niches that traits explain", "R2", ...)
   invisible(x)
 }
 

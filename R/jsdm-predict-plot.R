@@ -129,7 +129,7 @@ plot_gradient <- function(table, along, labels, with_key, ...) {
       graphics::segments(x, table$lower[rows], x, table$upper[rows], col = colours[i], lwd = 2)
       graphics::points(x, table$estimate[rows], pch = 16, col = colours[i])
     } else {
-      draw_band(position[rows], table$lower[rows], table$upper[rows], colours[i])
+      plot_band(position[rows], table$lower[rows], table$upper[rows], colours[i])
       graphics::lines(position[rows], table$estimate[rows], col = colours[i], lwd = 2)
     }
   }

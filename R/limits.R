@@ -22,6 +22,7 @@
 #' | Joint species distribution | Rows times species | 2,000 million |
 #' | | Columns of the design, plus all levels' factors | 256 |
 #' | | Columns of the traits' design | 256 |
+#' | | Trials of a binomial cell | 10,000 |
 #' | | Neighbours of a unit | 100 |
 #' | | Knots, and new units that are drawn jointly | 2,000 |
 #' | | Draws of a chain | 1 million |

@@ -48,12 +48,12 @@ finite_range <- function(...) {
   if (any(is.finite(values))) range(values, finite = TRUE) else c(0, 1)
 }
 
-draw_band <- function(x, lower, upper, colour) {
+plot_band <- function(x, lower, upper, colour) {
   graphics::polygon(c(x, rev(x)), c(lower, rev(upper)), border = NA,
                     col = grDevices::adjustcolor(colour, 0.2))
 }
 
-draw_intervals <- function(table, labels, heading, axis, ...) {
+plot_intervals <- function(table, labels, heading, axis, ...) {
   rows <- rev(seq_len(nrow(table)))
   size <- min(1, 25 / nrow(table))
   margins <- graphics::par("mar")
@@ -71,7 +71,7 @@ draw_intervals <- function(table, labels, heading, axis, ...) {
 }
 
 # A panel for each of `names`. `chains_of(name)` gives a matrix of draws by chains.
-draw_traces <- function(names, chains_of) {
+plot_traces <- function(names, chains_of) {
   in_panels(length(names), function(i) {
     draws <- chains_of(names[i])
     graphics::matplot(draws, type = "l", lty = 1, main = names[i], xlab = "draw", ylab = "",
@@ -80,8 +80,8 @@ draw_traces <- function(names, chains_of) {
 }
 
 # The first 12 of these variables of a fit's `draws`.
-draw_variable_traces <- function(fit, names) {
-  draw_traces(utils::head(names, 12), function(name) matrix(fit$draws[, , name], nrow(fit$draws)))
+plot_variable_traces <- function(fit, names) {
+  plot_traces(utils::head(names, 12), function(name) matrix(fit$draws[, , name], nrow(fit$draws)))
 }
 
 # The lines of margin that labels need, up to a third of the figure.

@@ -8,8 +8,8 @@ plot.gannet_scr_data <- function(x, ..., sessions = NULL) {
     title <- paste0(if (length(x$sessions) > 1) paste0(labels[i], ": "),
                     counted(nrow(session$animals), "animal"))
     open_map(places$x, places$y, title, ...)
-    draw_detectors(session)
-    draw_captures(session)
+    plot_detectors(session)
+    plot_captures(session)
   })
   invisible(x)
 }
@@ -25,7 +25,7 @@ sessions_to_draw <- function(sessions, labels, call = rlang::caller_env()) {
 }
 
 # Adds detectors or searched shapes to the current plot. `...` holds graphical parameters.
-draw_detectors <- function(session, ..., col = "grey15") {
+plot_detectors <- function(session, ..., col = "grey15") {
   col <- ifelse(rowSums(session$effort) > 0, col, "grey70")
   vertices <- session$vertices
   if (is.null(vertices)) {
@@ -41,7 +41,7 @@ draw_detectors <- function(session, ..., col = "grey15") {
   }
 }
 
-draw_captures <- function(session) {
+plot_captures <- function(session) {
   captures <- session$captures
   xy <- capture_places(session)
   if (is.null(session$vertices)) {

@@ -59,7 +59,7 @@ scr_sample_independence <- function(run, space, sampling) {
     return(NULL)
   }
   run_chains(run, sampler, chains, warmup + sampling$draws * sampling$thin)
-  at <- drawn_iterations(record, sampling$draws, scr_remedy, run$call)
+  at <- iterations_of_draws(record, sampling$draws, scr_remedy, run$call)
   notes <- notes_of(warmup, max(at))
   result <- list(
     draws = gather_table(record, "draws", at), failure = record$failure,
@@ -84,7 +84,7 @@ scr_sample_nuts <- function(run, space, sampling) {
   sampler <- scr_sampler("nuts", run, space, sampling, 300)
   record <- run_chains(run, sampler, sampling$chains,
                        sampler$warmup + sampling$draws * sampling$thin)
-  at <- drawn_iterations(record, sampling$draws, scr_remedy, run$call)
+  at <- iterations_of_draws(record, sampling$draws, scr_remedy, run$call)
   notes <- gather_table(record, "notes", max(at))
   totals <- colSums(notes)
   count <- sampling$chains * (max(at) - sampler$warmup)

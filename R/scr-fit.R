@@ -57,9 +57,11 @@ fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws
   object <- model_to_fit(..., .object = object, .aliases = fit_aliases)
   check_object(object, "gannet_scr_model", "scr_model")
   check_choice(method, c("posterior", "ml"))
-  sampling <- list(chains = chains, draws = draws, warmup = if_given(warmup),
-                   thin = if_given(thin) %||% 1, sampler = sampler,
-                   target_acceptance = target_acceptance)
+  sampling <- new_sampling(
+    chains, draws, if_given(warmup), if_given(thin) %||% 1,
+    list(sampler = sampler, target_acceptance = target_acceptance),
+    list(draws = 1e8, warmup = c(0, 1e6), iterations = 1e9), call
+  )
   given <- intersect(c(names(sampling), "checkpoint"[!is.null(checkpoint)]), names(match.call()))
   check_scr_sampling(sampling, method, given, object, call)
   backend <- choose_backend(backend, if_given(threads), work = scr_fit_work(object, method))
@@ -92,14 +94,8 @@ check_scr_sampling <- function(sampling, method, given, model, call) {
       i = "Remove it, or give {.code method = \"posterior\"}."
     ), call = call)
   }
-  check_whole(sampling$chains, 1, 1000, "chains", call)
-  check_whole(sampling$draws, 1, 1e8, "draws", call)
-  check_whole(sampling$warmup %||% 0, 0, 1e6, "warmup", call)
-  check_whole(sampling$thin, 1, 1e6, "thin", call)
   check_choice(sampling$sampler, c("auto", "independence", "nuts"), "sampler", call)
   check_between(sampling$target_acceptance, 0.5, 0.999, "target_acceptance", call)
-  iterations <- sampling$draws * sampling$thin + (sampling$warmup %||% 0)
-  check_whole(iterations, 1, 1e9, "draws * thin + warmup", call)
   width <- length(model$start) + 5 * nrow(model$strata) + 8
   check_memory(40 * sampling$chains * (sampling$draws + (sampling$warmup %||% 0)) * width,
                "Keeping these draws", "Lower `draws`, and raise `thin` instead.", call)

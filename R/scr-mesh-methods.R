@@ -77,7 +77,7 @@ plot.gannet_scr_mesh <- function(x, ..., covariate = NULL, data = NULL, sessions
     colour <- if (is.null(scale)) "#D5E3CF" else scale$colour(cells[[covariate]])
     plot_mesh_cells(shown[[i]], colour)
     if (!is.null(data)) {
-      draw_detectors(data$sessions[[labels[i]]])
+      plot_detectors(data$sessions[[labels[i]]])
     }
     if (!is.null(scale) && i == length(shown)) {
       graphics::legend("right", legend = scale$labels, fill = scale$key, title = covariate,

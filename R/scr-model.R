@@ -9,6 +9,13 @@ scr_model_aliases <- c(
 #' [fit()][fit.gannet_scr_model]. Coefficients have the names, order, links and units that secr
 #' gives them: density in animals per hectare, and distances in metres.
 #'
+#' @section Likelihood:
+#' With cells \eqn{s} of area \eqn{a}, the chance \eqn{P_i(s)} of animal \eqn{i}'s capture history,
+#' and the chance \eqn{p(s)} of any detection,
+#' \deqn{\log L = \sum_i \log \sum_s a D(s) P_i(s) - \sum_s a D(s) p(s),}{
+#' log L = sum_i log sum_s a D(s) P_i(s) - sum_s a D(s) p(s),}
+#' up to a constant. `vignette("methods")` has the rest, and the papers to cite.
+#'
 #' @section Detection functions:
 #' | Shape at distance d | Probability form | Hazard form | Third parameter |
 #' |---|---|---|---|

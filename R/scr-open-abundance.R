@@ -51,7 +51,7 @@ superpopulation_estimates <- function(fit, level, call) {
 
 expected_alive <- function(fit, shares, level, call) {
   if (fit$method == "posterior" && is.null(shares)) {
-    return(drawn_demography(fit, "abundance", level))
+    return(posterior_demography(fit, "abundance", level))
   }
   model <- fit$model
   population <- fitted_population(fit, call)

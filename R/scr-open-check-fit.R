@@ -117,7 +117,7 @@ profile_check <- function(name, counts) {
   )
 }
 
-draw_profile <- function(counts, name) {
+plot_profile <- function(counts, name) {
   if (is.null(colnames(counts))) {
     counts <- counts[, order(colMeans(counts[-1, , drop = FALSE])), drop = FALSE]
   }

@@ -15,7 +15,7 @@ check_has_density <- function(model, what, call) {
 # A run of linear predictors, with a row for each interval and a column for each variant at each
 # point in turn.
 scr_interval_predictors <- function(model, run, points) {
-  matrix(linear_predictor(model$parts$open_runs[[run]], points), length(model$open$intervals))
+  matrix(linear_predictor(scr_tables(model)$open_runs[[run]], points), length(model$open$intervals))
 }
 
 # For the simulator, which tests the core and so must not call it: by interval the `log_survival`,
@@ -44,7 +44,7 @@ life_tables <- function(model, point) {
 
 # The number of animals seen in each cohort.
 cohort_counts <- function(model) {
-  tabulate(model$parts$strata[[1]]$cohorts)
+  tabulate(scr_tables(model)$strata[[1]]$cohorts)
 }
 
 # Points by cohorts: the `sizes` of the superpopulation, and how many of it are `unseen`. These come
@@ -53,7 +53,8 @@ cohort_sizes <- function(model, described) {
   if (!model$conditional) {
     return(list(sizes = described$expected[, 1, drop = FALSE], unseen = described$unseen))
   }
-  chances <- described$animal_chances[, first_rows(model$parts$strata[[1]]$cohorts), drop = FALSE]
+  chances <- described$animal_chances[, first_rows(scr_tables(model)$strata[[1]]$cohorts),
+                                      drop = FALSE]
   sizes <- sweep(1 / chances, 2, cohort_counts(model), "*")
   list(sizes = sizes, unseen = pmax(sizes * (1 - chances), 0))
 }
@@ -195,7 +196,7 @@ demography_table <- function(fit, level, call) {
     c(
       list(quantity = rep(quantity, length(session)), session = factor(labels, labels)[session],
            time = model$open$times[session], interval = rep_len(intervals, length(session))),
-      lapply(estimates[[quantity]] %||% drawn_demography(fit, quantity, level), unname)
+      lapply(estimates[[quantity]] %||% posterior_demography(fit, quantity, level), unname)
     )
   })))
 }

@@ -41,6 +41,6 @@ demography_variables <- function(model, quantity) {
           names(model$data$sessions)[quantity_sessions(model, quantity)])
 }
 
-drawn_demography <- function(fit, quantity, level) {
+posterior_demography <- function(fit, quantity, level) {
   summarise_rows(t(flat_draws(fit, demography_variables(fit$model, quantity))), level)
 }

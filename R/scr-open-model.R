@@ -4,6 +4,8 @@
 #' periods, within each of which the population is closed, and an animal keeps its id across them.
 #' Coefficients have the names, order, links and units that openCR gives them.
 #'
+#' `vignette("methods")` has the likelihood, and the papers to cite.
+#'
 #' @section Parameters:
 #' | Name | Link | Meaning |
 #' |---|---|---|

@@ -70,11 +70,11 @@ plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
     check_dots_unused(...)
     check_is_posterior(x, rlang::current_env())
     names <- grep("^(beta|sd)\\[", dimnames(x$draws)[[3]], value = TRUE)
-    draw_variable_traces(x, names[order(!startsWith(names, "sd"))])
+    plot_variable_traces(x, names[order(!startsWith(names, "sd"))])
   } else if (type == "coefficients") {
     check_dots_unused(...)
     table <- scr_coefficient_table(x, 0.95)
-    draw_intervals(table, table$term, "Coefficients", "link scale, with 95% intervals")
+    plot_intervals(table, table$term, "Coefficients", "link scale, with 95% intervals")
   } else {
     plot(stats::predict(x, type = type, ...), sessions = sessions)
   }
@@ -121,7 +121,7 @@ plot_curves <- function(table, along, defaults, ...) {
     curve <- curves[[i]][order(curves[[i]][[along]]), ]
     x <- curve[[along]]
     if (few) {
-      draw_band(x, curve$lower, curve$upper, colours[i])
+      plot_band(x, curve$lower, curve$upper, colours[i])
     }
     graphics::lines(x, curve$estimate, col = colours[i], lwd = 1 + few)
   }
@@ -149,7 +149,7 @@ plot_scr_parameters <- function(table, about, ...) {
     )
     along <- curve_covariate(covariate_columns(own))
     if (is.null(along)) {
-      draw_intervals(own, covariate_labels(covariate_columns(own)), parameters[i], unit, ...)
+      plot_intervals(own, covariate_labels(covariate_columns(own)), parameters[i], unit, ...)
     } else {
       plot_curves(own, along, list(main = parameters[i], xlab = along, ylab = unit), ...)
     }
@@ -187,7 +187,7 @@ plot_scr_maps <- function(table, about, labels, column, ...) {
       graphics::legend("right", legend = scale$labels, fill = scale$key, bty = "n", cex = 0.8,
                        border = NA)
     }
-    draw_detectors(session, col = if (is.null(scale)) "grey15" else "#FF6B57")
+    plot_detectors(session, col = if (is.null(scale)) "grey15" else "#FF6B57")
   })
 }
 

@@ -54,8 +54,8 @@ fit.gannet_ssm_model <- function(object, method = "posterior", chains = 4, draws
   }
   check_choice(method, "posterior")
   check_choice(filter, c("auto", "guided", "bootstrap"))
-  sampling <- list(chains = chains, draws = draws, warmup = if_given(warmup), thin = if_given(thin),
-                   sampler = sampler)
+  sampling <- new_sampling(chains, draws, if_given(warmup), if_given(thin), list(sampler = sampler),
+                           list(draws = 1e8, warmup = c(0, 1e5), iterations = 1e8), call)
   check_ssm_sampling(sampling, object, call)
   particles <- if (!is.null(particles)) check_whole(particles, 1, 1e9)
   work <- ssm_work(object, 100, particles %||% 64, calls = 80) # tuning mostly chooses few particles
@@ -87,11 +87,6 @@ ssm_example <- function(...) {
 }
 
 check_ssm_sampling <- function(sampling, model, call) {
-  check_whole(sampling$chains, 1, 1000, "chains", call)
-  check_whole(sampling$draws, 1, 1e8, "draws", call)
-  check_whole(sampling$warmup %||% 0, 0, 1e5, "warmup", call)
-  check_whole(sampling$thin %||% 1, 1, 1e6, "thin", call)
-  check_whole(sampling$draws * (sampling$thin %||% 1), 1, 1e8, "draws * thin", call)
   check_choice(sampling$sampler, c("auto", "independence", "random_walk"), "sampler", call)
   if (length(model$priors) > 200) {
     abort_plain(sprintf("The model has %d parameters, and the limit is 200.", length(model$priors)),

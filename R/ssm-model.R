@@ -4,6 +4,8 @@
 #' error. The quoted R is translated for gannet's own particle filters, so no compiler is needed.
 #' `vignette("state-space")` builds one step by step.
 #'
+#' `vignette("methods")` has the filters and samplers, and the papers to cite.
+#'
 #' @section Statements:
 #' Each line is `name <- value` or `name ~ distribution`, and they run in order. So a name holds its
 #' value from the last time until a statement of `process` sets it, and its new value after that.

@@ -37,7 +37,7 @@ plot.gannet_ssm_fit <- function(x, type = "trajectories", ..., variables = NULL,
   }
   blocks <- as.character(blocks %||% x$model$blocks)
   if (type == "trace") {
-    draw_variable_traces(x, checked_variables(variables, names(x$model$priors), call))
+    plot_variable_traces(x, checked_variables(variables, names(x$model$priors), call))
     return(invisible(x))
   }
   invisible(switch(type,

@@ -24,14 +24,6 @@ systematic_resample <- function(log_weights, size, uniform) {
   findInterval((seq_len(size) - uniform) / size * ends[length(ends)], ends) + 1
 }
 
-# The upper triangular root of a covariance, which may be singular.
-covariance_root <- function(covariance) {
-  sds <- sqrt(pmax(diag(covariance), 1e-24))
-  correlation <- covariance / tcross_product(sds)
-  diag(correlation) <- 1 + 1e-8
-  cholesky(correlation) * rep(sds, each = length(sds))
-}
-
 row_maxima <- function(x) {
   x[cbind(seq_len(nrow(x)), max.col(x, "first"))]
 }

@@ -163,7 +163,7 @@ sample_ssm_independence <- function(run, plan, sampling) {
   sampler <- ssm_sampler("independence", open_ssm_independence, run, thin = sampling$thin,
                          plan = plan[c("filter", "mixture", "correction")])
   record <- run_chains(run, sampler, sampling$chains, ssm_burn_in + sampling$draws * sampling$thin)
-  at <- drawn_iterations(record, sampling$draws, ssm_remedy, run$call)
+  at <- iterations_of_draws(record, sampling$draws, ssm_remedy, run$call)
   largest <- largest_weight(gather_table(record, "weights", seq_len(max(at))))
   ssm_sampler_result(record, at, "independence", plan$filter, sampling, largest_weight = largest)
 }

@@ -11,7 +11,7 @@ sample_ssm_walk <- function(run, filter, starts, covariance, sampling) {
   )
   run_chains(run, sampler, chains, sampling$warmup, "Warming up", together = TRUE)
   record <- run_chains(run, sampler, chains, sampling$warmup + sampling$draws * sampling$thin)
-  at <- drawn_iterations(record, sampling$draws, ssm_remedy, run$call)
+  at <- iterations_of_draws(record, sampling$draws, ssm_remedy, run$call)
   walk <- Find(Negate(is.null), lapply(record$states, `[[`, "walk"))
   ssm_sampler_result(record, at, "random_walk", walk$filter, sampling)
 }

@@ -71,18 +71,14 @@ estimate in every cell and region, which is exact unless movement depends on ani
 }
 
 \examples{
-survey <- read_scr(
-  system.file("extdata", "simulated_captures.txt", package = "gannet"),
-  system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-  detector = "proximity"
-)
+path <- function(name) system.file("extdata", name, package = "gannet")
+survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 estimate <- fit(model, method = "ml")
 abundance(estimate)
 reserve <- data.frame(x = c(0, 4000, 4000, 0), y = c(0, 0, 7000, 7000))
 abundance(estimate, region = reserve)
 
-path <- function(name) system.file("extdata", name, package = "gannet")
 years <- read_scr(
   path("simulated_open_captures.csv"), path("simulated_open_detectors.csv"), "proximity"
 )

@@ -68,7 +68,8 @@ A \link[=gannet-package]{fit}, of class \code{gannet_jsdm_fit}. Its \code{settin
 \code{\link[=associations]{associations()}}, \code{\link[=variance_shares]{variance_shares()}}, \code{\link[=ordination]{ordination()}} and \code{\link[=as_draws.gannet_jsdm_fit]{as_draws.gannet_jsdm_fit()}}.
 }
 \description{
-Draws from the posterior by Gibbs sampling, with further exact moves that help the chains mix.
+Draws from the posterior by Gibbs sampling, with over-relaxation, parameter expansion and
+generalised Gibbs steps that help the chains mix.
 }
 \details{
 A level whose number of factors is not fixed gets it from a short pilot run at its \code{max_factors}.

@@ -89,11 +89,8 @@ An interrupt (Escape, or Ctrl-C) stops a fit cleanly, and keeps the draws so far
 \link{gannet_checkpoints} for long runs, and \link{gannet_workers} for running chains on many machines.
 }
 \examples{
-survey <- read_scr(
-  system.file("extdata", "simulated_captures.txt", package = "gannet"),
-  system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-  detector = "proximity"
-)
+path <- function(name) system.file("extdata", name, package = "gannet")
+survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 fit(model, method = "ml")
 fit(model, draws = 500, seed = 1)

@@ -10,6 +10,7 @@ jsdm_level(
   factors = NULL,
   method = "auto",
   ...,
+  covariance = "exponential",
   lonlat = NULL,
   distances = NULL,
   neighbours = NULL,
@@ -36,6 +37,8 @@ date-times count in days, and lengths of class \code{units} in metres.}
 \item{method}{\code{"auto"}, \code{"full"}, \code{"nngp"} or \code{"gpp"}.}
 
 \item{...}{Must be empty.}
+
+\item{covariance}{\code{"exponential"}, \code{"matern32"} or \code{"matern52"}.}
 
 \item{lonlat}{\code{TRUE} if \code{coords} are longitude and then latitude, in degrees. Distances and
 ranges are then in km along great circles of a sphere. By default coordinates are planar, with
@@ -67,9 +70,19 @@ A level groups the rows of a \code{\link[=jsdm_model]{jsdm_model()}} into units,
 few latent factors, and the species' loadings on them give the \code{\link[=associations]{associations()}} at that level.
 }
 \details{
-With \code{coords} or \code{distances}, a factor has correlation \code{exp(-distance / range)} between units,
-and each factor has its own range. One coordinate makes a temporal level. Units that share a
-location become one unit, with a message.\tabular{lll}{
+With \code{coords} or \code{distances}, each factor is a Gaussian process with its own range. One
+coordinate makes a temporal level. Units that share a location become one unit, with a message.
+With \code{t = distance / range}, the correlation between two units is:\tabular{lll}{
+   \code{covariance} \tab Correlation \tab Falls to 0.05 at \cr
+   \code{"exponential"} \tab \code{exp(-t)} \tab 3 ranges \cr
+   \code{"matern32"} \tab \code{(1 + t) * exp(-t)} \tab 4.7 ranges \cr
+   \code{"matern52"} \tab \code{(1 + t + t^2 / 3) * exp(-t)} \tab 5.9 ranges \cr
+}
+
+
+These are the Matern family with smoothness 1/2, 3/2 and 5/2. The last two give smoother maps.
+They are not valid along great circles, so with \code{lonlat} they take the straight line through the
+sphere, which is 0.1\% shorter at 1,000 km. An NNGP of either takes longer for each sweep.\tabular{lll}{
    \code{method} \tab Process \tab Suits \cr
    \code{"full"} \tab The Gaussian process itself \tab Up to a few hundred units \cr
    \code{"nngp"} \tab Each unit depends on its nearest earlier \code{neighbours} \tab Any number, and any range \cr

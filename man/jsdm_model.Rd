@@ -15,6 +15,7 @@ jsdm_model(
   levels = list(),
   ...,
   offset = NULL,
+  trials = NULL,
   priors = list(),
   scale_x = TRUE,
   scale_traits = TRUE,
@@ -49,6 +50,10 @@ crossed.}
 \item{offset}{An offset on the scale of \code{L}: a value for each row, or a matrix like \code{y}. One that
 all species share is better written in \code{formula}, where predictions can find it.}
 
+\item{trials}{For binomial species, the number of trials: one for all, one for each row, one for
+each species by name, or a matrix like \code{y}. Or the name of a column of \code{data}, where
+predictions can find it. It may be 0 or \code{NA} where \code{y} is missing. Other species ignore it.}
+
 \item{priors}{A named list. See below.}
 
 \item{scale_x, scale_traits}{Whether to scale the columns of covariates and of traits.}
@@ -69,19 +74,28 @@ The linear predictor \code{L} of a species at a row is the offset, plus the cova
 species' coefficients \code{beta}, plus each level's factors times the species' loadings. A latent
 value \code{Z} is normal about \code{L} with variance \code{s}. The coefficients are normal about the traits
 times \code{gamma}, with covariance \code{V} between covariates, and correlation \code{rho * C} between species,
-where \code{C} comes from the tree.\tabular{lll}{
+where \code{C} comes from the tree. For row \eqn{i}, species \eqn{j} and factors \eqn{h},
+\deqn{L_{ij} = o_{ij} + x_i' \beta_j + \sum_h \eta_{ih} \lambda_{hj}.}{
+L_ij = o_ij + x_i' beta_j + sum_h eta_ih lambda_hj.}
+\code{vignette("methods")} has the sampler, and the papers to cite.\tabular{lll}{
    \code{family} \tab Response \tab \code{s} \cr
    \code{"probit"} \tab 1 if \code{Z} is above 0, otherwise 0 \tab 1 \cr
    \code{"normal"} \tab \code{Z} \tab Estimated \cr
    \code{"poisson"} \tab Poisson with mean \code{exp(Z)} \tab 0.01 \cr
    \code{"lognormal_poisson"} \tab Poisson with mean \code{exp(Z)} \tab Estimated \cr
    \code{"negative_binomial"} \tab Negative binomial with mean \code{exp(Z)} and an estimated \code{size} \tab 0.01 \cr
+   \code{"binomial"} \tab Successes in \code{trials}, each with the chance \code{pnorm(L)} \tab 1 for each trial \cr
 }
 
 
 The Poisson family keeps Hmsc's small variance of 0.01, so a count with mean \code{mu} has variance
 about \code{mu + 0.01 * mu^2}. The prior \code{count_variance} changes it. The likelihoods of counts are
 exact where Hmsc's is approximate, so the two agree only for small counts.
+
+The binomial is exact, and has the probit link, so with one trial it is the probit family. It has
+no spare variance: for trials that vary more, add a level with a unit for each row. A sweep's
+time grows with the trials, and a species mixes more slowly if its largest number of trials is
+far above its mean.
 }
 \section{Scaling}{
 
@@ -113,9 +127,10 @@ predictions and simulations are in its own units.
 
 \section{Limits}{
 
-\code{y} may have 2 billion cells, and counts up to 2 billion. Columns of covariates and factors may
-number 256 together. Cells are held in single precision, so a normal species must lie within
-10,000 SDs of zero. An offset must lie within 50 of zero, or 10,000 for a normal species.
+\code{y} may have 2 billion cells, counts up to 2 billion, and 10,000 trials in a cell. Columns of
+covariates and factors may number 256 together. Cells are held in single precision, so a normal
+species must lie within 10,000 SDs of zero. An offset must lie within 50 of zero, or 10,000 for a
+normal species.
 }
 
 \examples{

@@ -42,11 +42,8 @@ Jolly-Seber model openCR's, constant included, whichever backend computes it. A 
 has \link[=log_likelihood.gannet_ssm_model]{a method of its own}.
 }
 \examples{
-survey <- read_scr(
-  system.file("extdata", "simulated_captures.txt", package = "gannet"),
-  system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-  detector = "proximity"
-)
+path <- function(name) system.file("extdata", name, package = "gannet")
+survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 log_likelihood(model, log(c(D = 0.01, lambda0 = 0.2, sigma = 600)), gradient = TRUE)
 }

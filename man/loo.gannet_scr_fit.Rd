@@ -32,11 +32,8 @@ been seen again.
 }
 \examples{
 \dontshow{if (requireNamespace("loo", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
-survey <- read_scr(
-  system.file("extdata", "simulated_captures.txt", package = "gannet"),
-  system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-  detector = "proximity"
-)
+path <- function(name) system.file("extdata", name, package = "gannet")
+survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 loo::loo(fit(model, draws = 250, seed = 1))
 \dontshow{\}) # examplesIf}

@@ -77,11 +77,8 @@ movement if its kind does. Averaging open models needs the same \code{intervals}
 \code{"demography"} is averaged whichever \code{recruitment} each has.
 }
 \examples{
-survey <- read_scr(
-  system.file("extdata", "simulated_captures.txt", package = "gannet"),
-  system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-  detector = "proximity"
-)
+path <- function(name) system.file("extdata", name, package = "gannet")
+survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 plain <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 models <- model_set(plain, trend = update(plain, formulas = list(D ~ x)))
 models

@@ -43,11 +43,8 @@ rate as a bar across its interval. Survival over the interval is drawn only if t
 survival per unit of time have been left out.
 }
 \examples{
-survey <- read_scr(
-  system.file("extdata", "simulated_captures.txt", package = "gannet"),
-  system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-  detector = "proximity"
-)
+path <- function(name) system.file("extdata", name, package = "gannet")
+survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 mesh <- scr_mesh(survey, buffer = 3000, spacing = 400)
 estimate <- fit(scr_model(survey, mesh, "HHN", list(D ~ x)), method = "ml")
 plot(estimate)

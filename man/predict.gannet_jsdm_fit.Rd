@@ -14,6 +14,7 @@
   new_units = NULL,
   as_new = NULL,
   offset = NULL,
+  trials = NULL,
   neighbours = NULL,
   statistics = NULL,
   level = 0.95,
@@ -47,6 +48,10 @@ from any that were fitted. Rows that share a unit still do.}
 
 \item{offset}{For a model that was given an \code{offset}, that of the new rows, in the same form or
 as one number. An offset in the formula is read from \code{newdata}.}
+
+\item{trials}{For a binomial species' presence or simulation, or if it is \code{given}: the trials of
+the rows, in any form that \code{\link[=jsdm_model]{jsdm_model()}} takes. By default the model's, which serve for new
+rows if they name a column or do not go by row.}
 
 \item{neighbours}{Krige a full process or an NNGP from this many nearest fitted units.}
 
@@ -93,6 +98,9 @@ or over a raster.
 Each is computed under each draw and then summarised. Offsets are always included, and
 standardised species are put back on their own scale. \code{"presence"}, \code{"richness"} and \code{"traits"}
 leave out normal species, which have no presence and may be negative.
+
+As in \code{\link[stats:glm]{stats::glm()}}, the expected response of a binomial species is its chance of success in one
+trial. Its presence is at least one success in its \code{trials}, and it is simulated as a count.
 }
 \section{Known and new units}{
 

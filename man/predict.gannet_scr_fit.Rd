@@ -93,18 +93,14 @@ centre is where it lived in the last \code{session} in which it was seen, given 
 }
 
 \examples{
-survey <- read_scr(
-  system.file("extdata", "simulated_captures.txt", package = "gannet"),
-  system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-  detector = "proximity"
-)
+path <- function(name) system.file("extdata", name, package = "gannet")
+survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 mesh <- scr_mesh(survey, buffer = 3000, spacing = 400)
 estimate <- fit(scr_model(survey, mesh, "HHN", list(D ~ x)), method = "ml")
 plot(predict(estimate, type = "density", per = "100km2"))
 predict(estimate, type = "parameters", newdata = data.frame(x = c(-1, 1)))
 head(predict(estimate, type = "centres"))
 
-path <- function(name) system.file("extdata", name, package = "gannet")
 years <- read_scr(
   path("simulated_open_captures.csv"), path("simulated_open_detectors.csv"), "proximity"
 )

@@ -72,8 +72,8 @@ variables' own effect.
 }
 
 A variable that appears only in an offset, such as effort, is held at its mean unless \code{at} sets
-it, and so is an \code{offset} that the model was given. All rows share one new unit of each level. At
-a level with coordinates it lies at the centre of the fitted units.
+it, and so are an \code{offset} and \code{trials} that the model was given. All rows share one new unit of
+each level. At a level with coordinates it lies at the centre of the fitted units.
 }
 \examples{
 survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))

@@ -59,11 +59,8 @@ the array is small beside a home range, so confirm them with \code{\link[=check_
 A mesh of more than 20 million cells is refused.
 }
 \examples{
-survey <- read_scr(
-  system.file("extdata", "simulated_captures.txt", package = "gannet"),
-  system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-  detector = "proximity"
-)
+path <- function(name) system.file("extdata", name, package = "gannet")
+survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 mesh <- scr_mesh(survey, buffer = 3000, spacing = 300)
 mesh
 plot(mesh, data = survey)

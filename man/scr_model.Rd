@@ -68,6 +68,15 @@ Checks a survey, a mesh and formulas against each other, and returns a model for
 \link[=fit.gannet_scr_model]{fit()}. Coefficients have the names, order, links and units that secr
 gives them: density in animals per hectare, and distances in metres.
 }
+\section{Likelihood}{
+
+With cells \eqn{s} of area \eqn{a}, the chance \eqn{P_i(s)} of animal \eqn{i}'s capture history,
+and the chance \eqn{p(s)} of any detection,
+\deqn{\log L = \sum_i \log \sum_s a D(s) P_i(s) - \sum_s a D(s) p(s),}{
+log L = sum_i log sum_s a D(s) P_i(s) - sum_s a D(s) p(s),}
+up to a constant. \code{vignette("methods")} has the rest, and the papers to cite.
+}
+
 \section{Detection functions}{
 \tabular{llll}{
    Shape at distance d \tab Probability form \tab Hazard form \tab Third parameter \cr
@@ -157,11 +166,8 @@ them. Maximum likelihood uses no priors.
 }
 
 \examples{
-survey <- read_scr(
-  system.file("extdata", "simulated_captures.txt", package = "gannet"),
-  system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-  detector = "proximity"
-)
+path <- function(name) system.file("extdata", name, package = "gannet")
+survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 mesh <- scr_mesh(survey, buffer = 3000, spacing = 400)
 scr_model(survey, mesh, detectfn = "HHN", formulas = list(D ~ x, lambda0 ~ bk),
           priors = list(sigma ~ dlnorm(log(700), 0.5)))

@@ -81,6 +81,9 @@ Estimates survival, recruitment and density through time. The survey's sessions 
 periods, within each of which the population is closed, and an animal keeps its id across them.
 Coefficients have the names, order, links and units that openCR gives them.
 }
+\details{
+\code{vignette("methods")} has the likelihood, and the papers to cite.
+}
 \section{Parameters}{
 \tabular{lll}{
    Name \tab Link \tab Meaning \cr

@@ -58,6 +58,9 @@ Describes a population that changes at random from one time to the next, and is 
 error. The quoted R is translated for gannet's own particle filters, so no compiler is needed.
 \code{vignette("state-space")} builds one step by step.
 }
+\details{
+\code{vignette("methods")} has the filters and samplers, and the papers to cite.
+}
 \section{Statements}{
 
 Each line is \code{name <- value} or \code{name ~ distribution}, and they run in order. So a name holds its

@@ -74,11 +74,8 @@ penalised term counts by its effective degrees of freedom. \code{AIC()} and \cod
 fits whose data or kinds of likelihood differ.
 }
 \examples{
-survey <- read_scr(
-  system.file("extdata", "simulated_captures.txt", package = "gannet"),
-  system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-  detector = "proximity"
-)
+path <- function(name) system.file("extdata", name, package = "gannet")
+survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400), detectfn = "HHN")
 estimate <- fit(model, method = "ml")
 summary(estimate, per = "100km2")

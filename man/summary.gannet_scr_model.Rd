@@ -35,11 +35,8 @@
 again with some arguments changed.
 }
 \examples{
-survey <- read_scr(
-  system.file("extdata", "simulated_captures.txt", package = "gannet"),
-  system.file("extdata", "simulated_detectors.txt", package = "gannet"),
-  detector = "proximity"
-)
+path <- function(name) system.file("extdata", name, package = "gannet")
+survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
 model <- scr_model(survey, scr_mesh(survey, buffer = 3000, spacing = 400))
 summary(update(model, formulas = list(g0 ~ b)))
 }

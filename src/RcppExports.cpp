@@ -172,6 +172,66 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// cpp_prior_transform
+Rcpp::List cpp_prior_transform(const Rcpp::List& priors, const Rcpp::NumericMatrix& coordinates);
+RcppExport SEXP _gannet_cpp_prior_transform(SEXP priorsSEXP, SEXP coordinatesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type priors(priorsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type coordinates(coordinatesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_prior_transform(priors, coordinates));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_prior_at
+Rcpp::List cpp_prior_at(const Rcpp::List& prior, const std::vector<double>& values);
+RcppExport SEXP _gannet_cpp_prior_at(SEXP priorSEXP, SEXP valuesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type prior(priorSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type values(valuesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_prior_at(prior, values));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_student_variates
+Rcpp::NumericMatrix cpp_student_variates(const Rcpp::List& mixture, double degrees, const std::vector<int>& components, const Rcpp::NumericMatrix& normals, const std::vector<double>& chi_squared);
+RcppExport SEXP _gannet_cpp_student_variates(SEXP mixtureSEXP, SEXP degreesSEXP, SEXP componentsSEXP, SEXP normalsSEXP, SEXP chi_squaredSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type mixture(mixtureSEXP);
+    Rcpp::traits::input_parameter< double >::type degrees(degreesSEXP);
+    Rcpp::traits::input_parameter< const std::vector<int>& >::type components(componentsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type normals(normalsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type chi_squared(chi_squaredSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_student_variates(mixture, degrees, components, normals, chi_squared));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_student_log_kernels
+Rcpp::NumericMatrix cpp_student_log_kernels(const Rcpp::List& mixture, double degrees, const Rcpp::NumericMatrix& points);
+RcppExport SEXP _gannet_cpp_student_log_kernels(SEXP mixtureSEXP, SEXP degreesSEXP, SEXP pointsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type mixture(mixtureSEXP);
+    Rcpp::traits::input_parameter< double >::type degrees(degreesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type points(pointsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_student_log_kernels(mixture, degrees, points));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_accept_in_turn
+std::vector<bool> cpp_accept_in_turn(double current, const std::vector<double>& log_weights, const std::vector<double>& uniforms);
+RcppExport SEXP _gannet_cpp_accept_in_turn(SEXP currentSEXP, SEXP log_weightsSEXP, SEXP uniformsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< double >::type current(currentSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type log_weights(log_weightsSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type uniforms(uniformsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_accept_in_turn(current, log_weights, uniforms));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_convergence
 Rcpp::NumericMatrix cpp_convergence(const Rcpp::NumericVector& draws, int length, int chains, const std::vector<double>& normal_scores, int threads);
 RcppExport SEXP _gannet_cpp_convergence(SEXP drawsSEXP, SEXP lengthSEXP, SEXP chainsSEXP, SEXP normal_scoresSEXP, SEXP threadsSEXP) {
@@ -256,15 +316,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_jsdm_predict
-Rcpp::List cpp_jsdm_predict(const Rcpp::List& scene, const Rcpp::List& outcome, const Rcpp::List& wanted, const Rcpp::List& backend);
-RcppExport SEXP _gannet_cpp_jsdm_predict(SEXP sceneSEXP, SEXP outcomeSEXP, SEXP wantedSEXP, SEXP backendSEXP) {
+Rcpp::List cpp_jsdm_predict(const Rcpp::List& inputs, const Rcpp::List& outcome, const Rcpp::List& wanted, const Rcpp::List& backend);
+RcppExport SEXP _gannet_cpp_jsdm_predict(SEXP inputsSEXP, SEXP outcomeSEXP, SEXP wantedSEXP, SEXP backendSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type scene(sceneSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type inputs(inputsSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type outcome(outcomeSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type wanted(wantedSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type backend(backendSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_predict(scene, outcome, wanted, backend));
+    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_predict(inputs, outcome, wanted, backend));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -282,32 +342,32 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_jsdm_integrate
-Rcpp::List cpp_jsdm_integrate(const Rcpp::List& scene, int level, SEXP y, int pairs, int first_unit, const Rcpp::List& backend);
-RcppExport SEXP _gannet_cpp_jsdm_integrate(SEXP sceneSEXP, SEXP levelSEXP, SEXP ySEXP, SEXP pairsSEXP, SEXP first_unitSEXP, SEXP backendSEXP) {
+Rcpp::List cpp_jsdm_integrate(const Rcpp::List& inputs, int level, SEXP y, int pairs, int first_unit, const Rcpp::List& backend);
+RcppExport SEXP _gannet_cpp_jsdm_integrate(SEXP inputsSEXP, SEXP levelSEXP, SEXP ySEXP, SEXP pairsSEXP, SEXP first_unitSEXP, SEXP backendSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type scene(sceneSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type inputs(inputsSEXP);
     Rcpp::traits::input_parameter< int >::type level(levelSEXP);
     Rcpp::traits::input_parameter< SEXP >::type y(ySEXP);
     Rcpp::traits::input_parameter< int >::type pairs(pairsSEXP);
     Rcpp::traits::input_parameter< int >::type first_unit(first_unitSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type backend(backendSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_integrate(scene, level, y, pairs, first_unit, backend));
+    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_integrate(inputs, level, y, pairs, first_unit, backend));
     return rcpp_result_gen;
 END_RCPP
 }
 // cpp_jsdm_condition
-Rcpp::NumericVector cpp_jsdm_condition(const Rcpp::List& scene, int level, SEXP y, const Rcpp::List& sweep, const Rcpp::NumericVector& noise, const Rcpp::List& backend);
-RcppExport SEXP _gannet_cpp_jsdm_condition(SEXP sceneSEXP, SEXP levelSEXP, SEXP ySEXP, SEXP sweepSEXP, SEXP noiseSEXP, SEXP backendSEXP) {
+Rcpp::NumericVector cpp_jsdm_condition(const Rcpp::List& inputs, int level, SEXP y, const Rcpp::List& sweep, const Rcpp::NumericVector& noise, const Rcpp::List& backend);
+RcppExport SEXP _gannet_cpp_jsdm_condition(SEXP inputsSEXP, SEXP levelSEXP, SEXP ySEXP, SEXP sweepSEXP, SEXP noiseSEXP, SEXP backendSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< const Rcpp::List& >::type scene(sceneSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type inputs(inputsSEXP);
     Rcpp::traits::input_parameter< int >::type level(levelSEXP);
     Rcpp::traits::input_parameter< SEXP >::type y(ySEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type sweep(sweepSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericVector& >::type noise(noiseSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type backend(backendSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_condition(scene, level, y, sweep, noise, backend));
+    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_condition(inputs, level, y, sweep, noise, backend));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -324,13 +384,36 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_jsdm_kriger
-SEXP cpp_jsdm_kriger(const Rcpp::List& process, const Rcpp::List& backend);
-RcppExport SEXP _gannet_cpp_jsdm_kriger(SEXP processSEXP, SEXP backendSEXP) {
+SEXP cpp_jsdm_kriger(const Rcpp::List& process, const std::vector<double>& ranges, const Rcpp::NumericMatrix& scores, const Rcpp::List& backend);
+RcppExport SEXP _gannet_cpp_jsdm_kriger(SEXP processSEXP, SEXP rangesSEXP, SEXP scoresSEXP, SEXP backendSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type process(processSEXP);
+    Rcpp::traits::input_parameter< const std::vector<double>& >::type ranges(rangesSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type scores(scoresSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type backend(backendSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_kriger(process, backend));
+    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_kriger(process, ranges, scores, backend));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_jsdm_correlations
+std::vector<double> cpp_jsdm_correlations(std::vector<double> distances, double range, const std::string& covariance);
+RcppExport SEXP _gannet_cpp_jsdm_correlations(SEXP distancesSEXP, SEXP rangeSEXP, SEXP covarianceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::vector<double> >::type distances(distancesSEXP);
+    Rcpp::traits::input_parameter< double >::type range(rangeSEXP);
+    Rcpp::traits::input_parameter< const std::string& >::type covariance(covarianceSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_correlations(distances, range, covariance));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_jsdm_covariances
+std::vector<std::string> cpp_jsdm_covariances();
+RcppExport SEXP _gannet_cpp_jsdm_covariances() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_covariances());
     return rcpp_result_gen;
 END_RCPP
 }
@@ -468,6 +551,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_scr_demography
+Rcpp::List cpp_scr_demography(const Rcpp::List& open, const Rcpp::NumericMatrix& survival, const Rcpp::NumericMatrix& recruitment);
+RcppExport SEXP _gannet_cpp_scr_demography(SEXP openSEXP, SEXP survivalSEXP, SEXP recruitmentSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type open(openSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type survival(survivalSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type recruitment(recruitmentSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_scr_demography(open, survival, recruitment));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_scr_hazards
 std::vector<double> cpp_scr_hazards(const Rcpp::List& detection, const Rcpp::NumericMatrix& predictors, const std::vector<int>& sets, std::vector<double> distances);
 RcppExport SEXP _gannet_cpp_scr_hazards(SEXP detectionSEXP, SEXP predictorsSEXP, SEXP setsSEXP, SEXP distancesSEXP) {
@@ -563,6 +658,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gannet_cpp_chains_start", (DL_FUNC) &_gannet_cpp_chains_start, 5},
     {"_gannet_cpp_chains_advance", (DL_FUNC) &_gannet_cpp_chains_advance, 2},
     {"_gannet_cpp_chains_release", (DL_FUNC) &_gannet_cpp_chains_release, 1},
+    {"_gannet_cpp_prior_transform", (DL_FUNC) &_gannet_cpp_prior_transform, 2},
+    {"_gannet_cpp_prior_at", (DL_FUNC) &_gannet_cpp_prior_at, 2},
+    {"_gannet_cpp_student_variates", (DL_FUNC) &_gannet_cpp_student_variates, 5},
+    {"_gannet_cpp_student_log_kernels", (DL_FUNC) &_gannet_cpp_student_log_kernels, 3},
+    {"_gannet_cpp_accept_in_turn", (DL_FUNC) &_gannet_cpp_accept_in_turn, 3},
     {"_gannet_cpp_convergence", (DL_FUNC) &_gannet_cpp_convergence, 5},
     {"_gannet_cpp_jsdm_start", (DL_FUNC) &_gannet_cpp_jsdm_start, 5},
     {"_gannet_cpp_jsdm_advance", (DL_FUNC) &_gannet_cpp_jsdm_advance, 5},
@@ -575,7 +675,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gannet_cpp_jsdm_integrate", (DL_FUNC) &_gannet_cpp_jsdm_integrate, 6},
     {"_gannet_cpp_jsdm_condition", (DL_FUNC) &_gannet_cpp_jsdm_condition, 6},
     {"_gannet_cpp_jsdm_noise", (DL_FUNC) &_gannet_cpp_jsdm_noise, 3},
-    {"_gannet_cpp_jsdm_kriger", (DL_FUNC) &_gannet_cpp_jsdm_kriger, 2},
+    {"_gannet_cpp_jsdm_kriger", (DL_FUNC) &_gannet_cpp_jsdm_kriger, 4},
+    {"_gannet_cpp_jsdm_correlations", (DL_FUNC) &_gannet_cpp_jsdm_correlations, 3},
+    {"_gannet_cpp_jsdm_covariances", (DL_FUNC) &_gannet_cpp_jsdm_covariances, 0},
     {"_gannet_cpp_jsdm_release_kriger", (DL_FUNC) &_gannet_cpp_jsdm_release_kriger, 1},
     {"_gannet_cpp_jsdm_krige", (DL_FUNC) &_gannet_cpp_jsdm_krige, 3},
     {"_gannet_cpp_jsdm_join", (DL_FUNC) &_gannet_cpp_jsdm_join, 5},
@@ -587,6 +689,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gannet_cpp_scr_centres", (DL_FUNC) &_gannet_cpp_scr_centres, 4},
     {"_gannet_cpp_scr_zones", (DL_FUNC) &_gannet_cpp_scr_zones, 6},
     {"_gannet_cpp_scr_presence", (DL_FUNC) &_gannet_cpp_scr_presence, 4},
+    {"_gannet_cpp_scr_demography", (DL_FUNC) &_gannet_cpp_scr_demography, 3},
     {"_gannet_cpp_scr_hazards", (DL_FUNC) &_gannet_cpp_scr_hazards, 4},
     {"_gannet_cpp_scr_reaches", (DL_FUNC) &_gannet_cpp_scr_reaches, 3},
     {"_gannet_cpp_least_costs", (DL_FUNC) &_gannet_cpp_least_costs, 3},

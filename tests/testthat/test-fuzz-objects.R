@@ -35,7 +35,11 @@ fuzz_uses <- function() {
       uses = list(associations, function(x) predict(x, away, "richness"),
                   function(x) predict(x, away, "simulated", new_units = "joint", seed = 1),
                   function(x) predict(x, away, given = y[1:6, 1:2], seed = 1),
-                  function(x) score_fit(x, by = "row"))
+                  function(x) score_fit(x, by = "row"), function(x) {
+                    apart <- stats::dist(c(a = 1, b = 2, c = 4))
+                    level <- jsdm_level(letters[1:3], distances = apart, covariance = "matern32")
+                    jsdm_model(cbind(a = c(0, 1, 1)), ~1, levels = list(site = level))
+                  })
     )
   }
   plain <- closed(study_case())

@@ -7,8 +7,8 @@
 
 #include "jsdm/sampler.hpp"
 #include "jsdm/simulation.hpp"
-#include "scr/likelihood.hpp"
 #include "scr/simulation.hpp"
+#include "scr/terms/terms.hpp"
 #include "ssm/models.hpp"
 
 namespace gannet::test {
@@ -78,7 +78,7 @@ std::vector<Workload> scr_workloads(bool small) {
       Monitor monitor;
       Vector results;
       for (const infer::Evaluation& one :
-           scr::Likelihood(*model, backend, monitor).evaluate(points, need)) {
+           make_likelihood(*model, backend, monitor).evaluate(points, need)) {
         results.push_back(one.value);
         results.insert(results.end(), one.gradient.begin(), one.gradient.end());
       }
@@ -94,7 +94,7 @@ std::vector<Workload> jsdm_workloads(bool small) {
   const Index sites = small ? 300 : 25955, species = small ? 20 : 622, sweeps = small ? 5 : 50;
   std::mt19937_64 engine(1);
   const auto world = std::make_shared<const World>(
-      simulate_world({sites, std::vector(species, jsdm::Family::kProbit), {{1, 10}}}, engine));
+      simulate_world({sites, std::vector(species, kProbit), {{1, 10}}}, engine));
   const auto workload = [&](Index chains) {
     return Workload{"JSDM " + std::to_string(sites) + " by " + std::to_string(species) + ", " +
                         std::to_string(sweeps) + " sweeps of " + std::to_string(chains) +
