@@ -18,13 +18,6 @@ GANNET_FORMULA bool is_refreshed(const jsdm::SpeciesTask& task, Index row) {
          0;
 }
 
-struct NextLatent {
-  template <typename F, typename Cell>
-  static GANNET_FORMULA auto run(const Cell& cell) {
-    return F::next_latent(cell);
-  }
-};
-
 struct DispersionGain {
   template <typename F, typename V>
   static GANNET_FORMULA V run(const jsdm::DispersionTask& task, const V& y, const V& z,
@@ -33,24 +26,26 @@ struct DispersionGain {
   }
 };
 
-// Every family and case. The CPU keeps it out of line, so that it does not slow the commonest one.
-template <typename V, typename Arrays>
-GANNET_LARGE_FORMULA V any_latent(const Arrays& cells, const jsdm::SpeciesTask& task,
-                                  const jsdm::NoiseAddress& address, const CellPlace& place,
-                                  const V& mean) {
-  const bool refresh = is_refreshed(task, place.row);
-  const V sign = load_singles<V>(cells.signs, place.at);
-  const V offset = offsets_at<V>(cells, place.at);
-  const V old = load_singles<V>(cells.latent, place.at) * task.value_scale;
-  const response::SweptCell<V, Arrays> cell{cells, task,   address, place, refresh,
-                                            sign,  offset, mean,    old};
-  const V z = response::for_family<NextLatent>(task.family, cell);
-  if (!task.has_gaps) return z;
-  // A missing cell is imputed from its normal, or reflected in that normal's mean.
-  const V residual =
-      refresh ? normal_from(cell.uniforms().first) * task.sd : (mean - old) * task.missing_scale;
-  return where_below(magnitude(sign), 0.5F, mean + residual, z);
-}
+// Every case of a family. The CPU keeps it out of line, so that it does not slow the commonest one.
+struct NextLatent {
+  template <typename F, typename V, typename Arrays>
+  static GANNET_LARGE_FORMULA V run(const Arrays& cells, const jsdm::SpeciesTask& task,
+                                    const jsdm::NoiseAddress& address, const CellPlace& place,
+                                    const V& mean) {
+    const bool refresh = is_refreshed(task, place.row);
+    const V sign = load_singles<V>(cells.signs, place.at);
+    const V offset = offsets_at<V>(cells, place.at);
+    const V old = load_singles<V>(cells.latent, place.at) * task.value_scale;
+    const response::SweptCell<V, Arrays> cell{cells, task,   address, place, refresh,
+                                              sign,  offset, mean,    old};
+    const V z = F::next_latent(cell);
+    if (!task.has_gaps) return z;
+    // A missing cell is imputed from its normal, or reflected in that normal's mean.
+    const V residual =
+        refresh ? normal_from(cell.uniforms().first) * task.sd : (mean - old) * task.missing_scale;
+    return where_below(magnitude(sign), 0.5F, mean + residual, z);
+  }
+};
 
 template <typename V, typename Arrays>
 GANNET_FORMULA V next_latent(const Arrays& cells, const jsdm::SpeciesTask& task,
@@ -58,7 +53,7 @@ GANNET_FORMULA V next_latent(const Arrays& cells, const jsdm::SpeciesTask& task,
                              const V& mean) {
   if (task.family != jsdm::Family{} || task.has_gaps || cells.offsets.size() > 0 ||
       is_refreshed(task, place.row)) {
-    return any_latent(cells, task, address, place, mean);
+    return response::for_family<NextLatent>(task.family, cells, task, address, place, mean);
   }
   const V sign = load_singles<V>(cells.signs, place.at);
   const V distance = magnitude(load_singles<V>(cells.latent, place.at)) * task.value_scale;

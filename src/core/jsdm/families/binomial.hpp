@@ -30,8 +30,16 @@ struct Binomial : Defaults {
   // A Gibbs draw. The trials' own latent values are not kept, so they cannot be over-relaxed.
   template <typename V, typename Arrays>
   static GANNET_FORMULA V next_latent(const SweptCell<V, Arrays>& cell) {
-    return cell.mean + mean_residual(cell.address, cell.place, cell.y(), cell.trials(),
-                                     cell.task.most_trials, cell.mean + cell.offset);
+    const V y = cell.y(), trials = cell.trials(), link = cell.mean + cell.offset;
+    V sum = normal_from(cell.uniforms().first) * single_sqrt(cell.task.most_trials - trials);
+    jsdm::NoiseAddress address = cell.address;
+    GANNET_ROLLED for (float trial = 0.5F; any_below(trial - trials, 0.0F); trial += 2) {
+      address.chain += 1U << 16U;  // no chain's number reaches these bits
+      const UniformPair<V> u = uniforms_at<V>(address, cell.place.row, cell.place.species);
+      sum = sum + residual_of(trial, y, trials, link, u.first) +
+            residual_of(trial + 1, y, trials, link, u.second);
+    }
+    return cell.mean + sum / cell.task.most_trials;
   }
 
   // Of one trial.
@@ -82,21 +90,6 @@ struct Binomial : Defaults {
     each.observed = std::lround(static_cast<double>(summary.observed) * trials);
     each.mean = summary.mean / trials;
     return each;
-  }
-
-  template <typename V>
-  static GANNET_LARGE_FORMULA V mean_residual(jsdm::NoiseAddress address, const CellPlace& place,
-                                              const V& y, const V& trials, float most_trials,
-                                              const V& link) {
-    V sum = normal_from(uniforms_at<V>(address, place.row, place.species).first) *
-            single_sqrt(most_trials - trials);
-    GANNET_ROLLED for (float trial = 0.5F; any_below(trial - trials, 0.0F); trial += 2) {
-      address.chain += 1U << 16U;  // no chain's number reaches these bits
-      const UniformPair<V> u = uniforms_at<V>(address, place.row, place.species);
-      sum = sum + residual_of(trial, y, trials, link, u.first) +
-            residual_of(trial + 1, y, trials, link, u.second);
-    }
-    return sum / most_trials;
   }
 
   // Trials are numbered 0.5, 1.5 and so on, with the successes first.

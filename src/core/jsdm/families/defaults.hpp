@@ -28,8 +28,7 @@ struct CellPlace {
   Index row, species, at;
 };
 
-// `mean` is their linear predictor and `latent` their present Z, and both leave out the offset. An
-// outlined function must not be given this record, or every family's packs go through memory.
+// `mean` is their linear predictor and `latent` their present Z, and both leave out the offset.
 template <typename V, typename Arrays>
 struct SweptCell {
   const Arrays& arrays;
