@@ -28,7 +28,7 @@ GANNET_FORMULA V unless_positive(const V& margin, const V& value, double otherwi
   return where_below(margin, kLeastNormal, value, splat<V>(otherwise));
 }
 
-// Inverts a law whose chances start at `chance` and have the ratios top / k - fall.
+// Inverts a count whose chances start at `chance` and have the ratios top / k - fall.
 template <typename V>
 GANNET_FORMULA V count_by_inversion(const V& uniform, const V& first, const V& top, const V& fall) {
   V chance = first + 0.0;
@@ -70,7 +70,7 @@ struct Hat {
         edge(0.5 - magnitude(uniform - 0.5)),
         count(floor((2.0 * a / edge + b) * (uniform - 0.5) + centre)) {}
 
-  // The second uniform, on the scale of the law's chances, for a hat of area above / below.
+  // The second uniform, on the scale of the probabilities, for a hat of area above / below.
   GANNET_FORMULA V height(const V& uniform, const V& above, const V& below) const {
     const V square = edge * edge;
     return uniform * above * square / ((a + b * square) * below);
