@@ -63,7 +63,7 @@ void update_rho_given_niches(Chain& chain, const Matrix& rotated, RandomStream& 
       random);
 }
 
-// A collapsed step (Liu 1994). With one residual variance, a basis that diagonalises V and X'X
+// A collapsed Gibbs step. With one residual variance, a basis that diagonalises V and X'X
 // makes every entry independent, so the niches can be integrated out. Each then keeps its
 // standardised place in its new distribution.
 void update_rho_with_niches(Chain& chain, const Sums& sums, Matrix& rotated, RandomStream& random) {

@@ -9,7 +9,7 @@
 namespace gannet::spatial {
 
 // Independent units, the process itself, the nearest-neighbour Gaussian process (Datta and others
-// 2016), or the modified predictive process (Finley and others 2009).
+// 2016), or the modified predictive process.
 enum class Method { kNone, kFull, kNearestNeighbours, kPredictiveProcess };
 
 // Variances that should be 0, where two places coincide, are raised to these.

@@ -23,7 +23,7 @@ struct Probit : Defaults {
   }
 
   // The truncated normal of Albert and Chib (1993), drawn afresh or over-relaxed to its opposite
-  // quantile (Neal 1998).
+  // quantile (Neal 1995).
   template <typename V, typename Arrays>
   static GANNET_FORMULA V next_latent(const SweptCell<V, Arrays>& cell) {
     const V& sign = cell.sign;
