@@ -20,7 +20,7 @@ prior_distributions <- list(
 # Reads `shift + scale * distribution(...)`, for priors and for state-space statements. `forms` has,
 # for each family, the ways to call it: by R's name, its arguments in terms of R's. `read()` checks
 # any other expression, and gives its value or its code. `label` quotes a function in messages.
-parse_distribution <- function(x, forms, read, refuse, label = "%s") {
+parse_distribution <- function(x, forms, read, refuse, label = "%s", is_prior = FALSE) {
   known <- unique(unlist(lapply(forms, names)))
   if (rlang::is_call(x, known)) {
     return(c(match_distribution(x, forms, read, refuse, label), shift = 0, scale = 1))
@@ -31,10 +31,13 @@ parse_distribution <- function(x, forms, read, refuse, label = "%s") {
     refuse("needs one known distribution, perhaps shifted and scaled",
            i = sprintf("The distributions are %s.", listed(known, 20)))
   }
-  term <- parse_distribution(parts[[which(random)]], forms, read, refuse, label)
+  term <- parse_distribution(parts[[which(random)]], forms, read, refuse, label, is_prior)
   parts[!random] <- lapply(parts[!random], read)
   with_part <- function(part) read(as.call(c(x[[1]], replace(parts, random, list(part)))))
-  if (rlang::is_call(x, c("*", "/"))) {
+  if (is_prior) {
+    # Checkpoints of format 1 know their model by a checksum, which takes in this rounding.
+    term$scale <- (with_part(1) - with_part(0)) * term$scale
+  } else if (rlang::is_call(x, c("*", "/"))) {
     term$scale <- with_part(term$scale)
   } else if (rlang::is_call(x, "-") && random[length(random)]) {
     term$scale <- read(call("-", 0, term$scale))
@@ -143,7 +146,7 @@ parse_prior <- function(formula, call) {
     as.numeric(value)
   }
   forms <- lapply(prior_distributions, `[[`, "forms")
-  term <- parse_distribution(formula[[3]], forms, number, refuse)
+  term <- parse_distribution(formula[[3]], forms, number, refuse, is_prior = TRUE)
   entry <- prior_distributions[[term$family]]
   parameters <- unlist(term$arguments)
   for (name in intersect(entry$positive, names(Filter(function(x) x <= 0, term$given)))) {

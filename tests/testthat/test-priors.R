@@ -81,3 +81,8 @@ test_that("a prior does not read a parameter or a constant from the workspace", 
   expect_equal(parse_priors(list(k ~ dexp(area)), NULL, list(area = 3))[[1]]$parameters, 3)
   expect_equal(parse_priors(capacity ~ dnorm(capacity, 9), NULL)[[1]]$parameters, c(500, 9))
 })
+
+test_that("a shifted prior has the scale that stored checkpoints were made with", {
+  expect_identical(parse_prior(a ~ 0.15 + dexp(1), NULL)$scale, (0.15 + 1) - 0.15)
+  expect_identical(parse_prior(a ~ 0.8 - dexp(1) / 3, NULL)$scale, ((0.8 - 1) - 0.8) * (1 / 3))
+})
