@@ -230,8 +230,12 @@ sf_table <- function(x, arg, call) {
     xy <- do.call(rbind, outlines)
   }
   table$columns[c("x", "y")] <- list(unname(xy[, 1]), unname(xy[, 2]))
-  table$crs <- if (!is.na(sf::st_crs(geometry))) sf::st_crs(geometry)
+  table$crs <- geometry_crs(geometry)
   table
+}
+
+geometry_crs <- function(geometry) {
+  if (!is.null(geometry) && !is.na(sf::st_crs(geometry))) sf::st_crs(geometry)
 }
 
 single_outline <- function(shape) {

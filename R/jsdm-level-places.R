@@ -36,10 +36,6 @@ frame_geometry <- function(frame) {
   Find(function(column) inherits(column, "sfc"), as.list(frame))
 }
 
-geometry_crs <- function(geometry) {
-  if (!is.null(geometry) && !is.na(sf::st_crs(geometry))) sf::st_crs(geometry)
-}
-
 point_frame <- function(geometry, what, call) {
   need_package("sf", "to read sf objects", call)
   if (!inherits(geometry, "sfc_POINT")) {

@@ -15,10 +15,7 @@ split_rows <- function(text, separator, origin = NULL) {
     text <- replace_bytes(replace_bytes(text, "[ \t]{2,}|\t", " "), " \n", "\n")
   }
   if (is_rectangular(text, separator)) {
-    cells <- unname(as.matrix(fread_text(text, separator)))
-    return(without_empty_rows(
-      list(cells = cells, sizes = rep(ncol(cells), nrow(cells)), lines = seq_len(nrow(cells)))
-    ))
+    return(rectangular_rows(unname(as.matrix(fread_text(text, separator)))))
   }
   repeat {
     text <- without_stray_quotes(text, separator)
@@ -168,6 +165,12 @@ is_filled <- function(cells) {
   `dim<-`(nzchar(cells), dim(cells))
 }
 
+rectangular_rows <- function(cells) {
+  without_empty_rows(
+    list(cells = cells, sizes = rep(ncol(cells), nrow(cells)), lines = seq_len(nrow(cells)))
+  )
+}
+
 take_rows <- function(rows, i) {
   list(cells = rows$cells[i, , drop = FALSE], sizes = rows$sizes[i], lines = rows$lines[i])
 }
@@ -217,6 +220,5 @@ read_sheet_rows <- function(path, sheet, call) {
     trim_blanks(tidy_text(replace(x, is.na(x), "")))
   })
   cells <- matrix(replace(text, text == "NA", NA), nrow(sheet))
-  rows <- list(cells = cells, sizes = rep(ncol(cells), nrow(cells)), lines = seq_len(nrow(cells)))
-  c(without_empty_rows(rows), list(numbers = setdiff(text[is_number], text[is_text])))
+  c(rectangular_rows(cells), list(numbers = setdiff(text[is_number], text[is_text])))
 }

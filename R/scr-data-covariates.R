@@ -122,17 +122,21 @@ add_session_tables <- function(sessions, settings) {
   }, sessions, columns, sizes, seq_along(sessions))
 }
 
-# A covariate that changes in one session may be constant, or unknown, in another.
+# A covariate that changes in one session may be constant, or unknown, in another. `x` is a session
+# or a part of one.
+steady_covariate <- function(x, name) {
+  array(as.vector(x$detectors[[name]] %||% NA_real_), dim(x$effort))
+}
+
 session_run <- function(name, session, call) {
   run <- session$runs[[name]]
-  size <- dim(session$effort)
   if (is.null(run)) {
-    return(matrix(as.vector(session$detectors[[name]] %||% NA_real_), size[1], size[2]))
+    return(steady_covariate(session, name))
   }
-  if (ncol(run) != size[2]) {
+  if (ncol(run) != ncol(session$effort)) {
     abort_plain(
       sprintf("%s has %s.1 to %2$s.%d, but its session has %s.", session$source, name, ncol(run),
-              counted(size[2], "occasion")),
+              counted(ncol(session$effort), "occasion")),
       i = "Give one column for each occasion, or rename the columns if they are not by occasion.",
       call = call
     )

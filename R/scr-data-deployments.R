@@ -42,11 +42,15 @@ check_same_place <- function(table, id, settings) {
   )
 }
 
+most_session_days <- function(settings) {
+  most_occasions * min(settings$occasion_length %||% 1, 3)
+}
+
 # The `detector`, `start` and `end` of each distinct deployment, and their `stoppages`.
 deployments <- function(table, id, settings) {
   columns <- table$columns
   span <- columns$end - min(columns$start) + 1
-  bad <- which(span > most_occasions * min(settings$occasion_length %||% 1, 3))
+  bad <- which(span > most_session_days(settings))
   refuse_rows(
     table, bad,
     sprintf("The session starts on %s, and is too long.", format_day(min(columns$start))),
@@ -103,8 +107,7 @@ operated_days <- function(effort, settings) {
   days <- attr(effort, "days")
   active <- which(effort > 0, arr.ind = TRUE)
   day <- days[active[, 2]]
-  if (length(day) == 0 || diff(range(day)) >= most_occasions * min(settings$occasion_length %||% 1,
-                                                                   3)) {
+  if (length(day) == 0 || diff(range(day)) >= most_session_days(settings)) {
     abort_input(c(
       "With dated records, {.arg effort} needs a column for each day, named by its date.",
       x = if (!is.null(days)) "Its detectors never ran, or ran over too many years.",

@@ -17,7 +17,7 @@ detector_layout <- function(table, settings) {
   require_columns(table, "detector")
   check_geometry(table, settings[["detector"]])
   id <- label_column(table, "detector")
-  table <- with_effort_matrix(table)
+  effort <- if (length(table[["usage"]]) > 0) effort_numbers(table$usage, table)
   first <- which(!duplicated(id))
   layout <- list(id = id[first], x = table$columns$x[first], y = table$columns$y[first])
   if (settings$search) {
@@ -46,7 +46,7 @@ detector_layout <- function(table, settings) {
   layout$covariates <- first_known(covariates, match(id, layout$id), table, "detector")
   layout$varying <- lapply(table$runs, function(run) columns_matrix(layout$covariates[run]))
   layout$covariates[unlist(table$runs)] <- NULL
-  layout$effort <- detector_effort(table, id, first)
+  layout$effort <- detector_effort(effort, table, id, first)
   layout$usage_names <- names(table[["usage"]])
   layout$source <- table$source
   if (is.null(layout$effort %||% settings$effort)) {
@@ -69,8 +69,7 @@ check_geometry <- function(table, detector) {
 }
 
 # A shape's effort is on its first row. Later rows may repeat it, but not contradict it.
-detector_effort <- function(table, id, first) {
-  effort <- table$effort
+detector_effort <- function(effort, table, id, first) {
   if (is.null(effort) || length(first) == length(id)) {
     return(effort)
   }

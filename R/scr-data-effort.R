@@ -27,6 +27,9 @@ with_usage <- function(tables, captures, settings) {
 # secr and oSCR put a / between effort and covariates. It may have a column of its own, or be
 # joined to the first covariate. `before_slash` names the columns on its left.
 without_slash <- function(table) {
+  if (isTRUE(table$positional) || isTRUE(table$is_part)) {
+    return(table)
+  }
   columns <- table$covariates
   is_slash <- function(values, name) {
     text <- if (is.character(values) || is.factor(values)) trim_blanks(unique(as_labels(values)))
@@ -35,7 +38,7 @@ without_slash <- function(table) {
       (name == "/" && all(is.na(values)))
   }
   at <- Position(isTRUE, Map(is_slash, columns, names(columns)))
-  if (is.na(at) || isTRUE(table$positional) || isTRUE(table$is_part)) {
+  if (is.na(at)) {
     return(table)
   }
   table$before_slash <- names(columns)[seq_len(at - 1)]
@@ -180,13 +183,6 @@ report_guessed_effort <- function(tables) {
       i = "If they are not, name the effort in `columns`, or give `columns = c(effort = NA)`."
     )
   }
-}
-
-with_effort_matrix <- function(table) {
-  if (length(table[["usage"]]) > 0) {
-    table$effort <- effort_numbers(table$usage, table)
-  }
-  table
 }
 
 effort_numbers <- function(columns, table) {

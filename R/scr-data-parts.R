@@ -47,10 +47,7 @@ survey_of_parts <- function(parts, settings) {
   varying <- unique(unlist(lapply(parts, function(part) names(part$varying))))
   settings$effort <- lapply(parts, function(part) unname(part$effort))
   settings$varying_covariates <- lapply(stats::setNames(nm = varying), function(name) {
-    lapply(parts, function(part) {
-      part$varying[[name]] %||%
-        array(as.vector(part$detectors[[name]] %||% NA_real_), dim(part$effort))
-    })
+    lapply(parts, function(part) part$varying[[name]] %||% steady_covariate(part, name))
   })
   detectors <- lapply(parts, function(part) {
     columns <- detector_columns(list(

@@ -25,9 +25,6 @@ stack_captures <- function(tables, settings) {
   stacked$row_sources <- rep(unname(vapply(tables, `[[`, "", "source")), sizes)
   stacked$headers <- tables[[1]]$headers
   stacked$part <- rep(seq_along(tables), sizes)
-  if (!is.null(names(tables))) {
-    stacked$columns$session <- as_labels(stacked$columns$session)
-  }
   check_shared_occasions(stacked, !is.null(names(tables)), settings)
   stacked
 }
