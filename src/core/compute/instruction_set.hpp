@@ -25,3 +25,25 @@ std::string name_of(InstructionSet set);
 InstructionSet instruction_set_named(const std::string& name);
 
 }  // namespace gannet
+
+// Declares cpu_kernels(), a function of the given type that the enclosing namespace's loops define
+// once for each instruction set, and kernels_for(set, ...), which calls the one for that set.
+#define GANNET_DECLARE_CPU_KERNELS(Function)                                        \
+  using KernelsGetter = Function;                                                   \
+  namespace baseline {                                                              \
+  KernelsGetter cpu_kernels;                                                        \
+  }                                                                                 \
+  namespace avx2 {                                                                  \
+  KernelsGetter cpu_kernels;                                                        \
+  }                                                                                 \
+  namespace avx512 {                                                                \
+  KernelsGetter cpu_kernels;                                                        \
+  }                                                                                 \
+  template <typename... Arguments>                                                  \
+  auto kernels_for([[maybe_unused]] InstructionSet set, Arguments... arguments) {   \
+    if constexpr (GANNET_WIDE_VECTORS == 1) {                                       \
+      if (set == InstructionSet::kAvx512) return avx512::cpu_kernels(arguments...); \
+      if (set == InstructionSet::kAvx2) return avx2::cpu_kernels(arguments...);     \
+    }                                                                               \
+    return baseline::cpu_kernels(arguments...);                                     \
+  }

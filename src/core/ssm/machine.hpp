@@ -35,15 +35,7 @@ struct CpuKernels {
   Weights (*weigh)(HostView<double> log_weights, HostView<double> sums);
 };
 
-namespace baseline {
-CpuKernels cpu_kernels();
-}
-namespace avx2 {
-CpuKernels cpu_kernels();
-}
-namespace avx512 {
-CpuKernels cpu_kernels();
-}
+GANNET_DECLARE_CPU_KERNELS(CpuKernels())
 
 // Rows of numbers, `stride` apart.
 template <typename T>
@@ -68,7 +60,7 @@ struct Job {
 // Runs routines with registers of its own. Each thread needs one.
 class Machine {
  public:
-  explicit Machine(InstructionSet set);
+  explicit Machine(InstructionSet set) : kernels_(kernels_for(set)) {}
 
   void run(const Routine& routine, const Job& job);
   const CpuKernels& kernels() const { return kernels_; }

@@ -28,14 +28,6 @@ class FlushSubnormals {
 
 }  // namespace
 
-CpuKernels kernels_for([[maybe_unused]] InstructionSet set) {
-#if GANNET_WIDE_VECTORS
-  if (set == InstructionSet::kAvx512) return avx512::cpu_kernels();
-  if (set == InstructionSet::kAvx2) return avx2::cpu_kernels();
-#endif
-  return baseline::cpu_kernels();
-}
-
 CpuCells::CpuCells(const Responses& responses, Index predictors, const Backend& backend)
     : responses_(responses),
       kernels_(kernels_for(backend.instruction_set)),

@@ -40,16 +40,6 @@ struct CpuKernels {
   void (*draw_normals)(const NoiseAddress& address, Index block, Index columns, float* out);
 };
 
-namespace baseline {
-CpuKernels cpu_kernels();
-}
-namespace avx2 {
-CpuKernels cpu_kernels();
-}
-namespace avx512 {
-CpuKernels cpu_kernels();
-}
-
-CpuKernels kernels_for(InstructionSet set);
+GANNET_DECLARE_CPU_KERNELS(CpuKernels())
 
 }  // namespace gannet::jsdm

@@ -54,22 +54,6 @@ struct Kernels {
   void (*update_unit)(const Inputs& inputs, const UnitTask& task, Values random, Buffer state);
 };
 
-namespace baseline {
-Kernels cpu_kernels();
-}
-namespace avx2 {
-Kernels cpu_kernels();
-}
-namespace avx512 {
-Kernels cpu_kernels();
-}
-
-inline Kernels kernels_for([[maybe_unused]] InstructionSet set) {
-#if GANNET_WIDE_VECTORS
-  if (set == InstructionSet::kAvx512) return avx512::cpu_kernels();
-  if (set == InstructionSet::kAvx2) return avx2::cpu_kernels();
-#endif
-  return baseline::cpu_kernels();
-}
+GANNET_DECLARE_CPU_KERNELS(Kernels())
 
 }  // namespace gannet::jsdm::predict

@@ -10,14 +10,6 @@ namespace {
 
 constexpr Index kHistoriesAtOnce = 8;
 
-CpuKernels kernels_for([[maybe_unused]] InstructionSet set, ShapeKind shape) {
-#if GANNET_WIDE_VECTORS
-  if (set == InstructionSet::kAvx512) return avx512::cpu_kernels(shape);
-  if (set == InstructionSet::kAvx2) return avx2::cpu_kernels(shape);
-#endif
-  return baseline::cpu_kernels(shape);
-}
-
 // A batch saves waiting between threads, but only pays while its frames stay in the cache.
 Index batch_capacity(const Layout& layout, const Windows& windows, const Backend& backend) {
   constexpr Index kCacheBytesPerThread = Index{1} << 20;

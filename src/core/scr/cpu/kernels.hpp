@@ -58,14 +58,6 @@ struct CpuKernels {
   WindowKernels windows;
 };
 
-namespace baseline {
-CpuKernels cpu_kernels(ShapeKind shape);
-}
-namespace avx2 {
-CpuKernels cpu_kernels(ShapeKind shape);
-}
-namespace avx512 {
-CpuKernels cpu_kernels(ShapeKind shape);
-}
+GANNET_DECLARE_CPU_KERNELS(CpuKernels(ShapeKind shape))
 
 }  // namespace gannet::scr

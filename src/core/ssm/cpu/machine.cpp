@@ -2,13 +2,6 @@
 
 namespace gannet::ssm {
 
-Machine::Machine([[maybe_unused]] InstructionSet set) : kernels_(baseline::cpu_kernels()) {
-#if GANNET_WIDE_VECTORS
-  if (set == InstructionSet::kAvx512) kernels_ = avx512::cpu_kernels();
-  if (set == InstructionSet::kAvx2) kernels_ = avx2::cpu_kernels();
-#endif
-}
-
 void Machine::run(const Routine& routine, const Job& job) {
   assert(job.lanes % kLaneStep == 0 && job.lanes <= kMostLanes);
   if (size_of(registers_) < routine.registers * job.lanes) {
