@@ -122,23 +122,11 @@ struct Sampling {
 constexpr Handles<Sampling> kSamplings{"the chains"};
 
 // One row a draw, chain after chain.
-Rcpp::NumericMatrix to_r(const infer::Chains& chains) {
+Rcpp::NumericMatrix bind_chains(const infer::Chains& chains) {
   std::vector<Vector> rows;
   for (const std::vector<Vector>& chain : chains)
     rows.insert(rows.end(), chain.begin(), chain.end());
   return bind_rows(rows);
-}
-
-Rcpp::List to_r(const infer::Maximum& maximum) {
-  const std::array<const char*, 4> outcomes{"converged", "stalled", "out of iterations",
-                                            "impossible start"};
-  return Rcpp::List::create(
-      Rcpp::Named("outcome") = outcomes[static_cast<std::size_t>(maximum.outcome)],
-      Rcpp::Named("point") = maximum.point, Rcpp::Named("value") = maximum.evaluation.value,
-      Rcpp::Named("derived") = maximum.evaluation.derived,
-      Rcpp::Named("information") = bridge::to_r(maximum.information),
-      Rcpp::Named("remaining_gain") = maximum.remaining_gain,
-      Rcpp::Named("iterations") = static_cast<double>(maximum.iterations));
 }
 
 }  // namespace
@@ -179,9 +167,18 @@ Rcpp::List cpp_maximise(const Rcpp::List& target, const Rcpp::NumericMatrix& sta
   RMonitor monitor(report);
   Target built(target, monitor);
   require(starts.ncol() == built.density().dimension(), "starting values");
+  const std::array<const char*, 4> outcomes{"converged", "stalled", "out of iterations",
+                                            "impossible start"};
   Rcpp::List maxima;
   for (const Vector& start : rows_of(starts)) {
-    maxima.push_back(to_r(infer::maximise(built.density(), start, monitor)));
+    const infer::Maximum maximum = infer::maximise(built.density(), start, monitor);
+    maxima.push_back(Rcpp::List::create(
+        Rcpp::Named("outcome") = outcomes[static_cast<std::size_t>(maximum.outcome)],
+        Rcpp::Named("point") = maximum.point, Rcpp::Named("value") = maximum.evaluation.value,
+        Rcpp::Named("derived") = maximum.evaluation.derived,
+        Rcpp::Named("information") = to_r(maximum.information),
+        Rcpp::Named("remaining_gain") = maximum.remaining_gain,
+        Rcpp::Named("iterations") = static_cast<double>(maximum.iterations)));
   }
   return maxima;
 }
@@ -201,8 +198,8 @@ Rcpp::List cpp_chains_advance(SEXP chains, double iterations) {
   Sampling& own = kSamplings.open(chains);
   require(iterations <= 2e9, "number of draws");
   const infer::Segment made = own.sampler->advance(to_index(iterations), own.monitor);
-  return Rcpp::List::create(Rcpp::Named("draws") = to_r(made.draws),
-                            Rcpp::Named("notes") = to_r(made.diagnostics),
+  return Rcpp::List::create(Rcpp::Named("draws") = bind_chains(made.draws),
+                            Rcpp::Named("notes") = bind_chains(made.diagnostics),
                             Rcpp::Named("states") = own.sampler->save());
 }
 
@@ -223,7 +220,7 @@ Rcpp::List cpp_prior_transform(const Rcpp::List& priors, const Rcpp::NumericMatr
       log_prior[i] += log_density;
     }
   }
-  return Rcpp::List::create(Rcpp::Named("parameters") = bridge::to_r(values),
+  return Rcpp::List::create(Rcpp::Named("parameters") = to_r(values),
                             Rcpp::Named("log_prior") = log_prior);
 }
 
@@ -291,5 +288,5 @@ Rcpp::NumericMatrix cpp_convergence(const Rcpp::NumericVector& draws, int length
     out(i, 1) = result.ess_bulk;
     out(i, 2) = result.ess_tail;
   });
-  return bridge::to_r(out);
+  return to_r(out);
 }

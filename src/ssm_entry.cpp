@@ -52,15 +52,6 @@ std::vector<ssm::Node> to_nodes(const Rcpp::List& list) {
   return nodes;
 }
 
-std::vector<ssm::Distribution> to_distributions(const Rcpp::List& list) {
-  std::vector<ssm::Distribution> distributions;
-  for (SEXP item : get<Rcpp::List>(list, "distributions")) {
-    distributions.push_back(
-        {&ssm::family_named(get<std::string>(item, "family")), get_indices(item, "arguments")});
-  }
-  return distributions;
-}
-
 std::vector<ssm::Observation> to_observations(const Rcpp::List& list, const char* name) {
   const std::vector<Index> x = get_indices(list, name);
   require(x.size() % 4 == 0, name);
@@ -72,8 +63,13 @@ std::vector<ssm::Observation> to_observations(const Rcpp::List& list, const char
 
 // From the list that R/ssm-specification.R builds.
 ssm::Model to_ssm_model(const Rcpp::List& specification) {
+  std::vector<ssm::Distribution> distributions;
+  for (SEXP item : get<Rcpp::List>(specification, "distributions")) {
+    distributions.push_back(
+        {&ssm::family_named(get<std::string>(item, "family")), get_indices(item, "arguments")});
+  }
   return {to_nodes(specification),
-          to_distributions(specification),
+          std::move(distributions),
           get_indices(specification, "initial"),
           get_indices(specification, "process"),
           to_observations(specification, "observations"),
@@ -139,8 +135,8 @@ Rcpp::List cpp_ssm_filter(const Rcpp::List& specification, const Rcpp::List& bac
 std::vector<double> cpp_ssm_approximate(const Rcpp::List& specification, const Rcpp::List& backend,
                                         const Rcpp::NumericMatrix& points) {
   RMonitor monitor;
-  const ssm::Model model = to_ssm_model(specification);
-  return ssm::Approximation(model, to_backend(backend)).evaluate(rows_of(points), monitor);
+  return ssm::approximate(to_ssm_model(specification), rows_of(points), to_backend(backend),
+                          monitor);
 }
 
 // A row of uniforms for each chain and iteration, which no filter reads.

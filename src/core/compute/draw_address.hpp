@@ -24,8 +24,7 @@ inline double uniform_at(const DrawAddress& at, Index item) {
   const PhiloxCounter words =
       philox({static_cast<std::uint32_t>(item), at.draw << 16U, at.place, at.iteration},
              {at.seed, at.chain | kAddressedKey});
-  const std::uint64_t bits = (std::uint64_t{words[0]} << 32U | words[1]) >> 12U;
-  return (static_cast<double>(bits) + 0.5) * 0x1p-52;
+  return uniform_of(words[0], words[1]);
 }
 
 }  // namespace gannet

@@ -11,6 +11,11 @@
 #define GANNET_WIDE_VECTORS 0
 #endif
 
+// Defined if this platform builds the instruction set that the compiled file names at its top.
+#if GANNET_WIDE_VECTORS || !(defined(GANNET_AVX2) || defined(GANNET_AVX512))
+#define GANNET_BUILDS_TARGET
+#endif
+
 namespace gannet {
 
 // kBaseline is what every processor of the architecture has: SSE2 on x86-64, NEON on ARM.

@@ -21,7 +21,7 @@ Eigen::Map<const Eigen::MatrixXd> mapped(const Matrix& a) {
   return {a.data(), a.rows(), a.columns()};
 }
 
-Eigen::Map<const Eigen::VectorXd> mapped(const Vector& x) { return {x.data(), size_of(x)}; }
+Column mapped(const Vector& x) { return {x.data(), size_of(x)}; }
 
 Matrix from_eigen(const Eigen::MatrixXd& a) {
   Matrix out(a.rows(), a.cols());

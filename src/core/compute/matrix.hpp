@@ -1,6 +1,6 @@
 #pragma once
-// Small dense linear algebra. Eigen does the work behind this header, in one file compiled for the
-// baseline, which keeps it away from nvcc and the wide kernels and keeps builds short.
+// Small dense linear algebra. Eigen stays behind this header, in files compiled for the baseline,
+// which keeps it away from nvcc and the wide kernels and keeps builds short.
 
 #include <optional>
 #include <vector>

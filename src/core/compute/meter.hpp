@@ -54,8 +54,7 @@ class CardCounter {
   std::optional<double> first_;
 };
 
-// The PCI address of the card that CUDA uses, or nothing. Its number may differ in the library's
-// list.
+// The PCI address of the card that CUDA uses, or nothing. The library may number it otherwise.
 std::string device_bus_id();
 
 struct Reading {

@@ -11,17 +11,6 @@
 #include "compute/simd/end.hpp"
 
 namespace gannet {
-namespace {
-
-std::uint32_t low_half(std::uint64_t x) { return static_cast<std::uint32_t>(x); }
-std::uint32_t high_half(std::uint64_t x) { return static_cast<std::uint32_t>(x >> 32U); }
-
-double uniform_of(std::uint32_t high, std::uint32_t low) {
-  const std::uint64_t bits = (std::uint64_t{high} << 32U | low) >> 12U;
-  return (static_cast<double>(bits) + 0.5) * 0x1p-52;
-}
-
-}  // namespace
 
 PhiloxCounter philox(PhiloxCounter counter, PhiloxKey key) {
   baseline::Philox<std::uint32_t> words{counter[0], counter[1], counter[2], counter[3]};
@@ -33,7 +22,8 @@ PhiloxCounter philox(PhiloxCounter counter, PhiloxKey key) {
 
 RandomStream::RandomStream(std::uint32_t seed, Purpose purpose, Index chain, Index iteration)
     : key_{seed, static_cast<std::uint32_t>(purpose)},
-      counter_{0, low_half(chain), low_half(iteration), high_half(iteration)} {}
+      counter_{0, static_cast<std::uint32_t>(chain), static_cast<std::uint32_t>(iteration),
+               static_cast<std::uint32_t>(iteration >> 32U)} {}
 
 double RandomStream::uniform() {
   const PhiloxCounter words = philox(counter_, key_);

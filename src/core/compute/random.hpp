@@ -13,6 +13,11 @@ using PhiloxKey = std::array<std::uint32_t, 2>;
 // Philox4x32-10 (Salmon and others, 2011).
 PhiloxCounter philox(PhiloxCounter counter, PhiloxKey key);
 
+// The uniform on (0, 1) that two of its words make.
+inline double uniform_of(std::uint32_t high, std::uint32_t low) {
+  return (static_cast<double>((std::uint64_t{high} << 32U | low) >> 12U) + 0.5) * 0x1p-52;
+}
+
 enum class Purpose : std::uint32_t {
   kProposal,
   kAcceptance,

@@ -7,7 +7,9 @@
 namespace gannet {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr double kPi = 3.14159265358979323846;
+constexpr double kLogRootTwoPi = 0.91893853320467274178;
 
 inline double logistic(double x) { return 1.0 / (1.0 + std::exp(-x)); }
 

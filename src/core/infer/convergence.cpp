@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
-#include <limits>
 #include <utility>
 
 #include "compute/dense.hpp"
@@ -17,8 +16,6 @@ namespace gannet::infer {
 namespace {
 
 using Fft = Eigen::FFT<double>;
-
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 // Chains that mix need only the first lags, which are cheaper one by one than by a transform.
 constexpr Index kDirectLags = 32;

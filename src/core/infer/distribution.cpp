@@ -10,8 +10,6 @@
 namespace gannet::infer {
 namespace {
 
-constexpr double kLogRootTwoPi = 0.91893853320467274178;
-
 // power * log(x), which is zero for the power zero even where x rounds to zero.
 ValueAndDerivative log_power(double x, double power) {
   return power == 0 ? ValueAndDerivative{0, 0} : ValueAndDerivative{power * std::log(x), power / x};

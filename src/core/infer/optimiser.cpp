@@ -30,8 +30,7 @@ class Optimiser {
     for (; best_.iterations < most_iterations; ++best_.iterations) {
       monitor.progress(best_.iterations, most_iterations);
       const Vector step = newton_step();
-      const bool moved = expected_gain(step) >= kNegligibleGain && line_search(step);
-      if (moved) continue;
+      if (expected_gain(step) >= kNegligibleGain && line_search(step)) continue;
       if (!accurate_) {
         measure_curvature(Differences::kCentral);
       } else if (!leave_saddle()) {

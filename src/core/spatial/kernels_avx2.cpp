@@ -1,10 +1,2 @@
-#include "spatial/kernels.hpp"
-
-#if GANNET_WIDE_VECTORS
 #define GANNET_AVX2
-#include "compute/simd/begin.hpp"
-
-#include "spatial/loops.hpp"
-
-#include "compute/simd/end.hpp"
-#endif
+#include "spatial/kernels_target.hpp"

@@ -1,7 +1,1 @@
-#include "spatial/kernels.hpp"
-
-#include "compute/simd/begin.hpp"
-
-#include "spatial/loops.hpp"
-
-#include "compute/simd/end.hpp"
+#include "spatial/kernels_target.hpp"

@@ -1,6 +1,5 @@
 #include "spatial/kriging.hpp"
 
-#include <algorithm>
 #include <map>
 #include <utility>
 

@@ -37,8 +37,7 @@ class NeighbourSearch {
   std::vector<Index> maximin_order(Monitor& monitor) const;
 
   const Places* units_;
-  // A node is a run of `tree_`. Its middle unit splits the rest, along the axis stored at that
-  // place.
+  // A node is a run of `tree_`. Its middle unit splits the rest, on the axis at its place.
   std::vector<Index> tree_, axes_;
 };
 

@@ -29,8 +29,7 @@ struct Process {
 
   bool is_smooth() const { return covariances()[covariance].is_smooth; }
 
-  // A smooth Matern is not positive definite along great circles (Gneiting 2013), so takes the
-  // chord.
+  // A smooth Matern takes chords: on great circles it is not positive definite (Gneiting 2013).
   double distance(const Places& from, Index i, const Places& to, Index j) const;
   double correlation(const Places& from, Index i, const Places& to, Index j, double range) const;
 };

@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace gannet::ssm {
-namespace {
-
-// Each one moves the path nearer to the most likely. More than two seldom lower the variance.
-constexpr int kRelinearisations = 2;
-
-}  // namespace
 
 void Contexts::assign(HostView<const Vector> points, Index width) {
   points_ = points;
@@ -62,6 +56,8 @@ void Contexts::sweep(const Staged& routines, Direction direction, Index group, M
 }
 
 void Contexts::complete(const Plan& plan, Index group, Machine& machine) {
+  // Each one moves the path nearer to the most likely. More than two seldom lower the variance.
+  constexpr int kRelinearisations = 2;
   fill_inputs(group);
   AlignedVector<double> carried;
   for (int pass = 0; plan.guided && pass <= kRelinearisations; ++pass) {

@@ -1,16 +1,12 @@
 #include "ssm/distributions.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "compute/require.hpp"
 #include "compute/special.hpp"
 
 namespace gannet::ssm {
 namespace {
-
-constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
-constexpr double kLogRootTwoPi = 0.91893853320467274178;
 
 // A tilt leaves a count at least this share of its mean, so that a poor guide does bounded harm.
 constexpr double kLeastCountShare = 0.2;

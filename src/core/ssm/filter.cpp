@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "compute/require.hpp"
 #include "compute/special.hpp"
@@ -124,8 +123,8 @@ void Filter::estimate(const Batch& batch, Range points, Index first_context, Wor
   std::vector<DrawAddress> addresses;
   for (Index i = 0; i < points.size() * blocks; ++i) {
     const StreamId& stream = batch.streams[points.begin + i / blocks];
-    addresses.push_back(
-        {settings_.seed, stream.chain, stream.iteration, place_of_block(i % blocks)});
+    addresses.push_back({settings_.seed, stream.chain, stream.iteration,
+                         static_cast<std::uint32_t>(i % blocks) << 20U});
   }
   const std::vector<Weights> weights =
       space.system->run(space.contexts, first_context, addresses, monitor);

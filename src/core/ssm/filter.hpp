@@ -33,7 +33,6 @@ class Filter {
   Filter(const Model& model, const FilterSettings& settings, const Backend& backend);
   Filter(const Filter&) = delete;
   Filter& operator=(const Filter&) = delete;
-  ~Filter() = default;
 
   // A point's estimate depends on its stream, and not on the threads or the rest of its batch.
   std::vector<Estimate> run(const std::vector<Vector>& points, const std::vector<StreamId>& streams,

@@ -1,7 +1,5 @@
 #include "ssm/gaussian.hpp"
 
-#include <algorithm>
-
 #include "compute/special.hpp"
 
 namespace gannet::ssm {

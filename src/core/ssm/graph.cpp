@@ -7,6 +7,8 @@
 #include <optional>
 #include <stdexcept>
 
+#include "compute/special.hpp"
+
 namespace gannet::ssm {
 namespace {
 
@@ -97,7 +99,7 @@ std::array<Value, 3> operand_adjoints(Value self, Value adjoint) {
     case Op::kLogGamma:
       return {adjoint * (log_of(a + 0.5) - 1 / a)};
     case Op::kSin:
-      return {adjoint * apply(Op::kSin, a + 1.5707963267948966)};
+      return {adjoint * apply(Op::kSin, a + kPi / 2)};
     case Op::kMark:
     case Op::kLess:
     case Op::kEqual:

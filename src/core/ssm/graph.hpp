@@ -38,7 +38,6 @@ class Graph {
   Graph() = default;
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
-  ~Graph() = default;
 
   // Finds the node if it is there already.
   Value shared(const Node& node);

@@ -187,14 +187,6 @@ Routine Guide::next_path() const {
   return outputs.compile();
 }
 
-Values Guide::move(const Values& states, Index count, bool narrows, Value& log_weight) const {
-  return guided_stage(states, count,
-                      [&](const Primitive& family, const Values& p, const Tilt& tilt) {
-                        return narrows ? family.draw_narrowed(p, tilt, log_weight)
-                                       : family.draw_tilted(p, tilt, log_weight);
-                      });
-}
-
 Value Guide::look_ahead(const Values& states) const {
   Graph& graph = recorder_.graph();
   Values draws;

@@ -23,11 +23,11 @@ class Guide {
   Routine next_path() const;
   Index carried_rows() const { return Quadratic::rows(size_); }
 
-  // A particle's next states, of which there are `count`. Its draws add to `log_weight`.
-  Values move(const Values& states, Index count, bool narrows, Value& log_weight) const;
+  // The first `count` states after the stage. `propose` is given each draw with its tilt.
+  using Proposal = std::function<Value(const Primitive&, const Values&, const Tilt&)>;
+  Values guided_stage(const Values& states, Index count, const Proposal& propose) const;
 
-  // The row of the context that is 1 where narrowing the counts should pay, or -1 if there are
-  // none.
+  // The row of the context that is 1 where narrowing the counts should pay, or -1 without counts.
   Index narrowing_row() const { return narrowing_row_; }
 
   // The approximate log-likelihood of all later data, given these states. It is finite.
@@ -41,10 +41,8 @@ class Guide {
     Values by_earlier;                 // and by earlier noises
     Values mean_gradient;              // of the draw's mean, by earlier noises
   };
-  using Proposal = std::function<Value(const Primitive&, const Values&, const Tilt&)>;
 
   void write_backward_pass(Index& rows);
-  Values guided_stage(const Values& states, Index count, const Proposal& propose) const;
   Values expected_offsets(Space context, const Values& states, Values& draws) const;
   void write_path(Outputs& outputs, const Values& before, const Values& after,
                   const Values& noises) const;

@@ -1,9 +1,9 @@
 #include "ssm/model.hpp"
 
 #include <cmath>
-#include <limits>
 
 #include "compute/require.hpp"
+#include "compute/special.hpp"
 
 namespace gannet::ssm {
 namespace {
@@ -17,8 +17,7 @@ Value power(Value base, Value exponent) {
     return whole < 0 ? 1 / product : product;
   }
   const Value remainder = exponent - 2 * floor_of(0.5 * exponent);
-  const Value sign = choose(equal(remainder, floor_of(remainder)), 1 - 2 * remainder,
-                            std::numeric_limits<double>::quiet_NaN());
+  const Value sign = choose(equal(remainder, floor_of(remainder)), 1 - 2 * remainder, kNaN);
   const Value rough = exp_of(exponent * log_of(abs_of(base)));
   // A whole number must come out exactly, as it may be a count. The margin is the error of `rough`.
   const Value nearest = apply(Op::kRound, rough);

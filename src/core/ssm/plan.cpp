@@ -19,7 +19,11 @@ Outputs particle_outputs(const Recorder& recorder, Stage stage, const std::optio
   const Values before = graph.inputs(Space::kCarried, 0, count);
   const Value old_weight = first ? zero : graph.input(Space::kCarried, count + 1);
   Value weight = own && !first ? old_weight - graph.input(Space::kCarried, count) : old_weight;
-  const Values after = own ? own->move(before, count, narrows, weight)
+  const auto propose = narrows ? &Primitive::draw_narrowed : &Primitive::draw_tilted;
+  const auto weighted = [&](const Primitive& family, const Values& p, const Tilt& tilt) {
+    return (family.*propose)(p, tilt, weight);
+  };
+  const Values after = own ? own->guided_stage(before, count, weighted)
                            : recorder.advance(stage, before, count, &Primitive::draw);
   const Value look = next ? next->look_ahead(after) : zero;
   weight = log_density(recorder.read(recorder.model().observations, after), weight + look);

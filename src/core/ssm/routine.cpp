@@ -37,8 +37,11 @@ class Outputs::Compiler {
       auto [target, end] = targets.equal_range(id);
       if (given.count(id) > 0) {
         places_[id] = given.at(id);
-      } else if (is_leaf(nodes_[id].op)) {
-        places_[id] = leaf(nodes_[id]);
+      } else if (nodes_[id].op == Op::kInput) {
+        places_[id] = operand_of(nodes_[id]);
+      } else if (nodes_[id].op == Op::kConstant) {
+        places_[id] = Operand::at(Space::kConstant, size_of(routine_.constants));
+        routine_.constants.push_back(nodes_[id].number);
       } else if (last_uses_[id] == id && std::next(target) == end) {
         compute(id, &(target++)->second);
       } else {
@@ -53,12 +56,6 @@ class Outputs::Compiler {
   }
 
  private:
-  Operand leaf(const Node& node) {
-    if (node.op == Op::kInput) return operand_of(node);
-    routine_.constants.push_back(node.number);
-    return Operand::at(Space::kConstant, size_of(routine_.constants) - 1);
-  }
-
   Operand place(Index id) const { return id < 0 ? Operand{} : places_[unmarked(nodes_, id)]; }
 
   // A sampler reads its arguments again after writing, so a result never takes their registers.

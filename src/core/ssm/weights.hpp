@@ -24,14 +24,11 @@ struct Weights {
 constexpr double kLastShare = 1 - 0x1p-53;
 
 // A filter's random numbers at one time. Routines number their draws from 1, which leaves 0 for
-// resampling. After the last time it picks the particles that pair the blocks.
+// resampling. After the last time it picks the particles that pair the blocks. The time takes
+// the low 20 bits of the place, and the block the rest.
 GANNET_HOST_DEVICE inline DrawAddress at_time(DrawAddress filter, Index time) {
   filter.place |= static_cast<std::uint32_t>(time);
   return filter;
-}
-
-inline std::uint32_t place_of_block(Index block) {
-  return static_cast<std::uint32_t>(block) << 20U;
 }
 
 }  // namespace gannet::ssm

@@ -62,8 +62,7 @@ TEST_CASE_TEMPLATE("ssm: both filters give the Kalman likelihood and last state"
       CHECK(std::abs(one.value - exact.value) < 1e-10);
     }
     Monitor monitor;
-    CHECK(std::abs(ssm::Approximation(model, backend).evaluate({point}, monitor)[0] - exact.value) <
-          1e-10);
+    CHECK(std::abs(ssm::approximate(model, {point}, backend, monitor)[0] - exact.value) < 1e-10);
   });
 }
 

@@ -1,10 +1,2 @@
-#include "jsdm/cpu/kernels.hpp"
-
-#if GANNET_WIDE_VECTORS
 #define GANNET_AVX512
-#include "compute/simd/begin.hpp"
-
-#include "jsdm/cpu/loops.hpp"
-
-#include "compute/simd/end.hpp"
-#endif
+#include "jsdm/cpu/kernels_target.hpp"

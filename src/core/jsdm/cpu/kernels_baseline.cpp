@@ -1,7 +1,1 @@
-#include "jsdm/cpu/kernels.hpp"
-
-#include "compute/simd/begin.hpp"
-
-#include "jsdm/cpu/loops.hpp"
-
-#include "compute/simd/end.hpp"
+#include "jsdm/cpu/kernels_target.hpp"

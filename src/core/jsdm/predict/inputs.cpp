@@ -3,21 +3,6 @@
 #include "compute/require.hpp"
 
 namespace gannet::jsdm::predict {
-namespace {
-
-void validate_level(const Inputs& inputs, const Level& level) {
-  const Index width = inputs.stride * level.factors;
-  require(level.factors >= 0 && level.loadings.size() == width * inputs.species, "loadings");
-  require(level.mean.size() == width * level.units, "factor scores");
-  require(level.variance.size() == 0 || level.variance.size() == level.mean.size(),
-          "the factors' variances");
-  require(level.unit.size() == inputs.rows, "the rows' units");
-  for (Index row = 0; row < inputs.rows; ++row) {
-    require(in_range(level.unit[row], level.units), "a row's unit");
-  }
-}
-
-}  // namespace
 
 void validate(const Inputs& inputs) {
   require(inputs.draws > 0 && inputs.draws <= inputs.stride && inputs.stride % kLanes == 0,
@@ -34,7 +19,18 @@ void validate(const Inputs& inputs) {
     require(inputs.trials[cell] >= 0 && inputs.trials[cell] <= kMostTrials, "trials");
   require(inputs.beta.size() == each * inputs.covariates, "beta");
   require(inputs.variance.size() == each && inputs.size.size() == each, "variances and sizes");
-  for (Index r = 0; r < inputs.levels.size(); ++r) validate_level(inputs, inputs.levels[r]);
+  for (Index r = 0; r < inputs.levels.size(); ++r) {
+    const Level& level = inputs.levels[r];
+    const Index width = inputs.stride * level.factors;
+    require(level.factors >= 0 && level.loadings.size() == width * inputs.species, "loadings");
+    require(level.mean.size() == width * level.units, "factor scores");
+    require(level.variance.size() == 0 || level.variance.size() == level.mean.size(),
+            "the factors' variances");
+    require(level.unit.size() == inputs.rows, "the rows' units");
+    for (Index row = 0; row < inputs.rows; ++row) {
+      require(in_range(level.unit[row], level.units), "a row's unit");
+    }
+  }
 }
 
 }  // namespace gannet::jsdm::predict

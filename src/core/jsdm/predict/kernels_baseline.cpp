@@ -1,7 +1,1 @@
-#include "jsdm/predict/kernels.hpp"
-
-#include "compute/simd/begin.hpp"
-
-#include "jsdm/predict/unit_loops.hpp"
-
-#include "compute/simd/end.hpp"
+#include "jsdm/predict/kernels_target.hpp"

@@ -14,9 +14,4 @@ struct Runner : spatial::Runner {
   Kernels kernels;
 };
 
-template <typename T>
-HostView<T> part_of(HostView<T> whole, Index first, Index size) {
-  return {size == 0 ? nullptr : &whole[first], size};
-}
-
 }  // namespace gannet::jsdm::predict

@@ -6,10 +6,6 @@
 
 namespace gannet::jsdm::predict::GANNET_TARGET {
 
-GANNET_FORMULA Index factors_of(const Inputs& inputs, const UnitTask& task) {
-  return inputs.levels[task.level].factors;
-}
-
 inline void load_unit(const Inputs& inputs, const UnitTask& task) {
   const Level& level = inputs.levels[task.level];
   const Index k = level.factors;
@@ -58,7 +54,7 @@ struct AddLogLikelihood {
 // The approximate log posterior at `noise`. It also sets the task's gradient and information.
 GANNET_OUTLINED inline V expand_posterior(const Inputs& inputs, const UnitTask& task,
                                           const Buffer& noise) {
-  const Index k = factors_of(inputs, task);
+  const Index k = inputs.levels[task.level].factors;
   for (Index h = 0; h < k; ++h) {
     set_pack(task.gradient, h, -pack_at(noise, h));
     for (Index l = 0; l <= h; ++l) set_pack(task.information, h * k + l, splat<V>(l == h ? 1 : 0));
@@ -95,10 +91,11 @@ inline void factorise_information(const UnitTask& task, Index k, double share, c
   factorise(root, k, 1.0);
 }
 
-// Sets the mode, and the information and its root there. It always starts from zero, because a
-// proposal may not depend on the state of its chain.
+// Loads the unit, and sets its mode and the information and its root there. It always starts from
+// zero, because a proposal may not depend on the state of its chain.
 inline void find_mode(const Inputs& inputs, const UnitTask& task) {
-  const Index k = factors_of(inputs, task);
+  const Index k = inputs.levels[task.level].factors;
+  load_unit(inputs, task);
   for (Index h = 0; h < k; ++h) set_pack(task.mode, h, splat<V>(0));
   V value = expand_posterior(inputs, task, task.mode);
   for (int iteration = 0;; ++iteration) {
@@ -123,7 +120,7 @@ inline void find_mode(const Inputs& inputs, const UnitTask& task) {
 
 GANNET_OUTLINED inline V log_posterior(const Inputs& inputs, const UnitTask& task,
                                        const Buffer& noise) {
-  const Index k = factors_of(inputs, task);
+  const Index k = inputs.levels[task.level].factors;
   response::LogTotal<V> total{squared_length(noise, k) * -0.5, splat<V>(1), 0};
   for (Index c = 0; c < task.seen.size(); ++c) {
     const PredictedCell cell = cell_of(inputs, task, task.seen[c]);
@@ -151,8 +148,7 @@ GANNET_OUTLINED inline V distance_from_mode(const UnitTask& task, Index k, const
 // the directions that the data inform. That approximation is summed over the same points, and only
 // the ratio is estimated, so a normal posterior is integrated exactly.
 inline void integrate_unit(const Inputs& inputs, const UnitTask& task, Values points, Buffer out) {
-  const Index k = factors_of(inputs, task);
-  load_unit(inputs, task);
+  const Index k = inputs.levels[task.level].factors;
   find_mode(inputs, task);
   V laplace = log_posterior(inputs, task, task.mode);
   const V peak = laplace;
@@ -187,7 +183,7 @@ inline void integrate_unit(const Inputs& inputs, const UnitTask& task, Values po
 // The log of the posterior over the proposal's density.
 GANNET_OUTLINED inline V log_importance(const Inputs& inputs, const UnitTask& task,
                                         const Buffer& noise) {
-  const Index k = factors_of(inputs, task);
+  const Index k = inputs.levels[task.level].factors;
   const V stretch = distance_from_mode(task, k, noise) / kProposalDegrees + 1.0;
   return log_posterior(inputs, task, noise) +
          log(stretch) * (static_cast<double>(k + kProposalDegrees) / 2);
@@ -195,8 +191,7 @@ GANNET_OUTLINED inline V log_importance(const Inputs& inputs, const UnitTask& ta
 
 // Independence Metropolis-Hastings, with a multivariate t about the mode.
 inline void update_unit(const Inputs& inputs, const UnitTask& task, Values random, Buffer state) {
-  const Index k = factors_of(inputs, task);
-  load_unit(inputs, task);
+  const Index k = inputs.levels[task.level].factors;
   find_mode(inputs, task);
   V current = log_importance(inputs, task, state);
   for (Index first = 0; first < random.size() / kLanes; first += k + 1) {

@@ -73,7 +73,7 @@ void fill_normal(RandomStream& stream, Buffer out) {
 
 void fill_proposals(RandomStream& stream, Index factors, Buffer out) {
   for (Index first = 0; first < out.size(); first += kLanes * (factors + 1)) {
-    fill_normal(stream, part_of(out, first, kLanes * factors));
+    fill_normal(stream, {&out[first], kLanes * factors});
     for (Index lane = first; lane < first + kLanes; ++lane) {
       double product = 1;
       for (int i = 0; i < kProposalDegrees / 2; ++i) product *= stream.uniform();
@@ -140,11 +140,11 @@ void update_units(const Inputs& inputs, Index level, Values y, const Sweep& swee
 
 void draw_noise(const Sweep& sweep, Buffer noise, const Runner& runner) {
   const Index units = sweep.keys.size();
-  if (units == 0) return;
+  if (units == 0 || noise.size() < units) return;
   const Index each = noise.size() / units;
   runner.for_each(units, [&](Index unit) {
     RandomStream stream(sweep.seed, Purpose::kNewUnit, sweep.keys[unit], sweep.number);
-    fill_normal(stream, part_of(noise, unit * each, each));
+    fill_normal(stream, {&noise[unit * each], each});
   });
 }
 

@@ -1,10 +1,2 @@
-#include "scr/cpu/kernels.hpp"
-
-#if GANNET_WIDE_VECTORS
 #define GANNET_AVX512
-#include "compute/simd/begin.hpp"
-
-#include "scr/cpu/loops.hpp"
-
-#include "compute/simd/end.hpp"
-#endif
+#include "scr/cpu/kernels_target.hpp"

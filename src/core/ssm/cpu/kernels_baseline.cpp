@@ -1,7 +1,1 @@
-#include "ssm/machine.hpp"
-
-#include "compute/simd/begin.hpp"
-
-#include "ssm/cpu/loops.hpp"
-
-#include "compute/simd/end.hpp"
+#include "ssm/cpu/kernels_target.hpp"

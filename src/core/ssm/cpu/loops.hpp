@@ -44,11 +44,6 @@ GANNET_FORMULA double* target(const Frame& frame, ssm::Operand operand) {
   return frame.targets[space] + operand.row() * frame.strides[space];
 }
 
-GANNET_FORMULA V items_from(Index first) {
-  static constexpr std::array<double, V::kLanes> kOffsets{0, 1, 2, 3, 4, 5, 6, 7};
-  return V::from(kOffsets.data()) + static_cast<double>(first);
-}
-
 // Lanes side by side, with the uniforms of their current attempt.
 struct alignas(64) Lanes {
   Row items, a, b;
@@ -74,7 +69,9 @@ GANNET_OUTLINED inline void fill_uniforms(const DrawAddress at, std::uint32_t at
 class Pending {
  public:
   GANNET_FORMULA Pending(Index first_item, Index count) : first_item_(first_item), size_(count) {
-    for (Index i = 0; i < count; i += V::kLanes) put(&lanes_.items[i], items_from(first_item + i));
+    static constexpr std::array<double, V::kLanes> kOffsets{0, 1, 2, 3, 4, 5, 6, 7};
+    for (Index i = 0; i < count; i += V::kLanes)
+      put(&lanes_.items[i], V::from(kOffsets.data()) + static_cast<double>(first_item + i));
   }
 
   template <typename Sampler>
@@ -161,12 +158,11 @@ class Pending {
 };
 
 template <Op kOp>
-GANNET_FORMULA void draw(const Instruction& step, const Frame& frame) {
+GANNET_FORMULA void draw(const Instruction& step, const Frame& frame, const Source& a,
+                         double* out) {
   DrawAddress at = frame.address;
   at.draw = step.draw;
-  const Source a(frame, step.a);
   const Source b(frame, step.b);
-  double* out = target(frame, step.out);
   Pending pending(frame.first_item, frame.lanes);
   if constexpr (kOp == Op::kBinomialDraw) {
     pending.sample<BinomialSampler>(a, b, at, out);
@@ -184,11 +180,13 @@ GANNET_FORMULA void draw(const Instruction& step, const Frame& frame) {
 }
 
 template <Op kOp>
-GANNET_FORMULA void compute(const Instruction& step, const Frame& frame) {
+void execute(const Instruction& step, const Frame& frame) {
   double* out = target(frame, step.out);
-  const Index lanes = frame.lanes;
+  [[maybe_unused]] const Index lanes = frame.lanes;
   const Source a(frame, step.a);
-  if constexpr (ssm::arithmetic_operands(kOp) == 1) {
+  if constexpr (kOp > Op::kCopy) {
+    draw<kOp>(step, frame, a, out);
+  } else if constexpr (ssm::arithmetic_operands(kOp) == 1) {
     for (Index i = 0; i < lanes; i += V::kLanes) put(out + i, apply_unary(kOp, a.pack(i)));
   } else if constexpr (ssm::arithmetic_operands(kOp) == 2) {
     const Source b(frame, step.b);
@@ -201,15 +199,6 @@ GANNET_FORMULA void compute(const Instruction& step, const Frame& frame) {
     for (Index i = 0; i < lanes; i += V::kLanes) {
       put(out + i, apply_ternary(kOp, a.pack(i), b.pack(i), c.pack(i)));
     }
-  }
-}
-
-template <Op kOp>
-void execute(const Instruction& step, const Frame& frame) {
-  if constexpr (kOp <= Op::kCopy) {
-    compute<kOp>(step, frame);
-  } else {
-    draw<kOp>(step, frame);
   }
 }
 
