@@ -27,7 +27,9 @@ class Distribution {
   Interval support() const;
 
   // A change of variables to the real line, on which the tails are about a normal's. It gives the
-  // `value` at a coordinate, and the coordinate's log density up to a constant.
+  // `value` at a coordinate, and the coordinate's log density up to a constant. Particle MCMC needs
+  // those tails for its t proposals, and Posterior's clamp does not give them. Saved chains hold
+  // coordinates of either kind, so one cannot replace the other.
   struct Transformed {
     double value, log_density;
   };

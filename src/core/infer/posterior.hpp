@@ -21,7 +21,8 @@ struct Prior {
 // are of random effects' SDs. The derived values are all coefficients, then the likelihood's.
 //
 // A coefficient whose prior is bounded is softly clamped, so it equals its coordinate away from the
-// bounds and no sampler meets a boundary.
+// bounds and no sampler meets a boundary. Distribution::from_coordinate() cannot serve here: it has
+// no link, and would bend the scale on which the mode's Hessian gives standard errors.
 class Posterior final : public LogDensity {
  public:
   Posterior(LogDensity& likelihood, std::vector<Prior> priors);
