@@ -41,7 +41,15 @@ grey_seal_model <- function(data, ..., priors = list(),
   check_dots_unused(...)
   call <- rlang::current_env()
   rlang::check_required(data)
-  data <- checked_seal_counts(if (rlang::is_bare_list(data)) data$data else data, call)
+  data <- if (rlang::is_bare_list(data)) data$data else data
+  is_table <- is.data.frame(data) && all(c("year", "region", "pups") %in% names(data))
+  if (!is_table || !all(is.numeric(data$pups), is.numeric(data$year), is.finite(data$year),
+                        nrow(data) > 0)) {
+    abort_plain("`data` must be a data frame with a `year`, a `region` and `pups` in each row.",
+                i = "`case_study_data(\"seal\")` gives one. A missing count is NA.", call = call)
+  }
+  # The counts are renamed, since `pups` is the state that they measure.
+  data <- data.frame(year = data$year, region = as.character(data$region), count = data$pups)
   if (missing(survey) && !setequal(data$region, c("IH", "OH", "OR", "NS"))) {
     abort_input(c("The default {.arg survey} is of the regions IH, OH, OR and NS together.",
                   i = "For other regions give their own, or {.code survey = NULL}."))
@@ -97,17 +105,6 @@ seal_code <- list(
     total <- sum(adults)
   })
 )
-
-# The counts are renamed, since `pups` is the state that they measure.
-checked_seal_counts <- function(data, call) {
-  is_table <- is.data.frame(data) && all(c("year", "region", "pups") %in% names(data))
-  if (!is_table || !all(is.numeric(data$pups), is.numeric(data$year), is.finite(data$year),
-                        nrow(data) > 0)) {
-    abort_plain("`data` must be a data frame with a `year`, a `region` and `pups` in each row.",
-                i = "`case_study_data(\"seal\")` gives one. A missing count is NA.", call = call)
-  }
-  data.frame(year = data$year, region = as.character(data$region), count = data$pups)
-}
 
 check_seal_survey <- function(survey, years, call) {
   is_whole <- is.numeric(survey) && length(survey) == 4 && all(is.finite(survey)) &&

@@ -46,8 +46,16 @@ ssm_lay_out_series <- function(data, arguments, call) {
   check_time_order(series, time, block, call)
   series <- c(series, ssm_time_grid(series, time, call))
   index <- round((time - series$times[1]) / series$step) + 1
-  check_no_gaps(series, index, block, call)
-  c(series, list(cells = index + (block - 1) * length(series$times)))
+  series$cells <- index + (block - 1) * length(series$times)
+  is_due <- .row(lengths(series[c("times", "blocks")])) >= min(index)
+  gaps <- which(replace(is_due, series$cells, FALSE), arr.ind = TRUE)
+  if (nrow(gaps) > 0) {
+    abort_plain(sprintf("`data` has no row for %s.",
+                        ssm_place_label(series, series$times[gaps[1, 1]], gaps[1, 2])),
+                i = sprintf("Give a row for each step of %s, with NA where nothing was observed.",
+                            shown_time(series$step)), call = call)
+  }
+  series
 }
 
 ssm_block_labels <- function(data, block, call) {
@@ -107,18 +115,6 @@ ssm_time_grid <- function(series, time, call) {
   times <- t0 + step * (seq_len(count) - 1)
   times[round((known - t0) / step) + 1] <- known
   list(times = times, step = step)
-}
-
-check_no_gaps <- function(series, index, block, call) {
-  rows <- matrix(0, length(series$times), length(series$blocks))
-  rows[cbind(index, block)] <- 1
-  gaps <- which(rows == 0 & row(rows) >= min(index), arr.ind = TRUE)
-  if (nrow(gaps) > 0) {
-    abort_plain(sprintf("`data` has no row for %s.",
-                        ssm_place_label(series, series$times[gaps[1, 1]], gaps[1, 2])),
-                i = sprintf("Give a row for each step of %s, with NA where nothing was observed.",
-                            shown_time(series$step)), call = call)
-  }
 }
 
 is_plain_column <- function(x) {

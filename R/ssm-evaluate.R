@@ -128,10 +128,13 @@ ssm_observe_again <- function(model, points, states, notice = function(...) NULL
 }
 
 # Its notice() watches the values of statements, and found() says where they were first NaN, or is
-# NULL. It names the block too if it is given the number of `draws`.
+# NULL, and warn() tells the user. Given the number of `draws`, they name the block too.
 ssm_nan_watcher <- function(model, draws = Inf) {
   found <- NULL
-  list(found = function() found, notice = function(statement, time, values) {
+  warn <- function(result) {
+    if (!is.null(found)) warn_plain(paste(result, found), i = ssm_undefined_remedy)
+  }
+  list(found = function() found, warn = warn, notice = function(statement, time, values) {
     if (is.null(found) && anyNA(values)) {
       block <- if (length(values) > draws) (which(is.na(values))[1] - 1) %/% draws + 1
       found <<- sprintf("In `%s`, the statement `%s` gives NaN at %s.", statement$section,

@@ -4,10 +4,11 @@ spread_rows <- function(x, count) {
   x[thinned_rows(nrow(x), count), , drop = FALSE]
 }
 
+# The names of the remembered stages are a part of the stored format.
 sample_ssm <- function(run, sampling) {
   size <- max(1000, 50 * length(run$model$priors))
   prior <- remembered(run, "prior", ssm_draw_prior(run, size))
-  smc <- remembered(run, "crowd", ssm_temper(run, prior)) # its name in checkpoints
+  smc <- remembered(run, "crowd", ssm_temper(run, prior))
   population <- smc$x
   starts_among <- function(x) {
     rows <- remembered(run, "explaining", ssm_explaining_rows(run, x))
@@ -15,7 +16,7 @@ sample_ssm <- function(run, sampling) {
   }
   points_of <- function(x) ssm_from_unbounded(run$model, spread_rows(x, 8))$parameters
   is_usable <- !is.null(population) &&
-    remembered(run, "ssm_can_filter", ssm_can_filter(run, points_of(population)))
+    remembered(run, "can_filter", ssm_can_filter(run, points_of(population)))
   starts <- if (is_usable) spread_rows(population, sampling$chains) else
     starts_among(rbind(spread_rows(prior, 100), if (!is.null(smc)) spread_rows(population, 20)))
   tuned_at <- if (is_usable) population else starts
@@ -66,7 +67,7 @@ ssm_try_independence <- function(run, plan, sampling) {
 ssm_can_filter <- function(run, points) {
   for (particles in unique(pmin(c(64, 4096), ssm_most_particles(run$model)))) {
     for (guided in run$guides) {
-      filter <- ssm_filter(guided, run$layouts[1], particles)
+      filter <- list(guided = guided, joint = run$layouts[1], particles = particles)
       if (any(ssm_run_filter(run, filter, points, ssm_stream("rescue"),
                              seq_len(nrow(points)))$value > -Inf)) {
         return(TRUE)

@@ -56,7 +56,17 @@ fit.gannet_ssm_model <- function(object, method = "posterior", chains = 4, draws
   check_choice(filter, c("auto", "guided", "bootstrap"))
   sampling <- new_sampling(chains, draws, if_given(warmup), if_given(thin), list(sampler = sampler),
                            list(draws = 1e8, warmup = c(0, 1e5), iterations = 1e8), call)
-  check_ssm_sampling(sampling, object, call)
+  check_choice(sampling$sampler, c("auto", "independence", "random_walk"), "sampler", call)
+  size <- length(object$priors)
+  if (size > 200) {
+    abort_plain(sprintf("The model has %d parameters, and the limit is 200.", size),
+                i = "Share some between blocks, or draw them in `initial` as states.", call = call)
+  }
+  width <- size + (length(ssm_extents(object)) + 1) * length(object$columns[[1]])
+  check_memory(40 * sampling$chains * sampling$draws * width, "Keeping these draws",
+               "Lower `draws`, and raise `thin` instead.", call)
+  check_memory(3000 * sampling$chains * (sampling$warmup %||% 0) * (size + 5) / 3,
+               "The warm-up", "Lower `warmup`.", call)
   particles <- if (!is.null(particles)) check_whole(particles, 1, 1e9)
   work <- ssm_work(object, 100, particles %||% 64, calls = 80) # tuning mostly chooses few particles
   backend <- choose_backend(backend, if_given(threads), work = work)
@@ -84,19 +94,6 @@ ssm_example <- function(...) {
     "  observe = quote(count ~ dnorm(n, tau)),",
     "  priors = list(r ~ dlnorm(-1, 0.5), K ~ dlnorm(6, 1), tau ~ dgamma(4, 0.3))", ")",
     "posterior <- fit(model, draws = 250, seed = 1)", ...)
-}
-
-check_ssm_sampling <- function(sampling, model, call) {
-  check_choice(sampling$sampler, c("auto", "independence", "random_walk"), "sampler", call)
-  if (length(model$priors) > 200) {
-    abort_plain(sprintf("The model has %d parameters, and the limit is 200.", length(model$priors)),
-                i = "Share some between blocks, or draw them in `initial` as states.", call = call)
-  }
-  width <- length(model$priors) + (length(ssm_extents(model)) + 1) * length(model$columns[[1]])
-  check_memory(40 * sampling$chains * sampling$draws * width, "Keeping these draws",
-               "Lower `draws`, and raise `thin` instead.", call)
-  check_memory(3000 * sampling$chains * (sampling$warmup %||% 0) * (length(model$priors) + 5) / 3,
-               "The warm-up", "Lower `warmup`.", call)
 }
 
 new_ssm_fit <- function(run, result, sampling) {

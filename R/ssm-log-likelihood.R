@@ -50,7 +50,8 @@ log_likelihood.gannet_ssm_model <- function(model, parameters, # nolint: object_
   run <- list(model = model, backend = backend, seed = checked_seed(seed), call = call)
   check_memory(40 * nrow(points) * length(model$columns[[1]]), "The filters' record",
                "Give fewer rows of `parameters` at once.", call)
-  filter <- ssm_filter(filter == "guided", ssm_layouts(model, blocks, call)[1], particles)
+  filter <- list(guided = filter == "guided", joint = ssm_layouts(model, blocks, call)[1],
+                 particles = particles)
   run$specifications <- ssm_specifications(model, filter$joint)
   allowed <- which(ssm_meets_constraints(model, points))
   result <- ssm_run_filter(run, filter, points[allowed, , drop = FALSE], 0, allowed,
@@ -71,16 +72,7 @@ log_likelihood.gannet_ssm_model <- function(model, parameters, # nolint: object_
   values
 }
 
-ssm_filter <- function(guided, joint, particles) {
-  list(guided = guided, joint = joint, particles = particles)
-}
-
-# The core's form of the model in each layout. A run holds these, and never saves them.
-ssm_specifications <- function(model, layouts) {
-  lapply(stats::setNames(layouts, layouts), ssm_specification, model = model)
-}
-
-# A run's random numbers are those of its chain and iteration.
+# A `filter` may be `guided` and `joint`, and has `particles`. Chain and iteration address a run.
 ssm_run_filter <- function(run, filter, points, chains, iterations, paths = FALSE, label = NULL) {
   settings <- list(particles = filter$particles, guided = filter$guided, paths = paths,
                    seed = run$seed)

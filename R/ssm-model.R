@@ -117,7 +117,14 @@ new_ssm_model <- function(data, arguments, call) {
     ssm_parse_statements(arguments[[section]], section, call)
   })
   check_columns_usable(program, data, call)
-  model$constants <- checked_constants(arguments$constants, call)
+  given <- arguments$constants
+  constants <- if (is.vector(given) || is.null(given)) as.list(given) else list(NULL)
+  if (!all(vapply(constants, is_number, NA)) || !all(nzchar(rlang::names2(constants)))) {
+    abort_plain("`constants` must be a list of single finite numbers, each with a name.",
+                i = "Write it as `constants = list(area = 12)`. Put what varies in `data`.",
+                call = call)
+  }
+  model$constants <- lapply(constants, as.numeric)
   kinds <- ssm_name_kinds(model, call)
   if (!"pi" %in% c(names(kinds), unlist(lapply(do.call(c, program), `[[`, "target")))) {
     model$constants[["pi"]] <- pi
@@ -167,16 +174,6 @@ check_columns_usable <- function(program, data, call) {
       )
     }
   }
-}
-
-checked_constants <- function(constants, call) {
-  constants <- if (is.vector(constants) || is.null(constants)) as.list(constants) else list(NULL)
-  if (!all(vapply(constants, is_number, NA)) || !all(nzchar(rlang::names2(constants)))) {
-    abort_plain("`constants` must be a list of single finite numbers, each with a name.",
-                i = "Write it as `constants = list(area = 12)`. Put what varies in `data`.",
-                call = call)
-  }
-  lapply(constants, as.numeric)
 }
 
 ssm_name_kinds <- function(model, call) {

@@ -157,9 +157,7 @@ ssm_forecast_states <- function(fit, model) {
   watcher <- ssm_nan_watcher(model)
   future <- ssm_run_process(model, ssm_parameter_draws(fit), (last + 1):length(model$times),
                             lapply(states, function(values) values[, last]), watcher$notice)
-  for (failure in watcher$found()) {
-    warn_plain(paste("Some forecasts are NA.", failure), i = ssm_undefined_remedy)
-  }
+  watcher$warn("Some forecasts are NA.")
   Map(cbind, states, future)
 }
 

@@ -95,25 +95,24 @@ ssm_sampler <- function(name, open, run, ...) {
        run = run[c("model", "seed", "specifications", "guides", "layouts", "particles")])
 }
 
-# What `open()` gives for a sampler whose `step(run, states, from, to)` is written in R.
-ssm_chains <- function(sampler, states, backend, step) {
+# What `open()` gives for a sampler whose `step(run, states, from, to)` is written in R. It checks
+# any states that were saved, which are those of runs of `filter`.
+ssm_chains <- function(sampler, states, from, filter, backend, step) {
+  is_sound <- function(state) {
+    parts <- if (is.list(state)) state[c("log_target", "record", "counts")]
+    sizes <- as.integer(c(1, ssm_record_width(sampler$run, filter), 3))
+    identical(unname(lengths(parts)), sizes) && all(vapply(parts, is.numeric, NA)) &&
+      isTRUE(state$log_target < Inf)
+  }
+  if (from > 0 && !all(vapply(states, is_sound, NA))) {
+    abort_input("The saved state of a chain is damaged.", call = NULL)
+  }
   run <- c(sampler$run, list(backend = backend, progress = FALSE))
   list(advance = function(from, to) {
     made <- allowInterrupts(step(run, states, from, to))
     states <<- made$states
     made
   })
-}
-
-check_ssm_states <- function(states, width) {
-  is_sound <- function(state) {
-    is.list(state) && all(vapply(state[c("log_target", "record", "counts")], is.numeric, NA)) &&
-      identical(unname(lengths(state[c("log_target", "record", "counts")])), c(1L, width, 3L)) &&
-      isTRUE(state$log_target < Inf)
-  }
-  if (!all(vapply(states, is_sound, NA))) {
-    abort_input("The saved state of a chain is damaged.", call = NULL)
-  }
 }
 
 # Takes a chain through its rows of what was `tried`, of which it accepted those that are `taken`.
@@ -173,9 +172,8 @@ open_ssm_independence <- function(sampler, chains, states, from, backend) {
   if (from == 0) {
     states[] <- list(ssm_new_chain(-Inf, rep(NA_real_, width)))
   }
-  check_ssm_states(states, as.integer(width))
   room <- min(1024, 1e7 %/% (width + 50 * ssm_candidates * length(sampler$run$model$priors)))
-  ssm_chains(sampler, states, backend, function(run, states, from, to) {
+  ssm_chains(sampler, states, from, sampler$plan$filter, backend, function(run, states, from, to) {
     iterations <- (from + 1):min(to, from + max(1, room %/% length(chains)))
     tried <- ssm_screened_proposals(run, sampler$plan, rep(chains, each = length(iterations)),
                                     rep(iterations, length(chains)), paths = TRUE)

@@ -61,9 +61,7 @@ simulate_ssm <- function(model, points, call) {
   watcher <- ssm_nan_watcher(model)
   states <- ssm_run_process(model, points, seq_along(model$times), notice = watcher$notice)
   observed <- ssm_observe_again(model, points, states, watcher$notice)
-  for (failure in watcher$found()) {
-    warn_plain(paste("Some simulated values are NA.", failure), i = ssm_undefined_remedy)
-  }
+  watcher$warn("Some simulated values are NA.")
   variables <- ssm_with_derived(model, points, states)
   grid <- stats::setNames(list(rep(model$times, length(model$blocks))), model$arguments$time)
   grid[model$arguments$block] <- list(rep(model$blocks, each = length(model$times)))

@@ -72,29 +72,28 @@ write_leaves <- function(kind, names, numbers, writer) {
   stats::setNames(vapply(numbers, function(number) writer$add(kind, value = number), 0), names)
 }
 
-# The position among the priors of each parameter's name (rows) in each block (columns).
-ssm_parameter_slots <- function(model) {
+# The core's form of the model in each layout. A run holds these, and never saves them. With
+# `joint`, one particle holds every block. Otherwise each block has a filter of its own.
+ssm_specifications <- function(model, layouts) {
+  # The position among the priors of each parameter's name (rows) in each block (columns).
   names <- unique(base_name(names(model$priors)))
   slots <- vapply(model$blocks, function(block) {
     own <- ifelse(names %in% names(model$priors), names, sprintf("%s[%s]", names, block))
     match(own, names(model$priors))
   }, numeric(length(names)))
-  matrix(slots, length(names), dimnames = list(names, NULL))
+  slots <- matrix(slots, length(names), dimnames = list(names, NULL))
+  lapply(stats::setNames(layouts, layouts), function(joint) {
+    writer <- node_writer()
+    constants <- write_leaves("constant", names(model$constants), unlist(model$constants), writer)
+    write <- if (joint || length(model$blocks) == 1) write_joint_model else write_separate_model
+    parts <- write(model, slots, constants, writer)
+    c(writer$written(), lapply(parts, as.numeric),
+      list(times = length(model$times), parameters = length(model$priors)))
+  })
 }
 
-# With `joint`, one particle holds every block. Otherwise each block has a filter of its own.
-ssm_specification <- function(model, joint) {
-  writer <- node_writer()
-  constants <- write_leaves("constant", names(model$constants), unlist(model$constants), writer)
-  write <- if (joint || length(model$blocks) == 1) write_joint_model else write_separate_model
-  parts <- write(model, constants, writer)
-  c(writer$written(), lapply(parts, as.numeric),
-    list(times = length(model$times), parameters = length(model$priors)))
-}
-
-write_joint_model <- function(model, constants, writer) {
+write_joint_model <- function(model, slots, constants, writer) {
   program <- model$program
-  slots <- ssm_parameter_slots(model)
   covariates <- list()
   covariate <- function(values) {
     covariates[[length(covariates) + 1]] <<- values
@@ -127,9 +126,8 @@ write_joint_model <- function(model, constants, writer) {
 
 # Each sum that is observed becomes an accumulator: a state that takes the block's term at that
 # time, and keeps it to the end.
-write_separate_model <- function(model, constants, writer) {
+write_separate_model <- function(model, slots, constants, writer) {
   program <- model$program
-  slots <- ssm_parameter_slots(model)
   columns <- c(model$columns, list(row(model$columns[[1]])))
   count <- length(program$states)
   scope <- c(constants,

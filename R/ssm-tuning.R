@@ -27,7 +27,7 @@ ssm_filter_trial <- function(run, filter, points, repeats, round) {
 # are allowed are tried with ever more particles, until the variance of one is low enough.
 ssm_tune_filter <- function(run, points, round = 0, guides = run$guides) {
   candidates <- expand.grid(guided = guides, joint = run$layouts)
-  candidates <- Map(ssm_filter, candidates$guided, candidates$joint, 0)
+  candidates <- Map(list, guided = candidates$guided, joint = candidates$joint, particles = 0)
   most <- run$particles %||% ssm_most_particles(run$model)
   particles <- run$particles %||% fewest_particles
   waiting <- seq_along(candidates) > length(guides)
@@ -68,7 +68,8 @@ ssm_guide_misleads <- function(run, filter, points, round) {
 ssm_explaining_rows <- function(run, x) {
   at <- ssm_from_unbounded(run$model, x)
   for (particles in unique(pmin(c(256, 4096), ssm_most_particles(run$model)))) {
-    filter <- ssm_filter(FALSE, run$layouts[1], max(particles, run$particles))
+    filter <- list(guided = FALSE, joint = run$layouts[1],
+                   particles = max(particles, run$particles))
     result <- ssm_run_filter(run, filter, at$parameters, ssm_stream("rescue"), seq_len(nrow(x)),
                              label = if (run$progress) "Seeking a start")
     if (any(result$value > -Inf)) {

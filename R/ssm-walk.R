@@ -17,13 +17,10 @@ sample_ssm_walk <- function(run, filter, starts, covariance, sampling) {
 }
 
 open_ssm_walk <- function(sampler, chains, states, from, backend) {
-  if (from > 0) {
-    width <- ssm_record_width(sampler$run, states[[1]]$walk$filter)
-    check_ssm_states(states, as.integer(width))
-  }
+  filter <- states[[1]]$walk$filter
   # The warm-up adapts after each of these.
   ends <- unique(round(sampler$warmup * (0:20) / 20))
-  ssm_chains(sampler, states, backend, function(run, states, from, to) {
+  ssm_chains(sampler, states, from, filter, backend, function(run, states, from, to) {
     if (from == 0) {
       states <- ssm_restart_walk(run, sampler$starts[chains, , drop = FALSE], sampler$walk, chains)
     }

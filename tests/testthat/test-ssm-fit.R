@@ -269,3 +269,14 @@ test_that("a forecast says which covariates it was not given", {
   expect_silent(predict(result, ahead = 1))
   expect_warning(predict(result, type = "observations", ahead = 1), "depend on `effort` are NA")
 })
+
+test_that("a stored checkpoint's stages are all found, and none is done again", {
+  stored <- readRDS(test_path("fixtures", "format-1", "state-space.rds"))
+  path <- withr::local_tempfile()
+  writeBin(stored$checkpoint, path)
+  stages <- read_checkpoint(path)$stages
+  expect_true("can_filter" %in% names(stages))
+  arguments <- utils::modifyList(stored$arguments, list(draws = 12, checkpoint = path))
+  suppressWarnings(do.call(function(...) fit(stored$model, ...), arguments), "gannet_warning_fit")
+  expect_identical(read_checkpoint(path)$stages, stages)
+})
