@@ -3,13 +3,12 @@
 # `fields` gives the kind of each element: a class, "numeric" or "any", with several joined by "|".
 # A final "?" lets it be NULL or absent. A mismatch is gannet's own fault, and not the user's.
 checked_record <- function(values, fields, class = NULL) {
-  fits <- function(value, kind) {
-    kinds <- strsplit(sub("?", "", kind, fixed = TRUE), "|", fixed = TRUE)[[1]]
-    if (is.null(value)) endsWith(kind, "?") else
-      any(kinds %in% c(class(value), mode(value), "any"))
+  kinds <- strsplit(sub("?", "|NULL", fields, fixed = TRUE), "|", fixed = TRUE)
+  fits <- function(value, kinds) {
+    any(kinds %in% c(class(value), mode(value), "any"[!is.null(value)]))
   }
   wrong <- c(setdiff(names(values), names(fields)),
-             names(fields)[!mapply(fits, values[names(fields)], fields)])
+             names(fields)[!mapply(fits, values[names(fields)], kinds)])
   if (length(wrong) > 0) {
     stop("A record has unknown, missing or mistyped fields: ", listed(wrong), ".", call. = FALSE)
   }

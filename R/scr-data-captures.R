@@ -30,7 +30,7 @@ typed_records <- function(table, frame, settings) {
   if (settings$dated) {
     days <- with_days(table_rows(table, real), "date", settings$date_order)$columns$date
     typed$date <- replace(rep(NA_real_, length(animal)), real, days)
-    typed$clock <- if (!is.null(settings$effort)) as_labels(format(table$columns$date))
+    typed$clock <- if (settings$needs_clock) as_labels(format(table$columns$date))
     table$columns$occasion <- NULL
   } else {
     occasion <- occasion_column(table)

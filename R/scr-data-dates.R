@@ -94,6 +94,12 @@ date_header_parts <- function(names) {
   stringi::stri_match_first_regex(names, "^X?(.*?)(?:[+.]([0-9]{1,2})h)?$")
 }
 
+# Whether a table of effort, either way round, says at which hour its days begin.
+names_an_hour <- function(table) {
+  days <- c(names(table$covariates), table$labels, as_labels(unique(table$columns[["date"]])))
+  !all(is.na(date_header_parts(days)[, 3]))
+}
+
 is_date_header <- function(names) {
   text <- date_text(date_header_parts(names)[, 2])
   Reduce(`|`, lapply(date_orders, function(order) !is.na(parse_days(text, order))))

@@ -157,7 +157,8 @@ dated_occasions <- function(records, layout, settings) {
   )
 }
 
-# Records that name no session are in the one whose deployments span their date.
+# Records that name no session are in the one whose deployments span their date. They keep any
+# `effort_matrices` that this takes, so that those are read only once.
 with_dated_sessions <- function(records, layouts, settings) {
   efforts <- settings$effort
   labels <- names(efforts) %||% names(layouts)
@@ -165,17 +166,19 @@ with_dated_sessions <- function(records, layouts, settings) {
     return(records)
   }
   columns <- records$columns
+  layouts <- by_session(layouts, labels, "detectors", settings$call)
+  records$effort_matrices <- stats::setNames(Map(function(effort, layout) {
+    if (!is.null(effort)) effort_matrix(effort, layout, 0, settings)
+  }, by_session(efforts, labels, "effort", settings$call), layouts), labels)
   holds <- Map(function(layout, effort) {
-    work <- if (is.null(effort)) layout$deployments else
-      operated_days(effort_matrix(effort, layout, 0, settings), settings)
+    work <- if (is.null(effort)) layout$deployments else operated_days(effort, settings)
     from <- tapply(work$start %||% work$day, factor(work$detector, seq_along(layout$id)), min)
     to <- tapply(work$end %||% (work$day + 1), factor(work$detector, seq_along(layout$id)), max)
     at <- match(columns[["detector"]], layout$id)
     inside <- if (length(at) > 0) columns$date >= from[at] & columns$date <= to[at] else
       columns$date >= min(from, na.rm = TRUE) & columns$date <= max(to, na.rm = TRUE)
     inside %in% TRUE
-  }, by_session(layouts, labels, "detectors", settings$call),
-  by_session(efforts, labels, "effort", settings$call))
+  }, layouts, records$effort_matrices)
   count <- Reduce(`+`, holds)
   bad <- which(count > 1 | (count == 0 & !settings$drop_inactive))
   refuse_rows(

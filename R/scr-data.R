@@ -192,6 +192,7 @@ build_survey <- function(captures, detectors, settings) {
   check_columns_found(settings$columns, c(captures, detectors, efforts), settings$call)
   settings$dated <- is_dated(captures[[1]], settings)
   check_dated_arguments(settings)
+  settings$needs_clock <- settings$dated && any(vapply(efforts, names_an_hour, NA))
   detectors <- lapply(detectors, with_numeric_coordinates, settings)
   frame <- coordinate_frame(pooled_coordinates(detectors), settings$units, settings$crs)
   records <- capture_records(captures, frame, settings)
@@ -209,7 +210,8 @@ build_survey <- function(captures, detectors, settings) {
     function(i, layout, effort, occasions, label) {
       own <- table_rows(records, i)
       if (!is.null(effort)) {
-        layout$effort <- effort_matrix(effort, layout, max(own$columns[["occasion"]], 0), settings)
+        layout$effort <- records$effort_matrices[[label]] %||%
+          effort_matrix(effort, layout, max(own$columns[["occasion"]], 0), settings)
       }
       build_session(own, layout, occasions, label, settings)
     },

@@ -194,31 +194,27 @@ session_meshes <- function(mesh, data, arg = "mesh", call = NULL) {
   stats::setNames(by_session(mesh$sessions, labels, arg, call), labels)
 }
 
-# The same, if each lies near its detectors.
+# The same, if each lies near its detectors. A mesh in the wrong units, or another site's, lies
+# further off than it is wide.
 mesh_for_sessions <- function(mesh, data, call = rlang::caller_env()) {
   meshes <- session_meshes(mesh, data, "mesh", call)
+  box <- function(places) vapply(places[c("x", "y")], function(v) c(min(v), max(v)), numeric(2))
+  span <- function(ends) paste(with_commas(ends), collapse = " to ")
   for (label in names(meshes)) {
-    check_mesh_overlap(meshes[[label]]$cells, data$sessions[[label]]$detectors, label, call)
-  }
-  meshes
-}
-
-# A mesh in the wrong units, or another site's, lies further off than it is wide.
-check_mesh_overlap <- function(cells, detectors, label, call) {
-  width <- max(diff(range(cells$x)), diff(range(cells$y)))
-  for (axis in c("x", "y")) {
-    mesh <- range(cells[[axis]])
-    survey <- range(detectors[[axis]])
-    if (max(mesh[1] - survey[2], survey[1] - mesh[2]) > width && width > 0) {
+    cells <- box(meshes[[label]]$cells)
+    survey <- box(data$sessions[[label]]$detectors)
+    width <- max(cells[2, ] - cells[1, ])
+    gaps <- pmax(cells[1, ] - survey[2, ], survey[1, ] - cells[2, ])
+    for (axis in names(which(gaps > width & width > 0))) {
       abort_plain(
         sprintf("The mesh of session %s lies far from its detectors.", quoted(label)),
-        x = sprintf("In %s the cells span %s m, and the detectors %s m.", axis,
-                    paste(with_commas(mesh), collapse = " to "),
-                    paste(with_commas(survey), collapse = " to ")),
+        x = sprintf("In %s the cells span %s m, and the detectors %s m.", axis, span(cells[, axis]),
+                    span(survey[, axis])),
         i = "Check the `units` and `crs` of both, and the session names.", call = call
       )
     }
   }
+  meshes
 }
 
 # In metres.

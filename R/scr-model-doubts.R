@@ -71,20 +71,25 @@ animal_moves <- function(session, mesh, label) {
   captures <- session$captures
   size <- nrow(session$animals)
   xy <- capture_places(session)
-  total <- function(x) group_sums(x * captures$count, captures$animal, size)
-  largest <- function(x) replace(numeric(size), captures$animal[order(x)], sort(x))
-  centre <- cbind(total(xy[, 1]), total(xy[, 2])) / total(1)
-  squared <- rowSums((xy - centre[captures$animal, , drop = FALSE])^2)
+  total <- function(x) unname(rowsum(x, captures$animal))
+  largest <- function(x) {
+    rising <- order(x)
+    replace(numeric(size), captures$animal[rising], x[rising])
+  }
+  sums <- total(cbind(captures$count, xy * captures$count))
+  squared <- rowSums((xy - sums[captures$animal, -1, drop = FALSE] / sums[captures$animal, 1])^2)
   side <- cell_side(mesh)
   # Only places that share no square of two cells' width with a cell need a search.
   square <- function(x, y) floor(x / (2 * side)) + 1e7 * floor(y / (2 * side))
-  apart <- which(!square(xy[, 1], xy[, 2]) %in% square(mesh$cells$x, mesh$cells$y))
+  own <- square(xy[, 1], xy[, 2])
+  neighbours <- tabulate(match(square(mesh$cells$x, mesh$cells$y), own), length(own))
+  apart <- which(neighbours[match(own, own)] == 0)
   off_mesh <- numeric(nrow(xy))
   off_mesh[apart] <- nearest_cells(list(x = xy[apart, 1], y = xy[apart, 2]), mesh$cells)$distance
   gap <- if (is.null(session$vertices)) max(0, detector_gaps(session)) else 0
   list(
     session = rep(label, size), animal = session$animals$animal, side = rep(side, size),
-    gap = rep(gap, size), squares = total(squared), repeats = total(1) - 1,
+    gap = rep(gap, size), squares = c(total(squared * captures$count)), repeats = sums[, 1] - 1,
     farthest = sqrt(largest(squared)), off_mesh = largest(off_mesh)
   )
 }
