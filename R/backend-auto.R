@@ -11,17 +11,6 @@ backend_families <- c("scr", "jsdm", "ssm")
 
 # No `work` stands for work of any size.
 gpu_repays <- function(work, call) {
-  speeds <- gpu_speeds(call)
-  if (is.null(work)) {
-    return(any(speeds > 1))
-  }
-  on_cpu <- work$seconds / assumed$threads
-  on_gpu <- assumed$start_seconds + assumed$request_seconds * work$requests +
-    on_cpu / speeds[[work$family]]
-  isTRUE(on_gpu < on_cpu)
-}
-
-gpu_speeds <- function(call) {
   given <- getOption("gannet.gpu_speed", assumed$gpu_speed)
   is_named <- !is.null(names(given)) && all(names(given) %in% backend_families)
   if (!is.numeric(given) || !isTRUE(all(given > 0)) ||
@@ -30,5 +19,12 @@ gpu_speeds <- function(call) {
                 i = "Give it as `10`, or as `c(scr = 2, jsdm = 10, ssm = 5)`.", call = call)
   }
   speeds <- stats::setNames(rep(assumed$gpu_speed, 3), backend_families)
-  replace(speeds, names(given) %||% backend_families, given)
+  speeds <- replace(speeds, names(given) %||% backend_families, given)
+  if (is.null(work)) {
+    return(any(speeds > 1))
+  }
+  on_cpu <- work$seconds / assumed$threads
+  on_gpu <- assumed$start_seconds + assumed$request_seconds * work$requests +
+    on_cpu / speeds[[work$family]]
+  isTRUE(on_gpu < on_cpu)
 }

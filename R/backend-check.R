@@ -39,7 +39,9 @@ gannet_check_backend <- function(size = "large", threads = NULL, runs = 3, progr
   cpu <- choose_backend("cpu", threads)
   device <- device_status()
   gpu <- if (device$usable) choose_backend("cuda", threads)
-  workloads <- if (device$usable) simulated_workloads(size == "large")
+  sized <- function(small, large) if (size == "large") large else small
+  makers <- if (device$usable) unname(backend_workloads[backend_families])
+  workloads <- with_seed(1, do.call(c, lapply(makers, function(make) make(sized))))
   rows <- lapply_with_progress(workloads, function(workload) {
     race_backends(workload, cpu, gpu, runs, call)
   }, if (progress) "Checking the GPU")
@@ -119,12 +121,6 @@ print.gannet_backend_check <- function(x, ...) {
 # Each family adds a function that lists its simulated workloads, given `sized(small, large)`. A
 # workload's `run(backend)` gives numbers that two backends must match to within its `tolerance`.
 backend_workloads <- list()
-
-simulated_workloads <- function(large) {
-  sized <- function(small, big) if (large) big else small
-  lists <- with_seed(1, lapply(backend_workloads[backend_families], function(make) make(sized)))
-  do.call(c, unname(lists))
-}
 
 # Rows that differ a little from `centre`.
 points_near <- function(centre, count) {

@@ -79,8 +79,16 @@ choose_backend <- function(backend, threads = NULL, call = rlang::caller_env(), 
   cpu <- cpp_cpu_status(1L)
   set <- getOption("gannet.instruction_set", cpu$instruction_sets[1])
   check_choice(set, cpu$instruction_sets, "gannet.instruction_set", call)
-  c(choose_device(backend, work, call), choose_threads(threads, cpu$default_threads, call),
-    list(instruction_set = set, batch_bytes = 2^30, memory_limit = memory_limit(call)))
+  device <- choose_device(backend, work, call)
+  limited <- !lower_case(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
+  arg <- if (is.null(threads)) "gannet.threads" else "threads"
+  chosen <- threads %||% getOption("gannet.threads")
+  # future sets `mc.cores` in its workers, to keep them from taking each other's cores.
+  share <- if (isNamespaceLoaded("future")) getOption("mc.cores")
+  threads <- chosen %||% max(min(cpu$default_threads, if (limited) 2, as.numeric(share)), 1)
+  check_whole(threads, 1, 1024, arg, call)
+  c(device, list(threads = cpp_cpu_status(threads)$threads, most_threads = chosen %||% 1024,
+                 instruction_set = set, batch_bytes = 2^30, memory_limit = memory_limit(call)))
 }
 
 choose_device <- function(backend, work, call) {
@@ -103,17 +111,6 @@ choose_device <- function(backend, work, call) {
   on_device <- backend == "cuda" || (isTRUE(device$usable) && !device$emulated)
   list(name = if (on_device) "cuda" else "cpu", emulated = on_device && device$emulated,
        may_fall_back = backend == "auto")
-}
-
-choose_threads <- function(threads, default, call) {
-  limited <- !lower_case(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
-  arg <- if (is.null(threads)) "gannet.threads" else "threads"
-  chosen <- threads %||% getOption("gannet.threads")
-  # future sets `mc.cores` in its workers, to keep them from taking each other's cores.
-  share <- if (isNamespaceLoaded("future")) getOption("mc.cores")
-  threads <- chosen %||% max(min(default, if (limited) 2, as.numeric(share)), 1)
-  check_whole(threads, 1, 1024, arg, call)
-  list(threads = cpp_cpu_status(threads)$threads, most_threads = chosen %||% 1024)
 }
 
 # Workers and earlier calls may have had other backends, so each piece of a record names its own.

@@ -4,24 +4,12 @@
 
 case_study_file <- function(source, call) {
   folder <- Sys.getenv("GANNET_DATA_DIR")
+  path <- file.path(if (nzchar(folder)) folder else tools::R_user_dir("gannet", "cache"),
+                    source$path)
+  if (has_checksum(path, source$md5)) {
+    return(path)
+  }
   if (nzchar(folder)) {
-    return(local_case_file(source, file.path(folder, source$path), call))
-  }
-  cached <- file.path(tools::R_user_dir("gannet", "cache"), source$path)
-  if (!has_checksum(cached, source$md5)) {
-    unlink(cached)
-    download_case_file(source, cached, call)
-    inform_plain(sprintf("Downloaded the data to %s.", cached), i = source$credit)
-  }
-  cached
-}
-
-has_checksum <- function(path, md5) {
-  utils::file_test("-f", path) && identical(unname(tools::md5sum(path)), md5)
-}
-
-local_case_file <- function(source, path, call) {
-  if (!has_checksum(path, source$md5)) {
     problem <- if (file.exists(path)) "does not match the published checksum" else "does not exist"
     abort_plain(
       sprintf("`GANNET_DATA_DIR` is set, but %s %s.", path, problem),
@@ -29,7 +17,14 @@ local_case_file <- function(source, path, call) {
       call = call
     )
   }
+  unlink(path)
+  download_case_file(source, path, call)
+  inform_plain(sprintf("Downloaded the data to %s.", path), i = source$credit)
   path
+}
+
+has_checksum <- function(path, md5) {
+  utils::file_test("-f", path) && identical(unname(tools::md5sum(path)), md5)
 }
 
 # The file takes its name in the cache only once it is whole.

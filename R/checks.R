@@ -35,18 +35,20 @@ check_choice <- function(x, choices, arg = rlang::caller_arg(x), call = rlang::c
   ), call = call)
 }
 
-check_flag <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {
-  if (!rlang::is_bool(x)) {
-    abort_input("{.arg {arg}} must be TRUE or FALSE, not {describe_value(x)}.", call = call)
+# `wanted` says what `x` must be.
+check_value <- function(x, is_wanted, wanted, arg, call) {
+  if (!is_wanted) {
+    abort_input("{.arg {arg}} must be {wanted}, not {describe_value(x)}.", call = call)
   }
   invisible(x)
 }
 
+check_flag <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {
+  check_value(x, rlang::is_bool(x), "TRUE or FALSE", arg, call)
+}
+
 check_string <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {
-  if (!rlang::is_string(x)) {
-    abort_input("{.arg {arg}} must be one string, not {describe_value(x)}.", call = call)
-  }
-  invisible(x)
+  check_value(x, rlang::is_string(x), "one string", arg, call)
 }
 
 is_number <- function(x) {
@@ -54,32 +56,19 @@ is_number <- function(x) {
 }
 
 check_positive <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {
-  if (!is_number(x) || x <= 0) {
-    abort_input("{.arg {arg}} must be one positive number, not {describe_value(x)}.", call = call)
-  }
-  invisible(x)
+  check_value(x, is_number(x) && x > 0, "one positive number", arg, call)
 }
 
 check_between <- function(x, lower, upper, arg = rlang::caller_arg(x),
                           call = rlang::caller_env()) {
-  if (!is_number(x) || x < lower || x > upper) {
-    abort_input(
-      "{.arg {arg}} must be one number from {lower} to {upper}, not {describe_value(x)}.",
-      call = call
-    )
-  }
-  invisible(x)
+  check_value(x, is_number(x) && x >= lower && x <= upper,
+              cli::format_inline("one number from {lower} to {upper}"), arg, call)
 }
 
 check_whole <- function(x, lower = 1, upper = .Machine$integer.max, arg = rlang::caller_arg(x),
                         call = rlang::caller_env()) {
-  if (!is_number(x) || x != round(x) || x < lower || x > upper) {
-    abort_input(
-      "{.arg {arg}} must be one whole number from {lower} to {upper}, not {describe_value(x)}.",
-      call = call
-    )
-  }
-  invisible(x)
+  check_value(x, is_number(x) && x == round(x) && x >= lower && x <= upper,
+              cli::format_inline("one whole number from {lower} to {upper}"), arg, call)
 }
 
 # `makers` names the functions that return the wanted class.

@@ -112,8 +112,7 @@ table_in_metres <- function(table, frame) {
 with_numeric_coordinates <- function(table, settings) {
   require_columns(table, c("x", "y"))
   given <- table$columns[c("x", "y")]
-  crs <- if (!is.null(settings$crs) && !identical(settings$crs, NA)) parse_crs(settings$crs,
-                                                                               table$call)
+  crs <- if (!identical(settings$crs %||% NA, NA)) parse_crs(settings$crs, table$call)
   if (any(vapply(given, has_units, NA))) {
     table <- without_coordinate_units(table, settings$units, crs)
   }
@@ -188,12 +187,9 @@ degrees_verdict <- function(table, units) {
 
 check_not_degrees <- function(table, units, projected = FALSE) {
   verdict <- degrees_verdict(table, units)
-  if (verdict == "no") {
-    return(invisible())
-  }
   report <- if (verdict == "yes") refuse_rows else warn_rows
   report(
-    table, 1L,
+    table, if (verdict != "no") 1L,
     paste("The coordinates look like degrees, but", if (projected) "`crs` is a projection." else
       "there is no `crs`."),
     sprintf("x is %s and y is %s", table$columns$x[1], table$columns$y[1]),

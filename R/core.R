@@ -36,9 +36,9 @@ progress_bar <- function(label) {
 lapply_with_progress <- function(x, f, label) {
   bar <- progress_bar(label)
   on.exit(bar$close())
-  started <- proc.time()[["elapsed"]]
+  started <- seconds_now()
   lapply(seq_along(x), function(i) {
-    if (!is.null(label) && proc.time()[["elapsed"]] > started + 0.1) {
+    if (!is.null(label) && seconds_now() > started + 0.1) {
       bar$report(i - 1, length(x))
     }
     f(x[[i]])

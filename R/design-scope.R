@@ -72,22 +72,17 @@ self_contained <- function(x, copies) {
       copy_objects(ls(x, all.names = TRUE), NULL, x, kept, copies)
     } else {
       copies[[address]] <- `environment<-`(utils::removeSource(x), kept)
-      copy_function_needs(x, kept, copies)
+      names <- globals::findGlobals(x, home, method = "ordered", dotdotdot = "ignore")
+      # A method, or an object fetched by get(), is named only in a string.
+      words <- strings_in(body(x))
+      methods <- if ("UseMethod" %in% names) {
+        Filter(function(name) any(startsWith(name, paste0(words, "."))), ls(home))
+      }
+      names <- c(names, methods, words[any(c("get", "get0", "do.call", "match.fun") %in% names)])
+      copy_objects(names, setdiff(all.names(body(x)), all.vars(body(x))), home, kept, copies)
     }
   }
   copies[[address]]
-}
-
-copy_function_needs <- function(f, target, copies) {
-  home <- environment(f)
-  names <- globals::findGlobals(f, home, method = "ordered", dotdotdot = "ignore")
-  # A method, or an object fetched by get(), is named only in a string.
-  words <- strings_in(body(f))
-  methods <- if ("UseMethod" %in% names) {
-    Filter(function(name) any(startsWith(name, paste0(words, "."))), ls(home))
-  }
-  names <- c(names, methods, if (any(c("get", "get0", "do.call", "match.fun") %in% names)) words)
-  copy_objects(names, setdiff(all.names(body(f)), all.vars(body(f))), home, target, copies)
 }
 
 strings_in <- function(code) {

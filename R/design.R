@@ -158,7 +158,11 @@ plain_rows <- function(design, frame) {
   stats::.checkMFClasses(attr(design$terms, "dataClasses"), frame)
   discrete <- vapply(frame, function(v) is.factor(v) || is.logical(v) || is.character(v), NA)
   contrasts <- if (any(discrete)) lapply(frame[discrete], function(v) "contr.treatment")
-  check_design_memory(design$terms, frame)
+  # The square is for the contrasts, and for the coefficients' covariance.
+  columns <- least_columns(design$terms, frame)
+  check_memory(24 * columns * (nrow(frame) + columns),
+               sprintf("A design of %s", counted(columns, "column")),
+               "Look for a factor with very many levels, such as a number read as text.", NULL)
   x <- stats::model.matrix(design$terms, frame, contrasts)
   list(
     matrix = x[, design$intercept | colnames(x) != "(Intercept)", drop = FALSE],
@@ -206,12 +210,4 @@ least_columns <- function(terms, frame) {
   }, 0)
   used <- attr(terms, "factors")
   if (length(used) == 0) 0 else sum(apply(used > 0, 2, function(term) prod(widths[which(term)])))
-}
-
-# The square is for the contrasts, and for the coefficients' covariance.
-check_design_memory <- function(terms, frame) {
-  columns <- least_columns(terms, frame)
-  check_memory(24 * columns * (nrow(frame) + columns),
-               sprintf("A design of %s", counted(columns, "column")),
-               "Look for a factor with very many levels, such as a number read as text.", NULL)
 }

@@ -36,7 +36,6 @@
 #' @exportS3Method posterior::as_draws
 as_draws.gannet_fit <- function(x, ...) { # nolint: object_name_linter.
   check_dots_unused(...)
-  check_is_fit(x)
   check_is_posterior(x, rlang::current_env())
   posterior::as_draws_array(x$draws)
 }
@@ -46,10 +45,9 @@ as_draws.gannet_fit <- function(x, ...) { # nolint: object_name_linter.
 #' @exportS3Method posterior::as_draws_rvars
 as_draws_rvars.gannet_fit <- function(x, ...) { # nolint: object_name_linter.
   check_dots_unused(...)
-  check_is_fit(x)
   check_is_posterior(x, rlang::current_env())
   variables <- dimnames(x$draws)[[3]]
-  base <- sub("\\[.*", "", variables)
+  base <- base_name(variables)
   posterior::as_draws_rvars(lapply(split(variables, factor(base, unique(base))), function(own) {
     draws <- flat_draws(x, own)
     colnames(draws) <- if (grepl("[", own[1], fixed = TRUE)) sub("^[^[]*\\[(.*)\\]$", "\\1", own)

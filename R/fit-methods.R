@@ -57,10 +57,8 @@ chosen_terms <- function(parm, terms, call = rlang::caller_env()) {
 
 # What confint() gives.
 limits_matrix <- function(terms, table, level) {
-  percents <- paste(format(50 * c(1 - level, 1 + level), trim = TRUE, digits = 3,
-                           decimal.mark = "."),
-                    "%")
-  matrix(c(table$lower, table$upper), ncol = 2, dimnames = list(terms, percents))
+  percents <- format(50 * c(1 - level, 1 + level), trim = TRUE, digits = 3, decimal.mark = ".")
+  matrix(c(table$lower, table$upper), ncol = 2, dimnames = list(terms, paste(percents, "%")))
 }
 
 # What glance() gives, with the `own` columns of a family or of maximum likelihood.

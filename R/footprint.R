@@ -152,19 +152,6 @@ print.gannet_footprint <- function(x, ...) {
                   dimnames = list(footprint_labels, x$fit))
   wanted <- vapply(x[names(footprint_labels)], function(values) any(values > 0, na.rm = TRUE), NA)
   print(table[wanted, , drop = FALSE], quote = FALSE, right = TRUE)
-  writeLines(c("", strwrap(footprint_note(x, factors))))
-  invisible(x)
-}
-
-footprint_labels <- c(
-  wall_seconds = "Wall time (s)", cpu_seconds = "CPU time (s)", peak_memory_mb = "Peak memory (MB)",
-  cpu_wh = "Processor (Wh)", memory_wh = "Memory (Wh)", gpu_wh = "GPU (Wh)",
-  energy_wh = "Energy in all (Wh)", carbon_g = "Carbon (g CO2e)", water_l = "Water (litres)",
-  species_years = "Biodiversity (species-years)", effective_draws = "Effective draws",
-  joules_per_effective_draw = "Joules per effective draw"
-)
-
-footprint_note <- function(x, factors) {
   estimated <- function(basis) any(basis %in% c("estimated", "partly measured"))
   assumed <- c(
     sprintf("%g W a core", factors$core_watts)[estimated(x$cpu_basis)],
@@ -176,9 +163,18 @@ footprint_note <- function(x, factors) {
     sprintf("%g litres a kWh", factors$water)[!is.na(factors$water)],
     sprintf("%g species-years a kg CO2e", factors$biodiversity)[!is.na(factors$biodiversity)]
   )
-  sprintf("Times and peak memory are measured, and effects estimated. Assumed: %s.",
-          listed(assumed))
+  note <- "Times and peak memory are measured, and effects estimated. Assumed: %s."
+  writeLines(c("", strwrap(sprintf(note, listed(assumed)))))
+  invisible(x)
 }
+
+footprint_labels <- c(
+  wall_seconds = "Wall time (s)", cpu_seconds = "CPU time (s)", peak_memory_mb = "Peak memory (MB)",
+  cpu_wh = "Processor (Wh)", memory_wh = "Memory (Wh)", gpu_wh = "GPU (Wh)",
+  energy_wh = "Energy in all (Wh)", carbon_g = "Carbon (g CO2e)", water_l = "Water (litres)",
+  species_years = "Biodiversity (species-years)", effective_draws = "Effective draws",
+  joules_per_effective_draw = "Joules per effective draw"
+)
 
 #' @rdname footprint
 #' @export

@@ -77,7 +77,11 @@ role_candidates <- function(names, kind, columns = NULL) {
   chosen <- match(lower_case(columns), lower_case(names), incomparables = NA)
   names(chosen) <- names(columns)
   chosen <- chosen[!is.na(chosen) & names(chosen) %in% c(spec$roles, "effort")]
-  tier <- coordinate_tier(keys, chosen)
+  # x and y come as a pair, so a column X of row numbers is not the partner of a northing.
+  given <- keys[chosen[names(chosen) %in% c("x", "y")]]
+  tier <- which(mapply(function(x, y) {
+    any(keys %in% x) && any(keys %in% y) && all(given %in% c(x, y))
+  }, column_synonyms$x, column_synonyms$y))
   keys[chosen] <- ""
   lapply(stats::setNames(nm = spec$roles), function(role) {
     if (role %in% names(chosen)) {
@@ -97,14 +101,6 @@ role_candidates <- function(names, kind, columns = NULL) {
   })
 }
 
-# x and y come as a pair, so a column X of row numbers is not the partner of a northing.
-coordinate_tier <- function(keys, chosen) {
-  given <- keys[chosen[names(chosen) %in% c("x", "y")]]
-  which(mapply(function(x, y) {
-    any(keys %in% x) && any(keys %in% y) && all(given %in% c(x, y))
-  }, column_synonyms$x, column_synonyms$y))
-}
-
 # Leaves the columns that play a role in `columns`, under the role's name, and the rest in
 # `covariates`.
 assign_roles <- function(table, kind, columns = NULL) {
@@ -115,17 +111,18 @@ assign_roles <- function(table, kind, columns = NULL) {
   found <- role_candidates(headers, kind, columns)
   for (role in names(found)[lengths(found) > 1]) {
     rivals <- headers[found[[role]]]
-    abort_plain(
-      sprintf("%s has several columns that could be the %s: %s.", table$source, role,
-              listed(quoted(rivals))),
-      i = sprintf("Rename one, or choose with `columns = c(%s = %s)`.", role, quoted(rivals[1])),
-      call = table$call
+    refuse_table(
+      table, sprintf("has several columns that could be the %s: %s.", role, listed_names(rivals)),
+      i = sprintf("Rename one, or choose with `columns = c(%s = %s)`.", role, quoted(rivals[1]))
     )
   }
   spare <- if (isTRUE(table$row_names) && !1 %in% unlist(found)) 1L
   id <- table_roles[[kind]]$id
   if (kind %in% c("detectors", "sessions") && length(found[[id]]) == 0) {
-    found[[id]] <- c(leading_id(table, found, spare), spare)[1]
+    # secr and oSCR know the id by its place, just before x and y, so their users name it freely.
+    first <- 1L + length(spare)
+    is_placed <- identical(c(found$x, found$y), first + 1:2) && !first %in% unlist(found)
+    found[[id]] <- if (is_placed) first else spare
   }
   found <- unlist(found)
   table$covariates <- table$columns[!seq_along(headers) %in% c(found, spare)]
@@ -135,20 +132,11 @@ assign_roles <- function(table, kind, columns = NULL) {
   table
 }
 
-# secr and oSCR know the id by its place, just before x and y, and so their users name it freely.
-leading_id <- function(table, found, spare) {
-  first <- 1L + length(spare)
-  is_placed <- identical(c(found$x, found$y), first + 1:2) && !first %in% unlist(found)
-  if (is_placed) first
-}
-
 check_covariate_names <- function(table) {
   names <- names(table$covariates)
   if (anyDuplicated(names)) {
-    abort_plain(
-      sprintf("%s has two columns named %s.", table$source, quoted(names[duplicated(names)][1])),
-      i = "Rename or remove one.", call = table$call
-    )
+    refuse_table(table, sprintf("has two columns named %s.", quoted(names[duplicated(names)][1])),
+                 i = "Rename or remove one.")
   }
 }
 
@@ -159,13 +147,12 @@ has_columns <- function(table, ...) {
 require_columns <- function(table, roles, remedy = NULL) {
   absent <- setdiff(roles, names(table$columns))
   if (length(absent) > 0) {
-    abort_plain(
-      sprintf("%s has no column for the %s.", table$source, absent[1]),
+    refuse_table(
+      table, sprintf("has no column for the %s.", absent[1]),
       x = sprintf("Its columns are %s.", listed(quoted(c(table$headers, names(table$covariates))))),
       i = remedy %||% sprintf(
         "Add a column `%1$s`, or name it with `columns = c(%1$s = \"its name\")`.", absent[1]
-      ),
-      call = table$call
+      )
     )
   }
 }
@@ -191,40 +178,20 @@ with_shared_id_column <- function(captures, detectors, columns) {
 
 # Captures by "camera" must not be matched to "station" when the detectors list both.
 check_same_id_column <- function(detectors, captures) {
-  if (!has_columns(captures, "detector") || !has_columns(detectors, "detector")) {
-    return(invisible())
-  }
-  header <- captures$headers[["detector"]]
-  if (header != "detector" && header_key(header) %in% header_key(names(detectors$covariates))) {
-    abort_plain(
-      sprintf("%s names detectors by %s, but %s has both that and %s.", captures$source,
+  header <- if (has_columns(captures, "detector")) captures$headers[["detector"]] else "detector"
+  if (header != "detector" && has_columns(detectors, "detector") &&
+        header_key(header) %in% header_key(names(detectors$covariates))) {
+    refuse_table(
+      captures,
+      sprintf("names detectors by %s, but %s has both that and %s.",
               quoted(header), detectors$source, quoted(detectors$headers[["detector"]])),
-      i = sprintf("To match on it, give `columns = c(detector = %s)`.", quoted(header)),
-      call = captures$call
+      i = sprintf("To match on it, give `columns = c(detector = %s)`.", quoted(header))
     )
-  }
-}
-
-check_columns_argument <- function(columns, call) {
-  if (is.null(columns)) {
-    return(invisible())
-  }
-  if (!(is.character(columns) || (is.logical(columns) && all(is.na(columns)))) ||
-        !rlang::is_named(columns)) {
-    abort_input(
-      "{.arg columns} must be named strings, such as {.code c(animal = \"Leopard\")}.", call = call
-    )
-  }
-  for (role in names(columns)) {
-    check_choice(role, c(names(column_synonyms), "effort"), arg = "names(columns)", call = call)
   }
 }
 
 # A name in `columns` that no table has would otherwise be ignored without a word.
 check_columns_found <- function(columns, tables, call) {
-  if (is.null(columns)) {
-    return(invisible())
-  }
   present <- unique(unlist(lapply(tables, function(t) c(t$headers, names(t$covariates)))))
   absent <- columns[!lower_case(columns) %in% c(lower_case(present), NA)]
   if (length(absent) > 0) {

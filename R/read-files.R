@@ -7,8 +7,18 @@ header_depth <- 50
 
 read_table_file <- function(path, kind, settings, arg) {
   check_readable(path, arg, settings$call)
-  read <- if (is_workbook(path)) read_workbook_table else read_text_table
-  table <- read(path, kind, settings)
+  table <- if (is_workbook(path)) {
+    sheet <- read_workbook_rows(path, kind, settings)
+    header <- find_header(sheet$rows, kind, settings$columns)$row
+    if (is.null(header) && kind %in% c("captures", "detectors")) {
+      data <- take_rows(sheet$rows, which(!has_pattern(sheet$rows$cells[, 1], "^#")))
+      density_table(data, NULL, kind, sheet$origin, settings)
+    } else {
+      headed_table(sheet$rows, header %||% 1L, sheet$origin, FALSE)
+    }
+  } else {
+    read_text_table(path, kind, settings)
+  }
   table$from_file <- TRUE
   table$file <- basename(path)
   table
@@ -80,7 +90,13 @@ read_text_table <- function(path, kind, settings) {
   header <- find_header(rows, kind, settings$columns)$row %||% 1L
   check_not_empty(rows, origin)
   origin$separator <- separator
-  warn_commented_rows(split_rows(file$comments, separator), rows, header, origin)
+  comments <- split_rows(file$comments, separator)
+  # In a table with a header, "#12" may be an id and not a comment.
+  bad <- which(comments$sizes == rows$sizes[header] & comments$lines > rows$lines[header])
+  warn_rows(
+    rows_origin(comments, origin), bad, "Some rows start with #, and were skipped as comments.",
+    quoted(comments$cells[bad, 1]), "If they are data, remove the #. If not, delete them."
+  )
   headed_table(rows, header, origin, separator == " ")
 }
 
@@ -100,17 +116,6 @@ read_workbook_rows <- function(path, kind, settings) {
   list(rows = contents[[used]], origin = origin)
 }
 
-read_workbook_table <- function(path, kind, settings) {
-  sheet <- read_workbook_rows(path, kind, settings)
-  rows <- sheet$rows
-  header <- find_header(rows, kind, settings$columns)$row
-  if (is.null(header) && kind %in% c("captures", "detectors")) {
-    data <- take_rows(rows, which(!has_pattern(rows$cells[, 1], "^#")))
-    return(density_table(data, NULL, kind, sheet$origin, settings))
-  }
-  headed_table(rows, header %||% 1L, sheet$origin, FALSE)
-}
-
 pick_sheet <- function(contents, sheets, path, kind, settings) {
   filled <- which(vapply(contents, function(rows) length(rows$lines) > 0, NA))
   if (length(filled) <= 1) {
@@ -119,7 +124,10 @@ pick_sheet <- function(contents, sheets, path, kind, settings) {
   suits <- if (kind == "effort") grepl("effort|usage|operat", lower_case(sheets[filled]))
   suits <- suits %||% vapply(contents[filled], function(rows) {
     header <- find_header(rows, kind, settings$columns)$row
-    !is.null(header) && identical(sheet_kind(rows$cells[header, ], settings$columns), kind)
+    has <- lengths(role_candidates(c(rows$cells[header, ]), "captures", settings$columns)) > 0
+    could_be <- c(captures = has[["animal"]] && any(has[c("occasion", "date")]),
+                  detectors = has[["x"]], occasions = has[["occasion"]], sessions = TRUE)
+    !is.null(header) && names(which(could_be))[1] == kind
   }, NA)
   if (sum(suits) != 1) {
     abort_plain(
@@ -136,25 +144,10 @@ pick_sheet <- function(contents, sheets, path, kind, settings) {
   filled[suits]
 }
 
-sheet_kind <- function(header, columns) {
-  has <- lengths(role_candidates(header, "captures", columns)) > 0
-  if (has[["animal"]] && (has[["occasion"]] || has[["date"]])) {
-    "captures"
-  } else if (has[["x"]]) {
-    "detectors"
-  } else if (has[["occasion"]]) {
-    "occasions"
-  } else {
-    "sessions"
-  }
-}
-
 check_not_empty <- function(rows, origin) {
   if (length(rows$lines) == 0) {
-    abort_plain(
-      sprintf("%s holds no data.", origin$source),
-      i = "Check that it is the right file, and that it was saved in full.", call = origin$call
-    )
+    refuse_table(origin, "holds no data.",
+                 i = "Check that it is the right file, and that it was saved in full.")
   }
 }
 
@@ -163,20 +156,22 @@ rows_origin <- function(rows, origin) {
   origin
 }
 
-# In a table with a header, "#12" may be an id and not a comment.
-warn_commented_rows <- function(comments, rows, header, origin) {
-  bad <- which(comments$sizes == rows$sizes[header] & comments$lines > rows$lines[header])
-  warn_rows(
-    rows_origin(comments, origin), bad, "Some rows start with #, and were skipped as comments.",
-    quoted(comments$cells[bad, 1]), "If they are data, remove the #. If not, delete them."
-  )
-}
-
 headed_table <- function(rows, header, origin, blank_separated) {
   names <- rows$cells[header, ]
   width <- max(which(nzchar(names)))
   data <- take_rows(rows, seq_along(rows$lines)[-seq_len(header)])
-  check_above_header(take_rows(rows, seq_len(header - 1)), data, origin)
+  # Sorting a sheet can move its header down among the records.
+  if (header > 1 && length(data$lines) > 0) {
+    above <- rows$cells[seq_len(header - 1), , drop = FALSE]
+    numeric <- starts_as_number(data$cells[1, , drop = FALSE])
+    alike <- starts_as_number(above[, numeric, drop = FALSE])
+    bad <- which(rowSums(is_filled(above)) >= 3 & rowSums(alike) >= max(sum(numeric) - 1, 1))
+    refuse_rows(
+      rows_origin(rows, origin), bad, "Some rows above the header look like records.",
+      sprintf("it starts with %s", quoted(above[bad, 1])),
+      "Move the header to the top. If they are titles or notes, delete them."
+    )
+  }
   beyond <- seq_along(names) > rows$sizes[header]
   # Between blanks an empty field leaves no trace, so a short row cannot be aligned.
   short <- data$sizes < width & (blank_separated | data$sizes < 2)
@@ -189,21 +184,6 @@ headed_table <- function(rows, header, origin, blank_separated) {
     "Write NA for a missing value, quote a value that holds the separator, and remove notes."
   )
   cells_table(data, names, origin)
-}
-
-# Sorting a sheet can move its header down among the records.
-check_above_header <- function(above, data, origin) {
-  if (length(above$lines) == 0 || length(data$lines) == 0) {
-    return(invisible())
-  }
-  numeric <- starts_as_number(data$cells[1, , drop = FALSE])
-  alike <- starts_as_number(above$cells[, numeric, drop = FALSE])
-  bad <- which(rowSums(is_filled(above$cells)) >= 3 & rowSums(alike) >= max(sum(numeric) - 1, 1))
-  refuse_rows(
-    rows_origin(above, origin), bad, "Some rows above the header look like records.",
-    sprintf("it starts with %s", quoted(above$cells[bad, 1])),
-    "Move the header to the top. If they are titles or notes, delete them."
-  )
 }
 
 cells_table <- function(rows, names, origin) {
@@ -223,7 +203,13 @@ cells_table <- function(rows, names, origin) {
     blank <- which(is_among(text, blanks))
     if (length(blank) > 0) replace(text, blank, NA) else text
   })
-  table$marks <- file_marks(columns)
+  # The marks that a file's columns of numbers prove.
+  table$marks <- unique(unlist(lapply(columns, function(text) {
+    first <- utils::head(text[!is.na(text)], 20)
+    if (sum(fits_mark(first, ".") | fits_mark(first, ",")) > length(first) / 2) {
+      proven_marks(unique(text))
+    }
+  })))
   table$columns <- stats::setNames(columns, names[kept])
   table
 }

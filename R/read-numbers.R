@@ -27,24 +27,6 @@ proven_marks <- function(text) {
   c(".", ",")[c(any(point & !comma), any(comma & !point))]
 }
 
-# The marks that a file's columns of numbers prove.
-file_marks <- function(columns) {
-  unique(unlist(lapply(columns, function(text) {
-    first <- utils::head(text[!is.na(text)], 20)
-    if (sum(fits_mark(first, ".") | fits_mark(first, ",")) > length(first) / 2) {
-      proven_marks(unique(text))
-    }
-  })))
-}
-
-# Whether `doubtful` values, such as 1.200, stand beside whole numbers that no one would write with
-# them if their mark were decimal.
-look_like_thousands <- function(doubtful, text) {
-  whole <- abs(as.numeric(text[grepl("^-?[0-9]+$", text)]))
-  (length(whole) > 0 && any(endsWith(doubtful, "0"))) ||
-    (any(whole >= 100) && all(grepl("^-?[0-9]{1,2}[.,]", doubtful)))
-}
-
 # Whether the one `mark` in some `doubtful` values may be taken as decimal. Nothing in their own
 # column proves it. Metres are seldom given to the millimetre, so they need more than other numbers.
 is_decimal_mark <- function(mark, doubtful, text, table, in_metres) {
@@ -52,17 +34,19 @@ is_decimal_mark <- function(mark, doubtful, text, table, in_metres) {
   by_commas <- identical(table$separator, ",")
   usual <- if (mark == ",") is_proven && length(table$marks) == 1 && !by_commas else
     !"," %in% table$marks && (is_proven || !identical(table$separator, ";"))
+  # No one would write 1.200 beside such whole numbers if its mark were decimal.
+  whole <- abs(as.numeric(text[grepl("^-?[0-9]+$", text)]))
+  like_thousands <- (length(whole) > 0 & any(endsWith(doubtful, "0"))) |
+    (any(whole >= 100) & all(grepl("^-?[0-9]{1,2}[.,]", doubtful)))
   if (!in_metres) {
-    return(usual && ((is_proven && mark == ".") || !look_like_thousands(doubtful, text)))
+    return(usual && ((is_proven && mark == ".") || !like_thousands))
   }
-  usual && !look_like_thousands(doubtful, text) &&
-    is_small_grid(doubtful, text, is_proven || by_commas)
+  usual && !like_thousands && is_small_grid(doubtful, whole, is_proven || by_commas)
 }
 
 # Only a grid near its own origin has coordinates under 1,000 m, and 130.125 beside 120 is one.
-is_small_grid <- function(doubtful, text, is_likely) {
+is_small_grid <- function(doubtful, whole, is_likely) {
   values <- abs(as.numeric(chartr(",", ".", doubtful)))
-  whole <- abs(as.numeric(text[grepl("^-?[0-9]+$", text)]))
   (is_likely && min(values) <= 2 * diff(range(values))) ||
     any(whole > min(values) / 2 & whole < 2 * max(values))
 }
@@ -161,7 +145,7 @@ whole_numbers <- function(table, role, lower, upper, remedy) {
 # A file holds only text, so a covariate is numeric if all its values are numbers.
 typed_covariates <- function(table) {
   if (!isTRUE(table$from_file)) {
-    return(lapply(table$covariates, without_units))
+    return(lapply(table$covariates, function(x) if (has_units(x)) as.numeric(x) else x))
   }
   Map(function(text, name) {
     text[is_among(text, c(missing_text, "?", ditto_marks))] <- NA

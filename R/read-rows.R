@@ -114,7 +114,8 @@ rows_of_columns <- function(columns, separator) {
       within <- stringi::stri_count_fixed(odd, separator) * (own > 0)
       breaks[rows] <- breaks[rows] + own[at[rows]]
       inner[rows] <- inner[rows] + within[at[rows]]
-      column[rows] <- plain_fields(odd)[at[rows]]
+      plain <- gsub("\"\"", "\"", trim_blanks(chartr(line_break, " ", odd)), fixed = TRUE)
+      column[rows] <- chartr(stray_quote, "\"", plain)[at[rows]]
     }
     columns[[j]] <- column
   }
@@ -126,11 +127,6 @@ rows_of_columns <- function(columns, separator) {
   dim(cells) <- c(size, length(columns))
   last <- cumsum(breaks + 1L)
   list(cells = cells, sizes = sizes, lines = last - breaks, last_lines = last, inner = inner)
-}
-
-plain_fields <- function(fields) {
-  fields <- trim_blanks(gsub(line_break, " ", fields, fixed = TRUE))
-  chartr(stray_quote, "\"", gsub("\"\"", "\"", fields, fixed = TRUE))
 }
 
 # A quote left open, and a later inch mark, look like one field with line breaks. It is not one if a

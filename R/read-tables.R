@@ -78,6 +78,11 @@ row_bullets <- function(table, bad, details) {
   stats::setNames(lines, rep("x", length(lines)))
 }
 
+# `problem` goes on from the table's name, and `...` holds the other lines.
+refuse_table <- function(table, problem, ...) {
+  abort_plain(paste(table$source, problem), ..., call = table$call)
+}
+
 # Both do nothing when `bad` is empty, and then leave their other arguments unevaluated.
 refuse_rows <- function(table, bad, problem, details, remedy) {
   if (length(bad) > 0) {

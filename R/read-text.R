@@ -1,7 +1,5 @@
 # From the bytes of a file to one string, whose every line ends in "\n".
 
-most_file_bytes <- 2^30
-
 file_label <- function(path) {
   sprintf("'%s'", path)
 }
@@ -27,14 +25,19 @@ check_readable <- function(path, arg, call, advice = NULL) {
 
 # `remedy` says what to do with a file in another encoding.
 read_text <- function(path, encoding, call, remedy = "give its `encoding`, one of `iconvlist()`") {
-  if (file.size(path) > most_file_bytes) {
+  if (file.size(path) > 2^30) {
     abort_plain(sprintf("%s is over the limit of 1 GB for a text file.", file_label(path)),
                 i = "Check that it is the right file.", call = call)
   }
   check_memory(30 * file.size(path), sprintf("Reading %s", file_label(path)),
                "Check that it is the right file, and remove columns that are not used.", call)
   bytes <- readBin(path, "raw", file.size(path))
-  from <- encoding %||% default_encoding(bytes)
+  from <- encoding %||% if (stringi::stri_enc_isutf8(bytes)) "UTF-8"
+  if (is.null(from)) {
+    # ICU tells the forms of Unicode apart, but tables have too few words for its other guesses.
+    guess <- stringi::stri_enc_detect(bytes)[[1]]
+    from <- c(grep("^UTF", guess$Encoding[guess$Confidence > 0.1], value = TRUE), "Windows-1252")[1]
+  }
   text <- tryCatch(stringi::stri_encode(bytes, from, "UTF-8"),
                    warning = function(warning) NULL, error = function(error) NULL)
   if (is.null(text)) {
@@ -50,15 +53,6 @@ read_text <- function(path, encoding, call, remedy = "give its `encoding`, one o
   }
   text <- tidy_text(replace_bytes(text, "\r+\n?", "\n"))
   if (endsWith(text, "\n")) text else paste0(text, "\n")
-}
-
-# ICU tells the forms of Unicode apart, but tables have too few words for its other guesses.
-default_encoding <- function(bytes) {
-  if (stringi::stri_enc_isutf8(bytes)) {
-    return("UTF-8")
-  }
-  guess <- stringi::stri_enc_detect(bytes)[[1]]
-  c(grep("^UTF", guess$Encoding[guess$Confidence > 0.1], value = TRUE), "Windows-1252")[1]
 }
 
 # gsub() for an ASCII pattern. By characters, it takes quadratic time on one long string.

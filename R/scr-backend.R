@@ -9,28 +9,24 @@ scr_total_work <- function(works, times = 1) {
 # Likelihoods at so many `points`, of which the caller has `together` at a time.
 scr_work <- function(model, points, gradient = FALSE, together = points) {
   moves <- centres_move(model)
-  seconds <- sum(vapply(scr_tables(model)$strata, scr_stratum_seconds, 0, model, moves))
+  sigma <- c(model$fixed$sigma, exp(model$start[names(model$start) == "sigma"]), Inf)[[1]]
+  reach <- if (isTRUE(model$detectfn %in% c("HN", "HHN"))) 9 * sigma else Inf
+  # A gradient takes each hazard at every cell in reach, and with movement each record at all cells.
+  seconds <- sum(vapply(scr_tables(model)$strata, function(stratum) {
+    cells <- length(stratum$cell_x)
+    in_reach <- min(cells, pi * reach^2 / 1e4 / exp(stratum$log_cell_area))
+    own <- length(stratum$sum_hazards$site)
+    hazards <- length(stratum$site_x) + length(stratum$detections$site) + own
+    # A half-normal is summed over windows, unless animals move or have hazards of their own.
+    (if (is.finite(reach) && !moves && own == 0) 1.3e-9 else 4.5e-9) * hazards * in_reach +
+      moves * 80e-9 * length(stratum$exposures) * cells
+  }, 0))
   # The GPU takes such models a point at a time, and others about 100 at a time.
   together <- if (moves || !is.null(model$designs$resistance)) 1 else min(max(together, 1), 100)
   requests <- 35 + moves * 100 * length(model$open$intervals)
   share <- if (gradient) 1 else 0.4
   list(family = "scr", seconds = share * points * seconds,
        requests = 100 + share * ceiling(points / together) * requests)
-}
-
-# Of one gradient. Each hazard is needed at every cell in its reach, and with movement each record
-# at every cell.
-scr_stratum_seconds <- function(stratum, model, moves) {
-  cells <- length(stratum$cell_x)
-  sigma <- c(model$fixed$sigma, exp(model$start[names(model$start) == "sigma"]), Inf)[[1]]
-  reach <- if (isTRUE(model$detectfn %in% c("HN", "HHN"))) 9 * sigma else Inf
-  in_reach <- min(cells, pi * reach^2 / 1e4 / exp(stratum$log_cell_area))
-  hazards <- length(stratum$site_x) + length(stratum$detections$site) +
-    length(stratum$sum_hazards$site)
-  # A half-normal is summed over windows, unless animals move or have hazards of their own.
-  windowed <- is.finite(reach) && !moves && length(stratum$sum_hazards$site) == 0
-  (if (windowed) 1.3e-9 else 4.5e-9) * hazards * in_reach +
-    moves * 80e-9 * length(stratum$exposures) * cells
 }
 
 scr_fit_work <- function(model, method) {

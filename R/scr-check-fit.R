@@ -3,18 +3,27 @@
 check_fit.gannet_scr_fit <- function(fit, ..., replicates = 200, # nolint: object_name_linter.
                                      seed = fit$seed) {
   check_dots_unused(..., .aliases = c(nsim = "replicates"))
-  statistics <- function(survey) {
-    list(scalars = c(survey_statistics(survey), grouping_statistics(survey)))
-  }
+  statistics <- function(survey) list(scalars = survey_statistics(survey))
   new_scr_check(fit, replicates, seed, statistics, scr_advice, list(), rlang::current_env())
 }
 
 # The checks of the method of fitting, of the mesh, the population's `own`, and of `statistics`.
+# That function gives a survey's `scalars`, and perhaps vectors of counts called `profiles`.
 new_scr_check <- function(fit, replicates, seed, statistics, advice, own, call) {
   check_replicates(replicates, call)
   seed <- checked_seed(seed, call)
   predictive <- if (replicates > 0) {
-    with_seed(seed, predictive_statistics(fit, replicates, statistics, call))
+    surveys <- c(list(statistics(fit$model$data)), with_seed(seed, {
+      simulate_surveys(fit$model, replicate_points(fit, replicates), call, statistics)
+    }))
+    # These matrices have a row for each survey, the real one first.
+    scalars <- do.call(rbind, lapply(surveys, `[[`, "scalars"))
+    profiles <- bind_pieces(lapply(surveys, `[[`, "profiles"))
+    given <- if (is_cjs(fit$model)) c("animals seen", "new animals by session")
+    usable <- is.finite(scalars[1, ]) & colSums(is.finite(scalars)) > 1 &
+      !colnames(scalars) %in% given
+    c(list(observed = scalars[1, usable], simulated = scalars[-1, usable, drop = FALSE]),
+      if (length(profiles) > 0) list(profiles = profiles[!names(profiles) %in% given]))
   }
   new_check(c(
     if (fit$method == "ml") scr_ml_checks(fit) else scr_posterior_checks(fit),

@@ -31,16 +31,14 @@ mesh_checks <- function(fit, call) {
   )
 }
 
-# A converted mesh records no buffer, so its widest margin round the detectors is used.
-mesh_buffer <- function(session, mesh) {
-  places <- session$vertices %||% session$detectors
-  margins <- c(range(mesh$cells$x) - range(places$x), range(mesh$cells$y) - range(places$y))
-  if (is.na(mesh$buffer)) max(margins * c(-1, 1), 0) + cell_side(mesh) / 2 else mesh$buffer
-}
-
 buffer_check <- function(fit, call) {
   model <- fit$model
-  buffer <- min(unlist(Map(mesh_buffer, model$data$sessions, model_meshes(model))))
+  # A converted mesh records no buffer, so its widest margin round the detectors is used.
+  buffer <- min(unlist(Map(function(session, mesh) {
+    places <- session$vertices %||% session$detectors
+    margins <- c(range(mesh$cells$x) - range(places$x), range(mesh$cells$y) - range(places$y))
+    if (is.na(mesh$buffer)) max(margins * c(-1, 1), 0) + cell_side(mesh) / 2 else mesh$buffer
+  }, model$data$sessions, model_meshes(model))))
   sigma <- max(fitted_sigmas(fit))
   widest <- max(1.5 * buffer, min(max(detection_ranges(fit, 1e-7)), 30 * sigma))
   radii <- unique(round_up(exp(seq(log(buffer), log(widest), length.out = 25))))
@@ -89,18 +87,4 @@ seen_by_distance <- function(fit, radii, sigma, call) {
   seen <- seen_shares(model, tables, point[rep(1, length(radii)), , drop = FALSE],
                       t(matrix(sums$seen, ncol = length(radii))), units)
   drop(seen %times% sums$expected[1, units$stratum])
-}
-
-# A test cheap enough to follow every fit.
-buffer_problem <- function(fit) {
-  buffer <- min(vapply(fit$model$mesh$sessions, `[[`, 0, "buffer"))
-  if (!is.na(buffer) && is.null(fit$model$arguments$distance) &&
-        buffer < max(detection_ranges(fit, 0.02))) {
-    list(buffer = c(
-      sprintf("The buffer of %s m is only %.1f sigma, so %s.", with_commas(buffer),
-              buffer / max(fitted_sigmas(fit)),
-              if (is_cjs(fit$model)) "sigma may be biased" else "density may be too high"),
-      "Unless the habitat ends there, widen it. `check_fit()` proposes a width."
-    ))
-  }
 }

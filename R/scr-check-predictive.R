@@ -1,7 +1,7 @@
 # A survey's statistics against those of surveys simulated from its fit.
 
 # What an unusually high value of each statistic suggests, and what a low one does.
-predictive_advice <- list(
+scr_advice <- list(
   "animals seen" = rep("Check the priors, and any fixed parameter.", 2),
   "recaptures per animal" = rep("Check the priors, and try a learned response such as `bk`.", 2),
   "share seen once" = c("Animals may differ, or pass through. Try `h2`, `hcov` or `b`.",
@@ -18,11 +18,7 @@ predictive_advice <- list(
   ),
   "spread of recaptures" = rep("Try another `detectfn`, or sigma by class.", 2),
   "farthest recapture" = c("Check that animal's identity, or try a longer tail such as \"HEX\".",
-                     "Try a `detectfn` with a shorter tail.")
-)
-
-# The same for grouping_statistics().
-grouping_advice <- list(
+                           "Try a `detectfn` with a shorter tail."),
   "companions per sighting" = c(
     paste("Animals may travel in groups, which makes intervals too narrow.",
           "Give a maximum-likelihood fit to `allow_for_grouping()`."),
@@ -34,8 +30,6 @@ grouping_advice <- list(
     "Animals may avoid each other, or detectors fill up. Check the type of `detector`."
   )
 )
-
-scr_advice <- c(predictive_advice, grouping_advice)
 
 # Pearson's statistic for counts that should follow effort, and its degrees of freedom.
 dispersion_sums <- function(counts, effort) {
@@ -65,21 +59,7 @@ survey_statistics <- function(survey) {
   stats::setNames(c(
     length(counts), mean(counts) - 1, mean(counts == 1), stats::var(counts) / mean(counts),
     ratio(pooled$detectors), ratio(pooled$occasions),
-    sqrt(sum(pooled$weights * pooled$squared) / (2 * sum(counts - 1))), sqrt(max(pooled$squared, 0))
-  ), names(predictive_advice))
-}
-
-# `statistics(survey)` gives `scalars`, and perhaps vectors of counts called `profiles`. Each of
-# those becomes a matrix with a row for each survey, the real one first.
-predictive_statistics <- function(fit, replicates, statistics, call) {
-  model <- fit$model
-  surveys <- c(list(statistics(model$data)),
-               simulate_surveys(model, replicate_points(fit, replicates), call, statistics))
-  scalars <- do.call(rbind, lapply(surveys, `[[`, "scalars"))
-  profiles <- bind_pieces(lapply(surveys, `[[`, "profiles"))
-  given <- if (is_cjs(model)) c("animals seen", "new animals by session")
-  usable <- is.finite(scalars[1, ]) & colSums(is.finite(scalars)) > 1 &
-    !colnames(scalars) %in% given
-  c(list(observed = scalars[1, usable], simulated = scalars[-1, usable, drop = FALSE]),
-    if (length(profiles) > 0) list(profiles = profiles[!names(profiles) %in% given]))
+    sqrt(sum(pooled$weights * pooled$squared) / (2 * sum(counts - 1))),
+    sqrt(max(pooled$squared, 0)), grouping_statistics(survey)
+  ), names(scr_advice))
 }

@@ -55,9 +55,8 @@ camtrap_table <- function(folder, file, call, needed) {
   table <- headed_table(rows, 1L, origin, FALSE)
   absent <- setdiff(needed, names(table$columns))
   if (length(absent) > 0) {
-    abort_plain(sprintf("%s has no column %s.", table$source, listed_names(absent)),
-                i = "Export it as Camtrap DP 1.0 or later, with commas between fields.",
-                call = call)
+    refuse_table(table, sprintf("has no column %s.", listed_names(absent)),
+                 i = "Export it as Camtrap DP 1.0 or later, with commas between fields.")
   }
   table$from_file <- TRUE
   table
@@ -72,9 +71,8 @@ identified_observations <- function(table, species) {
                 i = "Capture-recapture needs animals that can be told apart.", call = table$call)
   }
   if (is.null(species) && length(known) > 1) {
-    abort_plain(sprintf("%s has individuals of %s.", table$source, listed_names(known)),
-                i = sprintf("Choose one, as in `species = %s`.", quoted(known[1])),
-                call = table$call)
+    refuse_table(table, sprintf("has individuals of %s.", listed_names(known)),
+                 i = sprintf("Choose one, as in `species = %s`.", quoted(known[1])))
   }
   species <- check_choice(species %||% known, known, "species", table$call)
   is_own <- is_animal & columns$scientificName %in% species
@@ -129,8 +127,8 @@ camtrap_roles <- function(table, optional, roles) {
   group <- match(roles[[1]], roles[[1]])
   table$covariates <- Filter(function(values) {
     known <- which(!is.na(values))
-    length(known) > 0 && !anyDuplicated(group[known][first_rows(row_ids(list(group[known],
-                                                                             values[known])))])
+    distinct <- first_rows(row_ids(list(group[known], values[known])))
+    length(known) > 0 && !anyDuplicated(group[known][distinct])
   }, table$columns[intersect(optional, names(table$columns))])
   table$columns <- roles
   table$headers <- stats::setNames(nm = names(roles))

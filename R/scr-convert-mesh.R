@@ -88,7 +88,14 @@ cell_table <- function(x, arg, settings, call) {
   } else {
     x <- if (inherits(x, "SpatVector")) sf::st_as_sf(x) else x
     if (inherits(x, c("sf", "sfc")) && all(sf::st_dimension(x) %in% 2)) {
-      stated$area <- polygon_cell_area(x, arg, call)
+      area <- as.numeric(sf::st_area(sf::st_set_crs(sf::st_geometry(x), NA)))
+      if (length(area) < 2 || max(area) > 1.001 * min(area)) {
+        abort_input(c(
+          "The polygons of {.arg {arg}} must be cells of equal area.",
+          i = "To fill an outline with cells, give it to {.fn scr_mesh} as {.arg habitat}."
+        ), call = call)
+      }
+      stated$area <- mean(area)
       x <- sf::st_set_geometry(sf::st_as_sf(x), sf::st_centroid(sf::st_geometry(x)))
     }
     table <- frame_table(x, arg, call)
@@ -125,17 +132,6 @@ raster_cells <- function(x, arg, call) {
   table
 }
 
-polygon_cell_area <- function(x, arg, call) {
-  area <- as.numeric(sf::st_area(sf::st_set_crs(sf::st_geometry(x), NA)))
-  if (length(area) < 2 || max(area) > 1.001 * min(area)) {
-    abort_input(c(
-      "The polygons of {.arg {arg}} must be cells of equal area.",
-      i = "To fill an outline with cells, give it to {.fn scr_mesh} as {.arg habitat}."
-    ), call = call)
-  }
-  mean(area)
-}
-
 table_mesh_session <- function(table, frame, cell_area) {
   stated <- table$stated
   if (!is.null(frame$from) && length(stated) > 0) {
@@ -146,8 +142,24 @@ table_mesh_session <- function(table, frame, cell_area) {
     )
   }
   cells <- table_in_metres(table, frame)$columns[c("x", "y")]
-  check_distinct_cells(table, cells)
-  cell_area <- cell_area %||% area_column(table)
+  rows <- order(cells$x, cells$y)
+  again <- sort(rows[-1][diff(cells$x[rows]) == 0 & diff(cells$y[rows]) == 0])
+  refuse_rows(
+    table, again, "Each cell may be listed only once.",
+    sprintf("x = %.10g, y = %.10g again", table$columns$x[again], table$columns$y[again]),
+    "Remove the repeats, or tell them apart by a session column."
+  )
+  area <- table$covariates[["cell_area"]]
+  if (is.null(cell_area) && !is.null(area)) {
+    if (!is.numeric(area) || !isTRUE(all(area > 0 & abs(area / mean(area) - 1) < 0.01))) {
+      abort_plain(
+        sprintf("The column `cell_area` of %s is not one positive number.", table$source),
+        i = "Cells must be of equal area. Give the argument `cell_area`, in hectares, to use one.",
+        call = table$call
+      )
+    }
+    cell_area <- mean(area)
+  }
   spacing <- if (is.null(stated$spacing)) lattice_spacing(cells$x, cells$y) else
     stated$spacing * frame$scale
   own_area <- (if (is.null(stated$area)) spacing^2 else stated$area * frame$scale^2) / 1e4
@@ -167,30 +179,5 @@ table_mesh_session <- function(table, frame, cell_area) {
   new_mesh_session(
     c(cells, table$covariates), cell_area %||% own_area, spacing, NA_real_,
     if (!is.null(stated$mean_sd)) stated$mean_sd * frame$scale
-  )
-}
-
-area_column <- function(table) {
-  area <- table$covariates[["cell_area"]]
-  if (is.null(area)) {
-    return(NULL)
-  }
-  if (!is.numeric(area) || !isTRUE(all(area > 0 & abs(area / mean(area) - 1) < 0.01))) {
-    abort_plain(
-      sprintf("The column `cell_area` of %s is not one positive number.", table$source),
-      i = "Cells must be of equal area. Give the argument `cell_area`, in hectares, to use one.",
-      call = table$call
-    )
-  }
-  mean(area)
-}
-
-check_distinct_cells <- function(table, cells) {
-  rows <- order(cells$x, cells$y)
-  again <- sort(rows[-1][diff(cells$x[rows]) == 0 & diff(cells$y[rows]) == 0])
-  refuse_rows(
-    table, again, "Each cell may be listed only once.",
-    sprintf("x = %.10g, y = %.10g again", table$columns$x[again], table$columns$y[again]),
-    "Remove the repeats, or tell them apart by a session column."
   )
 }

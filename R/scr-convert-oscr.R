@@ -1,19 +1,15 @@
 # oSCR's scrFrame: lists with an element for each session.
 
-# Besides those that are read, these follow from the histories.
-scr_frame_elements <- c(
-  "caphist", "traps", "indCovs", "trapCovs", "sigCovs", "trapOperation", "occasions", "type",
-  "mmdm",
-  "mdm", "nocc"
-)
-
 scr_frame_survey <- function(x, settings, has_units) {
   call <- settings$call
   if (length(x[["telemetry"]]) > 0) {
     abort_input(c("{.arg x} holds telemetry, which gannet does not support.",
                   i = "To go on without it, give {.code x$telemetry <- NULL}."), call = call)
   }
-  check_known_parts(unclass(x), scr_frame_elements, "element", "`x`", call)
+  # Besides those that are read, these follow from the histories.
+  known <- c("caphist", "traps", "indCovs", "trapCovs", "sigCovs", "trapOperation", "occasions",
+             "type", "mmdm", "mdm", "nocc")
+  check_known_parts(unclass(x), known, "element", "`x`", call)
   parts <- lapply(seq_along(x$caphist), scr_frame_part, x, call)
   names(parts) <- seq_along(parts)
   check_session_names(parts, "x", call)

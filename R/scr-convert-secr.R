@@ -1,18 +1,5 @@
 # secr's and openCR's capture histories.
 
-# Besides those that are read, these say only how the object was made.
-capthist_attributes <- c(
-  "traps", "covariates", "session", "detectedXY", "intervals", "sessionlabels", "n.mash",
-  "dim", "dimnames", "names", "class", "inject.time", "npersession", "nocc", "ampm", "seed",
-  "detectpar", "popn", "centres"
-)
-
-traps_attributes <- c(
-  "detector", "usage", "covariates", "timevaryingcov", "polyID", "markocc", "telemetrytype",
-  "names", "row.names", "class", "spacex", "spacey", "spacing", "out.attrs", "habitat.variables",
-  "cluster", "clustertrap", "centres", "design", "origin", "originbox", "crossings", "newtrap"
-)
-
 # What gannet does not model, by the attribute that holds it, and how to go on without it.
 unsupported_attributes <- local({
   resighted <- c("mark-resight data", "Keep only the marking occasions, with secr's `subset()`.")
@@ -92,8 +79,17 @@ check_secr_attributes <- function(history, call) {
       i = unsupported_attributes[[name]][2], call = call
     )
   }
-  check_known_parts(own, capthist_attributes, "attribute", "`x`", call)
-  check_known_parts(traps, traps_attributes, "attribute", "`traps(x)`", call)
+  # Besides those that are read, these say only how the object was made.
+  check_known_parts(own, c(
+    "traps", "covariates", "session", "detectedXY", "intervals", "sessionlabels", "n.mash",
+    "dim", "dimnames", "names", "class", "inject.time", "npersession", "nocc", "ampm", "seed",
+    "detectpar", "popn", "centres"
+  ), "attribute", "`x`", call)
+  check_known_parts(traps, c(
+    "detector", "usage", "covariates", "timevaryingcov", "polyID", "markocc", "telemetrytype",
+    "names", "row.names", "class", "spacex", "spacey", "spacing", "out.attrs", "habitat.variables",
+    "cluster", "clustertrap", "centres", "design", "origin", "originbox", "crossings", "newtrap"
+  ), "attribute", "`traps(x)`", call)
 }
 
 secr_part <- function(history, label, search, call) {
@@ -118,9 +114,8 @@ secr_part <- function(history, label, search, call) {
       call = call
     )
   }
-  part$captures <- if (search) with_secr_places(captures, attr(history, "detectedXY"), label,
-                                                call) else
-    captures
+  places <- attr(history, "detectedXY")
+  part$captures <- if (search) with_secr_places(captures, places, label, call) else captures
   part
 }
 

@@ -65,9 +65,8 @@ as_scr_data <- function(x, ..., units = "m", crs = NULL, session_covariates = NU
   }
   settings <- list(
     detector = detector, none = "", units = units, crs = crs,
-    session_covariates = session_covariates,
-    occasion_covariates = occasion_covariates, occasion_length = occasion_length,
-    drop_inactive = drop_inactive, call = call
+    session_covariates = session_covariates, occasion_covariates = occasion_covariates,
+    occasion_length = occasion_length, drop_inactive = drop_inactive, call = call
   )
   given <- names(Filter(Negate(is.null), list(
     detector = detector, species = species, occasion_length = occasion_length, crs = crs,

@@ -4,8 +4,21 @@
 capture_records <- function(tables, frame, settings) {
   table <- stack_captures(lapply(tables, typed_records, frame, settings), settings)
   warn_respelt_levels(table, table$covariates)
-  warn_unidentified(table)
-  warn_several_species(table, table$covariates)
+  # Photographs that nobody could identify would otherwise become one far-ranging animal.
+  animal <- table$columns$animal
+  firsts <- which(!duplicated(animal) & !table$columns$placeholder)
+  words <- "^(unk|unknown|unid|unidentified|unidentifiable|unmarked|untagged|no ?id|[?]+|-+)$"
+  bad <- firsts[grepl(words, lower_case(animal[firsts]))]
+  warn_rows(
+    table, bad, "Some ids seem to mean that the animal was not identified.",
+    sprintf("%s is counted as one animal", quoted(animal[bad])),
+    "Remove these rows, since every detection must be of a known animal."
+  )
+  warn_several_values(
+    table, table$covariates, c("species", "scientificname", "commonname"),
+    "Column %s has several species, and all are kept as one population.",
+    "Keep the rows of one species. To model them together, rename the column."
+  )
   table$covariates <- lapply(table$covariates, as_covariate)
   table
 }
@@ -105,7 +118,15 @@ build_session <- function(records, layout, occasions, label, settings) {
   active <- calendar$active %||%
     (effort[cbind(records$columns$detector, records$columns$occasion)] > 0)
   records <- active_records(records, active, layout, settings)
-  ids <- session_animals(records, settings)
+  ids <- unique(records$columns$animal)
+  if (!isTRUE(settings$keep_order)) {
+    respelt <- respelt_labels(records$columns$animal)
+    warn_rows(
+      records, respelt$rows, "Some animal ids differ only in case, spacing, zeros or a final stop.",
+      respelt$details, "They count as different animals. If they are one, spell it one way."
+    )
+    ids <- sort_labels(ids)
+  }
   records$columns$id <- records$columns$animal
   records$columns$animal <- positions(records$columns$id, ids)
   records <- table_rows(records, order(records$columns$animal, records$columns$occasion))
@@ -124,19 +145,6 @@ build_session <- function(records, layout, occasions, label, settings) {
   session$occasion_dates <- calendar$dates
   session$runs <- layout$varying
   session
-}
-
-session_animals <- function(records, settings) {
-  animal <- records$columns$animal
-  if (isTRUE(settings$keep_order)) {
-    return(unique(animal))
-  }
-  respelt <- respelt_labels(animal)
-  warn_rows(
-    records, respelt$rows, "Some animal ids differ only in case, spacing, zeros or a final stop.",
-    respelt$details, "They count as different animals. If they are one, spell it one way."
-  )
-  sort_labels(animal)
 }
 
 check_placeholders <- function(records, label, none) {
@@ -179,19 +187,18 @@ session_effort <- function(records, layout, occasions, label) {
   if (!is.null(occasions)) {
     check_whole(occasions, upper = most_occasions, arg = "occasions", call = records$call)
   }
-  if (is.null(effort)) {
-    if (is.null(occasions) && length(occasion) == 0) {
+  if (is.null(effort %||% occasions)) {
+    if (length(occasion) == 0) {
       abort_plain(
         sprintf("Session %s has no captures and no effort, so its length is unknown.",
                 quoted(label)),
         i = "Give its number of occasions in `occasions`.", call = records$call
       )
     }
-    if (is.null(occasions)) {
-      warn_late_start(occasion, label)
-    }
-    effort <- matrix(1, length(layout$id), occasions %||% max(occasion))
-  } else if (!is.null(occasions) && occasions != ncol(effort)) {
+    warn_late_start(occasion, label)
+  }
+  effort <- effort %||% matrix(1, length(layout$id), occasions %||% max(occasion))
+  if (!is.null(occasions) && occasions != ncol(effort)) {
     abort_plain(
       sprintf("`occasions` is %d, but the effort of session %s covers %d.", occasions,
               quoted(label), ncol(effort)),
@@ -230,29 +237,23 @@ locate_records <- function(records, layout, settings) {
         "Correct the id, or add the detector. Ids are text, so \"07\" is not \"7\"."
       )
     )
+  } else if (!settings$search) {
+    places <- place_key(layout$x, layout$y)
+    found <- place_key(columns$x, columns$y)
+    row <- match(found, places)
+    bad <- which(is.na(row) | found %in% places[duplicated(places)])
+    refuse_rows(
+      records, bad, sprintf("Each capture must be at exactly one detector of %s.", layout$source),
+      sprintf("%s at x = %.10g, y = %.10g", ifelse(is.na(row[bad]), "none is", "several are"),
+              Re(found[bad]), Im(found[bad])),
+      "Give the detector's exact coordinates, or its id in a column `detector`."
+    )
   }
-  if (settings$search) {
-    return(locate_finds(records, row, layout, settings[["detector"]]))
-  }
-  row %||% locate_by_place(records, layout)
+  if (settings$search) locate_finds(records, row, layout, settings[["detector"]]) else row
 }
 
 place_key <- function(x, y) {
   complex(real = round(x, 3), imaginary = round(y, 3))
-}
-
-locate_by_place <- function(records, layout) {
-  places <- place_key(layout$x, layout$y)
-  found <- place_key(records$columns$x, records$columns$y)
-  row <- match(found, places)
-  bad <- which(is.na(row) | found %in% places[duplicated(places)])
-  refuse_rows(
-    records, bad, sprintf("Each capture must be at exactly one detector of %s.", layout$source),
-    sprintf("%s at x = %.10g, y = %.10g", ifelse(is.na(row[bad]), "none is", "several are"),
-            Re(found[bad]), Im(found[bad])),
-    "Give the detector's exact coordinates, or its id in a column `detector`."
-  )
-  row
 }
 
 # A detector with no effort can catch nothing, so either the record or the effort is wrong.
@@ -285,9 +286,6 @@ active_records <- function(records, active, layout, settings) {
 check_losses <- function(records) {
   columns <- records$columns
   lost <- which(columns$lost)
-  if (length(lost) == 0) {
-    return(invisible())
-  }
   last <- columns$occasion[lost][match(columns$animal, columns$animal[lost])]
   bad <- which(columns$occasion > last)
   refuse_rows(

@@ -51,6 +51,16 @@ pool_covariates <- function(parts, sizes) {
   lapply(seq_along(parts), function(i) lapply(pooled, `[[`, i))
 }
 
+# A level that none of the pooled `parts` has would give a coefficient that no data can fix.
+without_unused_levels <- function(parts) {
+  for (name in names(Filter(is.factor, parts[[1]]))) {
+    present <- unlist(lapply(parts, function(part) as.character(unique(part[[name]]))))
+    used <- intersect(levels(parts[[1]][[name]]), present)
+    parts <- lapply(parts, function(part) replace(part, name, list(factor(part[[name]], used))))
+  }
+  parts
+}
+
 covariate_table <- function(x, kind, arg, settings) {
   table <- if (rlang::is_string(x)) {
     read_table_file(x, kind, settings, arg)
@@ -59,8 +69,7 @@ covariate_table <- function(x, kind, arg, settings) {
   }
   table <- assign_roles(table, kind, settings$columns)
   if (length(table$rows) == 0) {
-    abort_plain(sprintf("%s has no rows.", table$source), i = "Fill it in, or leave it out.",
-                call = settings$call)
+    refuse_table(table, "has no rows.", i = "Fill it in, or leave it out.")
   }
   table$covariates <- typed_covariates(table)
   warn_respelt_levels(table, table$covariates)
@@ -111,7 +120,16 @@ pairing_bullets <- function(labels, partners) {
 add_session_tables <- function(sessions, settings) {
   sizes <- vapply(sessions, function(session) ncol(session$effort), 0L)
   columns <- pool_covariates(occasion_columns(sizes, settings), sizes)
-  varying <- varying_arguments(names(sessions), settings)
+  given <- settings$varying_covariates
+  if (length(given) > 0 && !(is_session_list(given) && rlang::is_dictionaryish(given))) {
+    abort_input(c(
+      "{.arg varying_covariates} must be a list with one name for each covariate.",
+      i = "For example, {.code list(bait = bait_matrix)}."
+    ), call = settings$call)
+  }
+  varying <- lapply(stats::setNames(nm = names(given)), function(name) {
+    by_session(given[[name]], names(sessions), paste0("varying_covariates$", name), settings$call)
+  })
   found <- unique(unlist(lapply(sessions, function(session) names(session$runs))))
   Map(function(session, columns, size, i) {
     session$occasion_covariates <- new_frame(columns, size)
@@ -129,10 +147,7 @@ steady_covariate <- function(x, name) {
 }
 
 session_run <- function(name, session, call) {
-  run <- session$runs[[name]]
-  if (is.null(run)) {
-    return(steady_covariate(session, name))
-  }
+  run <- session$runs[[name]] %||% steady_covariate(session, name)
   if (ncol(run) != ncol(session$effort)) {
     abort_plain(
       sprintf("%s has %s.1 to %2$s.%d, but its session has %s.", session$source, name, ncol(run),
@@ -159,29 +174,15 @@ occasion_columns <- function(sizes, settings) {
     occasion <- if (has_columns(table, "occasion")) occasion_column(table) else
       seq_along(table$rows)
     if (length(occasion) != size || !setequal(occasion, seq_len(size))) {
-      abort_plain(
-        sprintf("%s needs one row for each of the %d occasions of session %s.", table$source, size,
-                quoted(label)),
+      refuse_table(
+        table,
+        sprintf("needs one row for each of the %d occasions of session %s.", size, quoted(label)),
         x = sprintf("It has rows for occasions %s.", listed(occasion, 12)),
-        i = "Add a `session` column if sessions differ, or `occasions` if the last was empty.",
-        call = settings$call
+        i = "Add a `session` column if sessions differ, or `occasions` if the last was empty."
       )
     }
     table_rows(table, order(occasion))$covariates
   }, tables, sizes, names(sizes))
-}
-
-varying_arguments <- function(labels, settings) {
-  given <- settings$varying_covariates
-  if (length(given) > 0 && !(is_session_list(given) && rlang::is_dictionaryish(given))) {
-    abort_input(c(
-      "{.arg varying_covariates} must be a list with one name for each covariate.",
-      i = "For example, {.code list(bait = bait_matrix)}."
-    ), call = settings$call)
-  }
-  lapply(stats::setNames(nm = names(given)), function(name) {
-    by_session(given[[name]], labels, sprintf("varying_covariates$%s", name), settings$call)
-  })
 }
 
 with_varying_covariates <- function(session, given, call) {

@@ -118,27 +118,22 @@ operated_days <- function(effort, settings) {
        last = max(day))
 }
 
-# The day of each record, where a day begins at `hour`.
-record_days <- function(records, hour) {
-  columns <- records$columns
-  if (!isTRUE(hour > 0)) {
-    return(columns$date)
-  }
-  own <- hour_of_day(columns$clock)
-  own[is.na(own)] <- hour_of_day(columns[["time"]] %||% rep(NA, length(own)))[is.na(own)]
-  refuse_rows(
-    records, which(is.na(own)), sprintf("The days of `effort` begin at %d:00.", hour),
-    "the record has no time of day", "Give it with the date, or in a column `time`."
-  )
-  columns$date - (own < hour)
-}
-
 # The `occasion` of each record and whether its detector was `active`, the `effort` by occasion,
 # and the `dates` of the occasions.
 dated_occasions <- function(records, layout, settings) {
   work <- if (is.null(layout$effort)) deployed_days(layout$deployments, records) else
     operated_days(layout$effort, settings)
-  day <- record_days(records, attr(layout$effort, "hour"))
+  day <- records$columns$date
+  hour <- attr(layout$effort, "hour")
+  if (isTRUE(hour > 0)) {
+    own <- hour_of_day(records$columns$clock)
+    own[is.na(own)] <- hour_of_day(records$columns[["time"]] %||% rep(NA, length(own)))[is.na(own)]
+    refuse_rows(
+      records, which(is.na(own)), sprintf("The days of `effort` begin at %d:00.", hour),
+      "the record has no time of day", "Give it with the date, or in a column `time`."
+    )
+    day <- day - (own < hour)
+  }
   span <- work$last - work$first + 1
   step <- min(settings$occasion_length %||% 1, span)
   size <- length(layout$id)

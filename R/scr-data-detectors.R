@@ -3,16 +3,6 @@
 # Bounds the effort matrix, and catches dates or years given as occasions.
 most_occasions <- 10000L
 
-detector_layouts <- function(tables, settings) {
-  layouts <- lapply(tables, detector_layout, settings)
-  covariates <- pool_covariates(lapply(layouts, `[[`, "covariates"),
-                                lengths(lapply(layouts, `[[`, "id")))
-  Map(function(layout, pooled) {
-    layout$covariates <- pooled
-    layout
-  }, layouts, covariates)
-}
-
 detector_layout <- function(table, settings) {
   require_columns(table, "detector")
   check_geometry(table, settings[["detector"]])
@@ -46,37 +36,31 @@ detector_layout <- function(table, settings) {
   layout$covariates <- first_known(covariates, match(id, layout$id), table, "detector")
   layout$varying <- lapply(table$runs, function(run) columns_matrix(layout$covariates[run]))
   layout$covariates[unlist(table$runs)] <- NULL
-  layout$effort <- detector_effort(effort, table, id, first)
+  layout$effort <- if (!is.null(effort)) detector_effort(effort, table, id)
   layout$usage_names <- names(table[["usage"]])
   layout$source <- table$source
-  if (is.null(layout$effort %||% settings$effort)) {
-    warn <- if (settings$dated) warn_unread_stoppages else warn_unread_effort
-    warn(table, layout$covariates, settings)
+  if (is.null(effort %||% settings$effort) && !anyNA(named_columns(settings$columns, "effort"))) {
+    if (settings$dated) warn_unread_stoppages(table, layout$covariates) else
+      warn_unread_effort(table, layout$covariates, settings)
   }
   warn_several_zones(table, covariates)
   layout
 }
 
-check_geometry <- function(table, detector) {
-  wanted <- sub("transect", "line", detector_type(detector)$geometry)
-  if (!is.null(table$geometry) && table$geometry != wanted) {
-    abort_plain(
-      sprintf("%s holds %ss, but \"%s\" detectors are %ss.", table$source, table$geometry, detector,
-              wanted),
-      i = "Change `detector`, or the geometry.", call = table$call
-    )
-  }
-}
-
 # A shape's effort is on its first row. Later rows may repeat it, but not contradict it.
-detector_effort <- function(effort, table, id, first) {
-  if (is.null(effort) || length(first) == length(id)) {
-    return(effort)
-  }
-  bad <- which(rowSums(effort != effort[match(id, id), , drop = FALSE]) > 0)
+detector_effort <- function(effort, table, id) {
+  bad <- if (anyDuplicated(id)) which(rowSums(effort != effort[match(id, id), , drop = FALSE]) > 0)
   refuse_rows(
     table, bad, "All vertices of a shape must have the same effort.",
     sprintf("%s differs from its first vertex", quoted(id[bad])), "Give each shape one effort."
   )
-  effort[first, , drop = FALSE]
+  effort[!duplicated(id), , drop = FALSE]
+}
+
+check_geometry <- function(table, detector) {
+  wanted <- sub("transect", "line", detector_type(detector)$geometry)
+  if (!is.null(table$geometry) && table$geometry != wanted) {
+    problem <- sprintf("holds %ss, but \"%s\" detectors are %ss.", table$geometry, detector, wanted)
+    refuse_table(table, problem, i = "Change `detector`, or the geometry.")
+  }
 }

@@ -2,9 +2,6 @@
 
 # Effort under a name that is not known would otherwise be taken as 1 without a word.
 warn_unread_effort <- function(table, covariates, settings) {
-  if (anyNA(named_columns(settings$columns, "effort"))) {
-    return(invisible())
-  }
   after_slash <- if (!is.null(table$before_slash)) setdiff(names(covariates), table$before_slash)
   names <- setdiff(names(covariates), c(declared_columns(settings), after_slash))
   likely <- c(
@@ -39,12 +36,12 @@ names_occasions <- function(names) {
 }
 
 # Camera tables often list breakdowns, or the days really worked, beside the start and end.
-warn_unread_stoppages <- function(table, covariates, settings) {
+warn_unread_stoppages <- function(table, covariates) {
   keys <- header_key(names(covariates))
   likely <- grepl("problem|malfunction|inactive|downtime|effort", keys) |
     keys %in% setdiff(effort_synonyms, c("days", "nights"))
   likely <- likely & !vapply(covariates, function(values) all(is.na(values)), NA)
-  if (any(likely) && !anyNA(named_columns(settings$columns, "effort"))) {
+  if (any(likely)) {
     warn_plain(
       sprintf("Effort is every day from start to end, although %s has %s.", table$source,
               listed(quoted(names(covariates)[likely]))),
@@ -66,36 +63,14 @@ warn_several_values <- function(table, covariates, keys, problem, remedy) {
   }
 }
 
-warn_several_species <- function(table, covariates) {
-  warn_several_values(
-    table, covariates, c("species", "scientificname", "commonname"),
-    "Column %s has several species, and all are kept as one population.",
-    "Keep the rows of one species. To model them together, rename the column."
-  )
-}
-
 # Zones matter only to eastings and northings.
 warn_several_zones <- function(table, covariates) {
-  if (!is.null(table$crs) || header_key(table$headers[["x"]]) %in% column_synonyms$x[[3]]) {
-    return(invisible())
+  if (is.null(table$crs) && !header_key(table$headers[["x"]]) %in% column_synonyms$x[[3]]) {
+    warn_several_values(
+      table, covariates, "utmzone", "Column %s has several zones, but all places share one plane.",
+      "Convert eastings and northings to one zone. If that is done, remove the column."
+    )
   }
-  warn_several_values(
-    table, covariates, "utmzone", "Column %s has several zones, but all places share one plane.",
-    "Convert eastings and northings to one zone. If that is done, remove the column."
-  )
-}
-
-# Photographs that nobody could identify would otherwise become one far-ranging animal.
-warn_unidentified <- function(table) {
-  animal <- table$columns$animal
-  firsts <- which(!duplicated(animal) & !table$columns$placeholder)
-  words <- "^(unk|unknown|unid|unidentified|unidentifiable|unmarked|untagged|no ?id|[?]+|-+)$"
-  bad <- firsts[grepl(words, lower_case(animal[firsts]))]
-  warn_rows(
-    table, bad, "Some ids seem to mean that the animal was not identified.",
-    sprintf("%s is counted as one animal", quoted(animal[bad])),
-    "Remove these rows, since every detection must be of a known animal."
-  )
 }
 
 # Names that could as well mean something else, where the choice changes the likelihood.

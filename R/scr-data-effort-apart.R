@@ -5,9 +5,6 @@ effort_styles <- c("auto", "binary", "numeric")
 # A list of tables, each with the `detector` of its rows if it names them, and its effort in
 # `covariates`. The list is named by session, or else is yet to be matched to the sessions.
 effort_tables <- function(effort, settings) {
-  if (is.null(effort)) {
-    return(NULL)
-  }
   parts <- if (is_session_list(effort) || is_paths(effort)) as.list(effort) else list(effort)
   parts <- without_path_names(parts)
   tables <- Map(function(part, arg) {
@@ -61,11 +58,7 @@ with_effort_roles <- function(table, columns) {
   }
   table <- without_slash(table)
   table$covariates <- table$covariates[table$before_slash %||% TRUE]
-  with_operation_sessions(table)
-}
-
-# camtrapR writes the session and the camera into the names of its rows.
-with_operation_sessions <- function(table) {
+  # camtrapR writes the session and the camera into the names of its rows.
   labels <- as_labels(table$columns[["detector"]])
   bad <- grep("__CAM_", labels, fixed = TRUE)
   refuse_rows(
@@ -90,7 +83,14 @@ effort_matrix <- function(table, layout, last, settings) {
   rows <- detector_rows(table, layout$id)
   names <- names(table$covariates)
   days <- column_days(names, table, settings)
-  columns <- binary_strings(table$covariates, last)
+  columns <- table$covariates
+  # One column of strings such as 11011 is a column for each occasion.
+  text <- if (length(columns) == 1 && !is.numeric(columns[[1]])) as_labels(columns[[1]])
+  if (length(unique(nchar(text))) == 1 && all(grepl("^[01]{2,}$", text)) &&
+        any(last > 1, startsWith(text, "0"), nchar(text[1]) > 3)) {
+    columns <- matrix_columns(do.call(rbind, strsplit(text, "")))
+    names(columns) <- paste0("effort", seq_along(columns))
+  }
   if (!is.null(days) || all(grepl("^o[0-9]+$", names))) {
     # In camtrapR's matrices, NA means not deployed.
     columns <- lapply(columns, function(values) replace(values, is.na(values), 0))
@@ -158,13 +158,11 @@ with_id_column <- function(table, id) {
 detector_rows <- function(table, id) {
   size <- length(table$rows)
   if (size != length(id) || length(table$covariates) == 0) {
-    abort_plain(
-      sprintf("%s must have one row for each of the %s.", table$source,
-              counted(length(id), "detector")),
+    refuse_table(
+      table, sprintf("must have one row for each of the %s.", counted(length(id), "detector")),
       x = sprintf("It has %s and %s.", counted(size, "row"),
                   counted(length(table$covariates), "column")),
-      i = "Give a matrix of detectors by occasions, or a list of them named by session.",
-      call = table$call
+      i = "Give a matrix of detectors by occasions, or a list of them named by session."
     )
   }
   labels <- as_labels(table$columns[["detector"]])
@@ -173,11 +171,8 @@ detector_rows <- function(table, id) {
     return(seq_len(size))
   }
   if (anyNA(rows)) {
-    abort_plain(
-      sprintf("%s has no row named for detector %s.", table$source,
-              listed(quoted(id[is.na(rows)]))),
-      i = "Name the rows by detector, or remove the names to match by order.", call = table$call
-    )
+    refuse_table(table, sprintf("has no row named for detector %s.", listed_names(id[is.na(rows)])),
+                 i = "Name the rows by detector, or remove the names to match by order.")
   }
   if (isTRUE(table$is_matrix) && is.unsorted(rows) && setequal(id, seq_along(id))) {
     inform_plain(
@@ -187,18 +182,6 @@ detector_rows <- function(table, id) {
     )
   }
   rows
-}
-
-# One column of strings such as 11011 is a column for each occasion.
-binary_strings <- function(columns, last) {
-  text <- if (length(columns) == 1 && !is.numeric(columns[[1]])) as_labels(columns[[1]])
-  is_binary <- length(unique(nchar(text))) == 1 && all(grepl("^[01]{2,}$", text)) &&
-    (last > 1 || any(startsWith(text, "0")) || nchar(text[1]) > 3)
-  if (!is_binary) {
-    return(columns)
-  }
-  digits <- matrix_columns(do.call(rbind, strsplit(text, "")))
-  stats::setNames(digits, paste0("effort", seq_along(digits)))
 }
 
 # One row for each detector and occasion or day. Those that are left out had no effort.

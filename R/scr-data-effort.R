@@ -8,7 +8,13 @@ effort_synonyms <- c(
 # Moves each table's effort out of its covariates into `usage`, one column for each occasion, and
 # names its `runs`. `tables` are already split by session.
 with_usage <- function(tables, captures, settings) {
-  last <- last_occasions(captures, names(tables))
+  # The last occasion with a capture in the sessions that each table serves.
+  occasion <- captures$columns[["occasion"]]
+  last <- if (is.null(names(tables)) || !has_columns(captures, "session", "occasion")) {
+    rep(max(occasion, 0, na.rm = TRUE), length(tables))
+  } else {
+    vapply(split(occasion, factor(as_labels(captures$columns$session), names(tables))), max, 0, 0)
+  }
   tables <- Map(function(table, last) {
     table <- with_runs(without_slash(table), settings)
     if (is.null(settings$effort) && !settings$dated && !isTRUE(table$positional)) {
@@ -20,7 +26,16 @@ with_usage <- function(tables, captures, settings) {
   if (settings$dated || !is.null(settings$effort)) {
     return(tables)
   }
-  report_guessed_effort(tables)
+  guessed <- Filter(function(table) length(table$effort_guess) > 0, tables)
+  lines <- unique(vapply(guessed, function(table) {
+    sprintf("%s: %s.", table$source, listed(quoted(table$effort_guess), 3))
+  }, ""))
+  if (length(lines) > 0) {
+    inform_plain(
+      "Took these columns as effort:", bullets(lines),
+      i = "If they are not, name the effort in `columns`, or give `columns = c(effort = NA)`."
+    )
+  }
   with_effort_styles(tables, last, settings)
 }
 
@@ -120,7 +135,15 @@ with_found_usage <- function(table, last, settings) {
     table$usage <- table$covariates[without_empty_tail(table, found)]
     table$covariates[found] <- NULL
   }
-  with_usage_text(table, settings)
+  # Under a header, several effort columns can only be numbers, but one may be a string of 0 and 1.
+  usage <- table[["usage"]]
+  is_string <- length(usage) == 1 && !is.numeric(usage[[1]]) &&
+    all(grepl("^[0-9]+$|^[0-9. ]+ [0-9.]+$", as_labels(usage[[1]])))
+  if (is_string || (length(usage) > 0 && settings$effort_style == "binary")) {
+    table$usage_text <- gsub(" +", " ", do.call(paste, lapply(unname(usage), as_labels)))
+    table$usage_header <- names(usage)
+  }
+  table
 }
 
 # The names of the effort columns, when the call does not give them.
@@ -172,36 +195,18 @@ check_effort_numbering <- function(table, names) {
   names
 }
 
-report_guessed_effort <- function(tables) {
-  guessed <- Filter(function(table) length(table$effort_guess) > 0, tables)
-  lines <- unique(vapply(guessed, function(table) {
-    sprintf("%s: %s.", table$source, listed(quoted(table$effort_guess), 3))
-  }, ""))
-  if (length(lines) > 0) {
-    inform_plain(
-      "Took these columns as effort:", bullets(lines),
-      i = "If they are not, name the effort in `columns`, or give `columns = c(effort = NA)`."
-    )
-  }
-}
-
 effort_numbers <- function(columns, table) {
   remedy <- "Write 0 where the detector was not in use."
   if (!isTRUE(table$is_matrix)) {
     columns <- Map(finite_numbers, columns, list(table), names(columns), remedy)
   }
   effort <- matrix(as.numeric(unlist(columns, use.names = FALSE)), nrow = length(table$rows))
-  check_effort_values(effort, table)
-  effort
-}
-
-check_effort_values <- function(effort, table) {
   wrong <- !is.finite(effort) | effort < 0
   bad <- which(rowSums(wrong) > 0)
   occasion <- if (length(bad) > 0) max.col(wrong[bad, , drop = FALSE], "first")
   refuse_rows(
     table, bad, "Effort must be a number, zero or more.",
-    sprintf("it is %s on occasion %d", effort[cbind(bad, occasion)], occasion),
-    "Write 0 where the detector was not in use."
+    sprintf("it is %s on occasion %d", effort[cbind(bad, occasion)], occasion), remedy
   )
+  effort
 }

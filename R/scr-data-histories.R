@@ -6,10 +6,20 @@ session_captures <- function(records, layout, settings) {
   if (type$exclusive) {
     records <- first_of_occasion(records, settings[["detector"]])
   }
-  if (type$holds_one) {
-    check_one_animal(records, layout, settings[["detector"]])
-  }
   columns <- records$columns
+  if (type$holds_one) {
+    key <- pair_key(columns$detector, columns$occasion)
+    bad <- which(columns$animal != columns$animal[match(key, key)])
+    # A likelihood that ignores competition for the detector is still defined.
+    report <- if (type$competition) refuse_rows else warn_rows
+    report(
+      records, bad,
+      sprintf("A \"%s\" detector takes one animal an occasion.", settings[["detector"]]),
+      sprintf("%s is a second animal at %s on occasion %d", quoted(columns$id[bad]),
+              quoted(layout$id[columns$detector[bad]]), columns$occasion[bad]),
+      sprintf("Correct the record, or use `detector = \"%s\"`.", type$instead[["others"]])
+    )
+  }
   if (settings$search) {
     rows <- order(columns$animal, columns$occasion, columns$detector, columns$x, columns$y)
     rows <- rep(rows, columns$count[rows])
@@ -62,21 +72,6 @@ first_of_occasion <- function(records, type) {
   records$columns$lost <- key %in% key[columns$lost]
   records$columns$count[] <- 1L
   table_rows(records, which(!again))
-}
-
-check_one_animal <- function(records, layout, type) {
-  columns <- records$columns
-  key <- pair_key(columns$detector, columns$occasion)
-  bad <- which(columns$animal != columns$animal[match(key, key)])
-  # A likelihood that ignores competition for the detector is still defined.
-  report <- if (detector_type(type)$competition) refuse_rows else warn_rows
-  report(
-    records, bad, sprintf("A \"%s\" detector takes one animal an occasion.", type),
-    sprintf("%s is a second animal at %s on occasion %d", quoted(columns$id[bad]),
-            quoted(layout$id[columns$detector[bad]]), columns$occasion[bad]),
-    sprintf("Correct the record, or use `detector = \"%s\"`.",
-            detector_type(type)$instead[["others"]])
-  )
 }
 
 report_repeats <- function(records, layout, settings) {

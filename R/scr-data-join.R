@@ -4,7 +4,23 @@ c.gannet_scr_data <- function(..., by = "session") {
   call <- rlang::current_env()
   check_choice(by, c("session", "occasion", "detector", "animal"))
   surveys <- Filter(Negate(is.null), list(...))
-  check_joinable(surveys, call)
+  for (i in seq_along(surveys)) {
+    check_object(surveys[[i]], "gannet_scr_data", "scr_data", sprintf("..%d", i), call)
+  }
+  types <- unique(vapply(surveys, `[[`, "", "detector"))
+  if (length(types) > 1) {
+    abort_input(c("The surveys have different types of detector: {.val {types}}.",
+                  i = "Read them all with one {.arg detector}."), call = call)
+  }
+  crs <- surveys[[1]]$crs
+  is_alike <- function(own) {
+    if (is.null(own) || is.null(crs)) identical(own, crs) else same_crs(own, crs)
+  }
+  if (!all(vapply(lapply(surveys, `[[`, "crs"), is_alike, NA))) {
+    abort_input(c("The surveys have different coordinate reference systems.",
+                  i = "Read them in one call, or project their detectors to one system first."),
+                call = call)
+  }
   parts <- do.call(c, unname(lapply(surveys,
                                     function(survey) lapply(survey$sessions, session_part))))
   sizes <- lengths(lapply(surveys, `[[`, "sessions"))
@@ -29,26 +45,6 @@ c.gannet_scr_data <- function(..., by = "session") {
   # The time between two surveys is not known, and an open model then asks for it.
   intervals <- utils::head(unlist(intervals)[first], -1)
   if (all(is.na(intervals))) survey else with_intervals(survey, intervals, call)
-}
-
-check_joinable <- function(surveys, call) {
-  for (i in seq_along(surveys)) {
-    check_object(surveys[[i]], "gannet_scr_data", "scr_data", sprintf("..%d", i), call)
-  }
-  types <- unique(vapply(surveys, `[[`, "", "detector"))
-  if (length(types) > 1) {
-    abort_input(c("The surveys have different types of detector: {.val {types}}.",
-                  i = "Read them all with one {.arg detector}."), call = call)
-  }
-  crs <- surveys[[1]]$crs
-  is_alike <- function(own) {
-    if (is.null(own) || is.null(crs)) identical(own, crs) else same_crs(own, crs)
-  }
-  if (!all(vapply(lapply(surveys, `[[`, "crs"), is_alike, NA))) {
-    abort_input(c("The surveys have different coordinate reference systems.",
-                  i = "Read them in one call, or project their detectors to one system first."),
-                call = call)
-  }
 }
 
 joined_labels <- function(surveys) {
@@ -106,24 +102,20 @@ joined_part <- function(parts, label, by, call) {
     replace(captures, c("detector", "occasion"),
             list(rows[captures$detector], captures$occasion + before))
   }, parts, rows, before))
-  joined$vertices <- joined_vertices(parts, rows)
-  timed <- if (by == "occasion") seq_along(parts) else 1
-  joined$occasions <- stack_columns(pool_covariates(lapply(parts[timed], `[[`, "occasions"),
-                                                    widths[timed]))
-  dates <- lapply(parts[timed], `[[`, "dates")
-  joined$dates <- if (all(lengths(dates) > 0)) new_frame(stack_columns(dates))
-  joined
-}
-
-joined_vertices <- function(parts, rows) {
   seen <- integer()
-  stack_columns(Map(function(part, own) {
+  joined$vertices <- stack_columns(Map(function(part, own) {
     vertices <- part$vertices
     vertices$detector <- if (length(vertices) > 0) own[vertices$detector]
     vertices <- pick_rows(vertices, !vertices$detector %in% seen)
     seen <<- c(seen, own)
     vertices
   }, parts, rows))
+  timed <- if (by == "occasion") seq_along(parts) else 1
+  joined$occasions <- stack_columns(pool_covariates(lapply(parts[timed], `[[`, "occasions"),
+                                                    widths[timed]))
+  dates <- lapply(parts[timed], `[[`, "dates")
+  joined$dates <- if (all(lengths(dates) > 0)) new_frame(stack_columns(dates))
+  joined
 }
 
 check_parts_agree <- function(parts, label, by, call) {

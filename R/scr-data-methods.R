@@ -31,26 +31,23 @@
 #' @export
 summary.gannet_scr_data <- function(object, ...) {
   check_dots_unused(...)
-  counts <- vapply(object$sessions, session_counts, numeric(8))
-  columns <- lapply(stats::setNames(nm = rownames(counts)), function(name) unname(counts[name, ]))
+  counts <- stack_columns(lapply(object$sessions, function(session) {
+    captures <- session$captures
+    xy <- capture_places(session)
+    elsewhere <- rowSums(xy != xy[match(captures$animal, captures$animal), , drop = FALSE]) > 0
+    as.list(c(
+      detectors = nrow(session$detectors), occasions = ncol(session$effort),
+      effort = sum(session$effort), animals = nrow(session$animals),
+      detections = sum(captures$count), recaptures = sum(captures$count) - nrow(session$animals),
+      moved = length(unique(captures$animal[elsewhere])),
+      lost = length(unique(captures$animal[captures$lost]))
+    ))
+  }))
   sources <- vapply(object$sessions, function(session) session$source %||% NA_character_, "")
   new_frame(c(
-    list(session = names(object$sessions)), columns,
+    list(session = names(object$sessions)), lapply(counts, as.numeric),
     list(source = unname(sub("^'.*[/\\\\]", "'", sources))), object$session_covariates
   ))
-}
-
-session_counts <- function(session) {
-  captures <- session$captures
-  xy <- capture_places(session)
-  elsewhere <- rowSums(xy != xy[match(captures$animal, captures$animal), , drop = FALSE]) > 0
-  c(
-    detectors = nrow(session$detectors), occasions = ncol(session$effort),
-    effort = sum(session$effort), animals = nrow(session$animals),
-    detections = sum(captures$count), recaptures = sum(captures$count) - nrow(session$animals),
-    moved = length(unique(captures$animal[elsewhere])),
-    lost = length(unique(captures$animal[captures$lost]))
-  )
 }
 
 #' @rdname summary.gannet_scr_data
@@ -98,11 +95,9 @@ covariate_lines <- function(names) {
   strwrap(sprintf("%s covariates: %s", names(names), vapply(names, listed, "", 12)), exdent = 2)
 }
 
-print_rows <- function(table, most = 12) {
-  print(utils::head(table, most), row.names = FALSE)
-  if (nrow(table) > most) {
-    writeLines(sprintf("and %d more, which summary() shows", nrow(table) - most))
-  }
+print_rows <- function(table) {
+  print(utils::head(table, 12), row.names = FALSE)
+  writeLines(sprintf("and %d more, which summary() shows", nrow(table) - 12)[nrow(table) > 12])
 }
 
 #' @rdname summary.gannet_scr_data
@@ -111,10 +106,23 @@ as.data.frame.gannet_scr_data <- function(x, row.names = NULL, # nolint: object_
                                           optional = FALSE, ..., what = "captures") {
   check_choice(what, c("captures", "animals", "detectors", "effort"))
   check_frame_dots(..., .call = rlang::current_env())
-  bind_sessions(lapply(x$sessions, switch(what,
-    captures = capture_columns, animals = function(session) session$animals,
-    detectors = detector_columns, effort = long_effort_columns
-  )))
+  bind_sessions(lapply(x$sessions, function(session) {
+    captures <- as.list(session$captures)
+    effort <- session$effort
+    switch(what,
+      animals = session$animals, detectors = detector_columns(session),
+      captures = {
+        animals <- pick_rows(session$animals, captures$animal)
+        captures$detector <- session$detectors$detector[captures$detector]
+        c(replace(captures, "animal", animals[1]), animals[-1])
+      },
+      effort = c(
+        list(detector = session$detectors$detector[row(effort)], occasion = c(col(effort)),
+             effort = c(effort)), lapply(session$varying_covariates, c),
+        pick_rows(session$occasion_covariates, c(col(effort)))
+      )
+    )
+  }))
 }
 
 # data.frame() passes stringsAsFactors to every method.
@@ -132,27 +140,10 @@ bind_sessions <- function(parts) {
   new_frame(columns)
 }
 
-capture_columns <- function(session) {
-  columns <- as.list(session$captures)
-  animals <- lapply(session$animals, `[`, columns$animal)
-  columns$animal <- animals$animal
-  columns$detector <- session$detectors$detector[columns$detector]
-  c(columns, animals[-1])
-}
-
 detector_columns <- function(session) {
   if (is.null(session$vertices)) {
     return(session$detectors)
   }
   columns <- lapply(session$detectors, `[`, session$vertices$detector)
   replace(columns, c("x", "y"), session$vertices[c("x", "y")])
-}
-
-long_effort_columns <- function(session) {
-  effort <- session$effort
-  c(
-    list(detector = session$detectors$detector[row(effort)], occasion = c(col(effort)),
-         effort = c(effort)),
-    lapply(session$varying_covariates, c), lapply(session$occasion_covariates, `[`, c(col(effort)))
-  )
 }

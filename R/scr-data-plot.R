@@ -9,7 +9,17 @@ plot.gannet_scr_data <- function(x, ..., sessions = NULL) {
                     counted(nrow(session$animals), "animal"))
     open_map(places$x, places$y, title, ...)
     plot_detectors(session)
-    plot_captures(session)
+    captures <- session$captures
+    xy <- capture_places(session)
+    if (is.null(session$vertices)) {
+      # The golden angle sets apart the animals at one detector, with no random numbers.
+      angle <- 2.39996 * captures$animal
+      xy <- xy + 0.01 * diff(graphics::par("usr")[1:2]) * cbind(cos(angle), sin(angle))
+    }
+    colour <- grDevices::hcl((137.5 * captures$animal) %% 360, 75, 55, alpha = 0.85)
+    from <- which(diff(captures$animal) == 0)
+    graphics::segments(xy[from, 1], xy[from, 2], xy[from + 1, 1], xy[from + 1, 2], colour[from])
+    graphics::points(xy, pch = 16, cex = 1.2, col = colour)
   })
   invisible(x)
 }
@@ -39,18 +49,4 @@ plot_detectors <- function(session, ..., col = "grey15") {
     rows <- c(rows, if (identical(session$shape, "polygon")) rows[1])
     graphics::lines(vertices$x[rows], vertices$y[rows], col = col[shape], ...)
   }
-}
-
-plot_captures <- function(session) {
-  captures <- session$captures
-  xy <- capture_places(session)
-  if (is.null(session$vertices)) {
-    # The golden angle sets apart the animals at one detector, with no random numbers.
-    angle <- 2.39996 * captures$animal
-    xy <- xy + 0.01 * diff(graphics::par("usr")[1:2]) * cbind(cos(angle), sin(angle))
-  }
-  colour <- grDevices::hcl((137.5 * captures$animal) %% 360, 75, 55, alpha = 0.85)
-  from <- which(diff(captures$animal) == 0)
-  graphics::segments(xy[from, 1], xy[from, 2], xy[from + 1, 1], xy[from + 1, 2], col = colour[from])
-  graphics::points(xy, pch = 16, cex = 1.2, col = colour)
 }

@@ -1,8 +1,5 @@
 # Searched polygons and transects: their shapes, and which of them holds each find.
 
-# Metres by which a find may miss its shape, which allows for rounded coordinates.
-find_tolerance <- c(polygon = 0.01, transect = 1)
-
 # The centre of each shape, and the vertices of all.
 search_shapes <- function(table, id, detector) {
   shape <- match(id, unique(id))
@@ -114,7 +111,8 @@ shape_distance <- function(x, y, outline, closed) {
 # The shape of each find. `stated` is the one that the records give, or NULL.
 locate_finds <- function(records, stated, layout, detector) {
   kind <- detector_type(detector)$geometry
-  tolerance <- find_tolerance[[kind]]
+  # Metres by which a find may miss its shape, which allows for rounded coordinates.
+  tolerance <- c(polygon = 0.01, transect = 1)[[kind]]
   x <- records$columns$x
   y <- records$columns$y
   best <- list(shape = rep(NA_integer_, length(x)), distance = rep(Inf, length(x)))
@@ -131,13 +129,8 @@ locate_finds <- function(records, stated, layout, detector) {
     best$shape[i[closer]] <- shape
     best$distance[i[closer]] <- distance[closer]
   }
-  check_finds(records, best$distance > tolerance, interiors > 1, stated, layout, kind)
-  best$shape
-}
-
-check_finds <- function(records, outside, overlapped, stated, layout, kind) {
-  place <- function(i) sprintf("x = %.10g, y = %.10g", records$columns$x[i], records$columns$y[i])
-  bad <- which(outside)
+  place <- function(i) sprintf("x = %.10g, y = %.10g", x[i], y[i])
+  bad <- which(best$distance > tolerance)
   refuse_rows(
     records, bad,
     if (kind == "polygon") "Each find must lie in a searched polygon." else
@@ -147,9 +140,10 @@ check_finds <- function(records, outside, overlapped, stated, layout, kind) {
     if (kind == "polygon") "Correct the place or the outline, or remove the find." else
       "Move it to the nearest point of its line, as `sf::st_nearest_points()` does, or remove it."
   )
-  bad <- which(overlapped)
+  bad <- which(interiors > 1)
   refuse_rows(
     records, bad, "Some finds lie in more than one polygon.", place(bad),
     "Say which in a column `detector`."
   )
+  best$shape
 }

@@ -124,17 +124,11 @@ split_by_session <- function(tables) {
     session <- label_column(table, "session")
     rows <- split(seq_along(session), factor(session, unique(session)))
     label <- names(tables)[i]
-    if (!is.null(label)) {
-      if (!label %in% names(rows)) {
-        abort_plain(
-          sprintf("%s is given for session %s, but has no row for it.", table$source,
-                  quoted(label)),
-          i = "Correct the name, or the session column.", call = table$call
-        )
-      }
-      rows <- rows[label]
+    if (!all(label %in% names(rows))) {
+      refuse_table(table, sprintf("is given for session %s, but has no row for it.", quoted(label)),
+                   i = "Correct the name, or the session column.")
     }
-    lapply(rows, table_rows, table = table)
+    lapply(rows[label %||% TRUE], table_rows, table = table)
   })
   do.call(c, split)
 }

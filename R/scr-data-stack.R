@@ -8,14 +8,23 @@ without_path_names <- function(x) {
 
 # `tables` are typed. Their names, if any, are sessions. `part` numbers the table of each row.
 stack_captures <- function(tables, settings) {
-  if (!is.null(names(tables))) {
-    if (!rlang::is_named(tables)) check_session_names(tables, "captures", settings$call)
-    tables <- Map(with_named_session, tables, names(tables))
+  if (!is.null(names(tables)) && !rlang::is_named(tables)) {
+    check_session_names(tables, "captures", settings$call)
+  }
+  for (i in seq_along(names(tables))) {
+    table <- tables[[i]]
+    own <- if (has_columns(table, "session")) unique(label_column(table, "session"))
+    if (length(own) > 1) {
+      refuse_table(table, sprintf("is named as session %s, but holds sessions %s.",
+                                  quoted(names(tables)[i]), listed_names(own)),
+                   i = "Remove the names of `captures`, or split the table.")
+    }
+    tables[[i]]$columns$session <- rep(names(tables)[i], length(table$rows))
   }
   if (length(tables) == 1) {
     return(tables[[1]])
   }
-  check_capture_tables(tables, settings)
+  check_capture_tables(tables)
   sizes <- lengths(lapply(tables, `[[`, "rows"))
   stacked <- new_table(
     stack_uneven(lapply(tables, `[[`, "columns"), sizes), "`captures`", settings$call,
@@ -25,21 +34,8 @@ stack_captures <- function(tables, settings) {
   stacked$row_sources <- rep(unname(vapply(tables, `[[`, "", "source")), sizes)
   stacked$headers <- tables[[1]]$headers
   stacked$part <- rep(seq_along(tables), sizes)
-  check_shared_occasions(stacked, !is.null(names(tables)), settings)
+  if (is.null(names(tables)) && !settings$dated) check_shared_occasions(stacked)
   stacked
-}
-
-with_named_session <- function(table, label) {
-  own <- if (has_columns(table, "session")) unique(label_column(table, "session"))
-  if (length(own) > 1) {
-    abort_plain(
-      sprintf("%s is named as session %s, but holds sessions %s.", table$source, quoted(label),
-              listed_names(own)),
-      i = "Remove the names of `captures`, or split the table.", call = table$call
-    )
-  }
-  table$columns$session <- rep(label, length(table$rows))
-  table
 }
 
 # Joins columns by name, in any letter case. A column that a part lacks is missing there.
@@ -58,34 +54,26 @@ stack_uneven <- function(parts, sizes) {
   })
 }
 
-check_capture_tables <- function(tables, settings) {
+check_capture_tables <- function(tables) {
   sources <- vapply(tables, `[[`, "", "source")
   for (role in c("session", "detector")) {
     has <- vapply(tables, has_columns, NA, role)
     if (any(has) && !all(has)) {
-      abort_plain(
-        sprintf("%s has a column for the %s, but %s has none.", sources[has][1], role,
-                sources[!has][1]),
-        i = "Give every table of `captures` the same columns.", call = settings$call
-      )
+      refuse_table(tables[has][[1]],
+                   sprintf("has a column for the %s, but %s has none.", role, sources[!has][1]),
+                   i = "Give every table of `captures` the same columns.")
     }
   }
   columns <- lapply(unname(tables), `[[`, "columns")
   again <- which(duplicated(columns) & lengths(lapply(tables, `[[`, "rows")) > 0)
   if (length(again) > 0) {
-    abort_plain(
-      sprintf("%s repeats the records of an earlier table.", sources[again[1]]),
-      i = "Give each once. If they are different sessions, name them by session.",
-      call = settings$call
-    )
+    refuse_table(tables[[again[1]]], "repeats the records of an earlier table.",
+                 i = "Give each once. If they are different sessions, name them by session.")
   }
 }
 
 # Two years that both count occasions from 1, and do not say which year they are, would merge.
-check_shared_occasions <- function(stacked, is_named, settings) {
-  if (is_named || settings$dated) {
-    return(invisible())
-  }
+check_shared_occasions <- function(stacked) {
   slot <- row_ids(stacked$columns[intersect(c("session", "occasion"), names(stacked$columns))])
   first <- match(slot, slot)
   bad <- which(stacked$part != stacked$part[first])

@@ -61,7 +61,12 @@ subset.gannet_scr_data <- function(x, sessions = NULL, occasions = NULL, detecto
                          listed_names(names(parts)[!is_left])))
   }
   kept <- kept[is_left]
-  survey <- rebuilt_survey(without_unused_levels(parts[is_left]), x, call)
+  parts <- parts[is_left]
+  for (table in c("animals", "detectors", "occasions")) {
+    columns <- without_unused_levels(lapply(parts, `[[`, table))
+    parts <- Map(function(part, own) replace(part, table, list(own)), parts, columns)
+  }
+  survey <- rebuilt_survey(parts, x, call)
   survey$session_covariates <- droplevels(new_frame(pick_rows(x$session_covariates, kept),
                                                     length(kept)))
   if (!is.null(x$intervals)) {
@@ -124,19 +129,6 @@ numbers_are_ids <- function(numbers, ids, arg, call) {
     )
   }
   !are_positions
-}
-
-without_unused_levels <- function(parts) {
-  for (table in c("animals", "detectors", "occasions")) {
-    for (name in names(Filter(is.factor, parts[[1]][[table]]))) {
-      columns <- lapply(parts, function(part) part[[table]][[name]])
-      used <- intersect(levels(columns[[1]]), unlist(lapply(columns, as.character)))
-      for (i in seq_along(parts)) {
-        parts[[i]][[table]][[name]] <- factor(columns[[i]], used)
-      }
-    }
-  }
-  parts
 }
 
 # A survey of `parts` that are in metres, in the plane of the survey `like`.

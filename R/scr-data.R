@@ -160,7 +160,15 @@ survey_settings <- function(..., effort = NULL, drop_inactive = FALSE, call) {
                    drop_inactive = drop_inactive, call = call)
   check_choice(settings[["detector"]], names(detector_types), "detector", call)
   check_choice(settings$units, c("m", "km"), "units", call)
-  check_columns_argument(settings$columns, call)
+  columns <- settings$columns
+  is_text <- is.character(columns) || (is.logical(columns) && all(is.na(columns)))
+  if (!is.null(columns) && !(is_text && rlang::is_named(columns))) {
+    abort_input("{.arg columns} must be named strings, such as {.code c(animal = \"Leopard\")}.",
+                call = call)
+  }
+  for (role in names(columns)) {
+    check_choice(role, c(names(column_synonyms), "effort"), arg = "names(columns)", call = call)
+  }
   if (is_number(settings$none)) {
     settings$none <- as_labels(settings$none)
   }
@@ -188,24 +196,37 @@ build_survey <- function(captures, detectors, settings) {
     lapply(detectors, check_same_id_column, table)
     table
   })
-  efforts <- effort_tables(settings$effort, settings)
+  efforts <- if (!is.null(settings$effort)) effort_tables(settings$effort, settings)
   check_columns_found(settings$columns, c(captures, detectors, efforts), settings$call)
   settings$dated <- is_dated(captures[[1]], settings)
-  check_dated_arguments(settings)
   settings$needs_clock <- settings$dated && any(vapply(efforts, names_an_hour, NA))
   detectors <- lapply(detectors, with_numeric_coordinates, settings)
   frame <- coordinate_frame(pooled_coordinates(detectors), settings$units, settings$crs)
   records <- capture_records(captures, frame, settings)
-  given <- session_detectors(lapply(detectors, table_in_metres, frame), records, settings)
+  # These tables are named by session, unless one serves them all.
+  given <- lapply(detectors, table_in_metres, frame)
+  if (settings$dated && is.null(settings$effort)) {
+    given <- with_deployment_sessions(lapply(given, with_deployment_days, settings), records)
+  }
+  given <- name_by_session(split_by_session(given), records, "detectors")
+  check_session_names(given, "detectors", settings$call)
   in_step <- if (is.null(names(detectors))) names(given)
   settings["effort"] <- list(name_by_session(efforts, records, "effort", in_step))
-  layouts <- detector_layouts(with_usage(given, records, settings), settings)
+  layouts <- lapply(with_usage(given, records, settings), detector_layout, settings)
+  pooled <- pool_covariates(lapply(layouts, `[[`, "covariates"),
+                            lengths(lapply(layouts, `[[`, "id")))
+  layouts <- Map(function(layout, own) replace(layout, "covariates", list(own)), layouts, pooled)
   if (settings$dated) {
     records <- with_dated_sessions(records, layouts, settings)
   }
   rows <- session_rows(records, layouts, settings)
   labels <- names(rows)
-  check_dated_effort(settings, labels)
+  if (settings$dated && length(labels) > 1 && length(settings$effort) == 1) {
+    abort_input(c(
+      "With dated captures in several sessions, {.arg effort} must be given for each.",
+      i = "Give a list named by session."
+    ), call = settings$call)
+  }
   sessions <- without_repeated_warnings(Map(
     function(i, layout, effort, occasions, label) {
       own <- table_rows(records, i)
@@ -228,52 +249,25 @@ build_survey <- function(captures, detectors, settings) {
   structure(survey, class = "gannet_scr_data")
 }
 
-# The tables of detectors, named by session unless one serves them all.
-session_detectors <- function(tables, records, settings) {
-  if (settings$dated && is.null(settings$effort)) {
-    tables <- with_deployment_sessions(lapply(tables, with_deployment_days, settings), records)
-  }
-  tables <- name_by_session(split_by_session(tables), records, "detectors")
-  check_session_names(tables, "detectors", settings$call)
-  tables
-}
-
-# Occasions that the table gives are used, unless the call asks for dates.
+# Occasions that the table gives are used, unless the call asks for dates. Arguments that are only
+# for the other kind of record are refused.
 is_dated <- function(captures, settings) {
   given <- names(settings$columns)[!is.na(settings$columns)]
   asks <- !"occasion" %in% given && ("date" %in% given || !is.null(settings$occasion_length))
-  has_columns(captures, "date") && (asks || !has_columns(captures, "occasion"))
-}
-
-check_dated_effort <- function(settings, labels) {
-  if (settings$dated && length(labels) > 1 && length(settings$effort) == 1) {
-    abort_input(c(
-      "With dated captures in several sessions, {.arg effort} must be given for each.",
-      i = "Give a list named by session."
-    ), call = settings$call)
-  }
-}
-
-check_dated_arguments <- function(settings) {
-  unused <- if (settings$dated) "occasions" else c("occasion_length", "date_order")
+  dated <- has_columns(captures, "date") && (asks || !has_columns(captures, "occasion"))
+  unused <- if (dated) "occasions" else c("occasion_length", "date_order")
   for (arg in unused[!vapply(settings[unused], is.null, NA)]) {
-    abort_input(c(
-      "Argument {.arg {arg}} is not used.",
-      i = if (settings$dated) {
-        "With dated records, occasions come from the dates. Remove it."
-      } else {
-        "It is for captures that have a {.field date} and no {.field occasion} column."
-      }
-    ), call = settings$call)
+    remedy <- if (dated) "With dated records, occasions come from the dates. Remove it." else
+      "It is for captures that have a {.field date} and no {.field occasion} column."
+    abort_input(c("Argument {.arg {arg}} is not used.", i = remedy), call = settings$call)
   }
+  dated
 }
 
 # The coordinates of all detector tables in one, whose rows still name their own source.
 pooled_coordinates <- function(tables) {
   for (table in tables[lengths(lapply(tables, `[[`, "rows")) == 0]) {
-    abort_plain(
-      sprintf("%s has no rows.", table$source), i = "Give at least one place.", call = table$call
-    )
+    refuse_table(table, "has no rows.", i = "Give at least one place.")
   }
   pooled <- tables[[1]]
   if (length(tables) > 1) {

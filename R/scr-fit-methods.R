@@ -38,10 +38,11 @@ summary.gannet_scr_fit <- function(object, ..., level = 0.95, per = "ha") {
   check_dots_unused(...)
   check_is_fit(object)
   check_level(level)
+  call <- rlang::current_env()
   structure(list(
     heading = fit_heading(object, scr_model_lines(object$model)),
     coefficients = scr_coefficient_table(object, level),
-    parameters = scr_reported_parameters(object, level, per, rlang::current_env()),
+    parameters = scr_parameter_table(object, NULL, level, hectares_per(per, call), call),
     abundance = if (!is_cjs(object$model)) abundance(object, level = level), level = level,
     per = per, caption = parameters_caption(per, object$model),
     priors = if (object$method == "posterior") scr_prior_lines(object$model),
@@ -69,7 +70,8 @@ print.gannet_scr_summary <- function(x, ...) {
 #' @export
 print.gannet_scr_fit <- function(x, ..., per = "ha") {
   check_is_fit(x)
-  parameters <- scr_reported_parameters(x, 0.95, per, rlang::current_env())
+  call <- rlang::current_env()
+  parameters <- scr_parameter_table(x, NULL, 0.95, hectares_per(per, call), call)
   writeLines(fit_heading(x, scr_model_lines(x$model)))
   if (!all(names(x$model$start) %in% parameters$parameter)) {
     # A random effect or penalised smooth is shown by its SD alone.

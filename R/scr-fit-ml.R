@@ -1,8 +1,5 @@
 # Maximum likelihood: the estimate, its covariance, and a verdict.
 
-# In scaled coordinates, less than this is a standard error of over 10 on the link scale.
-least_information <- 0.01
-
 scr_fit_ml <- function(run) {
   model <- run$model
   if (animals_seen(model) == 0) {
@@ -15,7 +12,8 @@ scr_fit_ml <- function(run) {
   names <- names(model$start)
   estimate <- stats::setNames(mode$derived[seq_along(names)], names)
   parts <- symmetric_eigen(mode$information)
-  fixed <- parts$values > least_information
+  # In scaled coordinates, less information is a standard error of over 10 on the link scale.
+  fixed <- parts$values > 0.01
   directions <- model$scale %times% parts$vectors
   root <- t(t(directions[, fixed, drop = FALSE]) / sqrt(parts$values[fixed]))
   loose <- directions[, !fixed, drop = FALSE]

@@ -72,10 +72,11 @@ scr_find_mode <- function(run, with_priors) {
   }
   spread <- match(run$model$spreads, names, nomatch = 0L)
   priors <- if (with_priors) run$model$priors[sprintf("sd[%s]", names)]
+  limits <- if (is.null(priors)) matrix(log(c(1e-3, 30)), 2, length(names)) else
+    log(pmax(vapply(priors, prior_quantile, numeric(2), c(1e-4, 1 - 1e-4)), 1e-8))
   for (round in 1:40) {
     summary <- laplace_summary(mode, spread, log_sds)
     objective <- function(x) -laplace_log_marginal(x, summary, priors)
-    limits <- log_sd_limits(priors, length(names))
     best <- stats::optim(pmin(pmax(log_sds, limits[1, ]), limits[2, ]), objective,
                          method = "L-BFGS-B", lower = limits[1, ], upper = limits[2, ])$par
     # optim() calls the BLAS, so its last digits are dropped.
@@ -89,13 +90,6 @@ scr_find_mode <- function(run, with_priors) {
     mode[names(moved)] <- moved
   }
   c(mode, list(log_sds = log_sds, summary = laplace_summary(mode, spread, log_sds)))
-}
-
-log_sd_limits <- function(priors, size) {
-  if (is.null(priors)) {
-    return(matrix(log(c(1e-3, 30)), 2, size))
-  }
-  log(pmax(vapply(priors, prior_quantile, numeric(2), c(1e-4, 1 - 1e-4)), 1e-8))
 }
 
 random_precisions <- function(spread, log_sds) {

@@ -64,24 +64,21 @@ cells_in_runs <- function(lattice, row, first, last) {
 }
 
 cells_near_points <- function(lattice, x, y, radius) {
-  batches <- row_chunks(length(x), 10 * (2 * radius / lattice$spacing + 3))
-  do.call(joined_runs, lapply(batches, function(i) cells_in_discs(lattice, x[i], y[i], radius)))
-}
-
-cells_in_discs <- function(lattice, x, y, radius) {
   step <- lattice$spacing
-  bottom <- pmax(floor((y - radius - lattice$y[1]) / step) + 1, 1)
-  top <- pmin(ceiling((y + radius - lattice$y[1]) / step) + 1, length(lattice$y))
-  rows <- pmax(top - bottom + 1, 0)
-  row <- sequence(rows, bottom)
-  x <- rep(x, rows)
-  dy2 <- (lattice$y[row] - rep(y, rows))^2
-  half <- sqrt(pmax(radius^2 - dy2, 0))
-  # The cell nearest each end of the chord is in or out by its own distance, so ties are exact.
-  outside <- function(column) sqrt((lattice$x[1] + (column - 1) * step - x)^2 + dy2) > radius
-  first <- floor((x - half - lattice$x[1]) / step + 1.5)
-  last <- floor((x + half - lattice$x[1]) / step + 1.5)
-  cells_in_runs(lattice, row, first + outside(first), last - outside(last))
+  do.call(joined_runs, lapply(row_chunks(length(x), 10 * (2 * radius / step + 3)), function(i) {
+    bottom <- pmax(floor((y[i] - radius - lattice$y[1]) / step) + 1, 1)
+    top <- pmin(ceiling((y[i] + radius - lattice$y[1]) / step) + 1, length(lattice$y))
+    rows <- pmax(top - bottom + 1, 0)
+    row <- sequence(rows, bottom)
+    centre <- rep(x[i], rows)
+    dy2 <- (lattice$y[row] - rep(y[i], rows))^2
+    half <- sqrt(pmax(radius^2 - dy2, 0))
+    # The cell nearest each end of the chord is in or out by its own distance, so ties are exact.
+    outside <- function(j) sqrt((lattice$x[1] + (j - 1) * step - centre)^2 + dy2) > radius
+    first <- floor((centre - half - lattice$x[1]) / step + 1.5)
+    last <- floor((centre + half - lattice$x[1]) / step + 1.5)
+    cells_in_runs(lattice, row, first + outside(first), last - outside(last))
+  }))
 }
 
 # `polygons` is a list of polygons, each a list of two-column matrices: an outline and its holes.

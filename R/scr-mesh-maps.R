@@ -72,7 +72,12 @@ with_mesh_covariates <- function(mesh, maps, fill, plane, call) {
     return(mesh)
   }
   gaps <- unlist(lapply(seq_along(mesh$sessions), function(i) {
-    describe_gaps(mesh$sessions[[i]]$cells, names(mesh$sessions)[i])
+    label <- names(mesh$sessions)[i]
+    place <- if (is.null(label)) "" else sprintf(" of session %s", quoted(label))
+    cells <- mesh$sessions[[i]]$cells
+    gap <- Filter(length, lapply(cells[-(1:2)], function(values) which(is_unusable(values))))
+    sprintf("%s, in %d of %d cells%s: %s.", quoted(names(gap)), lengths(gap), nrow(cells), place,
+            vapply(gap, listed, "", 5))
   }))
   if (length(gaps) > 0) {
     gaps <- stats::setNames(gaps, rep("x", length(gaps)))[seq_len(min(length(gaps), 8))]
@@ -90,21 +95,11 @@ with_mesh_covariates <- function(mesh, maps, fill, plane, call) {
       )
     }
   }
-  mesh$sessions <- with_pooled_levels(mesh$sessions)
+  cells <- lapply(mesh$sessions, `[[`, "cells")
+  cells <- without_unused_levels(pool_covariates(lapply(cells, as.list), vapply(cells, nrow, 0L)))
+  mesh$sessions <- Map(function(session, own) replace(session, "cells", list(new_frame(own))),
+                       mesh$sessions, cells)
   mesh
-}
-
-# A level that no cell has would give a coefficient that no data can fix.
-with_pooled_levels <- function(sessions) {
-  cells <- lapply(sessions, `[[`, "cells")
-  pooled <- pool_covariates(lapply(cells, as.list), vapply(cells, nrow, 0L))
-  for (name in names(pooled[[1]])[vapply(pooled[[1]], is.factor, NA)]) {
-    used <- Reduce(`|`, lapply(pooled, function(p) tabulate(p[[name]], nlevels(p[[name]])) > 0))
-    levels <- levels(pooled[[1]][[name]])[used]
-    pooled <- lapply(pooled, function(p) replace(p, name, list(factor(p[[name]], levels))))
-  }
-  Map(function(session, columns) replace(session, "cells", list(new_frame(columns))), sessions,
-      pooled)
 }
 
 with_map_values <- function(sessions, maps, plane, call) {
@@ -160,17 +155,6 @@ polygon_values <- function(map, xy, plane, call) {
   # Where polygons meet or overlap, the first one gives the value.
   row <- rep(seq_along(hits), lengths(hits))[match(seq_len(nrow(xy)), unlist(hits))]
   lapply(sf::st_drop_geometry(map), `[`, row)
-}
-
-describe_gaps <- function(cells, label) {
-  place <- if (is.null(label)) "" else sprintf(" of session %s", quoted(label))
-  unlist(lapply(names(cells)[-(1:2)], function(name) {
-    gap <- which(is_unusable(cells[[name]]))
-    if (length(gap) > 0) {
-      sprintf("%s, in %d of %d cells%s: %s.", quoted(name), length(gap), nrow(cells), place,
-              listed(gap, 5))
-    }
-  }))
 }
 
 fill_mesh_session <- function(session, fill, call) {

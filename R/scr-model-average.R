@@ -39,17 +39,15 @@ predict.gannet_model_set <- function(object, newdata = NULL, type = "density", .
                              level, "log"),
     detection = average_detection(object, weights, newdata, distances, level, call),
     parameters = average_parameters(object, weights, newdata, level, hectares, call),
-    demography = average_demography(object, weights, level, call)
+    demography = {
+      tables <- lapply(object, demography_table, level, call)
+      new_frame(stack_columns(lapply(unique(tables[[1]]$quantity), function(quantity) {
+        own <- lapply(tables, function(table) table[table$quantity == quantity, ])
+        average_tables(own, weights, level, demography_links[[quantity]])
+      })))
+    }
   )
   as_scr_prediction(table, model, type, newdata, per, format, call)
-}
-
-average_demography <- function(set, weights, level, call) {
-  tables <- lapply(set, demography_table, level, call)
-  new_frame(stack_columns(lapply(unique(tables[[1]]$quantity), function(quantity) {
-    own <- lapply(tables, function(table) table[table$quantity == quantity, ])
-    average_tables(own, weights, level, demography_links[[quantity]])
-  })))
 }
 
 average_detection <- function(set, weights, newdata, distances, level, call) {
@@ -63,18 +61,8 @@ average_detection <- function(set, weights, newdata, distances, level, call) {
   ))
 }
 
-average_parameters <- function(set, weights, newdata, level, hectares, call) {
-  shared <- shared_parameters(set, call)
-  stack_parameters(lapply(stats::setNames(nm = shared), function(parameter) {
-    frame <- checked_newdata(newdata, shared_covariates(set, parameter), call)
-    tables <- lapply(set, scr_parameter_estimates, parameter, frame, level, hectares, call)
-    estimates <- average_tables(tables, weights, level, reported_link(parameter))
-    list(frame = frame, estimates = estimates)
-  }))
-}
-
 # A parameter is averaged only if it means the same in each model.
-shared_parameters <- function(set, call) {
+average_parameters <- function(set, weights, newdata, level, hectares, call) {
   models <- lapply(set, `[[`, "model")
   shared <- Reduce(intersect, lapply(models, scr_reported_names))
   meanings <- lapply(models, function(model) {
@@ -96,7 +84,12 @@ shared_parameters <- function(set, call) {
       i = "Average {.code type = \"density\"} or {.code type = \"detection\"}."
     ), call = call)
   }
-  shared
+  stack_parameters(lapply(stats::setNames(nm = shared), function(parameter) {
+    frame <- checked_newdata(newdata, shared_covariates(set, parameter), call)
+    tables <- lapply(set, scr_parameter_estimates, parameter, frame, level, hectares, call)
+    estimates <- average_tables(tables, weights, level, reported_link(parameter))
+    list(frame = frame, estimates = estimates)
+  }))
 }
 
 # Every combination of the rows at which the fits report these parameters. Variables that describe

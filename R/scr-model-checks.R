@@ -9,30 +9,26 @@ checked_scr_settings <- function(model, meshes, call) {
   if (is.character(arguments$distance)) {
     check_choice(arguments$distance, "least-cost", "distance", call)
   }
-  list(
-    detectfn = checked_detectfn(arguments$detectfn, data$detector, call),
-    conditional = arguments$conditional || is_cjs(model), hcov = arguments$hcov,
-    groups = arguments$groups, fixed = checked_fixed(arguments$fixed, call),
-    binomial_size = checked_binomial_size(arguments$binomial_size, data, call),
-    search_spacing = checked_search_spacing(
-      in_metres(arguments$search_spacing, "search_spacing", call), data, meshes, call
-    )
-  )
-}
-
-checked_detectfn <- function(detectfn, detector, call) {
+  detectfn <- arguments$detectfn
   codes <- vapply(detection_functions, `[[`, 0, "code")
   if (is_number(detectfn) && detectfn %in% codes) {
     detectfn <- names(codes)[codes == detectfn]
   }
   check_choice(detectfn, names(codes), call = call)
-  if (detector_type(detector)$is_search && detection_functions[[detectfn]]$parameters[1] == "g0") {
+  if (model_detector(model)$is_search && detection_functions[[detectfn]]$parameters[1] == "g0") {
     abort_input(c(
       "A search needs a hazard form for {.arg detectfn}, not {.val {detectfn}}.",
       i = "Use {.code detectfn = \"H{detectfn}\"}."
     ), call = call)
   }
-  detectfn
+  list(
+    detectfn = detectfn, conditional = arguments$conditional || is_cjs(model),
+    hcov = arguments$hcov, groups = arguments$groups, fixed = checked_fixed(arguments$fixed, call),
+    binomial_size = checked_binomial_size(arguments$binomial_size, data, call),
+    search_spacing = checked_search_spacing(
+      in_metres(arguments$search_spacing, "search_spacing", call), data, meshes, call
+    )
+  )
 }
 
 check_animal_covariates <- function(arguments, data, call) {
@@ -105,39 +101,35 @@ checked_binomial_size <- function(size, data, call) {
     ), call = call)
   }
   for (label in names(data$sessions)) {
-    check_counts_possible(data$sessions[[label]], label, size, call)
+    session <- data$sessions[[label]]
+    captures <- session$captures
+    trials <- if (is.numeric(size)) rep(size, nrow(captures)) else
+      round(session$effort[cbind(captures$detector, captures$occasion)])
+    bad <- which(captures$count > trials)
+    if (length(bad) > 0) {
+      abort_plain(
+        sprintf("In session %s, counts exceed the trials that `binomial_size` gives.",
+                quoted(label)),
+        x = listed(sprintf(
+          "animal %s has %d of %d at %s on occasion %d",
+          quoted(session$animals$animal[captures$animal[bad]]), captures$count[bad], trials[bad],
+          quoted(session$detectors$detector[captures$detector[bad]]), captures$occasion[bad]
+        ), 3),
+        i = "Correct them, or remove `binomial_size` for Poisson counts.", call = call
+      )
+    }
   }
   size
 }
 
-check_counts_possible <- function(session, label, size, call) {
-  captures <- session$captures
-  trials <- if (is.numeric(size)) rep(size, nrow(captures)) else
-    round(session$effort[cbind(captures$detector, captures$occasion)])
-  bad <- which(captures$count > trials)
-  if (length(bad) > 0) {
-    abort_plain(
-      sprintf("In session %s, counts exceed the trials that `binomial_size` gives.", quoted(label)),
-      x = listed(sprintf(
-        "animal %s has %d of %d at %s on occasion %d",
-        quoted(session$animals$animal[captures$animal[bad]]), captures$count[bad], trials[bad],
-        quoted(session$detectors$detector[captures$detector[bad]]), captures$occasion[bad]
-      ), 3),
-      i = "Correct them, or remove `binomial_size` for Poisson counts.", call = call
-    )
-  }
-}
-
 checked_search_spacing <- function(spacing, data, meshes, call) {
-  if (!detector_type(data$detector)$is_search) {
-    if (!is.null(spacing)) {
-      abort_input(c("{.arg search_spacing} is used only with searches.", i = "Remove it."),
-                  call = call)
-    }
-    return(NULL)
+  is_search <- detector_type(data$detector)$is_search
+  if (!is_search && !is.null(spacing)) {
+    abort_input(c("{.arg search_spacing} is used only with searches.", i = "Remove it."),
+                call = call)
   }
-  if (!is.null(spacing)) {
-    return(check_positive(spacing, "search_spacing", call))
+  if (!is_search || !is.null(spacing)) {
+    return(if (is_search) check_positive(spacing, "search_spacing", call))
   }
   spread <- pooled_movement(data)
   side <- min(cell_sides(meshes))

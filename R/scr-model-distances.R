@@ -41,10 +41,9 @@ tabled_distances <- function(tables, point = NULL) {
 # Some cell must have a path to all of each record's `sites`. `animals` names each record's animal.
 check_connected <- function(tables, sites, animals, place, call) {
   distances <- tabled_distances(tables)
-  if (is.null(distances) || all(is.finite(distances))) {
-    return(invisible())
+  bad <- if (!all(is.finite(distances))) {
+    !vapply(sites, function(k) any(is.finite(rowSums(distances[, k, drop = FALSE]))), NA)
   }
-  bad <- !vapply(sites, function(k) any(is.finite(rowSums(distances[, k, drop = FALSE]))), NA)
   if (any(bad)) {
     abort_plain(
       sprintf("No cell can explain animal %s%s.", listed_names(unique(animals[bad])), place),
@@ -109,19 +108,15 @@ path_graph <- function(detectors, mesh, label, call) {
     step <- mesh$spacing * sqrt(across^2 + up^2)
     list(from = from, to = to[from], length = rep(step, length(from)))
   }, c(1, 0, 1, -1, 2, 1, -1, -2), c(0, 1, 1, 1, 1, 2, 2, 1)))
-  list(sites = nrow(detectors), covariates = matrix(0, nrow(cells), 0), edges = edges,
-       departures = path_departures(detectors, cells, edges))
-}
-
-# A path leaves a detector straight for its nearest cell, or for one of that cell's neighbours.
-path_departures <- function(detectors, cells, edges) {
+  # A path leaves a detector straight for its nearest cell, or for one of that cell's neighbours.
   home <- nearest_cells(detectors, cells)$cell
   own <- seq_len(nrow(cells))
   pairs <- join_rows(home, c(own, edges$from, edges$to))
   to <- c(own, edges$to, edges$from)[pairs$right]
   site <- pairs$left
-  list(site = site, from = home[site], to = to,
-       length = sqrt((detectors$x[site] - cells$x[to])^2 + (detectors$y[site] - cells$y[to])^2))
+  first_steps <- sqrt((detectors$x[site] - cells$x[to])^2 + (detectors$y[site] - cells$y[to])^2)
+  list(sites = nrow(detectors), covariates = matrix(0, nrow(cells), 0), edges = edges,
+       departures = list(site = site, from = home[site], to = to, length = first_steps))
 }
 
 # The first of the `cell`s nearest to each of `places`, and its `distance`. The places are halved as

@@ -1,20 +1,5 @@
 # Whether a survey can inform its model, and whether the mesh can explain its animals.
 
-check_survey_informs <- function(model, meshes, call) {
-  for (approximation in model_detector(model)$approximation) {
-    inform_plain(
-      approximation,
-      i = "Detection is biased if many detectors are full. Density is usually little affected."
-    )
-  }
-  if (animals_seen(model) > 0) {
-    check_recaptures(model, call)
-    if (is.null(model$arguments$distance)) {
-      warn_far_animals(model$data, meshes)
-    }
-  }
-}
-
 # Warns of parameters that the recaptures cannot fix, and refuses those that no path can join.
 check_recaptures <- function(model, call) {
   UseMethod("check_recaptures")

@@ -115,20 +115,6 @@ exposure_patterns <- function(slots, states, last, trapped) {
   )
 }
 
-# The hazards of each atom, by detector.
-atom_hazards <- function(slots, states, patterns) {
-  occasions <- patterns$occasions
-  atoms <- sort(unique(patterns$atom))
-  occasion <- occasions[(atoms - 1L) %% length(occasions) + 1L]
-  active <- slots$weight[, occasion, drop = FALSE] > 0
-  atom <- atoms[col(active)[active]]
-  slot <- cbind(row(active)[active], occasion[col(active)[active]])
-  list(
-    owner = atom, detector = slot[, 1], weight = slots$weight[slot],
-    set = set_key(slots, slots$kind[slot], atom > length(occasions) & states$by_slot[slot])
-  )
-}
-
 pattern_hazards <- function(atoms, patterns) {
   source <- row_ids(atoms[c("detector", "set")])
   sources <- pick_rows(atoms[c("detector", "set")], first_rows(source))
@@ -144,7 +130,17 @@ pattern_hazards <- function(atoms, patterns) {
 
 # Gives each variant a field for each of its patterns or for each of its atoms, whichever are fewer.
 shared_fields <- function(slots, states, patterns, sums) {
-  hazards <- atom_hazards(slots, states, patterns)
+  # The hazards of each atom, by detector.
+  occasions <- patterns$occasions
+  atoms <- sort(unique(patterns$atom))
+  occasion <- occasions[(atoms - 1L) %% length(occasions) + 1L]
+  active <- slots$weight[, occasion, drop = FALSE] > 0
+  atom <- atoms[col(active)[active]]
+  slot <- cbind(row(active)[active], occasion[col(active)[active]])
+  hazards <- list(
+    owner = atom, detector = slot[, 1], weight = slots$weight[slot],
+    set = set_key(slots, slots$kind[slot], atom > length(occasions) & states$by_slot[slot])
+  )
   whole <- row_ids(sums[c("variant", "pattern")])
   distinct <- pick_rows(sums, first_rows(whole))
   pairs <- join_rows(distinct$pattern, patterns$pattern)

@@ -84,7 +84,7 @@ scr_formulas_text <- function(model) {
   ), collapse = ", ")
 }
 
-scr_prior_lines <- function(model, most = 20) {
+scr_prior_lines <- function(model) {
   lines <- vapply(model$priors, function(prior) {
     unit <- switch(prior$name, D = , superD = "animals per hectare",
                    sigma = , w = , move.a = "metres", NULL)
@@ -92,8 +92,8 @@ scr_prior_lines <- function(model, most = 20) {
     comment <- if (length(notes) > 0) paste("  #", paste(notes, collapse = "; "))
     paste0("  ", format_prior(prior), comment)
   }, "")
-  hidden <- length(lines) - most
-  c("Priors:", utils::head(lines, most),
+  hidden <- length(lines) - 20
+  c("Priors:", utils::head(lines, 20),
     if (hidden > 0) sprintf("  and %d more, which summary() of the model shows", hidden))
 }
 

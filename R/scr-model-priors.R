@@ -1,19 +1,5 @@
 # Default priors, which follow the scale of the design and never look at the detections.
 
-# The centre and SD of each intercept on the link scale.
-intercept_priors <- function(model, meshes) {
-  efforts <- unlist(lapply(model$data$sessions, total_effort, model = model))
-  rate <- 1 / mean(efforts[efforts > 0])
-  length <- design_length(model, meshes)
-  shape <- shape_guesses[[detection_functions[[model$detectfn]]$shape]]
-  rounded <- function(centre, sd) c(log(signif(centre, 2)), sd)
-  list(
-    D = rounded(100 / mean(mesh_areas(meshes)), 3), g0 = c(0, pi / sqrt(3)),
-    lambda0 = rounded(rate, if (is.null(model$search_spacing)) 2.5 else 4),
-    sigma = rounded(length, 2), w = rounded(length / 2, 2), z = rounded(shape[["third"]], 1)
-  )
-}
-
 # Priors by coefficient, then by SD. A random effect's coefficients have none of their own.
 scr_priors <- function(model, intercepts, call) {
   # The SD that gives each coefficient an equal share in a variance of 1 in the linear predictor. It

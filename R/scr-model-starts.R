@@ -10,26 +10,20 @@ shape_guesses <- list(
   "variable power" = c(sigma = 1.4, third = 2, area = 6.2)
 )
 
-# Up to `most` of the rows, evenly spread whatever the order in which they were given.
-even_sample <- function(x, y, most) {
-  order(x, y)[unique(round(seq(1, length(x), length.out = min(most, length(x)))))]
+# Up to 25 of the rows, evenly spread whatever the order in which they were given.
+even_sample <- function(x, y) {
+  order(x, y)[unique(thinned_rows(length(x), 25))]
 }
 
 # The median distance from a detector to its nearest neighbour, or nothing if there is none.
 detector_gaps <- function(session) {
   x <- session$detectors$x
   y <- session$detectors$y
-  gaps <- vapply(even_sample(x, y, 25), function(i) {
+  gaps <- vapply(even_sample(x, y), function(i) {
     squared <- (x - x[i])^2 + (y - y[i])^2
     sqrt(min(squared[squared > 0], Inf))
   }, 0)
   if (all(is.finite(gaps))) stats::median(gaps)
-}
-
-# A guess at sigma from the design alone: the spacing of detectors, or else two cells.
-design_length <- function(model, meshes) {
-  gaps <- if (is.null(model$search_spacing)) unlist(lapply(model$data$sessions, detector_gaps))
-  stats::median(gaps %||% (2 * cell_sides(meshes)))
 }
 
 # Each detector's effort over all occasions and binomial trials.
@@ -44,7 +38,7 @@ session_moments <- function(session, model, spread) {
   weight <- nodes$weight * total_effort(model, session)[nodes$detector]
   xy <- capture_places(session)
   counts <- group_sums(session$captures$count, session$captures$animal, nrow(session$animals))
-  near <- vapply(even_sample(xy[, 1], xy[, 2], 25), function(i) {
+  near <- vapply(even_sample(xy[, 1], xy[, 2]), function(i) {
     sum(weight * exp(-((nodes$x - xy[i, 1])^2 + (nodes$y - xy[i, 2])^2) / (4 * spread^2))) / 2
   }, 0)
   c(detections = sum(counts), pairs = sum(counts * (counts - 1)),
@@ -59,7 +53,19 @@ scr_parameter_scales <- function(model, meshes) {
 
 #' @export
 scr_parameter_scales.gannet_scr_model <- function(model, meshes) {
-  list(guesses = moment_guesses(model, meshes), priors = intercept_priors(model, meshes))
+  # Priors follow the scale of the design, and never look at the detections.
+  efforts <- unlist(lapply(model$data$sessions, total_effort, model = model))
+  rate <- 1 / mean(efforts[efforts > 0])
+  # The design's guess at sigma is the spacing of detectors, or else two cells.
+  gaps <- if (is.null(model$search_spacing)) unlist(lapply(model$data$sessions, detector_gaps))
+  length <- stats::median(gaps %||% (2 * cell_sides(meshes)))
+  shape <- shape_guesses[[detection_functions[[model$detectfn]]$shape]]
+  rounded <- function(centre, sd) c(log(signif(centre, 2)), sd)
+  list(guesses = moment_guesses(model, meshes, shape, length), priors = list(
+    D = rounded(100 / mean(mesh_areas(meshes)), 3), g0 = c(0, pi / sqrt(3)),
+    lambda0 = rounded(rate, if (is.null(model$search_spacing)) 2.5 else 4),
+    sigma = rounded(length, 2), w = rounded(length / 2, 2), z = rounded(shape[["third"]], 1)
+  ))
 }
 
 # The guess is a steady population, of which three in four survive each interval. Rates follow the
@@ -90,13 +96,11 @@ scr_parameter_scales.gannet_scr_open_model <- function(model, meshes) {
   )
 }
 
-moment_guesses <- function(model, meshes) {
-  shape <- shape_guesses[[detection_functions[[model$detectfn]]$shape]]
+moment_guesses <- function(model, meshes, shape, design_length) {
   spread <- (model$fixed$sigma %||% NA) / shape[["sigma"]]
   spread <- if (is.na(spread)) pooled_movement(model$data) else spread
   # The likelihood has false maxima where sigma is much less than a cell's width.
-  spread <- max(if (is.na(spread)) design_length(model, meshes) / 2 else spread,
-                min(cell_sides(meshes)) / 2)
+  spread <- max(if (is.na(spread)) design_length / 2 else spread, min(cell_sides(meshes)) / 2)
   sums <- rowSums(vapply(model$data$sessions, session_moments, numeric(4), model, spread))
   sigma <- spread * shape[["sigma"]]
   area <- shape[["area"]] * spread^2

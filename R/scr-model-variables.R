@@ -115,18 +115,6 @@ animal_cohorts <- function(model, animals, rows, names) {
        values = pick_rows(values, first_rows(cohort)))
 }
 
-slot_column <- function(name, kind, session, detector, occasion, most_occasions) {
-  switch(kind,
-    slot = session$varying_covariates[[name]][cbind(detector, occasion)],
-    detector = (session$detectors[[name]] %||% session$detectors[[4]])[detector],
-    occasion = switch(name,
-      t = structure(occasion, levels = as.character(seq_len(most_occasions)), class = "factor"),
-      T = occasion - 1,
-      (session$occasion_covariates[[name]] %||% session$occasion_covariates[[1]])[occasion]
-    )
-  )
-}
-
 # Matrices of detectors by occasions: the `weight` of each slot's hazard, and its `kind`, of which
 # there are `kinds`. Slots of one kind share their `values`, and if capped their `detector`.
 session_slots <- function(model, number, call = NULL) {
@@ -140,7 +128,15 @@ session_slots <- function(model, number, call = NULL) {
   names <- variables_of_kind(kinds, c("occasion", "detector", "slot"))
   longest <- max(vapply(model$data$sessions, function(other) ncol(other$effort), 0L))
   values <- lapply(stats::setNames(nm = names), function(name) {
-    column <- slot_column(name, kinds[[name]], session, detector, occasion, longest)
+    column <- switch(kinds[[name]],
+      slot = session$varying_covariates[[name]][cbind(detector, occasion)],
+      detector = (session$detectors[[name]] %||% session$detectors[[4]])[detector],
+      occasion = switch(name,
+        t = structure(occasion, levels = as.character(seq_len(longest)), class = "factor"),
+        T = occasion - 1,
+        (session$occasion_covariates[[name]] %||% session$occasion_covariates[[1]])[occasion]
+      )
+    )
     bad <- is_unusable(column)
     where <- list(
       detector = sprintf("detector %s", quoted(session$detectors$detector[detector[bad]])),

@@ -194,7 +194,18 @@ build_scr_model <- function(class, data, mesh, arguments, call) {
   model$priors <- scr_priors(model, scales$priors, call)
   model <- checked_record(unclass(model), population_traits(model)$fields, class)
   scr_compiled(model, compiled)
-  check_survey_informs(model, meshes, call)
+  for (approximation in model_detector(model)$approximation) {
+    inform_plain(
+      approximation,
+      i = "Detection is biased if many detectors are full. Density is usually little affected."
+    )
+  }
+  if (animals_seen(model) > 0) {
+    check_recaptures(model, call)
+    if (is.null(model$arguments$distance)) {
+      warn_far_animals(model$data, meshes)
+    }
+  }
   model
 }
 
@@ -219,14 +230,13 @@ scr_resolve.gannet_scr_model <- function(model, meshes, call) {
 # The model's `start`, `spreads` and `scale`. `scales` come from scr_parameter_scales().
 scr_coefficient_layout <- function(model, rows, scales, call) {
   names <- unlist(lapply(model$designs, `[[`, "names"), use.names = FALSE)
-  if (length(names) == 0 || anyDuplicated(names)) {
-    abort_plain(
-      if (length(names) == 0) "The model has nothing to estimate." else
-        sprintf("Two coefficients would be named %s.", quoted(names[duplicated(names)][1])),
-      i = if (length(names) == 0) "Leave a parameter out of `fixed`." else
-        "Rename a covariate, or keep only one of the terms.",
-      call = call
-    )
+  if (length(names) == 0) {
+    abort_plain("The model has nothing to estimate.", i = "Leave a parameter out of `fixed`.",
+                call = call)
+  }
+  for (name in names[duplicated(names)]) {
+    abort_plain(sprintf("Two coefficients would be named %s.", quoted(name)),
+                i = "Rename a covariate, or keep only one of the terms.", call = call)
   }
   spreads <- stats::setNames(unlist(lapply(model$designs, `[[`, "spreads")), names)
   start <- stats::setNames(numeric(length(names)), names)

@@ -47,7 +47,7 @@ profile_notes <- list(
   )
 )
 
-# As predictive_advice, where an open model's differs. It has no learned responses.
+# As scr_advice, where an open model's differs. It has no learned responses.
 open_advice <- list(
   "recaptures per animal" = rep("Check the priors, and any fixed parameter.", 2),
   "share seen once" = c("Animals may differ, or pass through. Try `h2` or `hcov`.",
@@ -64,8 +64,9 @@ open_advice <- list(
                                "Centres move less than modelled. Try another `movement`.")
 )
 
-# A row for each detection, in order of session. Animals and places are numbered across sessions.
-study_detections <- function(survey) {
+# Its `profiles` are named as profile_notes.
+open_statistics <- function(survey) {
+  # A row for each detection, in order of session. Animals and places are numbered across sessions.
   places <- stack_columns(lapply(survey$sessions, function(s) s$detectors[c("x", "y")]))
   place <- row_ids(places)
   sizes <- vapply(survey$sessions, function(session) nrow(session$detectors), 0L)
@@ -75,24 +76,19 @@ study_detections <- function(survey) {
          session = rep(number, nrow(captures)), row = before + captures$detector)
   }, survey$sessions, seq_along(sizes), cumsum(sizes) - sizes))
   rows$animal <- match(rows$animal, unique(rows$animal))
-  c(rows, pick_rows(places, rows$row), list(place = place[rows$row], places = max(place)))
-}
-
-# Its `profiles` are named as profile_notes.
-open_statistics <- function(survey) {
-  rows <- study_detections(survey)
+  rows <- c(rows, pick_rows(places, rows$row), list(place = place[rows$row]))
   sessions <- length(survey$sessions)
   first <- rows$session[first_rows(rows$animal)]
   last <- replace(first, rows$animal, rows$session)
   visits <- first_rows(row_ids(rows[c("animal", "place")]))
-  scalars <- c(survey_statistics(survey), grouping_statistics(survey))
+  scalars <- survey_statistics(survey)
   scalars[["animals seen"]] <- length(first)
   # A fit without movement widens sigma to match the shift, so only this ratio shows the fault.
   scalars[["shift between sessions"]] <- session_shift(rows) / scalars[["spread of recaptures"]]
   list(scalars = scalars, profiles = stats::setNames(list(
     stats::setNames(tabulate(first, sessions), names(survey$sessions)),
     stats::setNames(tabulate(last - first + 1, sessions), seq_len(sessions) - 1),
-    tabulate(rows$place[visits], rows$places)
+    tabulate(rows$place[visits], max(place))
   ), names(profile_notes)))
 }
 

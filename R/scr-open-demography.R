@@ -47,26 +47,22 @@ cohort_counts <- function(model) {
   tabulate(scr_tables(model)$strata[[1]]$cohorts)
 }
 
-# Points by cohorts: the `sizes` of the superpopulation, and how many of it are `unseen`. These come
-# from what the core has `described`.
-cohort_sizes <- function(model, described) {
-  if (!model$conditional) {
-    return(list(sizes = described$expected[, 1, drop = FALSE], unseen = described$unseen))
-  }
-  chances <- described$animal_chances[, first_rows(scr_tables(model)$strata[[1]]$cohorts),
-                                      drop = FALSE]
-  sizes <- sweep(1 / chances, 2, cohort_counts(model), "*")
-  list(sizes = sizes, unseen = pmax(sizes * (1 - chances), 0))
-}
-
-# As cohort_sizes(), for a fit. Without recruitment, the animals seen are the population.
+# Points by cohorts: the `sizes` of the superpopulation, and how many of it are `unseen`. Without
+# recruitment, the animals seen are the population.
 fitted_sizes <- function(fit, points, call) {
   model <- fit$model
   if (is_cjs(model)) {
     return(list(sizes = outer(rep(1, nrow(points)), cohort_counts(model))))
   }
   bind_pieces(lapply(row_chunks(nrow(points), animals_seen(model)), function(rows) {
-    cohort_sizes(model, describe_points(fit, points[rows, , drop = FALSE], call))
+    described <- describe_points(fit, points[rows, , drop = FALSE], call)
+    if (!model$conditional) {
+      return(list(sizes = described$expected[, 1, drop = FALSE], unseen = described$unseen))
+    }
+    first <- first_rows(scr_tables(model)$strata[[1]]$cohorts)
+    chances <- described$animal_chances[, first, drop = FALSE]
+    sizes <- sweep(1 / chances, 2, cohort_counts(model), "*")
+    list(sizes = sizes, unseen = pmax(sizes * (1 - chances), 0))
   }))
 }
 
@@ -80,7 +76,7 @@ with_count_noise <- function(model, cohorts) {
   lapply(cohorts, `*`, stats::rgamma(length(shape), shape, shape))
 }
 
-# At most 1,000 `points` of a fit, with the cohort_sizes() at each.
+# At most 1,000 `points` of a fit, with the fitted_sizes() at each.
 fitted_population <- function(fit, call) {
   points <- fit_points(fit, 1000)
   cohorts <- if (fit$method == "ml") {

@@ -5,35 +5,32 @@ with_scr_draws.gannet_scr_open_fit <- function(fit) { # nolint: object_name_lint
   model <- fit$model
   draws <- flat_draws(fit)
   derived <- startsWith(colnames(draws), "derived[")
-  numbers <- with_seed(fit$seed, open_number_draws(fit, draws[, derived, drop = FALSE]))
-  flat <- model$conditional && !is_cjs(model) && is.null(model$formulas$superD)
-  draws <- cbind(
-    draws[, !derived, drop = FALSE],
-    superD = if (flat) numbers[, "N_expected"] / mesh_areas(model_meshes(model))[[1]],
-    scr_constant_draws(model, coefficient_draws(fit)), numbers
-  )
-  with_flat_draws(fit, draws)
-}
-
-# The sampler's `derived` values begin with the superpopulation, and end with its part unseen.
-open_number_draws <- function(fit, derived) {
-  model <- fit$model
   points <- coefficient_draws(fit)
-  cohorts <- if (is_cjs(model) || length(cohort_counts(model)) > 1) {
-    fitted_sizes(fit, points, NULL)
-  } else {
-    list(sizes = derived[, 1, drop = FALSE], unseen = derived[, ncol(derived), drop = FALSE])
-  }
-  cohorts <- with_count_noise(model, cohorts)
+  with_seed(fit$seed, {
+    # The sampler's derived values begin with the superpopulation, and end with its part unseen.
+    cohorts <- if (is_cjs(model) || length(cohort_counts(model)) > 1) {
+      fitted_sizes(fit, points, NULL)
+    } else {
+      list(sizes = draws[, min(which(derived)), drop = FALSE],
+           unseen = draws[, max(which(derived)), drop = FALSE])
+    }
+    cohorts <- with_count_noise(model, cohorts)
+    totals <- if (!is_cjs(model)) {
+      cbind(N_expected = rowSums(cohorts$sizes),
+            N_realised = animals_seen(model) + stats::rpois(nrow(points), rowSums(cohorts$unseen)))
+    }
+  })
   values <- linked_demography(model, population_numbers(model, points, cohorts$sizes))
-  totals <- if (!is_cjs(model)) {
-    cbind(N_expected = rowSums(cohorts$sizes),
-          N_realised = animals_seen(model) + stats::rpois(nrow(points), rowSums(cohorts$unseen)))
-  }
-  do.call(cbind, c(list(totals), lapply(demographic_quantities(model), function(quantity) {
+  quantities <- lapply(demographic_quantities(model), function(quantity) {
     natural <- natural_value(values[[quantity]], demography_links[[quantity]])
     `colnames<-`(natural, demography_variables(model, quantity))
-  })))
+  })
+  flat <- model$conditional && !is_cjs(model) && is.null(model$formulas$superD)
+  with_flat_draws(fit, cbind(
+    draws[, !derived, drop = FALSE],
+    superD = if (flat) totals[, "N_expected"] / mesh_areas(model_meshes(model))[[1]],
+    scr_constant_draws(model, points), totals, do.call(cbind, quantities)
+  ))
 }
 
 demography_variables <- function(model, quantity) {

@@ -6,25 +6,6 @@ checked_open_settings <- function(data, meshes, arguments, call) {
   if (!is.null(arguments$distance)) {
     check_choice(arguments$distance, "least-cost", "distance", call)
   }
-  check_open_design(data, meshes, call)
-  check_losses_final(data, call)
-  intervals <- checked_intervals(arguments$intervals %||% data$intervals, names(data$sessions),
-                                 call)
-  # Survival for a unit much longer than the intervals is too near zero to compute with.
-  if (mean(intervals) < 0.015) {
-    abort_plain(
-      sprintf("The intervals average only %s of the unit of time.", signif(mean(intervals), 2)),
-      i = "Give `intervals` in a shorter unit, such as days or weeks.", call = call
-    )
-  }
-  checked_record(c(
-    list(intervals = intervals, times = cumsum(c(0, intervals)),
-         recruitment = if (arguments$type == "CJS") "none" else arguments$recruitment),
-    checked_movement(arguments, meshes[[1]], call)
-  ), open_setting_fields)
-}
-
-check_open_design <- function(data, meshes, call) {
   if (length(data$sessions) < 2) {
     abort_input(c(
       "{.arg data} has a single session, and an open model needs two or more primary periods.",
@@ -43,6 +24,21 @@ check_open_design <- function(data, meshes, call) {
       i = "Make it with {.code scr_mesh(pooled = TRUE)}."
     ), call = call)
   }
+  check_losses_final(data, call)
+  intervals <- checked_intervals(arguments$intervals %||% data$intervals, names(data$sessions),
+                                 call)
+  # Survival for a unit much longer than the intervals is too near zero to compute with.
+  if (mean(intervals) < 0.015) {
+    abort_plain(
+      sprintf("The intervals average only %s of the unit of time.", signif(mean(intervals), 2)),
+      i = "Give `intervals` in a shorter unit, such as days or weeks.", call = call
+    )
+  }
+  checked_record(c(
+    list(intervals = intervals, times = cumsum(c(0, intervals)),
+         recruitment = if (arguments$type == "CJS") "none" else arguments$recruitment),
+    checked_movement(arguments, meshes[[1]], call)
+  ), open_setting_fields)
 }
 
 check_losses_final <- function(data, call) {
@@ -81,13 +77,11 @@ checked_movement <- function(arguments, mesh, call) {
     abort_input(c("{.arg movement_radius} is {radius} m, so no animal could leave its cell.",
                   i = "Give it in metres. A cell is {signif(side, 3)} m wide."), call = call)
   }
-  list(movement = movement, radius = radius, habitat = drift_habitat(arguments$drift, mesh, call))
+  habitat <- if (!is.null(arguments$drift)) drift_habitat(arguments$drift, mesh, call)
+  list(movement = movement, radius = radius, habitat = habitat)
 }
 
 drift_habitat <- function(name, mesh, call) {
-  if (is.null(name)) {
-    return(NULL)
-  }
   check_string(name, "drift", call)
   values <- mesh$cells[-(1:2)][[name]]
   if (!is.numeric(values) || length(unique(values)) < 2) {

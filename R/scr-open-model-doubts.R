@@ -1,21 +1,20 @@
 # Whether a survey can inform its open model.
 
-# The survey as one session, so that an animal's places in all of them can be compared.
-joined_places <- function(model) {
-  captures <- stack_columns(lapply(seq_along(model$data$sessions), function(j) {
-    session <- model$data$sessions[[j]]
-    xy <- capture_places(session)
-    list(animal = study_numbers(model, j)[session$captures$animal],
-         count = session$captures$count, x = xy[, 1], y = xy[, 2])
-  }))
-  captures$detector <- seq_along(captures$x)
-  list(sessions = list(list(captures = new_frame(captures), detectors = captures[c("x", "y")])))
-}
-
 #' @export
 check_recaptures.gannet_scr_open_model <- function(model, call) { # nolint: object_name_linter.
   fixed_centres <- !centres_move(model)
-  spread <- pooled_movement(if (fixed_centres) joined_places(model) else model$data)
+  survey <- model$data
+  if (fixed_centres) {
+    # As one session, an animal's places in all of them can be compared.
+    captures <- stack_columns(Map(function(session, j) {
+      xy <- capture_places(session)
+      list(animal = study_numbers(model, j)[session$captures$animal],
+           count = session$captures$count, x = xy[, 1], y = xy[, 2])
+    }, survey$sessions, seq_along(survey$sessions)))
+    captures$detector <- seq_along(captures$x)
+    survey$sessions <- list(list(captures = new_frame(captures), detectors = captures[c("x", "y")]))
+  }
+  spread <- pooled_movement(survey)
   sightings <- sum(session_animal_counts(model$data))
   doubts <- list(
     if (sightings == animals_seen(model) && is.null(model$fixed$phi)) c(
@@ -32,7 +31,14 @@ check_recaptures.gannet_scr_open_model <- function(model, call) { # nolint: obje
   for (doubt in doubts[lengths(doubts) > 0]) {
     warn_plain(doubt[1], i = doubt[2])
   }
-  check_study_connected(model, call)
+  # A kernel may jump a gap between sessions. Otherwise one cell must reach all an animal's places.
+  tables <- scr_tables(model)
+  detections <- tables$strata[[1]]$detections
+  animal <- tables$open$records$animal[detections$owner]
+  jumps <- startsWith(model$open$movement, "BV")
+  together <- row_ids(list(if (jumps) detections$owner else animal))
+  check_connected(tables$strata[[1]], split(detections$site, together),
+                  model$animals$animal[animal[first_rows(together)]], "", call)
 }
 
 # openCR counts occasions through the whole study. Here that would add occasions that saw nothing.
@@ -70,15 +76,4 @@ confounded_sessions <- function(model) {
     c("The last session has one trapping occasion, so its detection is confounded with survival.",
       "Hold detection or survival equal in the last two sessions.")
   }
-}
-
-# A kernel may jump a gap between sessions. Otherwise one cell must reach all of an animal's places.
-check_study_connected <- function(model, call) {
-  tables <- scr_tables(model)
-  detections <- tables$strata[[1]]$detections
-  animal <- tables$open$records$animal[detections$owner]
-  jumps <- startsWith(model$open$movement, "BV")
-  together <- row_ids(list(if (jumps) detections$owner else animal))
-  check_connected(tables$strata[[1]], split(detections$site, together),
-                  model$animals$animal[animal[first_rows(together)]], "", call)
 }

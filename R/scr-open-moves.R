@@ -12,13 +12,6 @@ kernel_tail <- function(kind, radius, scale, shape) {
   switch(kind, BVN = exp(-ratio^2 / 2), BVE = (1 + ratio) * exp(-ratio), BVT = (1 + ratio^2)^-shape)
 }
 
-kernel_density <- function(kind, squared, scale, shape) {
-  ratio <- squared / scale^2
-  switch(kind,
-    BVN = exp(-ratio / 2) / 2, BVE = exp(-sqrt(ratio)) / 2, BVT = shape * (1 + ratio)^-(shape + 1)
-  ) / (pi * scale^2)
-}
-
 # The cells of animals of these variants after one interval.
 draw_moves <- function(model, point, interval, cell, variant, call) {
   if (!centres_move(model) || length(cell) == 0) {
@@ -38,8 +31,12 @@ draw_moves <- function(model, point, interval, cell, variant, call) {
     from <- cell[alike[1]]
     own <- parameters[, alike[1]]
     squared <- (x - x[from])^2 + (y - y[from])^2
-    mass <- area * kernel_density(design$kind, squared, own[1], own[2]) *
-      (squared <= design$radius^2)
+    ratio <- squared / own[1]^2
+    density <- switch(design$kind,
+      BVN = exp(-ratio / 2) / 2, BVE = exp(-sqrt(ratio)) / 2,
+      BVT = own[2] * (1 + ratio)^-(own[2] + 1)
+    ) / (pi * own[1]^2)
+    mass <- area * density * (squared <= design$radius^2)
     mass[from] <- 1 - kernel_tail(design$kind, sqrt(area / pi), own[1], own[2])
     ends <- cumsum(mass)
     cell[alike] <- findInterval(stats::runif(length(alike)) * ends[length(ends)], ends) + 1L

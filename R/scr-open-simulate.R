@@ -94,19 +94,16 @@ cjs_release_sampler <- function(model, call) {
     class <- draw_columns(do.call(cbind, lapply(last$chances, `[[`, "chance")))
     cell <- integer(length(class))
     for (own in split(seq_along(class), class)) {
-      cell[own] <- draw_centres(last$chances[[class[own[1]]]]$centres, own)
+      # The columns are animal, cell and chance, and the rows are in order of animal.
+      centres <- last$chances[[class[own[1]]]]$centres
+      ends <- c(0, cumsum(centres[, 3]))
+      from <- ends[findInterval(own - 1, centres[, 1]) + 1]
+      place <- from + stats::runif(length(own)) * (ends[findInterval(own, centres[, 1]) + 1] - from)
+      cell[own] <- as.integer(centres[findInterval(place, ends), 2])
     }
     list(cohort = animals$cohort, class = class, cell = cell, known = animals$known > 0,
          entry = sighting_sessions(model))
   }
-}
-
-# `centres` has the columns animal, cell and chance, in order of animal.
-draw_centres <- function(centres, animals) {
-  ends <- c(0, cumsum(centres[, 3]))
-  from <- ends[findInterval(animals - 1, centres[, 1]) + 1]
-  to <- ends[findInterval(animals, centres[, 1]) + 1]
-  as.integer(centres[findInterval(from + stats::runif(length(from)) * (to - from), ends), 2])
 }
 
 # By session, the number `alive` and their `captures`.
@@ -130,25 +127,21 @@ simulate_life_histories <- function(model, plans, animals, point, call) {
                      detector = visits$detector, count = rep(1L, length(visits$animal)),
                      lost = logical(length(visits$animal)))
     if (is_cjs(model)) {
-      captures <- with_first_records(model, j, entrants, captures)
+      # Adds the real records of the animals first seen in this session.
+      real <- as.list(model$data$sessions[[j]]$captures)[names(captures)]
+      real$animal <- study_numbers(model, j)[real$animal]
+      real <- pick_rows(real, which(real$animal %in% entrants))
+      if (model_detector(model)$holds_one) {
+        slot <- function(x) pair_key(x$detector, x$occasion)
+        captures <- pick_rows(captures, which(!slot(captures) %in% slot(real)))
+      }
+      captures <- stack_columns(list(captures, real))
     }
     living <- c(living, entrants)
     lives[[j]] <- list(alive = length(living), captures = captures)
     living <- setdiff(living, captures$animal[captures$lost])
   }
   lives
-}
-
-# Adds the real records of the animals first seen in this session.
-with_first_records <- function(model, session, entrants, captures) {
-  real <- as.list(model$data$sessions[[session]]$captures)[names(captures)]
-  real$animal <- study_numbers(model, session)[real$animal]
-  real <- pick_rows(real, which(real$animal %in% entrants))
-  if (model_detector(model)$holds_one) {
-    slot <- function(x) pair_key(x$detector, x$occasion)
-    captures <- pick_rows(captures, which(!slot(captures) %in% slot(real)))
-  }
-  stack_columns(list(captures, real))
 }
 
 open_survey <- function(model, animals, lives, point) {

@@ -14,7 +14,27 @@ scr_compile.gannet_scr_open_model <- function(model, call) { # nolint: object_na
   detection$strata <- list(c(joined, session_distances(whole, model_meshes(whole), call)[[1]]))
   compiled <- compile_with_cells(whole, detection, call)
   model$designs <- compiled$designs
-  compiled$tables <- c(compiled$tables, open_tables(model, call))
+  # The core's `open` design, and the `open_runs` of predictors that follow the closed model's.
+  open <- model$open
+  survival <- interval_rows(model, "phi", call)
+  moves <- movement_tables(model, call)
+  lost <- unlist(lapply(seq_along(model$data$sessions), function(j) {
+    captures <- model$data$sessions[[j]]$captures
+    study_numbers(model, j)[captures$animal[captures$lost]]
+  }))
+  records <- stack_columns(lapply(seq_along(model$data$sessions), function(j) {
+    histories <- histories_by_class(stratum_animals(model, j), length(model$classes))
+    list(animal = study_numbers(model, j)[histories$animal], class = histories$class,
+         primary = rep(j, length(histories$class)))
+  }))
+  compiled$tables <- c(compiled$tables, list(
+    open = list(recruitment = open$recruitment, intervals = open$intervals,
+                records = records, removed = as.numeric(lost), movement = moves$design),
+    open_runs = list(
+      survival = survival, recruitment = interval_rows(model, open$recruitment, call),
+      tilts = constant_rows(length(open$times), 0), movement = moves$rows
+    )
+  ))
   compiled
 }
 
@@ -51,25 +71,6 @@ interval_rows <- function(model, parameter, call = NULL) {
   scr_design_rows(model, parameter, droplevels(interval_frame(model, parameter, call)), call)
 }
 
-# The core's `open` design, and the `open_runs` of predictors that follow the closed model's.
-open_tables <- function(model, call) {
-  open <- model$open
-  survival <- interval_rows(model, "phi", call)
-  moves <- movement_tables(model, call)
-  lost <- unlist(lapply(seq_along(model$data$sessions), function(j) {
-    captures <- model$data$sessions[[j]]$captures
-    study_numbers(model, j)[captures$animal[captures$lost]]
-  }))
-  list(
-    open = list(recruitment = open$recruitment, intervals = open$intervals,
-                records = open_records(model), removed = as.numeric(lost), movement = moves$design),
-    open_runs = list(
-      survival = survival, recruitment = interval_rows(model, open$recruitment, call),
-      tilts = constant_rows(length(open$times), 0), movement = moves$rows
-    )
-  )
-}
-
 # Intervals and variants with the same parameters share one move.
 movement_tables <- function(model, call) {
   open <- model$open
@@ -91,14 +92,6 @@ movement_tables <- function(model, call) {
   owner <- rep(1:2, c(ncol(both[[1]]$matrix), ncol(both[[2]]$matrix)))
   x[rep_len(1:2, nrow(x))[row(x)] != owner[col(x)]] <- 0
   list(design = design, rows = list(matrix = x, offset = c(t(offsets[first, , drop = FALSE]))))
-}
-
-open_records <- function(model) {
-  stack_columns(lapply(seq_along(model$data$sessions), function(j) {
-    histories <- histories_by_class(stratum_animals(model, j), length(model$classes))
-    list(animal = study_numbers(model, j)[histories$animal], class = histories$class,
-         primary = rep(j, length(histories$class)))
-  }))
 }
 
 joined_tables <- function(model, strata) {

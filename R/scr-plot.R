@@ -131,14 +131,6 @@ plot_curves <- function(table, along, defaults, ...) {
   }
 }
 
-# The numeric covariate, if any, along which every combination of the others has a run of values.
-curve_covariate <- function(frame) {
-  Find(function(name) {
-    runs <- row_ids(frame[names(frame) != name], nrow(frame))
-    is.numeric(frame[[name]]) && !anyNA(frame[[name]]) && min(tabulate(runs)) > 5
-  }, names(frame))
-}
-
 plot_scr_parameters <- function(table, about, ...) {
   parameters <- unique(table$parameter)
   in_panels(length(parameters), function(i) {
@@ -147,9 +139,14 @@ plot_scr_parameters <- function(table, about, ...) {
       D = , superD = per_label(about$per), sigma = , w = , move.a = "metres",
       phi = , f = , lambda = "per unit of time", b = "relative to the first session", ""
     )
-    along <- curve_covariate(covariate_columns(own))
+    frame <- covariate_columns(own)
+    # A curve needs a run of some number's values at every combination of the other covariates.
+    along <- Find(function(name) {
+      runs <- row_ids(frame[names(frame) != name], nrow(frame))
+      is.numeric(frame[[name]]) && !anyNA(frame[[name]]) && min(tabulate(runs)) > 5
+    }, names(frame))
     if (is.null(along)) {
-      plot_intervals(own, covariate_labels(covariate_columns(own)), parameters[i], unit, ...)
+      plot_intervals(own, covariate_labels(frame), parameters[i], unit, ...)
     } else {
       plot_curves(own, along, list(main = parameters[i], xlab = along, ylab = unit), ...)
     }
@@ -180,7 +177,11 @@ plot_scr_maps <- function(table, about, labels, column, ...) {
     open_map(across + c(0, 0.25 * diff(across) * !is.null(scale)), extent("y"),
              if (length(about$sessions) > 1) paste0(labels[i], ": ", heading) else heading, ...)
     if (is.null(scale)) {
-      plot_centres(own)
+      angle <- c(seq(0, 2 * pi, length.out = 40), NA)
+      ring <- function(at, sd, turn) rep(at, each = length(angle)) + c(outer(turn(angle), sd))
+      graphics::polygon(ring(own$x, own$sd_x, cos), ring(own$y, own$sd_y, sin),
+                        col = grDevices::adjustcolor(line_colours(1), 0.12), border = NA)
+      graphics::points(own$x, own$y, pch = 16, cex = 0.8, col = line_colours(1))
     } else {
       mesh <- list(cells = own, spacing = about$spacing[[labels[i]]])
       plot_mesh_cells(mesh, scale$colour(own[[column]]))
@@ -198,12 +199,4 @@ map_scale <- function(values) {
   }
   key <- grDevices::hcl.colors(3, "viridis")[2]
   list(labels = format(signif(values[1], 3)), key = key, colour = function(v) rep(key, length(v)))
-}
-
-plot_centres <- function(centres) {
-  angle <- c(seq(0, 2 * pi, length.out = 40), NA)
-  ring <- function(centre, sd, turn) rep(centre, each = length(angle)) + c(outer(turn(angle), sd))
-  graphics::polygon(ring(centres$x, centres$sd_x, cos), ring(centres$y, centres$sd_y, sin),
-                    col = grDevices::adjustcolor(line_colours(1), 0.12), border = NA)
-  graphics::points(centres$x, centres$y, pch = 16, cex = 0.8, col = line_colours(1))
 }

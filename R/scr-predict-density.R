@@ -26,17 +26,6 @@ relative_totals <- function(density, points, meshes) {
   }, split(seq_along(density$stratum), density$stratum), meshes))
 }
 
-# Density at each of `rows` of the design. Its columns are the strata to add together.
-summarise_density <- function(fit, points, density, rows, levels, level) {
-  strata <- density$stratum[rows[1, ]]
-  values <- Reduce(`+`, lapply(seq_len(ncol(rows)), function(j) {
-    own <- linear_predictor(take_design_rows(density$rows, rows[, j]), points)
-    exp(if (is.null(levels)) own else sweep(own, 2, levels$log_level[strata[j], ], "+"))
-  }))
-  if (is.null(levels)) summarise_points(fit, log(values), "log", level) else
-    summarise_points(fit, values, "count", level, values[, 1]^2 * levels$variance[strata])
-}
-
 density_map <- function(fit, newdata, level, hectares, call) {
   UseMethod("density_map")
 }
@@ -63,7 +52,14 @@ density_map.gannet_scr_fit <- function(fit, newdata, level, hectares, call) {
     rows <- rows[first_rows(ids), , drop = FALSE]
     chunks <- row_chunks(nrow(rows), nrow(points))
     estimates <- stack_columns(lapply_with_progress(chunks, function(i) {
-      summarise_density(fit, points, density, rows[i, , drop = FALSE], levels, level)
+      # The columns of `rows` are the strata to add together.
+      strata <- density$stratum[rows[1, ]]
+      values <- Reduce(`+`, lapply(seq_len(ncol(rows)), function(j) {
+        own <- linear_predictor(take_design_rows(density$rows, rows[i, j]), points)
+        exp(if (is.null(levels)) own else sweep(own, 2, levels$log_level[strata[j], ], "+"))
+      }))
+      if (is.null(levels)) summarise_points(fit, log(values), "log", level) else
+        summarise_points(fit, values, "count", level, values[, 1]^2 * levels$variance[strata])
     }, "Mapping density"))
     estimates <- without_uncertainty(estimates, is_empty_conditional(model)[session])
     c(mesh$cells[c("x", "y")],

@@ -8,7 +8,17 @@ checked_newdata <- function(newdata, typical, call) {
   check_newdata_has(newdata, names(typical), call)
   new_frame(lapply(stats::setNames(nm = names(typical)), function(name) {
     like <- typical[[name]]
-    values <- as_type_of(newdata[[name]], like)
+    values <- newdata[[name]]
+    # NA where a value cannot be of that type. secr's users write a learned response as 0 or 1.
+    values <- if (is.factor(like)) {
+      factor(as_labels(values), levels(like))
+    } else if (is.logical(like)) {
+      c(FALSE, TRUE, FALSE, TRUE)[match(as_labels(values), c("FALSE", "TRUE", "0", "1"))]
+    } else if (is.numeric(values) || !is.numeric(like)) {
+      values
+    } else {
+      rep(NA_real_, length(values))
+    }
     bad <- which(is_unusable(values))
     if (length(bad) > 0) {
       wanted <- if (is.factor(like)) paste("one of", listed(quoted(levels(like)))) else
@@ -36,23 +46,6 @@ check_newdata_has <- function(newdata, names, call) {
   }
 }
 
-# NA where a value cannot be of that type. secr's users write a learned response as 0 or 1.
-as_type_of <- function(values, like) {
-  if (is.factor(like)) {
-    factor(as_labels(values), levels(like))
-  } else if (is.logical(like)) {
-    c(FALSE, TRUE, FALSE, TRUE)[match(as_labels(values), c("FALSE", "TRUE", "0", "1"))]
-  } else if (is.numeric(values) || !is.numeric(like)) {
-    values
-  } else {
-    rep(NA_real_, length(values))
-  }
-}
-
-scr_reported_parameters <- function(fit, level, per, call) {
-  scr_parameter_table(fit, NULL, level, hectares_per(per, call), call)
-}
-
 # The parameters that formulas give on their natural scale.
 scr_reported_names <- function(model) {
   setdiff(names(model$designs), c("resistance", density_name(model)[model$conditional]))
@@ -75,7 +68,13 @@ scr_parameter_table <- function(fit, newdata, level, hectares, call) {
     list(frame = frame, estimates = estimates)
   }, names(designs), designs)
   derived <- if (model$conditional && !is_cjs(model)) {
-    stats::setNames(list(derived_density(fit, level, hectares, call)), density_name(model))
+    # The mean density of each session, or of an open population's superpopulation.
+    table <- abundance_table(fit, NULL, level, population_traits(model)$has_superpopulation, call)
+    table <- table[table$type == "expected", ]
+    areas <- unname(mesh_areas(model_meshes(model)))[seq_len(nrow(table))]
+    own <- list(frame = if (nrow(table) > 1) table["session"] else new_frame(list(), 1),
+                estimates = per_area(table[estimate_columns], hectares / areas))
+    stats::setNames(list(own), density_name(model))
   }
   stack_parameters(c(derived, tables))
 }
@@ -120,13 +119,4 @@ mixture_logits <- function(model, frame, points, call) {
   # The other classes are added up, since one minus a share near 1 has few digits.
   t(log(shares[, is_own, drop = FALSE])) -
     unname(log(rowsum(t(shares[, !is_own, drop = FALSE]), row[!is_own])))
-}
-
-# A conditional fit's mean density: that of each session, or of an open one's superpopulation.
-derived_density <- function(fit, level, hectares, call) {
-  table <- abundance_table(fit, NULL, level, population_traits(fit$model)$has_superpopulation, call)
-  table <- table[table$type == "expected", ]
-  areas <- unname(mesh_areas(model_meshes(fit$model)))[seq_len(nrow(table))]
-  list(frame = if (nrow(table) > 1) table["session"] else new_frame(list(), 1),
-       estimates = per_area(table[estimate_columns], hectares / areas))
 }

@@ -10,20 +10,16 @@ density_text_table <- function(file, kind, origin, settings) {
   above <- utils::head(text_lines(file$comments), rows$lines[1])
   names <- commented_header(sub("#+", "", above[nzchar(above)]), separator, kind, settings$columns)
   if (separator == "\t" && length(names) != ncol(rows$cells)) {
-    rows <- without_padding(rows, kind)
+    # Tabs may be doubled to line up the columns. But where only the effort has an empty column, it
+    # is an occasion left blank, and closing it up would move the later ones forward.
+    kept <- colSums(is_filled(rows$cells)) > 0
+    effort <- which(kept & cumsum(has_pattern(rows$cells[1, ], "^/")) == 0)[-(1:3)]
+    if (kind == "detectors" && length(effort) > 1 && all(kept[1:3])) {
+      kept[seq_len(max(effort))] <- TRUE
+    }
+    rows <- take_columns(rows, kept)
   }
   density_table(rows, names, kind, origin, settings)
-}
-
-# Tabs may be doubled to line up the columns. But where only the effort has an empty column, it is
-# an occasion left blank, and closing it up would move the later ones forward.
-without_padding <- function(rows, kind) {
-  kept <- colSums(is_filled(rows$cells)) > 0
-  effort <- which(kept & cumsum(has_pattern(rows$cells[1, ], "^/")) == 0)[-(1:3)]
-  if (kind == "detectors" && length(effort) > 1 && all(kept[1:3])) {
-    kept[seq_len(max(effort))] <- TRUE
-  }
-  take_columns(rows, kept)
 }
 
 density_separator <- function(text, present) {
@@ -202,8 +198,20 @@ density_detectors <- function(rows, names, origin, settings) {
   parts <- split_at_slash(rows, origin)
   check_coordinates_whole(rows, parts$usage, origin, settings)
   size <- ncol(parts$covariates)
-  over <- utils::head(names, if (is.na(slash)) max(length(names) - size, 0) else slash - 1)[-(1:3)]
-  check_usage_header(as.character(over), parts$usage, origin, settings)
+  before <- if (is.na(slash)) max(length(names) - size, 0) else slash - 1
+  over <- as.character(utils::head(names, before)[-(1:3)])
+  # "# trap x y elevation" with no slash would make the elevation an effort.
+  named_effort <- length(effort_columns(over)) == length(over) ||
+    all(grepl("effort|usage|occasion", lower_case(over)))
+  if (!is.null(parts$usage) && !named_effort && settings$effort_style == "auto") {
+    abort_plain(
+      sprintf("It is not clear whether %s in %s is effort or a covariate.", listed(quoted(over)),
+              origin$source),
+      i = "For effort, give `effort = \"numeric\"` or `effort = \"binary\"`.",
+      i = "For a covariate, put a / before it in every row, or remove the # from the header.",
+      call = origin$call
+    )
+  }
   commented <- if (length(names) >= 3 + size) utils::tail(names, size)
   extra <- covariate_headers(size, commented, "detectors", origin, settings)
   rows$cells <- cbind(rows$cells[, 1:3, drop = FALSE], parts$covariates)
@@ -231,21 +239,6 @@ split_at_slash <- function(rows, origin) {
   covariates <- matrix("", length(text), max(sizes))
   covariates[cbind(rep(seq_along(sizes), sizes), sequence(sizes))] <- as.character(unlist(fields))
   list(usage = if (any(nzchar(usage))) usage, covariates = covariates)
-}
-
-# "# trap x y elevation" with no slash would make the elevation an effort.
-check_usage_header <- function(over, usage, origin, settings) {
-  named_effort <- length(effort_columns(over)) == length(over) ||
-    all(grepl("effort|usage|occasion", lower_case(over)))
-  if (!is.null(usage) && !named_effort && settings$effort_style == "auto") {
-    abort_plain(
-      sprintf("It is not clear whether %s in %s is effort or a covariate.", listed(quoted(over)),
-              origin$source),
-      i = "For effort, give `effort = \"numeric\"` or `effort = \"binary\"`.",
-      i = "For a covariate, put a / before it in every row, or remove the # from the header.",
-      call = origin$call
-    )
-  }
 }
 
 # 500 100 6 200 000 may be two coordinates whose thousands were taken for further fields.

@@ -5,8 +5,19 @@ read_effort_file <- function(path, settings) {
     check_choice(path, effort_styles, "effort", settings$call)
   }
   check_readable(path, "effort", settings$call)
-  file <- if (is_workbook(path)) read_workbook_rows(path, "effort", settings) else
-    effort_file_rows(path, settings)
+  if (is_workbook(path)) {
+    file <- read_workbook_rows(path, "effort", settings)
+  } else {
+    file <- read_table_text(path, settings)
+    file$origin <- file_origin(file_label(path), "line", settings)
+    file$origin$separator <- Find(function(separator) {
+      sizes <- split_rows(file$top, separator)$sizes
+      separator == " " || (stats::median(c(sizes, 1)) > 1 &&
+                             !(separator == "," && only_decimal_commas(text_lines(file$top))))
+    }, file$present)
+    file$rows <- split_rows(file$text, file$origin$separator, file$origin)
+    check_not_empty(file$rows, file$origin)
+  }
   # A title fills one cell.
   filled <- rowSums(is_filled(file$rows$cells))
   rows <- take_rows(file$rows, which(cumsum(filled > 1) > 0 | max(filled) < 3))
@@ -27,19 +38,6 @@ read_effort_file <- function(path, settings) {
   table$from_file <- TRUE
   table$file <- basename(path)
   table
-}
-
-effort_file_rows <- function(path, settings) {
-  origin <- file_origin(file_label(path), "line", settings)
-  file <- read_table_text(path, settings)
-  origin$separator <- Find(function(separator) {
-    sizes <- split_rows(file$top, separator)$sizes
-    separator == " " || (stats::median(c(sizes, 1)) > 1 &&
-                           !(separator == "," && only_decimal_commas(text_lines(file$top))))
-  }, file$present)
-  rows <- split_rows(file$text, origin$separator, origin)
-  check_not_empty(rows, origin)
-  list(rows = rows, origin = origin)
 }
 
 # Names, dates, or the numbers of the occasions.

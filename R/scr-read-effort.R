@@ -17,27 +17,6 @@ with_effort_styles <- function(tables, last, settings) {
   tables
 }
 
-# Under a header, several effort columns can only be numbers, but one may be a string of 0 and 1.
-with_usage_text <- function(table, settings) {
-  usage <- table[["usage"]]
-  is_string <- length(usage) == 1 && !is.numeric(usage[[1]]) &&
-    all(grepl("^[0-9]+$|^[0-9. ]+ [0-9.]+$", as_labels(usage[[1]])))
-  if (is_string || (length(usage) > 0 && settings$effort_style == "binary")) {
-    table$usage_text <- gsub(" +", " ", do.call(paste, lapply(unname(usage), as_labels)))
-    table$usage_header <- names(usage)
-  }
-  table
-}
-
-# The last occasion with a capture in the sessions that each detector file serves.
-last_occasions <- function(captures, labels) {
-  occasion <- captures$columns[["occasion"]]
-  if (is.null(labels) || !has_columns(captures, "session", "occasion")) {
-    return(rep(max(occasion, 0, na.rm = TRUE), max(length(labels), 1)))
-  }
-  vapply(split(occasion, factor(as_labels(captures$columns$session), labels)), max, 0, 0)
-}
-
 # "binary", "numeric", "either" when both read alike, or NA when they differ and both are possible.
 effort_evidence <- function(usage, last_occasion) {
   if (!any(grepl("[^ ]{2}|[^01 ]", usage, perl = TRUE))) {

@@ -82,7 +82,14 @@ read_scr <- function(captures, detectors, detector, effort = "auto", none = "NON
   tables <- settings$known_detectors[match(detectors, unique(detectors))]
   names(tables) <- names(detectors)
   records <- lapply(captures, read, "captures")
-  check_covariate_names_used(covariate_names, records, tables, call)
+  is_headed <- function(tables) !any(vapply(tables, function(t) isTRUE(t$positional), NA))
+  headed <- c(animals = is_headed(records), detectors = is_headed(tables))
+  for (what in intersect(names(covariate_names), names(headed)[headed])) {
+    abort_input(c(
+      "{.arg covariate_names${what}} is not used, because the file has a header.",
+      i = "Remove it, and change the header instead."
+    ), call = call)
+  }
   for (table in records[lengths(lapply(records, `[[`, "rows")) == 0]) {
     warn_plain(
       sprintf("%s has a header, but no detections.", table$source),
@@ -138,17 +145,6 @@ check_named_strings <- function(x, names, arg, call) {
     abort_input(c(
       "{.arg {arg}} must hold strings, under the names {.or {.field {names}}}.",
       i = "For example, {.code list({names[1]} = \"name\")}."
-    ), call = call)
-  }
-}
-
-check_covariate_names_used <- function(covariate_names, records, tables, call) {
-  is_headed <- function(tables) !any(vapply(tables, function(t) isTRUE(t$positional), NA))
-  headed <- c(animals = is_headed(records), detectors = is_headed(tables))
-  for (what in intersect(names(covariate_names), names(headed)[headed])) {
-    abort_input(c(
-      "{.arg covariate_names${what}} is not used, because the file has a header.",
-      i = "Remove it, and change the header instead."
     ), call = call)
   }
 }

@@ -61,7 +61,10 @@ shares_within_polygons <- function(model, region, call) {
       is_in_runs(cell, cells_in_polygons(list(x = lattice$x + dx, y = lattice$y + dy), shapes))
     })
   }, meshes, polygons)
-  warn_uncovered(model, shares, vapply(polygons, polygons_area, 0) / 1e4)
+  area <- function(ring) polygon_area(shape_edges(list(x = ring[, 1], y = ring[, 2]), TRUE))
+  without_holes <- function(rings) area(rings[[1]]) - sum(vapply(rings[-1], area, 0))
+  areas <- vapply(polygons, function(shapes) sum(vapply(shapes, without_holes, 0)), 0)
+  warn_uncovered(model, shares, areas / 1e4)
   shares
 }
 
@@ -78,13 +81,4 @@ warn_uncovered <- function(model, shares, areas) {
                 population_traits(model)$wider_mesh, "a mesh that has it.")
     )
   }
-}
-
-polygons_area <- function(polygons) {
-  sum(vapply(polygons, function(rings) {
-    areas <- vapply(rings, function(ring) {
-      polygon_area(shape_edges(list(x = ring[, 1], y = ring[, 2]), TRUE))
-    }, 0)
-    areas[1] - sum(areas[-1])
-  }, 0))
 }

@@ -1,13 +1,11 @@
 # Many simulated surveys, and their fits, here or on workers.
 
-# Each batch has a stream of random numbers of its own, so no survey depends on where it was made.
-surveys_in_batch <- 25
-
 # `keep` is what is kept of each survey. The first batch goes on from R's generator as it stands.
 simulate_surveys <- function(model, points, call, keep = identity) {
   force(points)
   state <- get(".Random.seed", globalenv())
-  rows <- split(seq_len(nrow(points)), (seq_len(nrow(points)) - 1) %/% surveys_in_batch)
+  # Each batch has a stream of random numbers of its own, so no survey depends on where it was made.
+  rows <- split(seq_len(nrow(points)), (seq_len(nrow(points)) - 1) %/% 25)
   seeds <- sample.int(.Machine$integer.max, length(rows))
   batches <- lapply(seq_along(rows), function(i) {
     list(points = points[rows[[i]], , drop = FALSE], seed = seeds[i], state = if (i == 1) state)

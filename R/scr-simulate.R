@@ -123,7 +123,16 @@ scr_simulator.gannet_scr_model <- function(model, call) {
   function(point) {
     truth <- true_populations(model, point, call)
     simulated <- Map(function(session, plan) {
-      population <- draw_animals(model, plan, truth, call)
+      population <- stack_columns(Map(function(stratum, animals, position) {
+        size <- stats::rpois(1, truth$expected[stratum])
+        pick <- function(weights) sample.int(length(weights), size, TRUE, weights)
+        list(
+          position = rep(position, size), cell = pick(truth$weights[[stratum]]),
+          class = pick(truth$shares[1, , stratum]),
+          cohort = if (animals$cohorts == 1) rep(1L, size) else
+            animals$cohort[pick(truth$stands_for[[stratum]])]
+        )
+      }, plan$strata, plan$animals, seq_along(plan$strata)))
       captures <- simulate_captures(model, plan, population, point, call)
       list(size = length(population$cell),
            session = simulated_session(model, session, plan, population, captures, known_share))
@@ -182,19 +191,6 @@ true_populations <- function(model, point, call) {
     ), call = call)
   }
   truth
-}
-
-draw_animals <- function(model, plan, truth, call) {
-  stack_columns(Map(function(stratum, animals, position) {
-    size <- stats::rpois(1, truth$expected[stratum])
-    pick <- function(weights) sample.int(length(weights), size, TRUE, weights)
-    list(
-      position = rep(position, size), cell = pick(truth$weights[[stratum]]),
-      class = pick(truth$shares[1, , stratum]),
-      cohort = if (animals$cohorts == 1) rep(1L, size) else
-        animals$cohort[pick(truth$stands_for[[stratum]])]
-    )
-  }, plan$strata, plan$animals, seq_along(plan$strata)))
 }
 
 simulated_session <- function(model, session, plan, population, captures, known_share) {

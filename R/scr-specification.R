@@ -21,14 +21,36 @@ compile_with_cells <- function(model, detection, call) {
   density <- density_name(model)
   built <- detection$built
   built[[density]] <- cell_design(model, density, meshes, call)
-  built$pmix <- mixture_design(model, call)
+  if (!is.null(model$formulas$pmix)) {
+    size <- nrow(model$strata)
+    shared <- stratum_values(model, variables_of_kind(model$variables$pmix, "stratum"), call)
+    frame <- pick_rows(shared, rep(seq_len(size), each = length(model$classes)))
+    frame[[model$mixture]] <- rep(factor(model$classes, model$classes), size)
+    built$pmix <- scr_design(model, "pmix", new_frame(frame), call, intercept = FALSE)
+    # The first class is the base, so its predictor is zero.
+    built$pmix$rows <- lapply(built$pmix$rows, `*`, as.integer(frame[[model$mixture]]) > 1)
+  }
   built$resistance <- cell_design(model, "resistance", meshes, call)
   built <- built[names(model$formulas)]
+  strata <- detection$strata
+  if (!is.null(built$resistance)) {
+    x <- built$resistance$rows$matrix
+    if (ncol(x) == 0 || any(built$resistance$rows$offset != 0)) {
+      abort_input(c(
+        "The formula for resistance needs a covariate of the mesh, and cannot have an offset.",
+        i = "Write it as {.code resistance ~ elevation}, or remove it for equal resistance."
+      ), call = call)
+    }
+    # Covariates are centred, so that sigma is in metres of ground with the mean resistance.
+    x <- sweep(x, 2, colMeans(x))
+    for (i in seq_along(strata)) {
+      strata[[i]]$paths$covariates <- x[built$resistance$stratum == i, , drop = FALSE]
+    }
+  }
   fixed_mixture <- constant_rows(nrow(model$strata) * length(model$classes),
                                  c(0, stats::qlogis(model$fixed$pmix %||% 0.5)))
   tables <- c(detection[c("sets", "capped_sites")], list(
-    strata = with_resistance(detection$strata, built$resistance, call),
-    mixture = built$pmix$rows %||% fixed_mixture,
+    strata = strata, mixture = built$pmix$rows %||% fixed_mixture,
     resistance = identity_rows(built$resistance$design$names)
   ))
   surface <- built[[density]] %||% density_rows(model, meshes)
@@ -90,38 +112,6 @@ density_rows <- function(model, meshes, call = NULL) {
   cells <- cell_frame(model, density_name(model), meshes, call)
   list(rows = scr_design_rows(model, density_name(model), cells$frame, call),
        stratum = cells$stratum)
-}
-
-# The first class is the base, so its predictor is zero.
-mixture_design <- function(model, call) {
-  if (!is.null(model$formulas$pmix)) {
-    strata <- nrow(model$strata)
-    shared <- stratum_values(model, variables_of_kind(model$variables$pmix, "stratum"), call)
-    frame <- pick_rows(shared, rep(seq_len(strata), each = length(model$classes)))
-    frame[[model$mixture]] <- rep(factor(model$classes, model$classes), strata)
-    built <- scr_design(model, "pmix", new_frame(frame), call, intercept = FALSE)
-    built$rows <- lapply(built$rows, `*`, as.integer(frame[[model$mixture]]) > 1)
-    built
-  }
-}
-
-# Covariates are centred, so that sigma is in metres of ground with the mean resistance.
-with_resistance <- function(strata, built, call) {
-  if (is.null(built)) {
-    return(strata)
-  }
-  x <- built$rows$matrix
-  if (ncol(x) == 0 || any(built$rows$offset != 0)) {
-    abort_input(c(
-      "The formula for resistance needs a covariate of the mesh, and cannot have an offset.",
-      i = "Write it as {.code resistance ~ elevation}, or remove it for equal resistance."
-    ), call = call)
-  }
-  x <- sweep(x, 2, colMeans(x))
-  lapply(seq_along(strata), function(i) {
-    strata[[i]]$paths$covariates <- x[built$stratum == i, , drop = FALSE]
-    strata[[i]]
-  })
 }
 
 # Each stratum's tables, with their keys turned into the numbers of distinct parameter sets.

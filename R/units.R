@@ -26,7 +26,3 @@ in_unit <- function(x, unit, what, call) {
 in_metres <- function(x, arg = rlang::caller_arg(x), call = rlang::caller_env()) {
   in_unit(x, "m", sprintf("`%s`", arg), call)
 }
-
-without_units <- function(x) {
-  if (has_units(x)) as.numeric(x) else x
-}

@@ -120,9 +120,9 @@ test_that("the statistics of a survey are those worked by hand", {
   captures <- rbind(small_captures(), data.frame(animal = "c", occasion = 1, detector = "A"))
   survey <- scr_data(captures, small_detectors(), "proximity")
   # Animals have 2, 2 and 1 detections, detectors 2, 1, 0 and 2, and occasions 3, 1 and 1. Only one
-  # animal moves, 50 m each way from its mean place.
+  # animal moves, 50 m each way from its mean place. Two of the five sightings are together.
   expect_equal(unname(survey_statistics(survey)),
-               c(3, 2 / 3, 1 / 3, 1 / 5, 2.75 / 1.25 / 3, 1.6 / 2, sqrt(2 * 50^2 / 4), 50))
+               c(3, 2 / 3, 1 / 3, 1 / 5, 2.75 / 1.25 / 3, 1.6 / 2, sqrt(2 * 50^2 / 4), 50, 0.4, 0))
 })
 
 test_that("checks repeat with their seed, and refuse what they cannot judge", {

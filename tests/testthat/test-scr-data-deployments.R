@@ -60,7 +60,20 @@ test_that("days that begin at noon take the morning's records from the day befor
   records$DateTimeOriginal[3] <- records$DateTimeOriginal[3] + 4 * 3600
   survey <- scr_data(records, stations[1:3], "count", operation)
   expect_identical(as.data.frame(survey)$occasion, c(2L, 4L, 7L))
+  turned <- t(replace(operation, is.na(operation), 0))
+  expect_same_survey(scr_data(records, stations[1:3], "count", turned), survey)
   expect_refused(scr_data(records[c(1, 3, 5)], stations[1:3], "count", operation), "no time of day")
+})
+
+test_that("effort that settles the sessions of records is read once", {
+  effort <- lapply(c(a = "2021-03-01", b = "2022-03-01"), function(first) {
+    data.frame(detector = stations$Station, date = as.Date(first) + 0:1, effort = 1)
+  })
+  seen <- data.frame(Station = stations$Station[1], Individual = "u1",
+                     date = c("2021-03-01", "2022-03-01"))
+  told <- capture_messages(survey <- scr_data(seen, stations[1:3], "count", effort))
+  expect_length(grep("Effort is 0 wherever", told), 2)
+  expect_identical(summary(survey)$detections, c(1, 1))
 })
 
 test_that("dates settle the session of records, or of deployments", {

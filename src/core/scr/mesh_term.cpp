@@ -13,7 +13,7 @@ MeshTerm::MeshTerm(const Model& model, Layout layout, const Backend& backend, Mo
       runs_(predictor_runs(model)),
       layout_(std::move(layout)),
       threads_(usable_threads(backend.threads)),
-      // What sensitivity() stays under if at least one animal in 50 is seen.
+      // A bound on sensitivity(), which holds if at least one animal in 50 is seen.
       usual_sensitivity_(layout_.other_sensitivity +
                          static_cast<double>(animal_count(model) + 1) *
                              (largest_magnitude(layout_.history_sensitivities) +
@@ -64,8 +64,8 @@ double MeshTerm::sensitivity(const Adjoints& adjoints, const Integrals& integral
   return sum;
 }
 
-// The error that the fields may have depends on the result. So it is guessed and then checked, and
-// a miss is integrated again: with a longer reach, and at last with no limit.
+// How far pairs may be skipped depends on the result, so the reach is guessed and then checked. If
+// it was too short, the batch is integrated again with a longer one, and at last with no limit.
 void MeshTerm::integrate(MeshBatch& batch) {
   Vector field_errors(batch.size(), model_.tolerance / 2 / usual_sensitivity_);
   bool within_tolerance = false;
@@ -110,22 +110,6 @@ void MeshTerm::reverse(MeshBatch& batch, const Submodel* until) {
   }
 }
 
-// The reverse of the density and detection parameters.
-Vector MeshTerm::complete_gradient(MeshBatch& batch, Index member) const {
-  const Gradient& gradient = batch.gradients[member];
-  Vector out = std::move(batch.predictor_gradients[member]);
-  const Range surface = runs_.surface;
-  for (Index j = 0; j < surface.size(); ++j) out[surface.begin + j] += gradient.surface[j];
-  for (Index set = 0; set < model_.survey.set_count; ++set) {
-    const SetPredictors by_set = set_predictor_gradient(
-        model_.function, set_predictors(batch.predictors[member], set), gradient.sets[set]);
-    out[runs_.intercept.begin + set] += by_set.intercept;
-    out[runs_.sigma.begin + set] += by_set.sigma;
-    out[runs_.shape.begin + set] += by_set.shape;
-  }
-  return out;
-}
-
 std::vector<TermValue> MeshTerm::evaluate(const std::vector<Vector>& predictors, infer::Need need) {
   MeshBatch batch{predictors, need, {}, {}, {}, {}, {}};
   forward(batch);
@@ -135,7 +119,19 @@ std::vector<TermValue> MeshTerm::evaluate(const std::vector<Vector>& predictors,
   for (Index member = 0; member < batch.size(); ++member) {
     if (!batch.possible[member]) continue;
     out[member] = {batch.values[member].value, {}, std::move(batch.values[member].summary)};
-    if (need == infer::Need::kGradient) out[member].gradient = complete_gradient(batch, member);
+    if (need != infer::Need::kGradient) continue;
+    // The last step of the reverse pass, from density and detection to their predictors.
+    const Gradient& gradient = batch.gradients[member];
+    Vector& by = out[member].gradient = std::move(batch.predictor_gradients[member]);
+    const Range surface = runs_.surface;
+    for (Index j = 0; j < surface.size(); ++j) by[surface.begin + j] += gradient.surface[j];
+    for (Index set = 0; set < model_.survey.set_count; ++set) {
+      const SetPredictors by_set = set_predictor_gradient(
+          model_.function, set_predictors(predictors[member], set), gradient.sets[set]);
+      by[runs_.intercept.begin + set] += by_set.intercept;
+      by[runs_.sigma.begin + set] += by_set.sigma;
+      by[runs_.shape.begin + set] += by_set.shape;
+    }
   }
   return out;
 }

@@ -7,7 +7,7 @@
 
 namespace gannet::scr {
 
-// A term with the integrals held fixed: its gradient is by the predictors that it reads directly.
+// A term's value, with its partial derivatives by the predictors and by the integrals.
 struct MeshValue : TermValue {
   Adjoints adjoints;
 };
@@ -74,7 +74,6 @@ class MeshTerm : public Term {
   void forward(MeshBatch& batch);
   void integrate(MeshBatch& batch);
   double sensitivity(const Adjoints& adjoints, const Integrals& integrals) const;
-  Vector complete_gradient(MeshBatch& batch, Index member) const;
 
   const Model& model_;
   PredictorRuns runs_;

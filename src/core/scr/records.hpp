@@ -1,5 +1,5 @@
 #pragma once
-// The plain records and arrays that kernels read, on either backend. survey.hpp defines them.
+// The plain records and arrays that kernels read, on either backend. Terms are as in survey.hpp.
 
 #include <cstdint>
 #include <stdexcept>

@@ -28,7 +28,7 @@ inline Vector distinct(HostView<const double> values) {
   return found;
 }
 
-// `guess` is tried first, with the place after it: cells mostly come in order.
+// A binary search, which first tries `guess` and the next place, since cells mostly come in order.
 inline Index position_in(const Vector& ascending, double value, Index guess = 0) {
   if (ascending[guess] == value) return guess;
   if (guess + 1 < size_of(ascending) && ascending[guess + 1] == value) return guess + 1;

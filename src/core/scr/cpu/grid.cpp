@@ -79,7 +79,8 @@ struct Work {
   double by_pairs = 0, by_grids = 0;
 };
 
-// As if every source reached every block. Pairs would skip about half of a reached block's tiles.
+// Adds a region's estimated work by each route, as if every source reached every block. The route
+// by pairs would skip about half of a block's tiles.
 void add_work(Work& work, const GridArrays<Owned>& grid, const LayoutArrays<Owned>& layout,
               Index number) {
   const Region& region = layout.regions[number];
@@ -107,20 +108,6 @@ void add_work(Work& work, const GridArrays<Owned>& grid, const LayoutArrays<Owne
   }
 }
 
-// Strips have room for a derivative beside each value.
-GridScratch<Owned> scratch_for(const GridArrays<Owned>& grid) {
-  Index width = 0;
-  Index height = 0;
-  Index columns = 0;
-  for (const GridBlock& block : grid.blocks) {
-    width = std::max(width, block.xs.size());
-    height = std::max(height, block.ys.size());
-  }
-  for (const GridLayer& layer : grid.layers) columns = std::max(columns, layer.columns);
-  return {Owned<double>(width * height), Owned<double>(2 * width * columns),
-          Owned<double>(2 * height), Owned<double>(2 * width), Owned<Index>(columns)};
-}
-
 }  // namespace
 
 Grid::Grid(const Layout& layout, ShapeKind shape, int threads) {
@@ -141,8 +128,17 @@ Grid::Grid(const Layout& layout, ShapeKind shape, int threads) {
     return;
   }
   gain_ = work.by_pairs / work.by_grids;
-  scratch_.assign(threads, scratch_for(arrays_));
   const GridArrays<Owned>& a = arrays_;
+  Index width = 0, height = 0, columns = 0;
+  for (const GridBlock& block : a.blocks) {
+    width = std::max(width, block.xs.size());
+    height = std::max(height, block.ys.size());
+  }
+  for (const GridLayer& layer : a.layers) columns = std::max(columns, layer.columns);
+  // Strips have room for a derivative beside each value.
+  scratch_.assign(threads,
+                  {Owned<double>(width * height), Owned<double>(2 * width * columns),
+                   Owned<double>(2 * height), Owned<double>(2 * width), Owned<Index>(columns)});
   for (GridScratch<Owned>& s : scratch_) {
     tasks_.push_back(
         {{view_of(a.coordinates), view_of(a.blocks), view_of(a.places), view_of(a.region_layers),

@@ -32,10 +32,6 @@ void copy_into(HostView<T> view, const std::vector<T>& values) {
   for (Index i = 0; i < view.size(); ++i) view[i] = values[i];
 }
 
-bool is_zero(const SetGradient& g) {
-  return g.intercept == 0 && g.sigma == 0 && g.shape == 0 && g.cap == 0 && g.resistance == 0;
-}
-
 const auto kReadView = [](const auto& values) { return view_of(values); };
 
 }  // namespace
@@ -96,7 +92,7 @@ HostView<double> CpuIntegrator::seen_in(Index member, Index block) {
           seen_starts_[block + 1] - seen_starts_[block]};
 }
 
-// Without moves no cell waits for another, so a block runs its whole program while in the cache.
+// Without movement cells are independent, so a block runs its whole program while it is in cache.
 void CpuIntegrator::fill_fields(Index member, Index block) {
   kernels_.fill_fields(args_[member], grid_for(member), block);
   if (layout_.has_moves()) return;
@@ -206,7 +202,10 @@ void CpuIntegrator::take_sets(SomeSets& sets) {
   AlignedVector<SetGradient>& all = sets_by_thread_[thread_number()];
   sets.clear();
   for (Index set = 0; set < size_of(all); ++set) {
-    if (!is_zero(all[set])) sets.emplace_back(set, std::exchange(all[set], {}));
+    const SetGradient& g = all[set];
+    if (g.intercept == 0 && g.sigma == 0 && g.shape == 0 && g.cap == 0 && g.resistance == 0)
+      continue;
+    sets.emplace_back(set, std::exchange(all[set], {}));
   }
 }
 

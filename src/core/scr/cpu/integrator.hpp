@@ -20,9 +20,8 @@ class CpuIntegrator final : public Integrator {
   std::vector<Integrals> integrate(const std::vector<Parameters>& batch) override;
   std::vector<Gradient> differentiate(const std::vector<Adjoints>& batch) override;
 
-  // The rest are of the first member of the last batch.
-  using Tiles =
-      std::vector<std::pair<Index, Vector>>;  // those that count, with their cells' values
+  // These read the first member of the last batch. Tiles hold a number and their cells' values.
+  using Tiles = std::vector<std::pair<Index, Vector>>;
   Tiles centre_posterior(Index history) const;
   Tiles field(Index number) const;  // of the first stratum
   HostView<double> log_weights() const { return args_[0].frame.log_weights; }

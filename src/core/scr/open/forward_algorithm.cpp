@@ -224,7 +224,8 @@ class ForwardAlgorithm {
     }
   }
 
-  // An error in a field enters a component's logarithm at most twice: as exposure and as capture.
+  // Bounds the effect of skipping far pairs. An error in a field enters a component's logarithm at
+  // most twice: in its exposure and in a capture.
   void bound_sensitivity() {
     Vector weights(variants_);
     for (Index i = 0; i < variants_ * primaries_; ++i) {

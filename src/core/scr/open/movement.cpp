@@ -78,15 +78,12 @@ Movement::Movement(const Model& model, const Backend& backend)
       run_(predictor_runs(model).movement),
       cell_area_(1e4 * std::exp(model.populations[0].log_cell_area)),
       least_probability_(model.tolerance > 0 ? 1e-12 * model.tolerance : 1e-300) {
-  find_neighbours(model.survey.strata[0], backend);
-}
-
-void Movement::find_neighbours(const Stratum& stratum, const Backend& backend) {
+  // The pattern holds the cells within a kernel's radius, or for a diffusion the four adjacent.
   const double squared_radius =
       kernel_.mass == nullptr ? 1.1 * cell_area_ : design_.radius * design_.radius;
   const Index bytes_of_entry = Index{sizeof(double)} * (4 + 12 * size_of(design_.durations));
-  const Vector& x = stratum.cell_x;
-  const Vector& y = stratum.cell_y;
+  const Vector& x = model.survey.strata[0].cell_x;
+  const Vector& y = model.survey.strata[0].cell_y;
   std::vector<Index> by_y(x.size());
   std::iota(by_y.begin(), by_y.end(), 0);
   std::sort(by_y.begin(), by_y.end(), [&](Index a, Index b) { return y[a] < y[b]; });

@@ -26,7 +26,6 @@ class Movement final : public Submodel {
   std::optional<Move> make(Index move, const MoveValues& predictors, bool with_gradient) const;
 
  private:
-  void find_neighbours(const Stratum& stratum, const Backend& backend);
   Move dispersal(const MoveValues& predictors, bool with_gradient) const;
   std::optional<Move> diffusion(double duration, const MoveValues& predictors) const;
   Range row(Index cell) const { return {pattern_.starts[cell], pattern_.starts[cell + 1]}; }

@@ -34,21 +34,6 @@ struct Evaluator {
   const CpuIntegrator& integrator = dynamic_cast<const CpuIntegrator&>(term.integrator());
 };
 
-// The zone of each cell in the layout's order.
-std::vector<Index> laid_out_zones(const Layout& layout,
-                                  const std::vector<std::vector<Index>>& zones, Index zone_count) {
-  require(zones.size() == layout.arrays.regions.size(), "zones");
-  std::vector<Index> out;
-  for (Index cell = 0; cell < size_of(layout.cell_origins); ++cell) {
-    const std::vector<Index>& own = zones[layout.arrays.block_region[cell / kBlockCells]];
-    const Index origin = layout.cell_origins[cell];
-    require(origin < size_of(own), "zones");
-    out.push_back(origin < 0 ? -1 : own[origin]);
-    require(out.back() < zone_count, "zones");
-  }
-  return out;
-}
-
 void add_to_zones(Matrix& sums, Index row, const std::vector<Index>& zones, Index tile,
                   const Vector& values, double weight) {
   for (Index i = 0; i < kTileCells; ++i) {
@@ -127,7 +112,15 @@ std::vector<ZoneSums> zone_sums(Model model, const std::vector<std::vector<Index
   require(!model.open, "an open population");
   Evaluator e(std::move(model), threads, monitor);
   const LayoutArrays<Owned>& arrays = e.layout.arrays;
-  const std::vector<Index> cell_zones = laid_out_zones(e.layout, zones, zone_count);
+  require(zones.size() == arrays.regions.size(), "zones");
+  std::vector<Index> cell_zones;  // in the layout's order
+  for (Index cell = 0; cell < size_of(e.layout.cell_origins); ++cell) {
+    const std::vector<Index>& own = zones[arrays.block_region[cell / kBlockCells]];
+    const Index origin = e.layout.cell_origins[cell];
+    require(origin < size_of(own), "zones");
+    cell_zones.push_back(origin < 0 ? -1 : own[origin]);
+    require(cell_zones.back() < zone_count, "zones");
+  }
   std::vector<ZoneSums> out;
   for (const Vector& point : points) {
     monitor.progress(size_of(out), size_of(points));
@@ -147,7 +140,7 @@ std::vector<ZoneSums> zone_sums(Model model, const std::vector<std::vector<Index
   return out;
 }
 
-// With no detectors, the forward algorithm's table of those alive and unseen holds all those alive.
+// Without detectors no animal is seen, so the forward algorithm's table B holds all those alive.
 std::vector<Matrix> presence_maps(Model model, const std::vector<Vector>& points, int threads,
                                   Monitor& monitor) {
   if (!model.open) throw std::invalid_argument("The population is closed.");
