@@ -52,7 +52,24 @@ case_study_data <- function(name) {
     return(list(data = utils::read.csv(path), credit = seal_credit))
   }
   path <- case_study_file(dolphin_source, rlang::current_env())
-  c(read_dolphins(path), dolphin_source["credit"])
+  objects <- new.env()
+  load(path, objects)
+  # These are sf objects. As plain lists they need no sf.
+  cells <- unclass(objects$g2)
+  tracks <- unclass(objects$seff)[paste0("occ", 1:8)]
+  sites <- objects$samp.sites
+  seen <- stack_columns(lapply(1:8, function(occasion) {
+    ones <- unname(which(objects$y.scr[, sites, occasion] > 0, arr.ind = TRUE))
+    list(animal = ones[, 1], occasion = rep(occasion, nrow(ones)), detector = ones[, 2])
+  }))
+  places <- data.frame(x = unname(cells$X), y = unname(cells$Y))
+  list(
+    data = scr_data(new_frame(seen), cbind(detector = seq_along(sites), places[sites, ]),
+                    "proximity", effort = unname(do.call(cbind, tracks))[sites, ] / 1000),
+    mesh = as_scr_mesh(cbind(places, bathy = c(cells$bathy.sc), depth = -cells$bathy),
+                       cell_area = 6352.5),
+    credit = dolphin_source$credit
+  )
 }
 
 seal_credit <- paste(
@@ -73,23 +90,3 @@ dolphin_source <- list(
     "228-238. doi:10.1111/acv.12815"
   )
 )
-
-read_dolphins <- function(path) {
-  objects <- new.env()
-  load(path, objects)
-  # These are sf objects. As plain lists they need no sf.
-  cells <- unclass(objects$g2)
-  tracks <- unclass(objects$seff)[paste0("occ", 1:8)]
-  sites <- objects$samp.sites
-  seen <- stack_columns(lapply(1:8, function(occasion) {
-    ones <- unname(which(objects$y.scr[, sites, occasion] > 0, arr.ind = TRUE))
-    list(animal = ones[, 1], occasion = rep(occasion, nrow(ones)), detector = ones[, 2])
-  }))
-  places <- data.frame(x = unname(cells$X), y = unname(cells$Y))
-  list(
-    data = scr_data(new_frame(seen), cbind(detector = seq_along(sites), places[sites, ]),
-                    "proximity", effort = unname(do.call(cbind, tracks))[sites, ] / 1000),
-    mesh = as_scr_mesh(cbind(places, bathy = c(cells$bathy.sc), depth = -cells$bathy),
-                       cell_area = 6352.5)
-  )
-}

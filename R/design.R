@@ -139,35 +139,29 @@ with_formula_errors <- function(design, call, code) {
 # The design `matrix` and `offset` for the rows of `frame`.
 design_rows <- function(design, frame, call = NULL, smooths = NULL) {
   with_formula_errors(design, call, {
-    plain <- plain_rows(design, frame)
+    plain <- stats::model.frame(design$terms, frame, na.action = stats::na.pass,
+                                xlev = design$levels)
+    stats::.checkMFClasses(attr(design$terms, "dataClasses"), plain)
+    discrete <- vapply(plain, function(v) is.factor(v) || is.logical(v) || is.character(v), NA)
+    contrasts <- if (any(discrete)) lapply(plain[discrete], function(v) "contr.treatment")
+    # The square is for the contrasts, and for the coefficients' covariance.
+    columns <- least_columns(design$terms, plain)
+    check_memory(24 * columns * (nrow(plain) + columns),
+                 sprintf("A design of %s", counted(columns, "column")),
+                 "Look for a factor with very many levels, such as a number read as text.", NULL)
+    x <- stats::model.matrix(design$terms, plain, contrasts)
+    x <- x[, design$intercept | colnames(x) != "(Intercept)", drop = FALSE]
+    offset <- as.numeric(stats::model.offset(plain) %||% numeric(nrow(x)))
     smooths <- smooths %||% lapply(design$smooths, smooth_rows, frame)
-    random <- lapply(design$random, random_rows, frame)
-    x <- do.call(cbind, c(list(plain$matrix), smooths, random))
-    broken <- c(colnames(x)[!is.finite(colSums(x))], "its offset"[!all(is.finite(plain$offset))])
+    x <- do.call(cbind, c(list(x), smooths, lapply(design$random, random_rows, frame)))
+    broken <- c(colnames(x)[!is.finite(colSums(x))], "its offset"[!all(is.finite(offset))])
     if (length(broken) > 0) {
       stop(sprintf("%s has missing or infinite values", listed(broken)), call. = FALSE)
     }
   })
   names <- sprintf("%s.%s", design$parameter, unescaped(colnames(x)))
   names[colnames(x) == "(Intercept)"] <- design$parameter
-  list(matrix = matrix(x, nrow(x), dimnames = list(NULL, names)), offset = plain$offset)
-}
-
-plain_rows <- function(design, frame) {
-  frame <- stats::model.frame(design$terms, frame, na.action = stats::na.pass, xlev = design$levels)
-  stats::.checkMFClasses(attr(design$terms, "dataClasses"), frame)
-  discrete <- vapply(frame, function(v) is.factor(v) || is.logical(v) || is.character(v), NA)
-  contrasts <- if (any(discrete)) lapply(frame[discrete], function(v) "contr.treatment")
-  # The square is for the contrasts, and for the coefficients' covariance.
-  columns <- least_columns(design$terms, frame)
-  check_memory(24 * columns * (nrow(frame) + columns),
-               sprintf("A design of %s", counted(columns, "column")),
-               "Look for a factor with very many levels, such as a number read as text.", NULL)
-  x <- stats::model.matrix(design$terms, frame, contrasts)
-  list(
-    matrix = x[, design$intercept | colnames(x) != "(Intercept)", drop = FALSE],
-    offset = as.numeric(stats::model.offset(frame) %||% numeric(nrow(x)))
-  )
+  list(matrix = matrix(x, nrow(x), dimnames = list(NULL, names)), offset = offset)
 }
 
 random_rows <- function(term, frame) {

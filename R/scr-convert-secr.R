@@ -114,8 +114,19 @@ secr_part <- function(history, label, search, call) {
       call = call
     )
   }
-  places <- attr(history, "detectedXY")
-  part$captures <- if (search) with_secr_places(captures, places, label, call) else captures
+  if (search) {
+    # secr sorts the places found by detector, occasion and animal, which is the order of the array.
+    places <- attr(history, "detectedXY")
+    if (NROW(places) != sum(captures$count)) {
+      abort_plain(sprintf("Session %s of `x` has %d detections, but %d places found.",
+                          quoted(label), sum(captures$count), NROW(places)),
+                  i = "Run `secr::verify()` on it.", call = call)
+    }
+    captures <- lapply(captures, rep, times = captures$count)
+    captures$count[] <- 1
+    captures[c("x", "y")] <- list(as.numeric(places[, 1]), as.numeric(places[, 2]))
+  }
+  part$captures <- captures
   part
 }
 
@@ -135,20 +146,6 @@ secr_detectors <- function(traps, search) {
                                      order(shape)),
     varying = lapply(runs, function(run) columns_matrix(covariates[run]))
   )
-}
-
-# secr sorts the places found by detector, occasion and animal, which is the order of the array.
-with_secr_places <- function(records, places, label, call) {
-  if (NROW(places) != sum(records$count)) {
-    abort_plain(
-      sprintf("Session %s of `x` has %d detections, but %d places found.", quoted(label),
-              sum(records$count), NROW(places)),
-      i = "Run `secr::verify()` on it.", call = call
-    )
-  }
-  records <- lapply(records, rep, times = records$count)
-  records$count[] <- 1
-  c(records, list(x = as.numeric(places[, 1]), y = as.numeric(places[, 2])))
 }
 
 # After squeeze(), the covariate `freq` counts the animals that share a history.

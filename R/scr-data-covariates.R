@@ -133,7 +133,15 @@ add_session_tables <- function(sessions, settings) {
   found <- unique(unlist(lapply(sessions, function(session) names(session$runs))))
   Map(function(session, columns, size, i) {
     session$occasion_covariates <- new_frame(columns, size)
-    runs <- lapply(stats::setNames(nm = found), session_run, session, settings$call)
+    runs <- lapply(stats::setNames(nm = found), function(name) {
+      run <- session$runs[[name]] %||% steady_covariate(session, name)
+      if (ncol(run) == size) run else abort_plain(
+        sprintf("%s has %s.1 to %2$s.%d, but its session has %s.", session$source, name, ncol(run),
+                counted(size, "occasion")),
+        i = "Give one column for each occasion, or rename the columns if they are not by occasion.",
+        call = settings$call
+      )
+    })
     session$runs <- NULL
     session$detectors[intersect(found, names(session$detectors))] <- NULL
     with_varying_covariates(session, c(lapply(varying, `[[`, i), runs), settings$call)
@@ -144,19 +152,6 @@ add_session_tables <- function(sessions, settings) {
 # or a part of one.
 steady_covariate <- function(x, name) {
   array(as.vector(x$detectors[[name]] %||% NA_real_), dim(x$effort))
-}
-
-session_run <- function(name, session, call) {
-  run <- session$runs[[name]] %||% steady_covariate(session, name)
-  if (ncol(run) != ncol(session$effort)) {
-    abort_plain(
-      sprintf("%s has %s.1 to %2$s.%d, but its session has %s.", session$source, name, ncol(run),
-              counted(ncol(session$effort), "occasion")),
-      i = "Give one column for each occasion, or rename the columns if they are not by occasion.",
-      call = call
-    )
-  }
-  run
 }
 
 # `sizes` holds the number of occasions, named by session.

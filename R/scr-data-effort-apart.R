@@ -10,7 +10,29 @@ effort_tables <- function(effort, settings) {
   tables <- Map(function(part, arg) {
     table <- if (rlang::is_string(part)) read_effort_file(part, settings) else
       effort_frame(part, arg, settings$call)
-    with_effort_roles(table, settings$columns)
+    names(table$columns) <- make.unique(names(table$columns))
+    table <- assign_roles(table, "effort", settings$columns)
+    # read.csv() calls a first column with no header X.
+    if (!has_columns(table, "detector") && !has_columns(table, "y")) {
+      table$columns$detector <- table$columns[["x"]]
+    }
+    if (!has_columns(table, "detector")) {
+      table$columns$detector <- table$labels
+    }
+    table <- without_slash(table)
+    table$covariates <- table$covariates[table$before_slash %||% TRUE]
+    # camtrapR writes the session and the camera into the names of its rows.
+    labels <- as_labels(table$columns[["detector"]])
+    bad <- grep("__CAM_", labels, fixed = TRUE)
+    refuse_rows(
+      table, bad, "Effort must be by station, and not by camera.", quoted(labels[bad]),
+      "Make the matrix with `byCamera = FALSE`."
+    )
+    if (length(labels) > 0 && all(grepl("__SESS_", labels, fixed = TRUE))) {
+      table$columns$session <- sub(".*__SESS_", "", labels)
+      table$columns$detector <- sub("__SESS_.*", "", labels)
+    }
+    table
   }, parts, element_labels(parts, "effort"))
   if (length(tables) == 0) check_session_names(tables, "effort", settings$call)
   split_by_session(tables)
@@ -43,32 +65,6 @@ effort_frame <- function(x, arg, call) {
   table <- new_table(columns, sprintf("`%s`", arg), call)
   table$labels <- rownames(x)
   table$is_matrix <- TRUE
-  table
-}
-
-with_effort_roles <- function(table, columns) {
-  names(table$columns) <- make.unique(names(table$columns))
-  table <- assign_roles(table, "effort", columns)
-  # read.csv() calls a first column with no header X.
-  if (!has_columns(table, "detector") && !has_columns(table, "y")) {
-    table$columns$detector <- table$columns[["x"]]
-  }
-  if (!has_columns(table, "detector")) {
-    table$columns$detector <- table$labels
-  }
-  table <- without_slash(table)
-  table$covariates <- table$covariates[table$before_slash %||% TRUE]
-  # camtrapR writes the session and the camera into the names of its rows.
-  labels <- as_labels(table$columns[["detector"]])
-  bad <- grep("__CAM_", labels, fixed = TRUE)
-  refuse_rows(
-    table, bad, "Effort must be by station, and not by camera.", quoted(labels[bad]),
-    "Make the matrix with `byCamera = FALSE`."
-  )
-  if (length(labels) > 0 && all(grepl("__SESS_", labels, fixed = TRUE))) {
-    table$columns$session <- sub(".*__SESS_", "", labels)
-    table$columns$detector <- sub("__SESS_.*", "", labels)
-  }
   table
 }
 

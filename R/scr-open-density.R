@@ -5,8 +5,22 @@
 session_densities <- function(model, population, meshes, call) {
   points <- population$points
   if (centres_move(model)) {
-    densities <- moved_densities(model, population, call)
     cells <- nrow(meshes[[1]]$cells)
+    sizes <- population$sizes
+    size <- cells * nrow(model$strata)
+    check_memory(16 * size * nrow(sizes), "Mapping a population that moves", "Use a coarser mesh.",
+                 call)
+    specification <- scr_specification(model)
+    threads <- choose_backend("cpu", call = call)$threads
+    chunks <- row_chunks(nrow(sizes), size * ncol(sizes))
+    # The rows are the cells of each session in turn.
+    densities <- do.call(cbind, lapply_with_progress(chunks, function(rows) {
+      own <- points[rows, , drop = FALSE]
+      maps <- call_core(cpp_scr_presence(specification, threads, own, NULL), call = call)
+      vapply(seq_along(rows), function(i) {
+        drop(matrix(maps[[i]], size) %times% sizes[rows[i], ]) / meshes[[1]]$cell_area
+      }, numeric(size))
+    }, "Moving the population"))
     return(function(session) densities[(session - 1) * cells + seq_len(cells), , drop = FALSE])
   }
   whole <- as_one_stratum(model)
@@ -17,25 +31,6 @@ session_densities <- function(model, population, meshes, call) {
     surface <- linear_predictor(density_rows(whole, meshes[session], call)$rows, points)
     sweep(exp(surface), 2, levels[, session], "*")
   }
-}
-
-# The cells of each session in turn, by points.
-moved_densities <- function(model, population, call) {
-  mesh <- model_meshes(model)[[1]]
-  sizes <- population$sizes
-  size <- nrow(mesh$cells) * nrow(model$strata)
-  check_memory(16 * size * nrow(sizes), "Mapping a population that moves", "Use a coarser mesh.",
-               call)
-  specification <- scr_specification(model)
-  threads <- choose_backend("cpu", call = call)$threads
-  chunks <- row_chunks(nrow(sizes), size * ncol(sizes))
-  do.call(cbind, lapply_with_progress(chunks, function(rows) {
-    points <- population$points[rows, , drop = FALSE]
-    maps <- call_core(cpp_scr_presence(specification, threads, points, NULL), call = call)
-    vapply(seq_along(rows), function(i) {
-      drop(matrix(maps[[i]], size) %times% sizes[rows[i], ]) / mesh$cell_area
-    }, numeric(size))
-  }, "Moving the population"))
 }
 
 #' @export

@@ -77,19 +77,18 @@ checked_movement <- function(arguments, mesh, call) {
     abort_input(c("{.arg movement_radius} is {radius} m, so no animal could leave its cell.",
                   i = "Give it in metres. A cell is {signif(side, 3)} m wide."), call = call)
   }
-  habitat <- if (!is.null(arguments$drift)) drift_habitat(arguments$drift, mesh, call)
-  list(movement = movement, radius = radius, habitat = habitat)
-}
-
-drift_habitat <- function(name, mesh, call) {
-  check_string(name, "drift", call)
-  values <- mesh$cells[-(1:2)][[name]]
-  if (!is.numeric(values) || length(unique(values)) < 2) {
-    abort_plain(
-      sprintf("`drift` names %s, which is not a mesh covariate of varying numbers.", quoted(name)),
-      i = did_you_mean(name, setdiff(names(mesh$cells)[-(1:2)], name)),
-      i = "Add it with `scr_mesh(covariates = )`.", call = call
-    )
+  habitat <- if (!is.null(arguments$drift)) {
+    name <- check_string(arguments$drift, "drift", call)
+    values <- mesh$cells[-(1:2)][[name]]
+    if (!is.numeric(values) || length(unique(values)) < 2) {
+      abort_plain(
+        sprintf("`drift` names %s, which is not a mesh covariate of varying numbers.",
+                quoted(name)),
+        i = did_you_mean(name, setdiff(names(mesh$cells)[-(1:2)], name)),
+        i = "Add it with `scr_mesh(covariates = )`.", call = call
+      )
+    }
+    as.numeric(cell_column(name, mesh$cells, mesh$mean_sd, NULL, call))
   }
-  as.numeric(cell_column(name, mesh$cells, mesh$mean_sd, NULL, call))
+  list(movement = movement, radius = radius, habitat = habitat)
 }
