@@ -33,13 +33,11 @@ summary.gannet_scr_data <- function(object, ...) {
   check_dots_unused(...)
   counts <- stack_columns(lapply(object$sessions, function(session) {
     captures <- session$captures
-    xy <- capture_places(session)
-    elsewhere <- rowSums(xy != xy[match(captures$animal, captures$animal), , drop = FALSE]) > 0
     as.list(c(
       detectors = nrow(session$detectors), occasions = ncol(session$effort),
       effort = sum(session$effort), animals = nrow(session$animals),
       detections = sum(captures$count), recaptures = sum(captures$count) - nrow(session$animals),
-      moved = length(unique(captures$animal[elsewhere])),
+      moved = length(unique(captures$animal[is_move(session)])),
       lost = length(unique(captures$animal[captures$lost]))
     ))
   }))

@@ -311,3 +311,9 @@ capture_places <- function(session) {
     cbind(x = captures$x, y = captures$y)
   }
 }
+
+# Whether each detection is away from its animal's first.
+is_move <- function(session) {
+  xy <- capture_places(session)
+  rowSums(xy != xy[match(session$captures$animal, session$captures$animal), , drop = FALSE]) > 0
+}

@@ -7,7 +7,8 @@ check_recaptures <- function(model, call) {
 
 #' @export
 check_recaptures.gannet_scr_model <- function(model, call) {
-  if (is.na(pooled_movement(model$data)) && is.null(model$fixed$sigma)) {
+  moved <- vapply(model$data$sessions, function(session) any(is_move(session)), NA)
+  if (!any(moved) && is.null(model$fixed$sigma)) {
     repeats <- sum(vapply(model$data$sessions, function(s) sum(s$captures$count), 0))
     warn_input(c(
       if (repeats == animals_seen(model)) "{.arg data} has no recaptures." else
