@@ -71,7 +71,9 @@ animal_moves <- function(session, mesh, label) {
   neighbours <- tabulate(match(square(mesh$cells$x, mesh$cells$y), own), length(own))
   apart <- which(neighbours[match(own, own)] == 0)
   off_mesh <- numeric(nrow(xy))
-  off_mesh[apart] <- nearest_cells(list(x = xy[apart, 1], y = xy[apart, 2]), mesh$cells)$distance
+  if (length(apart) > 0) {
+    off_mesh[apart] <- nearest_cells(list(x = xy[apart, 1], y = xy[apart, 2]), mesh$cells)$distance
+  }
   gap <- if (is.null(session$vertices)) max(0, detector_gaps(session)) else 0
   list(
     session = rep(label, size), animal = session$animals$animal, side = rep(side, size),
