@@ -118,27 +118,22 @@ operated_days <- function(effort, settings) {
        last = max(day))
 }
 
-# The day of each record, where a day begins at `hour`.
-record_days <- function(records, hour) {
-  columns <- records$columns
-  if (!isTRUE(hour > 0)) {
-    return(columns$date)
-  }
-  own <- hour_of_day(columns$clock)
-  own[is.na(own)] <- hour_of_day(columns[["time"]] %||% rep(NA, length(own)))[is.na(own)]
-  refuse_rows(
-    records, which(is.na(own)), sprintf("The days of `effort` begin at %d:00.", hour),
-    "the record has no time of day", "Give it with the date, or in a column `time`."
-  )
-  columns$date - (own < hour)
-}
-
 # The `occasion` of each record and whether its detector was `active`, the `effort` by occasion,
 # and the `dates` of the occasions.
 dated_occasions <- function(records, layout, settings) {
   work <- if (is.null(layout$effort)) deployed_days(layout$deployments, records) else
     operated_days(layout$effort, settings)
-  day <- record_days(records, attr(layout$effort, "hour"))
+  day <- records$columns$date
+  hour <- attr(layout$effort, "hour")
+  if (isTRUE(hour > 0)) {
+    own <- hour_of_day(records$columns$clock)
+    own[is.na(own)] <- hour_of_day(records$columns[["time"]] %||% rep(NA, length(own)))[is.na(own)]
+    refuse_rows(
+      records, which(is.na(own)), sprintf("The days of `effort` begin at %d:00.", hour),
+      "the record has no time of day", "Give it with the date, or in a column `time`."
+    )
+    day <- day - (own < hour)
+  }
   span <- work$last - work$first + 1
   step <- min(settings$occasion_length %||% 1, span)
   size <- length(layout$id)
@@ -157,7 +152,8 @@ dated_occasions <- function(records, layout, settings) {
   )
 }
 
-# Records that name no session are in the one whose deployments span their date.
+# Records that name no session are in the one whose deployments span their date. They keep any
+# `effort_matrices` that this takes, so that those are read only once.
 with_dated_sessions <- function(records, layouts, settings) {
   efforts <- settings$effort
   labels <- names(efforts) %||% names(layouts)
@@ -165,17 +161,19 @@ with_dated_sessions <- function(records, layouts, settings) {
     return(records)
   }
   columns <- records$columns
+  layouts <- by_session(layouts, labels, "detectors", settings$call)
+  records$effort_matrices <- stats::setNames(Map(function(effort, layout) {
+    if (!is.null(effort)) effort_matrix(effort, layout, 0, settings)
+  }, by_session(efforts, labels, "effort", settings$call), layouts), labels)
   holds <- Map(function(layout, effort) {
-    work <- if (is.null(effort)) layout$deployments else
-      operated_days(effort_matrix(effort, layout, 0, settings), settings)
+    work <- if (is.null(effort)) layout$deployments else operated_days(effort, settings)
     from <- tapply(work$start %||% work$day, factor(work$detector, seq_along(layout$id)), min)
     to <- tapply(work$end %||% (work$day + 1), factor(work$detector, seq_along(layout$id)), max)
     at <- match(columns[["detector"]], layout$id)
     inside <- if (length(at) > 0) columns$date >= from[at] & columns$date <= to[at] else
       columns$date >= min(from, na.rm = TRUE) & columns$date <= max(to, na.rm = TRUE)
     inside %in% TRUE
-  }, by_session(layouts, labels, "detectors", settings$call),
-  by_session(efforts, labels, "effort", settings$call))
+  }, layouts, records$effort_matrices)
   count <- Reduce(`+`, holds)
   bad <- which(count > 1 | (count == 0 & !settings$drop_inactive))
   refuse_rows(

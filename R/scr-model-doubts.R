@@ -1,20 +1,5 @@
 # Whether a survey can inform its model, and whether the mesh can explain its animals.
 
-check_survey_informs <- function(model, meshes, call) {
-  for (approximation in model_detector(model)$approximation) {
-    inform_plain(
-      approximation,
-      i = "Detection is biased if many detectors are full. Density is usually little affected."
-    )
-  }
-  if (animals_seen(model) > 0) {
-    check_recaptures(model, call)
-    if (is.null(model$arguments$distance)) {
-      warn_far_animals(model$data, meshes)
-    }
-  }
-}
-
 # Warns of parameters that the recaptures cannot fix, and refuses those that no path can join.
 check_recaptures <- function(model, call) {
   UseMethod("check_recaptures")
@@ -22,7 +7,8 @@ check_recaptures <- function(model, call) {
 
 #' @export
 check_recaptures.gannet_scr_model <- function(model, call) {
-  if (is.na(pooled_movement(model$data)) && is.null(model$fixed$sigma)) {
+  moved <- vapply(model$data$sessions, function(session) any(is_move(session)), NA)
+  if (!any(moved) && is.null(model$fixed$sigma)) {
     repeats <- sum(vapply(model$data$sessions, function(s) sum(s$captures$count), 0))
     warn_input(c(
       if (repeats == animals_seen(model)) "{.arg data} has no recaptures." else
@@ -71,20 +57,27 @@ animal_moves <- function(session, mesh, label) {
   captures <- session$captures
   size <- nrow(session$animals)
   xy <- capture_places(session)
-  total <- function(x) group_sums(x * captures$count, captures$animal, size)
-  largest <- function(x) replace(numeric(size), captures$animal[order(x)], sort(x))
-  centre <- cbind(total(xy[, 1]), total(xy[, 2])) / total(1)
-  squared <- rowSums((xy - centre[captures$animal, , drop = FALSE])^2)
+  total <- function(x) unname(rowsum(x, captures$animal))
+  largest <- function(x) {
+    rising <- order(x)
+    replace(numeric(size), captures$animal[rising], x[rising])
+  }
+  sums <- total(cbind(captures$count, xy * captures$count))
+  squared <- rowSums((xy - sums[captures$animal, -1, drop = FALSE] / sums[captures$animal, 1])^2)
   side <- cell_side(mesh)
   # Only places that share no square of two cells' width with a cell need a search.
   square <- function(x, y) floor(x / (2 * side)) + 1e7 * floor(y / (2 * side))
-  apart <- which(!square(xy[, 1], xy[, 2]) %in% square(mesh$cells$x, mesh$cells$y))
+  own <- square(xy[, 1], xy[, 2])
+  neighbours <- tabulate(match(square(mesh$cells$x, mesh$cells$y), own), length(own))
+  apart <- which(neighbours[match(own, own)] == 0)
   off_mesh <- numeric(nrow(xy))
-  off_mesh[apart] <- nearest_cells(list(x = xy[apart, 1], y = xy[apart, 2]), mesh$cells)$distance
+  if (length(apart) > 0) {
+    off_mesh[apart] <- nearest_cells(list(x = xy[apart, 1], y = xy[apart, 2]), mesh$cells)$distance
+  }
   gap <- if (is.null(session$vertices)) max(0, detector_gaps(session)) else 0
   list(
     session = rep(label, size), animal = session$animals$animal, side = rep(side, size),
-    gap = rep(gap, size), squares = total(squared), repeats = total(1) - 1,
+    gap = rep(gap, size), squares = c(total(squared * captures$count)), repeats = sums[, 1] - 1,
     farthest = sqrt(largest(squared)), off_mesh = largest(off_mesh)
   )
 }
