@@ -14,7 +14,7 @@ core_coordinates <- function(coords, lonlat) {
 }
 
 # Every field is present even when NULL, so that `$` never matches part of another's name.
-level_space <- function(level, grouping, places, what, call) {
+level_space <- function(level, grouping, places, conventions, what, call) {
   coords <- places$coords
   space <- list(
     index = grouping$index, labels = grouping$labels, merged = NULL, method = "none", coords = NULL,

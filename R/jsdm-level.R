@@ -167,7 +167,7 @@ named_levels <- function(levels, call) {
 }
 
 # The level as a model holds it: tied to the rows of `data`, with every default filled in.
-resolve_level <- function(level, name, data, species, call) {
+resolve_level <- function(level, name, data, species, conventions, call) {
   what <- sprintf("level %s", quoted(name))
   units <- level_values(level$units, level$units_column, data, "units", what, call)
   coords <- level_values(level$coords, level$coords_columns, data, "coords", what, call)
@@ -179,7 +179,7 @@ resolve_level <- function(level, name, data, species, call) {
   } else {
     labelled_units(units, !is.null(coords), what, call)
   }
-  space <- level_space(level, grouping, places, what, call)
+  space <- level_space(level, grouping, places, conventions, what, call)
   if (length(space$labels) < 2) {
     abort_plain(sprintf("The %s has only one unit.", what),
                 i = "Remove it, as the intercepts already do its work.", call = call)

@@ -101,7 +101,8 @@
 #' @export
 jsdm_model <- function(y, formula, data, family = "probit", traits = NULL, trait_formula = ~1,
                        tree = NULL, levels = list(), ..., offset = NULL, trials = NULL,
-                       priors = list(), scale_x = TRUE, scale_traits = TRUE, scale_y = FALSE) {
+                       priors = list(), conventions = "gannet", scale_x = TRUE,
+                       scale_traits = TRUE, scale_y = FALSE) {
   check_dots_unused(..., .aliases = jsdm_model_aliases)
   if (missing(y) || missing(formula)) {
     abort_input(c("{.arg y} and {.arg formula} are both needed.",
@@ -117,6 +118,7 @@ jsdm_model <- function(y, formula, data, family = "probit", traits = NULL, trait
     scale_x = scale_x, scale_traits = scale_traits, scale_y = scale_y
   )
   arguments$trials <- trials
+  arguments$conventions <- conventions
   new_jsdm_model(arguments, rlang::current_env())
 }
 
@@ -144,11 +146,14 @@ jsdm_model_fields <- c(
   trait_data = "data.frame?", trait_formula = "formula",
   correlation = "matrix?", # between species, from the tree
   levels = "list", # from resolve_level()
+  conventions = "character?", # see jsdm_conventions()
   priors = "list", # with every default filled in
   arguments = "list" # for update()
 )
 
 new_jsdm_model <- function(arguments, call) {
+  conventions <- check_choice(jsdm_conventions(arguments), c("gannet", "hmsc"), "conventions", call)
+  arguments$conventions <- if (conventions != "hmsc") conventions
   y <- species_matrix(arguments$y, call)
   levels <- named_levels(arguments$levels, call)
   units <- unlist(lapply(levels, `[[`, "units_column"))
@@ -168,7 +173,7 @@ new_jsdm_model <- function(arguments, call) {
   traits <- species_traits(arguments, colnames(y), call)
   x <- scaled_columns(covariates$x, arguments$scale_x, "scale_x", call)
   correlation <- species_correlation(arguments$tree, colnames(y), call)
-  levels <- Map(function(level, name) resolve_level(level, name, data, ncol(y), call),
+  levels <- Map(function(level, name) resolve_level(level, name, data, ncol(y), conventions, call),
                 levels, names(levels))
   check_levels_together(levels, ncol(x$values), call)
   data[names(covariates$frame)] <- covariates$frame
@@ -181,6 +186,7 @@ new_jsdm_model <- function(arguments, call) {
     levels = levels
   ))
   model$trials <- trials
+  model$conventions <- arguments$conventions
   model$priors <- jsdm_priors(arguments$priors, model, call)
   # For update(). What the model already holds is not stored twice.
   arguments[c("y", "tree", "data", "formula", "trait_formula")] <-
