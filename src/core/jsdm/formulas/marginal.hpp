@@ -112,6 +112,7 @@ GANNET_OUTLINED V average_over_normal(const Chance& chance, const V& mean, const
                                       double steepness) {
   const V sd = sqrt(variance);
   const double widest = std::fmin(largest_lane(sd), 100.0);
+  if (widest == 0) return chance(mean);
   const double step = std::fmin(1.0, 0.6 / (widest * steepness));
   // A rare species is seen mostly where Z is high.
   const auto last = static_cast<Index>((5.5 + std::fmin(widest, 3.0)) / step);
@@ -126,12 +127,28 @@ GANNET_OUTLINED V average_over_normal(const Chance& chance, const V& mean, const
   return sum / total;
 }
 
-// The log density of the count and Z together.
+// The count's log-likelihood given Z, less its constant.
 template <typename V>
-GANNET_OUTLINED V count_joint(const Count<V>& count, const V& link, const V& z) {
+GANNET_FORMULA V count_given(const Count<V>& count, const V& z) {
   const V rate = rate_at(z);
   const V cost = count.overdispersed ? (count.size + count.y) * log1p(rate / count.size) : rate;
-  return z * count.y - cost - (z - link) * (z - link) / (count.variance * 2.0);
+  return z * count.y - cost;
+}
+
+// The log density of the count and Z together. The variance must be above 0.
+template <typename V>
+GANNET_OUTLINED V count_joint(const Count<V>& count, const V& link, const V& z) {
+  return count_given(count, z) - (z - link) * (z - link) / (count.variance * 2.0);
+}
+
+// Of a count without a latent variance, whose Z is the linear predictor.
+template <typename V>
+GANNET_OUTLINED Expansion<V> count_expansion(const Count<V>& count, const V& link) {
+  const V rate = rate_at(link);
+  if (!count.overdispersed) return {count_given(count, link), count.y - rate, rate};
+  const V share = 1.0 / (rate + count.size);
+  const V expected = rate * share * (count.size + count.y);
+  return {count_given(count, link), count.y - expected, expected * share * count.size};
 }
 
 template <typename V>
@@ -171,6 +188,7 @@ GANNET_OUTLINED JointMode<V> joint_mode(const Count<V>& count, const V& link) {
 // an integral or a proposal.
 template <typename V>
 GANNET_FORMULA Expansion<V> count_profile(const Count<V>& count, const V& link) {
+  if (largest_lane(count.variance) == 0) return count_expansion(count, link);
   const JointMode<V> mode = joint_mode(count, link);
   return {count_joint(count, link, mode.z), (mode.z - link) / count.variance,
           mode.curvature / (mode.curvature * count.variance + 1.0)};
@@ -180,6 +198,7 @@ GANNET_FORMULA Expansion<V> count_profile(const Count<V>& count, const V& link) 
 template <typename V>
 GANNET_OUTLINED V count_log_likelihood(const Count<V>& count, const V& link, const Rules& rules) {
   const double largest = largest_lane(count.variance);
+  if (largest == 0) return count_given(count, link);
   Index chosen = 0;
   while (chosen + 1 < rules.size() && largest > rules[chosen].most_variance) ++chosen;
   const jsdm::Rule& rule = rules[chosen];
