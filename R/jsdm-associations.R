@@ -12,12 +12,15 @@
 #' @inheritParams niches
 #' @param at The names of random levels. By default all.
 #' @param type `"correlation"`, or `"covariance"` for omega itself, with its diagonal.
+#' @param statistics Some of `"estimate"`, `"se"`, `"lower"`, `"upper"`, `"mean"` and `"median"`.
+#'   By default the first four. The estimate of a covariance is its posterior median. That of a
+#'   correlation is its mean, and the interval is widened to hold it if need be.
 #' @param draws The most draws to use, spread evenly. By default all for up to 100 species, and
 #'   otherwise 1,000.
 #' @return A data frame with a [plot()][plot.gannet_jsdm_fit] method, and a row for each `level` and
-#'   pair of `species1` and `species2`. It has the posterior mean `estimate`, its `se`, `lower` and
-#'   `upper`, and the `support`, which is the chance that it is positive. `as.matrix()` gives a
-#'   square matrix of one level's estimates, or of another `column`.
+#'   pair of `species1` and `species2`. It has the `statistics`, and the `support`, which is the
+#'   chance that it is positive. `as.matrix()` gives a square matrix of one level's estimates, or
+#'   of another `column`. A matrix of medians need not be positive semidefinite, as means are.
 #' @examples
 #' survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 #' present <- survey[startsWith(names(survey), "sp")] > 0
@@ -27,8 +30,8 @@
 #' head(pairs[pairs$support > 0.95, ])
 #' plot(pairs)
 #' @export
-associations <- function(fit, at = NULL, ..., species = NULL, type = "correlation", level = 0.95,
-                         draws = NULL) {
+associations <- function(fit, at = NULL, ..., species = NULL, type = "correlation",
+                         statistics = NULL, level = 0.95, draws = NULL) {
   call <- rlang::current_env()
   check_dots_unused(...)
   check_is_jsdm_fit(fit)
@@ -38,6 +41,7 @@ associations <- function(fit, at = NULL, ..., species = NULL, type = "correlatio
     abort_input(c("{.arg level} is the coverage of intervals.", i = "Name levels in {.arg at}."))
   }
   check_level(level)
+  statistics <- checked_statistics(statistics, "data.frame", call)
   chosen <- chosen_species(fit, species, "species", call)
   size <- length(chosen)
   if (size < 2 && type == "correlation") {
@@ -57,12 +61,17 @@ associations <- function(fit, at = NULL, ..., species = NULL, type = "correlatio
     if (type == "correlation") {
       lambda <- unit_loadings(lambda)
     }
-    values <- call_core(
-      cpp_jsdm_associations(lambda, first, second, (1 - level) / 2, threads, report),
-      "Associations", call
-    )
+    summarise <- function(tail) {
+      values <- call_core(cpp_jsdm_associations(lambda, first, second, tail, threads, report),
+                          "Associations", call)
+      stats::setNames(matrix_columns(values), c("mean", "se", "lower", "upper", "support"))
+    }
+    summary <- summarise((1 - level) / 2)
+    if (type == "covariance" || "median" %in% statistics) {
+      summary$median <- summarise(0.5)$lower
+    }
     c(list(level = rep(name, length(first)), species1 = names[first], species2 = names[second]),
-      stats::setNames(matrix_columns(values), c(estimate_columns, "support")))
+      with_estimate(summary, type == "covariance")[c(statistics, "support")])
   })), "gannet_associations")
 }
 
@@ -93,7 +102,7 @@ chosen_levels <- function(fit, at, call) {
 #' @export
 as.matrix.gannet_associations <- function(x, ..., column = "estimate") {
   check_dots_unused(...)
-  check_choice(column, c(estimate_columns, "support"))
+  check_choice(column, c(jsdm_statistics, "support"))
   check_result_columns(x, c("level", "species1", "species2", column))
   if (any(x$level != x$level[1])) {
     abort_input(c("{.arg x} has several levels.", i = "Choose one with {.arg at}."))

@@ -182,6 +182,18 @@ summarise_entries <- function(draws, level) {
 
 # The medians of shares would not add up to 1.
 summarise_shares <- function(draws, level) {
-  summary <- summarise_entries(draws, level)
-  replace(summary[estimate_columns], "estimate", summary["mean"])
+  with_estimate(summarise_entries(draws, level), FALSE)[estimate_columns]
+}
+
+# Sets a summary's `estimate` to its mean, or where `by_median` to its median. The mean of a bounded
+# quantity can lie beyond a quantile, so any limits are widened to hold it.
+with_estimate <- function(summary, by_median) {
+  by_mean <- which(!rep_len(by_median, length(summary$mean)))
+  mean <- summary$mean[by_mean]
+  summary$estimate <- replace(summary$median %||% summary$mean, by_mean, mean)
+  for (limit in intersect(c("lower", "upper"), names(summary))) {
+    widen <- if (limit == "lower") pmin else pmax
+    summary[[limit]][by_mean] <- widen(summary[[limit]][by_mean], mean)
+  }
+  summary
 }

@@ -9,6 +9,8 @@
 #' @param x,object A fit, from [fit()][fit.gannet_jsdm_model].
 #' @param ... Must be empty.
 #' @param level,conf.level The coverage of intervals.
+#' @param statistics The columns of the summary's `parameters`, such as variances and sizes: some of
+#'   `"estimate"`, `"se"`, `"lower"`, `"upper"`, `"mean"` and `"median"`. By default the first four.
 #' @param parm The names of coefficients, as in `"beta[climate,sp01]"`, or their positions in
 #'   `coef()`. By default all.
 #' @param conf.int Whether `tidy()` gives intervals.
@@ -27,15 +29,16 @@
 #' coef(result)[, 1:4]
 #' glance(result)
 #' @export
-summary.gannet_jsdm_fit <- function(object, ..., level = 0.95) {
+summary.gannet_jsdm_fit <- function(object, ..., statistics = NULL, level = 0.95) {
   check_dots_unused(...)
   check_is_jsdm_fit(object)
   check_level(level)
+  statistics <- checked_statistics(statistics, "data.frame", rlang::current_env())
   blocks <- jsdm_main_blocks(object$model, object$samples)
   structure(list(
     heading = fit_heading(object, jsdm_model_lines(object$model)),
     niches = niches(object, level = level), trait_effects = trait_effects(object, level = level),
-    parameters = jsdm_parameter_table(object, level, blocks[-(1:2)]),
+    parameters = jsdm_parameter_table(object, level, blocks[-(1:2)], statistics),
     variance_shares = mean_variance_shares(object), level = level,
     verdict = jsdm_verdict(object)
   ), class = "gannet_jsdm_summary")
@@ -82,14 +85,17 @@ print_first_rows <- function(caption, table, most) {
 }
 
 # NULL if there are no blocks.
-jsdm_parameter_table <- function(fit, level, blocks = jsdm_main_blocks(fit$model, fit$samples)) {
+jsdm_parameter_table <- function(fit, level, blocks = jsdm_main_blocks(fit$model, fit$samples),
+                                 statistics = estimate_columns) {
   if (length(blocks) == 0) {
     return(NULL)
   }
   table <- stack_columns(lapply(blocks, function(block) {
     c(list(term = block$names), summarise_entries(block$draws, level))
   }))
-  posterior_table(fit, table$term, table)
+  table$median <- table$estimate
+  new_frame(c(table[c("term", statistics)],
+              posterior_table(fit, table$term, table)[c("rhat", "ess_bulk")]))
 }
 
 #' @rdname summary.gannet_jsdm_fit

@@ -23,8 +23,8 @@
 #' @param steps The number of values of a numeric first variable.
 #' @inheritParams predict.gannet_jsdm_fit
 #' @param type What to predict, as in [predict()][predict.gannet_jsdm_fit].
-#' @return A data frame of the formula's variables, the `species` or `trait`, and the `estimate`,
-#'   `se`, `lower` and `upper`. It has a [plot()][plot.gannet_jsdm_prediction] method.
+#' @return A data frame of the formula's variables, the `species` or `trait`, and the `statistics`.
+#'   The `estimate` of a count is a median. It has a [plot()][plot.gannet_jsdm_prediction] method.
 #' @examples
 #' survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 #' present <- survey[startsWith(names(survey), "sp")] > 0
@@ -34,8 +34,9 @@
 #' predict_gradient(posterior, "habitat", species = "sp01", at = list(climate = 0))
 #' @export
 predict_gradient <- function(fit, along, type = "response", ..., species = NULL, others = "regress",
-                             at = list(), steps = 20, new_units = NULL, as_new = NULL, level = 0.95,
-                             draws = 1000, seed = NULL, threads = NULL) {
+                             at = list(), steps = 20, new_units = NULL, as_new = NULL,
+                             statistics = NULL, level = 0.95, draws = 1000, seed = NULL,
+                             threads = NULL) {
   check_dots_unused(..., .aliases = c(focalVariable = "along", non.focalVariables = "at",
                                       ngrid = "steps", measure = "type"))
   call <- rlang::current_env()
@@ -46,13 +47,14 @@ predict_gradient <- function(fit, along, type = "response", ..., species = NULL,
   at <- as.list(at)
   check_gradient_variables(model, if_given(along), at, call)
   output <- list(type = type, species = prediction_species(fit, type, species, call),
-                 level = check_level(level), statistics = estimate_columns)
+                 level = check_level(level),
+                 statistics = checked_statistics(statistics, "data.frame", call))
   settings <- prediction_settings(type, new_units, FALSE, draws, seed, threads, call)
   grid <- gradient_grid(model, along, others, at, steps)
   sites <- gradient_sites(model, grid, checked_as_new(as_new, model, call), call)
   values <- jsdm_predict_values(fit, sites, NULL, settings, output, call)
   # A covariate must not hide a column of the result.
-  taken <- c(estimate_columns, "species", "trait")
+  taken <- c(union(estimate_columns, statistics), "species", "trait")
   names(grid) <- make.unique(c(taken, names(grid)))[-seq_along(taken)]
   jsdm_prediction_frame(values, grid, output, "gannet_jsdm_gradient",
                         list(along = names(grid)[seq_along(along)]))

@@ -17,7 +17,7 @@
 #' @param level The coverage of intervals.
 #' @return A data frame with a [plot()][plot.gannet_jsdm_fit] method. Its first columns say what a
 #'   row is of. Then come the `estimate`, `se`, `lower` and `upper`, and but for R2 the `support`.
-#'   The estimate is the posterior median, and for R2 the mean.
+#'   The estimate is the posterior median, and for R2 the mean, which its interval always holds.
 #' @examples
 #' path <- function(name) system.file("extdata", name, package = "gannet")
 #' survey <- read.csv(path("simulated_community.csv"))

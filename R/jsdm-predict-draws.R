@@ -68,14 +68,23 @@ prediction_request <- function(predictor, type, species, statistics, level = 0.9
   )
   quantity <- switch(type, link = , simulated = "link", presence = , richness = "presence",
                      "response")
+  by_median <- jsdm_property(model$family[species], "point") == "median" &
+    type %in% c("response", "simulated", "total", "traits")
+  if (!is.null(weights)) {
+    # The shares of a factor's levels are means, so that they add up to 1.
+    is_share <- type == "traits" & colSums(weights != 0 & weights != 1) == 0
+    by_median <- any(by_median) & !is_share
+  }
   probabilities <- c(median = 0.5, lower = (1 - level) / 2, upper = (1 + level) / 2)
+  needed <- c(statistics, "median"[any(by_median) && "estimate" %in% statistics])
   list(
-    type = type, statistics = statistics, draws = predictor_draws(predictor, species),
+    type = type, statistics = statistics, by_median = unname(by_median),
+    draws = predictor_draws(predictor, species),
     names = colnames(weights) %||% colnames(model$y)[species],
     outcome = list(quantity = quantity, centre = model$y_centre[species],
                    scale = model$y_scale[species], weights = weights, relative = type == "traits"),
-    wanted = list(mean = "estimate" %in% statistics, sd = "se" %in% statistics,
-                  probabilities = probabilities[names(probabilities) %in% statistics],
+    wanted = list(mean = TRUE, sd = "se" %in% statistics,
+                  probabilities = probabilities[names(probabilities) %in% needed],
                   draws = "draws" %in% statistics)
   )
 }
@@ -187,8 +196,9 @@ predictor_summaries <- function(predictor, inputs, request, first_row) {
   }
   probabilities <- request$wanted$probabilities
   quantiles <- matrix(found$quantiles, ncol = length(probabilities))
-  c(list(estimate = found$mean, se = found$sd, draws = found$draws),
-    stats::setNames(matrix_columns(quantiles), names(probabilities)))
+  summary <- c(list(mean = found$mean, se = found$sd, draws = found$draws),
+               stats::setNames(matrix_columns(quantiles), names(probabilities)))
+  with_estimate(summary, rep(request$by_median, each = inputs$rows))
 }
 
 # Draws by rows by species, on the user's scale.

@@ -20,7 +20,7 @@
 plot.gannet_jsdm_prediction <- function(x, ..., column = NULL) {
   call <- rlang::current_env()
   about <- attr(x, "prediction")
-  statistics <- intersect(names(x), c(estimate_columns, "median"))
+  statistics <- intersect(names(x), jsdm_statistics)
   panels <- jsdm_plot_panels(x, c("row", statistics[1]), call)
   column <- check_choice(column %||% statistics[1], statistics, "column")
   label <- paste0(about$caption, if (column != "estimate") paste(":", column))
@@ -68,7 +68,8 @@ jsdm_plot_panels <- function(x, needed, call) {
 plot_ranked_rows <- function(table, column, labels, ...) {
   table <- table[order(table[[column]]), ]
   rank <- seq_len(nrow(table))
-  limits <- table[names(table) %in% c("lower", "upper") & column %in% c("estimate", "median")]
+  is_centre <- column %in% c("estimate", "mean", "median")
+  limits <- table[names(table) %in% c("lower", "upper") & is_centre]
   open_plot(c(list(x = range(rank), y = finite_range(table[[column]], unlist(limits, FALSE, FALSE)),
                    xlab = "Rows, from lowest to highest"), labels), ...)
   if (length(limits) == 2) {

@@ -14,11 +14,23 @@
 #' | `"traits"` | Each trait's mean, weighted by the expected responses. A factor gives shares. |
 #'
 #' Each is computed under each draw and then summarised. Offsets are always included, and
-#' standardised species are put back on their own scale. `"presence"`, `"richness"` and `"traits"`
-#' leave out normal species, which have no presence and may be negative.
+#' standardised species are put back on their own scale. `"presence"` leaves out normal species.
+#' `"richness"`, `"total"` and `"traits"` need species of one kind: presences, counts or, for a
+#' total, normal values. In a model of several kinds, choose one with `species`.
 #'
 #' As in [stats::glm()], the expected response of a binomial species is its chance of success in one
 #' trial. Its presence is at least one success in its `trials`, and it is simulated as a count.
+#'
+#' @section Estimates:
+#' Counts are so skewed that one draw can decide their mean. So the `estimate` is the median over
+#' draws for an expected or simulated count, a total of counts, and a numeric trait weighted by
+#' counts. Medians do not add up: a total is not the sum of its species' estimates. The `se` is
+#' always the SD of the draws, so judge a count by its interval.
+#'
+#' For chances, shares, richness, normal species and the linear predictor, the `estimate` is the
+#' mean. An interval has equal tails, but is widened to hold such a mean if need be, as for a chance
+#' that is near 0 in almost every draw. `statistics = "mean"` or `"median"` gives either for any
+#' type.
 #'
 #' @section Known and new units:
 #' A row belongs to a fitted unit if `newdata` gives that unit's label or location, in the columns
@@ -57,7 +69,8 @@
 #' @section Hurdle models:
 #' Fit each species twice in one model: its presence as probit, and the log of its abundance as
 #' normal, with `NA` where it is absent. Predict with `type = "simulated", format = "draws"`, and
-#' multiply the presence by the exponential of the other. That keeps their association.
+#' multiply the presence by the exponential of the other. That keeps their association. Sum those
+#' products for a total, since `type = "total"` could only add up the logs.
 #'
 #' @param object A fit of a [jsdm_model()].
 #' @param newdata A data frame or a terra raster. By default the fitted rows.
@@ -76,8 +89,8 @@
 #'   the rows, in any form that [jsdm_model()] takes. By default the model's, which serve for new
 #'   rows if they name a column or do not go by row.
 #' @param neighbours Krige a full process or an NNGP from this many nearest fitted units.
-#' @param statistics Some of `"estimate"` (the mean), `"se"`, `"median"`, `"lower"` and `"upper"`.
-#'   By default a data frame has all but the median, and a matrix or raster only the estimate.
+#' @param statistics Some of `"estimate"`, `"se"`, `"lower"`, `"upper"`, `"mean"` and `"median"`.
+#'   By default a data frame has the first four, and a matrix or raster only the estimate.
 #' @param level The coverage of intervals.
 #' @param draws The most draws to use. They are spread evenly over the chains.
 #' @param format `"data.frame"`, `"matrix"` for one statistic by rows and species, or `"draws"` for
@@ -163,6 +176,9 @@ prediction_species <- function(fit, type, species, call) {
                   i = "Give {.arg traits} to {.fn jsdm_model}."), call = call)
   }
   chosen <- chosen_species(fit, species, "species", call)
+  if (type %in% c("richness", "total", "traits")) {
+    check_like_families(model, chosen, type, call)
+  }
   unfit <- jsdm_property(model$family[chosen], "is_continuous") &
     type %in% c("presence", "richness", "traits")
   if (all(unfit) || (any(unfit) && !is.null(species))) {
@@ -173,6 +189,23 @@ prediction_species <- function(fit, type, species, call) {
     )
   }
   chosen[!unfit]
+}
+
+check_like_families <- function(model, chosen, type, call) {
+  family <- model$family[chosen]
+  kind <- ifelse(jsdm_property(family, "is_continuous"), "normal values",
+                 ifelse(jsdm_property(family, "point") == "median", "counts", "presences"))
+  if (all(kind == kind[1])) {
+    return(invisible())
+  }
+  groups <- split(colnames(model$y)[chosen], factor(kind, unique(kind)))
+  abort_plain(
+    sprintf("`type = %s` cannot combine %s.", quoted(type),
+            listed(sprintf("%s (%s)", names(groups), vapply(groups, listed_names, "", 3)))),
+    i = "Name species of one kind in `species`.",
+    i = if (type == "total") "For a hurdle model, see that section of `?predict.gannet_jsdm_fit`.",
+    call = call
+  )
 }
 
 prediction_settings <- function(type, new_units, conditional, draws, seed, threads, call) {
@@ -223,8 +256,10 @@ check_prediction_target <- function(newdata, given, offset, format, filename, ne
                  describe_value(newdata)))
 }
 
+jsdm_statistics <- c("estimate", "se", "lower", "upper", "mean", "median")
+
 checked_statistics <- function(statistics, format, call) {
-  most <- switch(format, draws = 0, matrix = 1, 5)
+  most <- switch(format, draws = 0, matrix = 1, length(jsdm_statistics))
   if (is.null(statistics)) {
     return(switch(format, data.frame = estimate_columns, draws = "draws", "estimate"))
   }
@@ -232,11 +267,11 @@ checked_statistics <- function(statistics, format, call) {
     abort_input(switch(format,
       draws = "{.arg statistics} is not used when {.arg format} is {.val draws}.",
       matrix = "A matrix holds one statistic, so {.arg statistics} must name one.",
-      "{.arg statistics} must name from one to five statistics."
+      "{.arg statistics} must name from one to six statistics."
     ), call = call)
   }
   for (name in statistics) {
-    check_choice(name, c(estimate_columns, "median"), "statistics", call)
+    check_choice(name, jsdm_statistics, "statistics", call)
   }
   unique(statistics)
 }

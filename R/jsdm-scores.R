@@ -4,7 +4,8 @@
 #'
 #' The scores by species use the fitted units' own factors, so they measure explanation and flatter
 #' a model with a level of rows. [cross_validate()] gives the same scores for prediction. They use
-#' the observed cells, and the mean over draws of the expected response, or for counts its median.
+#' the observed cells, and the `estimate` of [predict()][predict.gannet_jsdm_fit], which is the mean
+#' over draws of the expected response, or for counts its median.
 #' A binomial species is scored as a count, by the mean of its expected number of successes.
 #'
 #' | Column | Families | Meaning |
@@ -64,24 +65,16 @@ score_rows <- function(pointwise) {
 
 # The `estimate` of each of `species` at each row, and for any counts their chance of `presence`.
 score_predictions <- function(predictor, sites, species, given = NULL) {
-  family <- predictor$fit$model$family[species]
-  counts <- jsdm_property(family, "is_count")
-  by_median <- jsdm_property(family, "point") == "median"
-  request <- function(type, chosen, statistic) {
-    if (any(chosen)) prediction_request(predictor, type, species[chosen], statistic)
-  }
-  requests <- list(mean = request("response", !by_median, "estimate"),
-                   median = request("response", by_median, "median"),
-                   chance = request("presence", counts, "estimate"))
-  found <- predict_sites(predictor, sites, requests[lengths(requests) > 0], given)
+  counts <- jsdm_property(predictor$fit$model$family[species], "is_count")
+  requests <- list(prediction_request(predictor, "response", species, "estimate"))
   if (!any(counts)) {
-    return(list(estimate = found$mean$estimate))
+    return(predict_sites(predictor, sites, requests, given)[[1]])
   }
-  estimate <- presence <- matrix(NA_real_, nrow(sites$x), length(species))
-  estimate[, !by_median] <- found$mean$estimate %||% numeric()
-  estimate[, by_median] <- found$median$median %||% numeric()
-  presence[, counts] <- found$chance$estimate
-  list(estimate = estimate * (sites$trials[, species] %||% 1), presence = presence)
+  requests[[2]] <- prediction_request(predictor, "presence", species[counts], "estimate")
+  found <- predict_sites(predictor, sites, requests, given)
+  presence <- matrix(NA_real_, nrow(sites$x), length(species))
+  presence[, counts] <- found[[2]]$estimate
+  list(estimate = found[[1]]$estimate * (sites$trials[, species] %||% 1), presence = presence)
 }
 
 score_names <- c("rmse", "r2", "auc", "tjur_r2", "presence_rmse", "abundance_rmse", "abundance_r2")

@@ -17,7 +17,8 @@
 #'   `list(climate = c("temp", "I(temp^2)"))`. Any other term is its own group.
 #' @return A data frame with a [plot()][plot.gannet_jsdm_fit] method, and a row for each `species`
 #'   and `component`. A level's component is called `"level: <name>"`. It has the posterior mean
-#'   `estimate`, which sums to 1 within a species, and its `se`, `lower` and `upper`.
+#'   `estimate`, which sums to 1 within a species, and its `se`, `lower` and `upper`. The
+#'   interval is widened to hold the mean if need be.
 #' @examples
 #' survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 #' present <- survey[startsWith(names(survey), "sp")] > 0

@@ -32,7 +32,7 @@ fuzz_uses <- function() {
                            jsdm_level("plot", factors = 1)
                          )),
       fit = function(model) short(model, chains = 1, draws = 8, warmup = 100, thin = 1),
-      uses = list(associations, function(x) predict(x, away, "richness"),
+      uses = list(associations, function(x) predict(x, away, "richness", species = "sp03"),
                   function(x) predict(x, away, "simulated", new_units = "joint", seed = 1),
                   function(x) predict(x, away, given = y[1:6, 1:2], seed = 1),
                   function(x) score_fit(x, by = "row"), function(x) {

@@ -1,7 +1,7 @@
 test_that("a gradient is a prediction at one new, central unit of every kind of level", {
   places <- invented_places()[1:24, ]
   for (kind in every_level_kind) {
-    fit <- invented_fit(invented_model(kind))
+    fit <- invented_fit(invented_model(kind, family = jsdm_families[3:5]))
     for (type in c("response", "richness", "traits")) {
       gradient <- predict_gradient(fit, "heat", type, steps = 5)
       rows <- cbind(as.data.frame(gradient)[1:5, c("heat", "soil", "effort")],

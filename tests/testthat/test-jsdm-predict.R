@@ -9,12 +9,12 @@ for (kind in every_level_kind) {
                  tolerance = 1e-8)
     # The rule for a count's presence is good to about 1e-7.
     expect_equal(predicted_draws(fit, rows, "presence"), presence, tolerance = 1e-6)
-    expect_equal(predicted_draws(fit, rows, "richness")[, , 1], apply(presence, 1:2, sum),
-                 tolerance = 1e-6)
-    expect_equal(predicted_draws(fit, rows, "total")[, , 1], apply(response, 1:2, sum))
-    traits <- cbind(c(1, 9, 16, 25), c(0, 0, 1, 0), c(1, 1, 0, 1))
-    weights <- matrix(response[, , -2], ncol = 4)
-    expect_equal(c(predicted_draws(fit, rows, "traits")), c(weights %*% traits / rowSums(weights)))
+    of_counts <- function(type) predicted_draws(fit, rows, type, species = jsdm_families[3:5])
+    expect_equal(of_counts("richness")[, , 1], apply(presence[, , -1], 1:2, sum), tolerance = 1e-6)
+    expect_equal(of_counts("total")[, , 1], apply(response[, , 3:5], 1:2, sum))
+    traits <- cbind(c(9, 16, 25), c(0, 1, 0), c(1, 0, 1))
+    weights <- matrix(response[, , 3:5], ncol = 3)
+    expect_equal(c(of_counts("traits")), c(weights %*% traits / rowSums(weights)))
   })
 
   test_that(paste("drawn units and responses average to the closed form for", kind), {
@@ -120,23 +120,60 @@ test_that("summaries are those of the draws", {
   fit <- invented_fit(invented_model("full"), 37)
   places <- invented_places()[20:40, ]
   draws <- predict(fit, places, format = "draws")
-  table <- predict(fit, places, statistics = c("upper", "median", "estimate", "se", "lower"),
+  table <- predict(fit, places, statistics = c("upper", "median", "mean", "se", "lower"),
                    level = 0.8)
-  expect_named(table, c("row", "species", "upper", "median", "estimate", "se", "lower"))
+  expect_named(table, c("row", "species", "upper", "median", "mean", "se", "lower"))
   expect_equal(table$row, rep(1:21, 5))
   expect_equal(table$species, factor(rep(jsdm_families, each = 21), jsdm_families))
-  expect_equal(table$estimate, c(colMeans(draws)))
+  expect_equal(table$mean, c(colMeans(draws)))
   expect_equal(table$se, c(apply(draws, 2:3, sd)))
   expect_equal(rbind(table$lower, table$median, table$upper),
                matrix(apply(draws, 2:3, quantile, c(0.1, 0.5, 0.9)), 3))
   expect_equal(predict(fit, places, species = c("poisson", "probit"), format = "matrix"),
-               colMeans(draws)[, c(3, 1)])
-  expect_named(predict(fit, type = "richness"), c("row", estimate_columns))
-  expect_equal(levels(predict(fit, type = "traits")$trait), c("mass", "dietfish", "dietseeds"))
+               cbind(poisson = apply(draws[, , 3], 2, median), probit = colMeans(draws[, , 1])))
+  expect_named(predict(fit, type = "richness", species = "probit"), c("row", estimate_columns))
+  expect_equal(levels(predict(fit, type = "traits", species = jsdm_families[3:5])$trait),
+               c("mass", "dietfish", "dietseeds"))
+})
+
+test_that("one wild draw does not decide the estimate of a count", {
+  fit <- invented_fit(invented_model("groups", family = jsdm_families[3:5]), 101)
+  fit$samples$variance[7, 2] <- 90
+  for (type in c("response", "simulated", "total", "traits")) {
+    draws <- predict(fit, type = type, format = "draws", seed = 1)
+    expected <- apply(draws, 2:3, median)
+    if (type == "traits") {
+      expected[, -1] <- colMeans(draws)[, -1]
+    }
+    expect_equal(predict(fit, type = type, format = "matrix", seed = 1), expected)
+    expect_equal(predict(fit, type = type, statistics = "mean", seed = 1)$mean, c(colMeans(draws)))
+  }
+  totals <- predict_gradient(fit, "heat", "total", statistics = jsdm_statistics)
+  expect_identical(totals$estimate, totals$median)
+  expect_true(all(totals$estimate < totals$upper & totals$upper < 1e3 & totals$mean > 1e15))
+})
+
+test_that("an interval holds the mean of a chance that is near 0 in almost every draw", {
+  fit <- invented_fit(jsdm_model(cbind(a = c(0, 0, 1)), ~1), 100)
+  fit$samples$beta[] <- c(0, rep(-6, 99))
+  table <- predict(fit)
+  expect_equal(table$estimate, rep(mean(pnorm(fit$samples$beta)), 3))
+  expect_identical(table$upper, table$estimate)
+  expect_equal(table$lower / pnorm(-6), rep(1, 3))
+})
+
+test_that("sums over species of unlike families are refused", {
+  fit <- invented_fit(invented_model("groups"))
+  for (type in c("total", "richness", "traits")) {
+    expect_refused(predict(fit, type = type), "cannot combine presences.*one kind in `species`")
+    expect_refused(predict_gradient(fit, "heat", type, species = c("probit", "poisson")),
+                   "presences [(]\"probit\"[)] and counts")
+  }
+  expect_refused(predict(fit, type = "total", species = c("probit", "normal")), "hurdle")
 })
 
 test_that("a trait with gaps is left out by name, unless those species are", {
-  fit <- invented_fit(invented_model("rows"))
+  fit <- invented_fit(invented_model("rows", family = jsdm_families[5:3]))
   fit$model$trait_data$mass[1] <- NA
   expect_told(shares <- predict(fit, type = "traits", format = "matrix"), "\"mass\" cannot be")
   expect_equal(rowSums(shares), rep(1, 48))
@@ -245,7 +282,7 @@ test_that("predictions draw themselves", {
   map <- drawing(plot(predict(fit, species = c("probit", "normal")), column = "se"))
   expect_length(map$C_plot_new, 2)
   grid <- cbind(expand.grid(east = 1:5, north = 1:4), heat = 1, effort = 1, soil = "clay")
-  expect_length(drawing(plot(predict(fit, grid, "richness")))$C_image[[1]][[3]], 20)
+  expect_length(drawing(plot(predict(fit, grid, "total", species = "poisson")))$C_image[[1]][[3]], 20)
   table <- predict(invented_fit(invented_model("rows")), species = "poisson")
   expect_equal(drawing(plot(table))$C_segments[[1]][[2]], table$lower[order(table$estimate)])
   expect_refused(plot(table[-1]), "lost a column")

@@ -18,7 +18,7 @@ test_that("a raster is predicted as its cells are, at every kind of level", {
   cells <- transform(raster_rows(raster), day = 3)
   dated <- c(raster, terra::rast(raster[["heat"]], names = "day", vals = 3))
   for (kind in every_level_kind) {
-    fit <- invented_fit(invented_model(kind))
+    fit <- invented_fit(invented_model(kind, family = jsdm_families[3:5]))
     as_new <- if (kind %in% c("groups", "table")) kind
     for (type in c("response", c("richness", "traits")[kind == "nngp"])) {
       map <- terra::values(predict(fit, dated, type, as_new = as_new))

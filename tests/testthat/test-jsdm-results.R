@@ -53,6 +53,8 @@ test_that("the usual verbs agree with the draws", {
   expect_equal(c(confint(result, "beta[habitatopen,sp02]", 0.5)),
                stats::quantile(samples$beta[, 4, 2], c(0.25, 0.75), names = FALSE))
   expect_equal(with(tidy(result), estimate[term == "rho"]), stats::median(samples$rho))
+  expect_equal(with(summary(result, statistics = "mean")$parameters, mean[term == "size[sp06]"]),
+               mean(samples$size[, 6]))
   expect_equal(unlist(glance(result)[c("nobs", "species", "factors")]), c(200, 6, 3),
                ignore_attr = TRUE)
   expect_output(print(summary(result)), "Level site: 50 units, 2 factors.*range_site.*level: plot")
@@ -72,8 +74,14 @@ test_that("associations are the correlations of omega", {
                     mean)
   expect_equal(c(as.matrix(table)), rowMeans(over_draws(function(i) stats::cov2cor(omega_at(i)))))
   own <- associations(result, "plot", species = c("sp06", "sp01"), type = "covariance")
-  expect_equal(c(as.matrix(own)),
-               rowMeans(over_draws(function(i) omega_at(i, "plot")[c(6, 1), c(6, 1)])))
+  omegas <- over_draws(function(i) omega_at(i, "plot")[c(6, 1), c(6, 1)])
+  expect_equal(c(as.matrix(own)), apply(omegas, 1, stats::median))
+  own <- associations(result, "plot", species = c("sp06", "sp01"), type = "covariance",
+                      statistics = "mean")
+  expect_equal(c(as.matrix(own, column = "mean")), rowMeans(omegas))
+  result$samples$levels$plot$lambda[, 1, 1:2] <- c(-1, rep(1, 239))
+  own <- associations(result, "plot", species = c("sp01", "sp02"))
+  expect_equal(c(own$lower, own$estimate, own$upper), c(118, 118, 120) / 120)
   expect_identical(unique(associations(result)$level), c("site", "plot"))
   expect_refused(associations(result, level = "site"), "Name levels in `at`")
   expect_refused(as.matrix(associations(result)), "several levels")
