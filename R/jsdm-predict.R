@@ -25,7 +25,8 @@
 #' Counts are so skewed that one draw can decide their mean. So the `estimate` is the median over
 #' draws for an expected or simulated count, a total of counts, and a numeric trait weighted by
 #' counts. Medians do not add up: a total is not the sum of its species' estimates. The `se` is
-#' always the SD of the draws, so judge a count by its interval.
+#' always the SD of the draws, so judge a count by its interval. A lognormal Poisson species with a
+#' large latent variance has an expected count far above its typical one, and a message says so.
 #'
 #' For chances, shares, richness, normal species and the linear predictor, the `estimate` is the
 #' mean. An interval has equal tails, but is widened to hold such a mean if need be, as for a chance
@@ -188,7 +189,30 @@ prediction_species <- function(fit, type, species, call) {
       i = "Choose other `species`, or use `type = \"response\"` or `\"total\"`.", call = call
     )
   }
+  if (type %in% c("response", "total", "traits")) {
+    inform_heavy_tails(fit, chosen)
+  }
   chosen[!unfit]
+}
+
+# Half of a lognormal mean comes from latent values over sqrt(s) SDs above their own mean. If the
+# rows are too few to hold one, the expected count is an extrapolation, whatever its summary.
+inform_heavy_tails <- function(fit, chosen) {
+  model <- fit$model
+  own <- chosen[jsdm_property(model$family[chosen], "point") == "median"]
+  if (length(own) == 0) {
+    return(invisible())
+  }
+  reach <- max(stats::qnorm(1 / nrow(model$y), lower.tail = FALSE), 2)
+  heavy <- own[colMeans(fit$samples$variance[, own, drop = FALSE] > reach^2) > 0.5]
+  if (length(heavy) > 0) {
+    inform_plain(
+      sprintf("The expected counts of %s may be far above any that were seen.",
+              listed_names(colnames(model$y)[heavy], 3)),
+      i = "Their latent variance is so large that counts too rare to observe decide the mean.",
+      i = "Use `type = \"simulated\"` for typical counts, or fit the negative binomial."
+    )
+  }
 }
 
 check_like_families <- function(model, chosen, type, call) {
@@ -201,7 +225,8 @@ check_like_families <- function(model, chosen, type, call) {
   groups <- split(colnames(model$y)[chosen], factor(kind, unique(kind)))
   abort_plain(
     sprintf("`type = %s` cannot combine %s.", quoted(type),
-            listed(sprintf("%s (%s)", names(groups), vapply(groups, listed_names, "", 3)))),
+            paste0(names(groups), " (", vapply(groups, listed_names, "", 3), ")",
+                   collapse = " and ")),
     i = "Name species of one kind in `species`.",
     i = if (type == "total") "For a hurdle model, see that section of `?predict.gannet_jsdm_fit`.",
     call = call

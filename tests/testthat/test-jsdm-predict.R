@@ -151,6 +151,8 @@ test_that("one wild draw does not decide the estimate of a count", {
   totals <- predict_gradient(fit, "heat", "total", statistics = jsdm_statistics)
   expect_identical(totals$estimate, totals$median)
   expect_true(all(totals$estimate < totals$upper & totals$upper < 1e3 & totals$mean > 1e15))
+  fit$samples$variance[, 2] <- 20
+  expect_told(predict(fit, type = "total"), "\"lognormal_poisson\" may be far above")
 })
 
 test_that("an interval holds the mean of a chance that is near 0 in almost every draw", {
