@@ -3,7 +3,8 @@
 #' Niches, trait effects and associations are drawn as grids, red where positive and blue where
 #' negative, and blank where the support is too weak. A niche's colour is relative to the largest
 #' for its covariate, as covariates have different units. The niches of one covariate or one species
-#' are drawn as intervals. Species that are associated are put next to each other.
+#' are drawn as intervals. Species that are associated are put next to each other. Long names are
+#' set smaller, and if they still do not fit they lose their middle.
 #'
 #' An ordination stretches the species to the spread of the units, and draws the 30 farthest out,
 #' with the names that there is room for.
@@ -49,7 +50,8 @@ plot.gannet_jsdm_fit <- function(x, type = "niches", ...) {
 plot_jsdm_traces <- function(fit) {
   blocks <- jsdm_judged_blocks(fit$model, fit$samples)
   size <- nrow(fit$samples$beta)
-  worst <- utils::head(fit$diagnostics$variable[order(-fit$diagnostics$rhat)], 9)
+  worst <- fit$diagnostics$variable[order(-fit$diagnostics$rhat)]
+  worst <- utils::head(intersect(worst, unlist(lapply(blocks, `[[`, "names"))), 9)
   plot_traces(worst, function(name) {
     block <- Find(function(block) name %in% block$names, blocks)
     matrix(block$draws[(match(name, block$names) - 1) * size + seq_len(size)], fit$settings$draws)
@@ -65,16 +67,20 @@ plot.gannet_niches <- function(x, ..., support = 0.95) {
   covariates <- unique(x$covariate)
   rows <- unique(x[[second]])
   if (length(covariates) == 1) {
-    plot_intervals(x, x[[second]], covariates, "coefficient", ...)
+    plot_intervals(x, fitted_labels(x[[second]], 25 / nrow(x)), covariates, "coefficient", ...)
   } else if (length(rows) == 1) {
-    plot_intervals(x, x$covariate, rows, "coefficient", ...)
+    plot_intervals(x, fitted_labels(x$covariate, 25 / nrow(x)), rows, "coefficient", ...)
   } else {
     largest <- stats::ave(abs(x$estimate), x$covariate, FUN = max)
     # Traits have their own units too, so only the sign of their effects compares.
     shade <- if (second == "trait") 0.7 * sign(x$estimate) else x$estimate / largest
     values <- matrix(NA_real_, length(rows), length(covariates), dimnames = list(rows, covariates))
     values[cbind(x[[second]], x$covariate)] <- ifelse(is_supported(x$support, support), shade, NA)
-    plot_jsdm_grid(values, if (second == "trait") "Effects of traits" else "Niches", support, ...)
+    if (second == "trait") {
+      plot_jsdm_grid(values, "Effects of traits", "sign", c("-" = -0.7, "+" = 0.7), support, ...)
+    } else {
+      plot_jsdm_grid(values, "Niches", "share of the largest", key_ticks(1), support, ...)
+    }
   }
   invisible(x)
 }
@@ -87,7 +93,8 @@ is_supported <- function(chance, least) {
 #' @export
 plot.gannet_trait_r2 <- function(x, ...) {
   check_result_columns(x, c("covariate", "estimate", "lower", "upper"))
-  plot_intervals(x, x$covariate, "Variation in niches that traits explain", "R2", ...)
+  plot_intervals(x, fitted_labels(x$covariate, 25 / nrow(x)),
+                 "Variation in niches that traits explain", "R2", ...)
   invisible(x)
 }
 
@@ -100,18 +107,37 @@ plot.gannet_associations <- function(x, ..., support = 0.95) {
   in_panels(length(levels), function(i) {
     own <- x[x$level == levels[i], ]
     values <- as.matrix(own)
-    values <- values / max(abs(values), na.rm = TRUE)
+    largest <- max(abs(values), na.rm = TRUE)
+    values <- values / largest
     order <- stats::hclust(stats::as.dist(1 - replace(values, is.na(values), 0)), "average")$order
     values[which(!is_supported(as.matrix(own, column = "support"), support))] <- NA
-    plot_jsdm_grid(values[order, order], paste("Associations:", levels[i]), support, ...)
+    plot_jsdm_grid(values[order, order], paste("Associations:", levels[i]),
+                   if (any(own$species1 == own$species2)) "covariance" else "correlation",
+                   key_ticks(largest), support, ...)
   })
   invisible(x)
 }
 
-# The size at which `count` labels fit along the figure's width (1) or height (2).
-fitting_label_size <- function(count, side) {
+# The size at which labels fit side by side in so many `inches`. Long ones shrink further, to fit a
+# margin, for as long as they stay easy to read.
+fitting_label_size <- function(labels, inches) {
   line <- graphics::par("cin")[2] * graphics::par("cex")
-  min(0.9, 0.85 * graphics::par("fin")[side] / (line * count))
+  across <- min(graphics::par("fin")) / 3 / max(graphics::strwidth(labels, "inches"))
+  min(0.9, 1.1 * inches / (line * length(labels)), max(across, 0.6))
+}
+
+# Labels that are wider than a third of the figure lose their middle, since names tend to differ at
+# their ends.
+fitted_labels <- function(labels, size) {
+  full <- labels
+  for (kept in seq(max(nchar(full), 4), 4)) {
+    wide <- graphics::strwidth(labels, "inches", cex = min(size, 1)) >
+      1.02 * min(graphics::par("fin")) / 3
+    if (!any(wide)) break
+    labels[wide] <- paste0(substr(full[wide], 1, kept %/% 2), "..",
+                           substring(full[wide], nchar(full[wide]) - (kept - 1) %/% 2))
+  }
+  labels
 }
 
 # Labels that would be too small to read are left out.
@@ -122,25 +148,47 @@ plot_jsdm_labels <- function(side, at, labels, size) {
   }
 }
 
-# `values` lie from -1 to 1, with the first row drawn at the top.
-plot_jsdm_grid <- function(values, heading, support, ...) {
+# `values` lie from -1 to 1, with the first row drawn at the top. The key has a `title`, and `ticks`
+# on that scale, which are named by their labels.
+plot_jsdm_grid <- function(values, heading, title, ticks, support, ...) {
   rows <- nrow(values)
   columns <- ncol(values)
-  sizes <- c(fitting_label_size(columns, 1), fitting_label_size(rows, 2))
-  old <- graphics::par(mar = c(label_margin(colnames(values), sizes[1]),
-                               label_margin(rownames(values), sizes[2]), 3.5, 1))
+  line <- graphics::par("cin")[2] * graphics::par("cex")
+  room <- pmax(graphics::par("fin") - min(graphics::par("fin")) / 3 - c(5.5, 4.5) * line, 0.1)
+  sizes <- c(fitting_label_size(colnames(values), room[1]),
+             fitting_label_size(rownames(values), room[2]))
+  labels <- Map(fitted_labels, rev(dimnames(values)), sizes)
+  old <- graphics::par(mar = c(label_margin(labels[[1]], sizes[1]),
+                               label_margin(labels[[2]], sizes[2]), 3.5, 4.5))
   on.exit(graphics::par(old))
   open_plot(list(x = c(0.5, columns + 0.5), y = c(0.5, rows + 0.5), main = heading, xlab = "",
                  ylab = "", xaxt = "n", yaxt = "n", xaxs = "i", yaxs = "i"), ...)
+  colours <- grDevices::hcl.colors(41, "Blue-Red")
   graphics::image(0:columns + 0.5, 0:rows + 0.5, t(values[rows:1, , drop = FALSE]), add = TRUE,
-                  col = grDevices::hcl.colors(41, "Blue-Red"), zlim = c(-1.001, 1.001),
-                  useRaster = length(values) > 1e4)
-  key <- sprintf("red: +, blue: -, blank: support under %s%%", 100 * support)
-  size <- min(0.75, 1.15 * graphics::par("pin")[1] / graphics::strwidth(key, "inches"))
-  graphics::mtext(key, line = 0.2, cex = size * graphics::par("cex"))
-  plot_jsdm_labels(1, seq_len(columns), colnames(values), sizes[1])
-  plot_jsdm_labels(2, rows:1, rownames(values), sizes[2])
+                  col = colours, zlim = c(-1.001, 1.001), useRaster = length(values) > 1e4)
+  note <- sprintf("blank: support under %s%%", 100 * support)
+  size <- min(0.75, 1.15 * graphics::par("pin")[1] / graphics::strwidth(note, "inches"))
+  graphics::mtext(note, line = 0.2, cex = size * graphics::par("cex"))
+  plot_jsdm_labels(1, seq_len(columns), labels[[1]], sizes[1])
+  plot_jsdm_labels(2, rows:1, labels[[2]], sizes[2])
+  plot_colour_key(colours, title, ticks)
   graphics::box()
+}
+
+key_ticks <- function(largest) {
+  stats::setNames(-2:2 / 2, signif(largest * -2:2 / 2, 2))
+}
+
+# A bar in the right margin, whose `colours` run from -1 to 1.
+plot_colour_key <- function(colours, title, ticks) {
+  line <- graphics::xinch(graphics::par("cin")[2] * graphics::par("cex"))
+  left <- graphics::par("usr")[2] + 0.5 * line
+  height <- function(value) graphics::grconvertY(0.5 + 0.4 * value, "npc")
+  edges <- height(seq(-1, 1, length.out = length(colours) + 1))
+  graphics::rect(left, edges[-length(edges)], left + 0.7 * line, edges[-1], col = colours,
+                 border = NA, xpd = TRUE)
+  graphics::text(left + 0.9 * line, height(ticks), names(ticks), adj = 0, cex = 0.7, xpd = TRUE)
+  graphics::mtext(title, 4, 3.2, cex = 0.75 * graphics::par("cex"))
 }
 
 #' @rdname plot.gannet_jsdm_fit
@@ -154,8 +202,10 @@ plot.gannet_variance_shares <- function(x, ...) {
   colours <- grDevices::hcl.colors(length(components), "Dark 3")
   means <- group_sums(x$estimate, match(x$component, components), length(components))
   key <- sprintf("%s (%.0f%%)", components, 100 * means / length(species))
-  size <- fitting_label_size(1.3 * length(species), 1)
-  old <- graphics::par(mar = c(label_margin(species, size), 4, 3, label_margin(key, 0.8) + 2))
+  key <- fitted_labels(key, 0.8)
+  size <- fitting_label_size(species, 0.65 * graphics::par("fin")[1])
+  labels <- fitted_labels(species, size)
+  old <- graphics::par(mar = c(label_margin(labels, size), 4, 3, label_margin(key, 0.8) + 2))
   on.exit(graphics::par(old))
   open_plot(list(x = c(0.5, length(species) + 0.5), y = 0:1, main = "Variance partitioning",
                  xlab = "", ylab = "share of the explained variance", xaxt = "n", xaxs = "i",
@@ -163,7 +213,7 @@ plot.gannet_variance_shares <- function(x, ...) {
   half <- if (length(species) > 60) 0.5 else 0.42
   graphics::rect(at - half, top - x$estimate, at + half, top, border = NA,
                  col = colours[match(x$component, components)])
-  plot_jsdm_labels(1, seq_along(species), species, size)
+  plot_jsdm_labels(1, seq_along(species), labels, size)
   graphics::legend(graphics::par("usr")[2], 1, rev(key), fill = rev(colours), border = NA,
                    bty = "n", cex = 0.8, xpd = TRUE)
   invisible(x)
