@@ -54,7 +54,7 @@ shared_crs <- function(frame, data) {
   if (is_same) geometry_crs(geometry)
 }
 
-# The `coords` of each row, whether they are `lonlat`, and their `plane`.
+# The `coords` of each row, whether they are `lonlat`, which are `dated`, and their `plane`.
 level_places <- function(frame, level, data, what, call) {
   geometry <- frame_geometry(frame)
   if (!is.null(geometry)) {
@@ -72,7 +72,11 @@ level_places <- function(frame, level, data, what, call) {
     inform_plain(sprintf("The %s counts lengths in metres and times in days, as do its ranges.",
                          what))
   }
-  places <- list(coords = coords, lonlat = level$lonlat)
+  dated <- vapply(frame, function(values) {
+    inherits(values, c("Date", "POSIXt", "difftime")) ||
+      (has_units(values) && level_unit(values) == "day")
+  }, NA)
+  places <- list(coords = coords, lonlat = level$lonlat, dated = dated)
   if (is.null(source)) {
     return(c(places, list(plane = if (any(scales != 1)) list(scales = scales))))
   }

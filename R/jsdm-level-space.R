@@ -31,10 +31,18 @@ level_space <- function(level, grouping, places, conventions, what, call) {
   space <- if (is.null(coords)) with_unit_distances(space, level$distances, what, call) else
     with_unit_coordinates(space, coords, places$lonlat, what, call)
   space$plane <- places$plane
-  units <- length(space$labels)
-  if (units < 2) {
+  if (length(space$labels) < 2) {
     return(space)
   }
+  if (!is.null(coords) && is.null(places$plane$crs) && !space$lonlat) {
+    check_axes_alike(space$coords, places$dated, conventions, what, call)
+  }
+  level_process(space, level, conventions, what, call)
+}
+
+# Adds the method, the grid of ranges, and any neighbours or knots.
+level_process <- function(space, level, conventions, what, call) {
+  units <- length(space$labels)
   space$method <- c(setdiff(level$method, "auto"), "gpp"[!is.null(level$knots)],
                     "nngp"[units > 400 || !is.null(level$neighbours)], "full")[1]
   space$covariance <- level$covariance
@@ -42,7 +50,7 @@ level_space <- function(level, grouping, places, conventions, what, call) {
   if (has_units(grid)) {
     grid <- in_unit(grid, if (space$lonlat) "km" else level_unit(grid), "`range_grid`", call)
   }
-  space$ranges <- grid %||% (0:100 / 100 * level_extent(space))
+  space$ranges <- grid %||% default_ranges(space, conventions, level$priors$range_weights)
   space$range_prior <- grid_weights(space$ranges, level$priors$range_weights, Inf, "range", call)
   if (space$method == "nngp") {
     space$neighbours <- as.integer(min(level$neighbours %||% 10, units - 1))
@@ -52,6 +60,26 @@ level_space <- function(level, grouping, places, conventions, what, call) {
     check_distances_valid(space, what, call)
   }
   space
+}
+
+# Even steps would miss a short range among clustered units, so gannet's grow by a ratio. Weights
+# that come without a grid can only be meant for the even one, whose length is known.
+default_ranges <- function(space, conventions, weights) {
+  extent <- level_extent(space)
+  if (conventions == "hmsc" || !is.null(weights)) {
+    return(0:100 / 100 * extent)
+  }
+  shortest <- stats::quantile(nearest_distances(space), 0.05, names = FALSE) / 2
+  span <- log(extent / max(shortest, 1e-9 * extent))
+  steps <- min(ceiling(span / log(1.1)), 98)
+  # Rounded, so that the grid does not depend on the last bits of exp() and log().
+  c(0, extent * signif(exp(-span * steps:0 / steps), 6))
+}
+
+nearest_distances <- function(space) {
+  cpp_jsdm_nearest_distances(
+    jsdm_places(space, core_coordinates(space$coords, space$lonlat), space$distances)
+  )
 }
 
 level_extent <- function(space) {

@@ -7,6 +7,7 @@
 #include "jsdm/predict/units.hpp"
 #include "jsdm_convert.h"
 #include "spatial/kriging.hpp"
+#include "spatial/neighbours.hpp"
 
 using namespace gannet;                 // NOLINT(google-build-using-namespace)
 using namespace gannet::bridge;         // NOLINT(google-build-using-namespace)
@@ -195,6 +196,23 @@ std::vector<std::string> cpp_jsdm_covariances() {
   std::vector<std::string> names(spatial::covariances().size());
   for (Index i = 0; i < size_of(names); ++i) names[i] = spatial::covariances()[i].name;
   return names;
+}
+
+// From each place to the nearest other.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> cpp_jsdm_nearest_distances(const Rcpp::List& places) {
+  const spatial::Places units = to_places(places);
+  spatial::validate(units, units);
+  require(units.size() > 1, "the places");
+  const spatial::NeighbourSearch search(units);
+  std::vector<double> distances(units.size());
+  RMonitor monitor;
+  for (Index unit = 0; unit < units.size(); ++unit) {
+    monitor.poll();
+    // The first is the place itself.
+    distances[unit] = spatial::distance(units, search.nearest(units, unit, 2).back(), units, unit);
+  }
+  return distances;
 }
 
 // [[Rcpp::export(rng = false)]]

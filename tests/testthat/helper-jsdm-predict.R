@@ -62,7 +62,7 @@ invented_fit <- function(model, draws = 20, scored = seq_len(draws), spread = 0.
   size <- filled(species, function(n) stats::runif(n, 0.5, 5))
   size[, model$family != "negative_binomial"] <- NA
   levels <- lapply(model$levels, function(level) {
-    ranges <- if (level$method == "none") c(0, 0) else level$ranges[c(if (!alike) 1, 11, 31, 101)]
+    ranges <- max(level$ranges, 0) * c(if (!alike) 0, 0.1, 0.3, 1)
     list(lambda = filled(c(level$factors, species), normal(spread)),
          range = filled(level$factors, function(n) sample(ranges, n, TRUE)),
          scores = filled(c(length(level$labels), level$factors), normal(1), length(scored)))

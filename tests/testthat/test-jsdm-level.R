@@ -1,9 +1,9 @@
 example <- jsdm_example()
 data <- example$data
 
-level_of <- function(..., frame = data) {
+level_of <- function(..., frame = data, conventions = "gannet") {
   y <- cbind(a = rep_len(0:1, nrow(frame)), b = rep_len(1:0, nrow(frame)))
-  jsdm_model(y, ~1, frame, levels = list(own = jsdm_level(...)))$levels$own
+  jsdm_model(y, ~1, frame, levels = list(own = jsdm_level(...)), conventions = conventions)$levels$own
 }
 
 test_that("units come from a column, from values, from locations or from rows", {
@@ -40,7 +40,7 @@ test_that("units that share a location become one", {
 })
 
 test_that("the method follows the size, and the ranges the extent", {
-  level <- level_of("site", c("x", "y"))
+  level <- level_of("site", c("x", "y"), conventions = "hmsc")
   expect_identical(level$method, "full")
   expect_equal(level$ranges, 0:100 / 100 * sqrt(diff(range(data$x))^2 + diff(range(data$y))^2))
   expect_equal(level$range_prior, c(0.5, rep(0.005, 100)))
@@ -49,6 +49,48 @@ test_that("the method follows the size, and the ranges the extent", {
   expect_equal(max(days$ranges), 400)
   own <- level_of("site", c("x", "y"), priors = list(range_grid = c(5, 10), a1 = 2))
   expect_equal(own[c("range_prior", "a1", "a2")], list(range_prior = c(0.5, 0.5), a1 = 2, a2 = 50))
+})
+
+test_that("the default ranges grow by a ratio, from below the nearest neighbours to the extent", {
+  sites <- unique(data[c("site", "x", "y")])
+  apart <- stats::dist(`rownames<-`(sites[-1], sites$site))
+  nearest <- unname(apply(as.matrix(apart) + diag(Inf, 50), 1, min))
+  for (level in list(level_of("site", c("x", "y")), level_of("site", distances = apart))) {
+    expect_equal(nearest_distances(level), nearest)
+    ranges <- level$ranges[-1]
+    expect_equal(c(level$ranges[1], range(ranges)),
+                 c(0, stats::quantile(nearest, 0.05, names = FALSE) / 2, level_extent(level)),
+                 tolerance = 1e-5)
+    expect_lt(max(abs(ranges[-1] / ranges[-length(ranges)] - 1.1)), 0.005)
+  }
+  clustered <- level_of(coords = "x", frame = data.frame(x = c(1:9, 1e7)))
+  expect_length(clustered$ranges, 100)
+  degrees <- level_of(coords = c("lon", "lat"), lonlat = TRUE,
+                      frame = data.frame(lon = c(0, 1, 90), lat = 0))
+  expect_equal(nearest_distances(degrees), c(1, 1, 89) * 6371.0088 * pi / 180)
+})
+
+test_that("coordinates that mix time with space are refused, unless the time is stretched", {
+  places <- withr::with_seed(1, data.frame(x = stats::runif(12, 0, 1e5),
+                                           y = stats::runif(12, 0, 1e5)))
+  with_axis <- function(..., scale = 1, conventions = "gannet") {
+    frame <- data.frame(places * scale, ...)
+    level_of(coords = names(frame), frame = frame, lonlat = FALSE, conventions = conventions)
+  }
+  for (scale in c(1, 1e-4)) {
+    expect_refused(with_axis(year = 2001:2004, scale = scale), "time and space.*`year` spans 3,")
+    expect_refused(with_axis(survey = c(1995, 2000, 2010), scale = scale), "time and space")
+    expect_refused(with_axis(when = as.Date("2020-01-01") + 0:3 * 9, scale = scale), "time and")
+    expect_refused(with_axis(Year = 1:4, scale = scale), "time and space")
+    expect_refused(with_axis(time = 1.6e9 + 0:3 * 1e8, scale = scale), "time and space")
+  }
+  expect_refused(with_axis(doy = c(10, 150, 300)), "time and space")
+  expect_refused(with_axis(visit = 1:4), "unlike scales")
+  expect_cautioned(with_axis(year = 2001:2004, conventions = "hmsc"), "time and space")
+  for (axis in list(list(elevation = 2001:2004), list(z = 1:4), list(stretched = 2001:2004 * 1e6),
+                    list(year = 0:3 * 2e4), list(year = 2001))) {
+    expect_length(do.call(with_axis, axis)$labels, 12)
+  }
 })
 
 test_that("degrees are noticed, and measured along great circles", {
