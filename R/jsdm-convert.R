@@ -7,6 +7,10 @@
 #' Each level's units and coordinates become columns of the model's `data`, and new data for
 #' `predict()` needs the same columns. If the object was fitted, its draws are ignored.
 #'
+#' With `conventions = "gannet"`, each prior that still has Hmsc's default value gives way to
+#' gannet's, and those that the author changed are kept. Priors that belong together are kept
+#' together: a variance's shape and rate, a grid and its weights, and `a1`, `b1`, `a2` and `b2`.
+#'
 #' gannet refuses what it lacks: covariates that differ by species, variable selection (`XSelect`),
 #' reduced-rank regression (`XRRR`), loadings that depend on covariates (`xData`), a phylogenetic
 #' signal that differs between covariates (`covRhoGroup`), and residual variances that are fixed or
@@ -20,6 +24,8 @@
 #'
 #' @param x An `Hmsc` object.
 #' @param ... Must be empty.
+#' @param conventions `"hmsc"` for Hmsc's own model, or `"gannet"` for the defaults of
+#'   [jsdm_model()].
 #' @param lonlat Whether plain coordinates are longitude and latitude, as in [jsdm_level()]. Hmsc
 #'   takes them as planar.
 #' @return A model, as from [jsdm_model()].
@@ -27,12 +33,14 @@
 #' @examplesIf nzchar(system.file(package = "Hmsc"))
 #' as_jsdm_model(Hmsc::TD$m)
 #' @export
-as_jsdm_model <- function(x, ..., lonlat = NULL) {
+as_jsdm_model <- function(x, ..., conventions = "hmsc", lonlat = NULL) {
   check_dots_unused(...)
   call <- rlang::current_env()
   check_flag(lonlat %||% FALSE, "lonlat")
+  check_choice(conventions, c("hmsc", "gannet"))
   if (inherits(x, "gannet_jsdm_model") && is.null(lonlat)) {
-    return(check_is_jsdm_model(x))
+    check_is_jsdm_model(x)
+    return(if (missing(conventions)) x else stats::update(x, conventions = conventions))
   }
   if (!inherits(x, "Hmsc") || !is.list(x) || !is.matrix(x[["Y"]])) {
     abort_input(c("{.arg x} must be an {.cls Hmsc} model, not {describe_value(x)}.",
@@ -43,17 +51,23 @@ as_jsdm_model <- function(x, ..., lonlat = NULL) {
   rownames(y) <- NULL
   covariates <- hmsc_columns(x, "X", x$covNames)
   traits <- hmsc_columns(x, "Tr", x$trNames)
-  placed <- hmsc_levels(x, covariates$data, lonlat, call)
+  placed <- hmsc_levels(x, covariates$data, lonlat, conventions, call)
   family <- hmsc_families(x, call)
   tree <- hmsc_tree(x)
-  model <- new_jsdm_model(list(
+  arguments <- list(
     y = y, formula = covariates$formula, data = placed$data, family = family,
     traits = hmsc_traits(traits$data, x$spNames), trait_formula = traits$formula, tree = tree,
     levels = placed$levels, offset = unname(x$Loff),
     priors = hmsc_priors(x, covariates$order, traits$order, family, !is.null(tree)),
     scale_x = covariates$scaled, scale_traits = traits$scaled,
     scale_y = any(x$YScalePar != c(0, 1)), keep_unused_levels = TRUE
-  ), call)
+  )
+  if (conventions == "gannet") {
+    arguments <- without_hmsc_defaults(arguments, length(x$covNames),
+                                       stats::setNames(family, x$spNames), NULL, call)
+    arguments$conventions <- conventions
+  }
+  model <- new_jsdm_model(arguments, call)
   check_same_columns(model$x, x$XScaled[, covariates$order], "covariates", call)
   check_same_columns(model$traits, x$TrScaled[, traits$order], "traits", call)
   model
@@ -190,7 +204,7 @@ hmsc_priors <- function(x, covariates, traits, family, has_tree) {
 }
 
 # The `levels`, and the `data` with their columns added.
-hmsc_levels <- function(x, data, lonlat, call) {
+hmsc_levels <- function(x, data, lonlat, conventions, call) {
   data <- as.data.frame(data)
   # A column that already holds the values is used as it is. Otherwise the new one gets a free name.
   add_column <- function(name, values) {
@@ -207,6 +221,9 @@ hmsc_levels <- function(x, data, lonlat, call) {
     units <- as.factor(x$dfPi[[i]])
     arguments <- c(list(units = add_column(x$rLNames[i], units)),
                    hmsc_factors(level, length(x$spNames)), hmsc_process(level, lonlat))
+    if (conventions == "gannet" && has_default_hmsc_ranges(level)) {
+      arguments$priors[c("range_grid", "range_weights")] <- NULL
+    }
     if (!is.null(level[["s"]])) {
       coords <- hmsc_coordinates(level[["s"]])
       rows <- match(as.character(units), rownames(coords) %||% seq_len(nrow(coords)))
@@ -260,6 +277,18 @@ hmsc_process <- function(level, lonlat) {
     neighbours = if (method == "nngp") level$nNeighbours,
     knots = if (method == "gpp") unname(hmsc_coordinates(level$sKnot))
   ))
+}
+
+# Hmsc's grid spans the diagonal of all the places given, whether or not they were sampled.
+has_default_hmsc_ranges <- function(level) {
+  if (is.null(level[["s"]] %||% level$distMat)) {
+    return(FALSE)
+  }
+  crs <- attr(attr(level[["s"]], "proj4string"), "projargs")
+  corners <- if (!is.null(level[["s"]])) apply(hmsc_coordinates(level[["s"]]), 2, range)
+  extent <- level_extent(list(coords = corners, distances = level$distMat,
+                              lonlat = any(grepl("+proj=longlat", crs, fixed = TRUE))))
+  is_hmsc_grid(level$alphapw[, 1], level$alphapw[, 2], extent, 0.02)
 }
 
 hmsc_coordinates <- function(places) {

@@ -3,6 +3,9 @@
 #' `print()` describes the model, and `summary()` its species. `update()` builds it again with some
 #' arguments changed. A dot in a new formula stands for the old one.
 #'
+#' A model keeps its `conventions` unless new ones are given. On a change from `"hmsc"` to
+#' `"gannet"`, priors that have Hmsc's default values are dropped, as in [as_jsdm_model()].
+#'
 #' @param x,object A model, from [jsdm_model()] or [as_jsdm_model()].
 #' @param ... For `update()`, arguments of [jsdm_model()] to replace. Otherwise it must be empty.
 #' @return `summary()` returns a data frame with each `species`, its `family`, the rows in which it
@@ -47,6 +50,7 @@ jsdm_model_lines <- function(model) {
     paste0(formula_text("Covariates:", model$formula), ", and a given offset"[model$given_offset]),
     formula_text("Traits:", model$trait_formula)[!is.null(model$trait_data)],
     "Tree: related species may have similar niches"[!is.null(model$correlation)],
+    "Conventions: Hmsc's model and default priors"[jsdm_conventions(model) == "hmsc"],
     unlist(Map(level_line, model$levels, names(model$levels)))
   )
   strwrap(lines, getOption("width"), exdent = 2)
@@ -74,6 +78,13 @@ update.gannet_jsdm_model <- function(object, ...) {
     }
   }
   arguments <- object$arguments
+  if ("conventions" %in% names(changes)) {
+    wanted <- check_choice(changes$conventions, c("gannet", "hmsc"), "conventions", call)
+    if (wanted == "gannet" && jsdm_conventions(object) == "hmsc") {
+      family <- stats::setNames(object$family, colnames(object$y))
+      arguments <- without_hmsc_defaults(arguments, ncol(object$x), family, object$levels, call)
+    }
+  }
   arguments[c("y", "tree")] <- list(object$y, object$correlation)
   arguments[names(changes)] <- changes
   new_jsdm_model(arguments, call)

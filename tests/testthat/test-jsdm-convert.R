@@ -19,7 +19,7 @@ test_that("scaling and default priors are Hmsc's", {
                    TrFormula = ~ size + diet, TrData = traits, phyloTree = tree, YScale = TRUE,
                    level = Hmsc::HmscRandomLevel(sData = places))
     own <- jsdm_model(counts, formula, data, sub(" ", "_", distr), traits, ~ size + diet, tree,
-                      jsdm_level("site", c("x", "y")), scale_y = TRUE)
+                      jsdm_level("site", c("x", "y")), scale_y = TRUE, conventions = "hmsc")
     expect_equal(own$x, theirs$XScaled, ignore_attr = TRUE)
     expect_equal(own$traits, theirs$TrScaled, ignore_attr = TRUE)
     expect_equal(own$correlation, theirs$C)
@@ -46,6 +46,46 @@ test_that("changed priors are carried, and follow their columns", {
                list(gamma_mean = c(2, 1, 3), gamma_covariance = diag(c(5, 4, 6)), v_df = 9))
   expect_equal(model$levels$site[c("a1", "factors")], list(a1 = 5, factors = 3))
   expect_equal(model$offset[, 7], log(data$effort))
+})
+
+test_that("gannet's conventions replace Hmsc's default priors, and keep the author's", {
+  level <- Hmsc::HmscRandomLevel(sData = places)
+  build <- function(level) {
+    hmsc(XFormula = ~climate, XData = data["climate"], distr = "lognormal poisson", level = level,
+         phyloTree = ape::read.tree(example_path("simulated_tree.nwk")))
+  }
+  own <- function(priors = list(), ...) {
+    jsdm_model(counts, ~climate, data, "lognormal_poisson", priors = priors,
+               tree = example_path("simulated_tree.nwk"),
+               levels = jsdm_level("site", c("x", "y"), priors = list(...)))
+  }
+  expect_converts_to <- function(theirs, expected) {
+    for (model in list(as_jsdm_model(theirs, conventions = "gannet"),
+                       update(as_jsdm_model(theirs), conventions = "gannet"))) {
+      expect_equal(model[c("conventions", "priors")], expected[c("conventions", "priors")])
+      expect_equal(model$levels$site[names(expected$levels$site)], expected$levels$site)
+    }
+  }
+  expect_converts_to(build(level), own())
+  grid <- cbind(0:100 / 50, c(0.5, rep(0.005, 100)))
+  changed <- build(Hmsc::setPriors(level, a2 = 5, alphapw = grid))
+  expect_converts_to(Hmsc::setPriors(changed, f0 = 9, aSigma = rep(2, 12)),
+                     own(list(v_df = 9, variance_shape = 2, variance_rate = 1e-4), a2 = 5,
+                         range_grid = grid[, 1]))
+  wider <- Hmsc::HmscRandomLevel(sData = rbind(places, unsampled = 1e4))
+  expect_equal(as_jsdm_model(build(wider), conventions = "gannet")$levels$site$ranges,
+               own()$levels$site$ranges)
+})
+
+test_that("a model keeps its conventions, and prints Hmsc's", {
+  model <- as_jsdm_model(hmsc(XData = data["climate"], distr = "poisson"))
+  expect_output(print(update(model, formula = ~1, priors = list())), "Conventions: Hmsc's")
+  ours <- as_jsdm_model(model, conventions = "gannet")
+  expect_identical(jsdm_conventions(update(ours, formula = ~1)), "gannet")
+  expect_identical(as_jsdm_model(ours), ours)
+  expect_false(any(grepl("Hmsc", utils::capture.output(print(ours)))))
+  expect_identical(jsdm_conventions(update(ours, conventions = "hmsc")), "hmsc")
+  expect_refused(update(ours, conventions = NULL), "`conventions` must be")
 })
 
 test_that("every kind of spatial level is carried", {
