@@ -8,10 +8,24 @@
 #' | effective size | Their bulk and tail sizes are at least 400. |
 #' | sampler | No step failed. |
 #' | factors | An adapted number of factors stopped short of `max_factors`. |
-#' | range limit | Under 30% of the strongest factor's ranges are in the top tenth of the grid. |
-#' | range grid | Under 80% of them lie on two values of the grid, other than 0. |
+#' | range limit | Under 30% of a factor's ranges are in the top tenth of the grid's values. |
+#' | range grid | Under 80% lie on two positive values, or the grid's step there is under 30%. |
 #' | variance | The level has under 90% of what the model explains of an average species. |
 #' | predictive: ... | The statistic is within the central 99% of those of simulated communities. |
+#'
+#' Each spatial factor has its own range checks, which it passes in any case if it adds under 2% to
+#' the variance of an average species.
+#'
+#' Under `conventions = "hmsc"`, a further row appears for each sign that those defaults have
+#' decided the answer:
+#'
+#' | `check` | Appears if |
+#' |---|---|
+#' | factors and covariates | A level's scores line up with a covariate far beyond chance. |
+#' | latent variance of counts | The variance of 0.01 inflates a standard error by over 20%. |
+#' | lognormal variances | A tenth have a median below 0.01 but an upper limit above 0.25. |
+#' | scale of responses | A normal species' root mean square is above 20 or below 0.05. |
+#' | shortest range | A range is in the first two steps, and neighbours are within a fifth of one. |
 #'
 #' The predictive statistics are the SD of richness between rows, the root mean square correlation
 #' between species (after the trend of each one's niche, with counts as `log1p()`), the counts'
@@ -40,9 +54,11 @@ check_fit.gannet_jsdm_fit <- function(fit, ..., replicates = 200, # nolint: obje
   seed <- checked_seed(seed)
   predictive <- if (replicates > 0) with_seed(seed, community_predictive(fit, replicates))
   problems <- jsdm_problems(fit, checking_limits)
+  inherited <- jsdm_convention_problems(fit)
   new_check(c(
     convergence_checks(fit, problems),
     list(problem_row("sampler", problems, length(fit$failure), jsdm_sampler_line(fit))),
+    lapply(names(inherited), problem_row, inherited, NA, NULL),
     jsdm_level_checks(fit), predictive_checks(predictive, community_advice)
   ), predictive)
 }
@@ -53,7 +69,7 @@ jsdm_level_checks <- function(fit) {
   has_covariates <- length(shares) > length(levels)
   unlist(Map(function(level, name, share) {
     c(if (!is.null(level$mattered)) list(jsdm_factor_check(level, name, ncol(fit$model$y))),
-      if (level$method != "none") jsdm_range_checks(level, name, fit$samples$levels[[name]]),
+      if (level$method != "none") jsdm_range_checks(fit, name),
       if (has_covariates) list(jsdm_share_check(level, name, share)))
   }, levels, names(levels), utils::tail(shares, length(levels))), FALSE, FALSE)
 }
@@ -68,35 +84,46 @@ jsdm_factor_check <- function(level, name, species) {
   )
 }
 
-# The order of factors is free, so each draw's range is that of its strongest factor.
-jsdm_range_checks <- function(level, name, draws) {
+jsdm_range_checks <- function(fit, name) {
+  level <- fit$model$levels[[name]]
   grid <- level$ranges[level$ranges > 0 & level$range_prior > 0]
   # So few values were chosen on purpose.
   if (length(grid) < 5) {
     return(NULL)
   }
-  strongest <- max.col(factor_variances(draws$lambda), "first")
-  ranges <- draws$range[cbind(seq_along(strongest), strongest)]
+  ranges <- matrix_columns(fit$samples$levels[[name]]$range)
+  labels <- if (length(ranges) == 1) name else sprintf("%s[%d]", name, seq_along(ranges))
+  unlist(Map(factor_range_checks, ranges, labels, idle_factors(fit$samples, fit$model, name),
+             list(grid)), FALSE, FALSE)
+}
+
+factor_range_checks <- function(ranges, label, idle, grid) {
   positive <- ranges[ranges > 0]
-  high <- sum(positive > grid[length(grid) - ceiling(length(grid) / 10)] * (1 + 1e-6)) /
-    length(ranges)
+  high <- mean(ranges > grid[length(grid) - ceiling(length(grid) / 10)] * (1 + 1e-6))
   counts <- sort(tabulate(match(positive, unique(positive)), length(grid)), decreasing = TRUE)
   stuck <- sum(counts[1:2]) / length(ranges)
+  middle <- stats::median(ranges)
+  below <- min(max(findInterval(middle, grid), 1), length(grid) - 1)
+  is_fine <- grid[below + 1] / grid[below] < 1.3
+  aside <- if (idle) " The factor adds almost no variance, so its range does not matter." else ""
+  finding <- if (middle == 0) {
+    sprintf("The range is 0 in %.0f%% of draws: this factor shows no pattern at ranges from %s.",
+            100 * mean(ranges == 0), signif(grid[1], 3))
+  } else {
+    sprintf("The median range is %s, and %.0f%% of draws lie on two positive values.",
+            signif(middle, 3), 100 * stuck)
+  }
   list(
     check_row(
-      paste("range limit:", name), high < 0.3, high,
-      sprintf("%.0f%% of draws are in the top tenth of the grid, which ends at %s.", 100 * high,
-              signif(max(grid), 3)),
+      paste("range limit:", label), idle || high < 0.3, high,
+      sprintf("%.0f%% of draws are in the top tenth of the grid, which ends at %s.%s", 100 * high,
+              signif(max(grid), 3), aside),
       paste("So long a range is a trend, and is confounded with the intercepts. Add the",
             "coordinates to the formula, or lengthen `range_grid` in the level's priors.")
     ),
-    check_row(
-      paste("range grid:", name), stuck < 0.8, stuck,
-      if (length(positive) == 0) "The range is 0 in every draw: near units are not alike." else
-        sprintf("%.0f%% of draws lie on two positive values, and the median is %s.", 100 * stuck,
-                signif(stats::median(ranges), 3)),
-      "The grid is too coarse there. Give a finer `range_grid` in the level's priors."
-    )
+    check_row(paste("range grid:", label), idle || is_fine || stuck < 0.8, stuck,
+              paste0(finding, aside),
+              "The grid is too coarse there. Give a finer `range_grid` in the level's priors.")
   )
 }
 
@@ -117,8 +144,8 @@ community_advice <- list(
     "Rows are more even than the model allows, as when a fixed number of individuals is counted."
   ),
   "correlation between species" = c(
-    paste("Species covary more than the model allows. Add a level for rows, or let a level's later",
-          "factors grow by lowering `a2` in its priors."),
+    paste("Species covary more than the model allows. Add a level for rows, or more factors.",
+          "Under Hmsc's ordered prior, lowering `a2` lets the later factors grow."),
     "The model makes species covary too much. Try fewer factors, or another family."
   ),
   "share of zeros" = c(

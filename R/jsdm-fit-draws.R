@@ -10,9 +10,12 @@
 #' | `rho` | The phylogenetic signal, if there is a tree. |
 #' | `variance[species]` | The residual variance of a normal or lognormal Poisson species. |
 #' | `size[species]` | The size of a negative binomial species. |
-#' | `range_<level>` | The mean range of a spatial level's factors, weighted by their variances. |
+#' | `range_<level>[factor]` | The range of a spatial factor. With one factor, `range_<level>`. |
 #' | `v[covariate,covariate]` | The covariance of the coefficients that traits leave unexplained. |
 #' | `omega_<level>[species,species]` | The covariance between species at that level. |
+#'
+#' Factors are numbered from the strongest. One that adds almost no variance has a range that says
+#' little, and factors with like ranges can blend with one another.
 #'
 #' A fit stores loadings, and omega is formed from them when it is asked for. For 100 species and
 #' 4,000 draws it takes 320 MB a level. [associations()] summarises it without holding it.
@@ -94,29 +97,22 @@ jsdm_block <- function(name, draws) {
 
 # What is identified and small enough to summarise whole.
 jsdm_main_blocks <- function(model, samples) {
-  spatial <- vapply(model$levels, function(level) level$method != "none", NA)
-  ranges <- lapply(samples$levels[spatial], function(level) {
-    weights <- factor_variances(level$lambda)
-    mean_range <- rowSums(weights * level$range) / rowSums(weights)
-    # Rounding must not make a range that all factors share seem to vary.
-    signif(mean_range, 12)
-  })
   estimated <- jsdm_property(model$family, "variance") == "estimated"
   arrays <- c(samples[c("beta", "gamma", "rho")], list(
     variance = samples$variance[, estimated, drop = FALSE],
     size = samples$size[, jsdm_property(model$family, "has_size"), drop = FALSE]
-  ), stats::setNames(ranges, sprintf("range_%s", names(ranges))))
+  ))
   arrays <- arrays[lengths(arrays) > 0]
-  Map(jsdm_block, names(arrays), arrays)
+  c(Map(jsdm_block, names(arrays), arrays), jsdm_range_blocks(model, samples))
 }
 
-# Draws by factors: the variance that each adds, summed over species.
-factor_variances <- function(lambda) {
-  total <- matrix(0, dim(lambda)[1], dim(lambda)[2])
-  for (j in seq_len(dim(lambda)[3])) {
-    total <- total + lambda[, , j]^2
-  }
-  total
+jsdm_range_blocks <- function(model, samples) {
+  spatial <- vapply(model$levels, function(level) level$method != "none", NA)
+  ranges <- lapply(samples$levels[spatial], function(level) {
+    if (ncol(level$range) == 1) c(level$range) else
+      `colnames<-`(level$range, seq_len(ncol(level$range)))
+  })
+  Map(jsdm_block, sprintf("range_%s", names(ranges)), ranges)
 }
 
 # The entries of a level's omega for the pairs of species `first` and `second`.

@@ -25,6 +25,7 @@ test_that("draws are named, kept in their chains, and hold omega on request", {
   expect_identical(draws[["beta[habitatopen,sp04]"]], samples$beta[, 4, 4])
   expect_identical(draws[["gamma[(Intercept),size]"]], samples$gamma[, 1, 2])
   expect_equal(draws[["omega_site[sp02,sp05]"]], over_draws(function(i) omega_at(i)[2, 5]))
+  expect_identical(draws[["range_site[2]"]], samples$levels$site$range[, 2])
   expect_equal(draws$.chain, rep(1:2, each = 60))
   expect_identical(grep("^(variance|size)", names(draws), value = TRUE),
                    c("variance[sp03]", "variance[sp05]", "size[sp06]"))
@@ -57,7 +58,7 @@ test_that("the usual verbs agree with the draws", {
                mean(samples$size[, 6]))
   expect_equal(unlist(glance(result)[c("nobs", "species", "factors")]), c(200, 6, 3),
                ignore_attr = TRUE)
-  expect_output(print(summary(result)), "Level site: 50 units, 2 factors.*range_site.*level: plot")
+  expect_output(print(summary(result)), "Level site: 50 units, 2 factors.*range_site\\[2\\].*level: plot")
   expect_refused(confint(result, "climate"), "names such as")
   expect_refused(AIC(result), "no maximised")
   expect_refused(model_set(result), "joint model.*cross_validate")
@@ -179,4 +180,15 @@ test_that("plots colour only what is supported, and keep the caller's settings",
   plot(table[table$species == "sp01", ])
   expect_identical(graphics::par("mar", "mfrow"), before)
   expect_refused(plot(table[1:3]), "lost a column")
+})
+
+test_that("long labels fit their margin, and a grid has a key in the values' units", {
+  withr::local_pdf(NULL)
+  labels <- fitted_labels(c("short", paste0(strrep("Genus.species.", 8), 1:2)), 0.6)
+  expect_lt(max(graphics::strwidth(labels, "inches", cex = 0.6)), 1.03 * 7 / 3)
+  expect_match(paste(labels, collapse = " "), "^short Genus.*[.][.].*1 Genus.*2$")
+  table <- associations(result, "site", type = "covariance")
+  drawn <- drawing(plot(table))
+  expect_length(drawn$C_rect, 1)
+  expect_equal(as.numeric(drawn$C_text[[1]][[2]][5]), signif(max(table$estimate), 2))
 })
