@@ -76,7 +76,8 @@ count_variance_finding <- function(fit) {
   noise <- 1 / colMeans(model$y[, own, drop = FALSE], na.rm = TRUE)
   sized <- jsdm_property(model$family[own], "has_size")
   if (any(sized)) {
-    noise[sized] <- noise[sized] + 1 / column_medians(fit$samples$size, own[sized])
+    sizes <- summarise_entries(fit$samples$size[, own[sized], drop = FALSE], 0.5)$estimate
+    noise[sized] <- noise[sized] + 1 / sizes
   }
   inflation <- sqrt(1 + 0.01 / noise)
   large <- which(inflation > 1.2)
@@ -85,10 +86,6 @@ count_variance_finding <- function(fit) {
                   "inflates standard errors up to %.1f times, or biases a size."),
             listed_names(colnames(model$y)[own[large]], 3), max(inflation[large]))
   }
-}
-
-column_medians <- function(draws, columns) {
-  summarise_entries(draws[, columns, drop = FALSE], 0.5)$estimate
 }
 
 # A variance that the data hold near 0 has no long upper tail. One that the prior holds there has.

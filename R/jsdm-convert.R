@@ -53,10 +53,14 @@ as_jsdm_model <- function(x, ..., conventions = "hmsc", lonlat = NULL) {
   traits <- hmsc_columns(x, "Tr", x$trNames)
   placed <- hmsc_levels(x, covariates$data, lonlat, conventions, call)
   family <- hmsc_families(x, call)
-  tree <- hmsc_tree(x)
+  tree <- hmsc_tree(x, x$spNames)
+  # Hmsc goes by position, so its rows are those of the species whatever they are called.
+  trait_data <- if (length(traits$data) > 0) {
+    `rownames<-`(as.data.frame(traits$data)[lower_case(names(traits$data)) != "species"], x$spNames)
+  }
   arguments <- list(
     y = y, formula = covariates$formula, data = placed$data, family = family,
-    traits = hmsc_traits(traits$data, x$spNames), trait_formula = traits$formula, tree = tree,
+    traits = trait_data, trait_formula = traits$formula, tree = tree,
     levels = placed$levels, offset = unname(x$Loff),
     priors = hmsc_priors(x, covariates$order, traits$order, family, !is.null(tree)),
     scale_x = covariates$scaled, scale_traits = traits$scaled,
@@ -157,26 +161,14 @@ hmsc_columns <- function(x, part, names) {
   )
 }
 
-# Hmsc goes by position, so its rows are those of the species whatever they are called.
-hmsc_traits <- function(data, species) {
-  if (length(data) > 0) {
-    `rownames<-`(as.data.frame(data)[lower_case(names(data)) != "species"], species)
+hmsc_tree <- function(x, species) {
+  if (is.null(x[["C"]])) {
+    if (isTRUE(x[["phyloFast"]]) && any(abs(diag(ape::vcv(x[["phyloTree"]])) - 1) > 1e-6)) {
+      warn_input("The tips of the tree are not at depth 1. gannet rescales it, and Hmsc does not.")
+    }
+    return(x[["phyloTree"]])
   }
-}
-
-hmsc_tree <- function(x) {
-  if (!is.null(x[["C"]])) {
-    return(hmsc_correlation(x[["C"]], x$spNames))
-  }
-  tree <- x[["phyloTree"]]
-  if (isTRUE(x[["phyloFast"]]) && any(abs(diag(ape::vcv(tree)) - 1) > 1e-6)) {
-    warn_input("The tips of the tree are not at depth 1. gannet rescales it, and Hmsc does not.")
-  }
-  tree
-}
-
-hmsc_correlation <- function(correlation, species) {
-  correlation <- as.matrix(correlation)
+  correlation <- as.matrix(x[["C"]])
   if (any(abs(diag(correlation) - 1) > 1e-6)) {
     warn_input("The diagonal of {.arg C} is not 1. gannet rescales it, and Hmsc does not.")
   }
@@ -219,8 +211,9 @@ hmsc_levels <- function(x, data, lonlat, conventions, call) {
   levels <- lapply(seq_along(x$rLNames), function(i) {
     level <- x[["rL"]][[i]]
     units <- as.factor(x$dfPi[[i]])
-    arguments <- c(list(units = add_column(x$rLNames[i], units)),
-                   hmsc_factors(level, length(x$spNames)), hmsc_process(level, lonlat))
+    factors <- if (level$nfMin == level$nfMax) list(factors = level$nfMin) else
+      list(min_factors = level$nfMin, max_factors = if (level$nfMax < ncol(x$Y)) level$nfMax)
+    arguments <- c(units = add_column(x$rLNames[i], units), factors, hmsc_process(level, lonlat))
     if (conventions == "gannet" && has_default_hmsc_ranges(level)) {
       arguments$priors[c("range_grid", "range_weights")] <- NULL
     }
@@ -238,13 +231,6 @@ hmsc_levels <- function(x, data, lonlat, conventions, call) {
     do.call("jsdm_level", arguments)
   })
   list(levels = stats::setNames(levels, x$rLNames), data = data)
-}
-
-hmsc_factors <- function(level, species) {
-  if (level$nfMin == level$nfMax) {
-    return(list(factors = level$nfMin))
-  }
-  list(min_factors = level$nfMin, max_factors = if (level$nfMax < species) level$nfMax)
 }
 
 hmsc_process <- function(level, lonlat) {

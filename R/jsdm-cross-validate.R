@@ -75,9 +75,13 @@ cross_validate <- function(fit, folds = 10, by = NULL, ..., species_folds = NULL
       kind = "fit"
     )
   }
+  predictions <- new_frame(list(
+    row = c(row(model$y)), fold = rep(plan$fold, ncol(model$y)),
+    species = factor(c(col(model$y)), labels = colnames(model$y)), observed = c(model$y),
+    estimate = c(pooled$estimate)
+  ))
   structure(list(
-    scores = score_table(model, pooled), folds = summaries,
-    predictions = fold_predictions(model, plan$fold, pooled$estimate),
+    scores = score_table(model, pooled), folds = summaries, predictions = predictions,
     by = by, species_folds = plan$groups, seed = seed
   ), class = "gannet_cross_validation")
 }
@@ -190,15 +194,6 @@ fold_conditional_predictions <- function(predictor, sites, y, groups) {
   }
   warn_conditioning(predictor)
   predicted
-}
-
-fold_predictions <- function(model, fold, estimate) {
-  species <- colnames(model$y)
-  new_frame(list(
-    row = rep(seq_along(fold), length(species)), fold = rep(fold, length(species)),
-    species = rep(factor(species, species), each = length(fold)),
-    observed = as.vector(model$y), estimate = as.vector(estimate)
-  ))
 }
 
 #' @export

@@ -32,7 +32,12 @@ new_jsdm_design <- function(formula, data, arg, source, call, reserved = NULL,
   } else {
     columns <- columns + attr(design$terms, "intercept")
   }
-  check_column_count(columns, arg, call)
+  if (columns == 0 || columns > most_jsdm_columns) {
+    abort_plain(sprintf("`%s` gives %.0f columns, and must give from 1 to %d.", arg, columns,
+                        most_jsdm_columns),
+                i = "Write `~1` for an intercept alone. Give a factor of many values as a level.",
+                call = call)
+  }
   design$contrasts <- attr(x, "contrasts")
   design$assign <- attr(x, "assign")
   design$term_labels <- attr(design$terms, "term.labels")
@@ -91,15 +96,6 @@ jsdm_variables <- function(design, data, source, call) {
 # Traits are known by their species, and other rows by their number.
 row_names_of <- function(frame, chosen) {
   if (is.character(attr(frame, "row.names"))) quoted(rownames(frame)[chosen]) else which(chosen)
-}
-
-check_column_count <- function(columns, arg, call) {
-  if (columns == 0 || columns > most_jsdm_columns) {
-    abort_plain(sprintf("`%s` gives %.0f columns, and must give from 1 to %d.", arg, columns,
-                        most_jsdm_columns),
-                i = "Write `~1` for an intercept alone. Give a factor of many values as a level.",
-                call = call)
-  }
 }
 
 jsdm_design_rows <- function(design, frame, source, call) {

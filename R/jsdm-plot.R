@@ -267,15 +267,12 @@ plot_loadings <- function(places, names, single) {
     places <- places[named, , drop = FALSE]
     graphics::segments(0, places[, 2] * single, places[, 1], places[, 2],
                        col = grDevices::adjustcolor(observed_colour, 0.4))
-    plot_spaced_text(places, names[named], cex = 0.75, col = observed_colour)
+    # A label that would overlap an earlier one is left out.
+    width <- graphics::strwidth(names[named], cex = 0.75)
+    clash <- abs(outer(places[, 1], places[, 1], "-")) < outer(width, width, "+") / 2 &
+      abs(outer(places[, 2], places[, 2], "-")) < 1.3 * graphics::strheight("M", cex = 0.75)
+    shown <- Reduce(function(shown, i) c(shown, i[!any(clash[i, shown])]), seq_along(named), NULL)
+    graphics::text(places[shown, , drop = FALSE], names[named][shown], cex = 0.75,
+                   col = observed_colour)
   }
-}
-
-# A label that would overlap an earlier one is left out.
-plot_spaced_text <- function(places, labels, cex, ...) {
-  width <- graphics::strwidth(labels, cex = cex)
-  clash <- abs(outer(places[, 1], places[, 1], "-")) < outer(width, width, "+") / 2 &
-    abs(outer(places[, 2], places[, 2], "-")) < 1.3 * graphics::strheight("M", cex = cex)
-  shown <- Reduce(function(shown, i) c(shown, i[!any(clash[i, shown])]), seq_along(labels), NULL)
-  graphics::text(places[shown, , drop = FALSE], labels[shown], cex = cex, ...)
 }

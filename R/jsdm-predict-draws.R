@@ -124,7 +124,12 @@ predict_sites <- function(predictor, sites, requests, given = NULL) {
   factors_at <- predictor_factors(predictor, sites, given)
   bar <- progress_bar(if (predictor$progress) "Predicting")
   on.exit(bar$close())
-  chunks <- row_chunks(size, prediction_width(predictor, requests))
+  # The numbers that one row needs while it is predicted.
+  widths <- vapply(requests, function(request) {
+    max(length(request$draws$species), length(request$names)) *
+      if (request$type == "simulated" || request$wanted$draws) count else 4
+  }, 0)
+  chunks <- row_chunks(size, max(widths) + 2 * sum(vapply(requests[[1]]$draws$loadings, nrow, 0)))
   for (rows in chunks) {
     factors <- factors_at(rows)
     for (i in seq_along(requests)) {
@@ -140,16 +145,6 @@ predict_sites <- function(predictor, sites, requests, given = NULL) {
     if (predictor$progress && length(chunks) > 1) bar$report(max(rows), size)
   }
   results
-}
-
-# The numbers that one row needs while it is predicted.
-prediction_width <- function(predictor, requests) {
-  widths <- vapply(requests, function(request) {
-    every_draw <- request$type == "simulated" || request$wanted$draws
-    max(length(request$draws$species), length(request$names)) *
-      if (every_draw) length(predictor$draws) else 4
-  }, 0)
-  max(widths) + 2 * sum(vapply(requests[[1]]$draws$loadings, nrow, 0))
 }
 
 # A function of some rows that gives each level's factors there.

@@ -79,14 +79,6 @@ raster_axes <- function(axes) {
   if (vertical[1] && !vertical[2]) rev(axes) else axes
 }
 
-# The `centres` of a raster's cells, as the level's own coordinates were given.
-raster_places <- function(centres, raster, plane) {
-  if (is.null(plane$crs) || !nzchar(terra::crs(raster))) {
-    return(centres)
-  }
-  Map(`/`, project_points(centres[[1]], centres[[2]], terra::crs(raster), plane$from), plane$scales)
-}
-
 # Where a level has no `crs`, this is all that can show a raster to be in another.
 check_raster_overlaps <- function(raster, level, name, call) {
   if (!is.null(level$plane)) {
@@ -126,7 +118,12 @@ raster_band <- function(model, inputs, offset, plan, rows) {
   for (name in names(plan$axes)) {
     axes <- plan$axes[[name]]
     absent <- !axes %in% names(data)
-    data[axes[absent]] <- raster_places(centres, inputs, model$levels[[name]]$plane)[absent]
+    plane <- model$levels[[name]]$plane
+    # As the level's own coordinates were given.
+    places <- if (is.null(plane$crs) || !nzchar(terra::crs(inputs))) centres else
+      Map(`/`, project_points(centres[[1]], centres[[2]], terra::crs(inputs), plane$from),
+          plane$scales)
+    data[axes[absent]] <- places[absent]
   }
   # A raster holds TRUE and FALSE as numbers.
   for (name in intersect(plan$layers, names(Filter(is.logical, model$data)))) {

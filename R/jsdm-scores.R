@@ -82,8 +82,15 @@ score_names <- c("rmse", "r2", "auc", "tjur_r2", "presence_rmse", "abundance_rms
 score_table <- function(model, predicted) {
   scores <- lapply(seq_len(ncol(model$y)), function(j) {
     seen <- !is.na(model$y[, j])
-    score_species(model$y[seen, j], predicted$estimate[seen, j], predicted$presence[seen, j],
-                  model$family[j])
+    y <- model$y[seen, j]
+    family <- jsdm_family_table[[model$family[j]]]
+    own <- c(list(rmse = score_error(y, predicted$estimate[seen, j])),
+             family$scores(y, predicted$estimate[seen, j], predicted$presence[seen, j]))
+    if (!any(seen) || (!family$is_continuous && !any(y > 0))) {
+      reason <- undefined_score(if (any(seen)) "never present" else "never recorded")
+      own[is.na(unlist(own))] <- list(reason)
+    }
+    own
   })
   measures <- intersect(score_names, unlist(lapply(scores, names)))
   columns <- lapply(stats::setNames(nm = measures), function(name) {
@@ -110,16 +117,6 @@ score_counts <- function(y, estimate, presence) {
     abundance_rmse = score_error(y[present], if_present),
     abundance_r2 = score_correlation(y[present], if_present, "spearman", " where present")
   ))
-}
-
-score_species <- function(y, estimate, presence, family) {
-  family <- jsdm_family_table[[family]]
-  scores <- c(list(rmse = score_error(y, estimate)), family$scores(y, estimate, presence))
-  if (length(y) == 0 || (!family$is_continuous && !any(y > 0))) {
-    reason <- undefined_score(if (length(y) == 0) "never recorded" else "never present")
-    scores[is.na(unlist(scores))] <- list(reason)
-  }
-  scores
 }
 
 score_correlation <- function(y, estimate, method, where = "") {
