@@ -267,12 +267,14 @@ plot_loadings <- function(places, names, single) {
     places <- places[named, , drop = FALSE]
     graphics::segments(0, places[, 2] * single, places[, 1], places[, 2],
                        col = grDevices::adjustcolor(observed_colour, 0.4))
-    # A label that would overlap an earlier one is left out.
-    width <- graphics::strwidth(names[named], cex = 0.75)
+    # Labels stay within the frame, and one that would overlap an earlier one is left out.
+    labels <- fitted_labels(names[named], 0.75)
+    width <- graphics::strwidth(labels, cex = 0.75)
+    frame <- graphics::par("usr")
+    places[, 1] <- pmin(pmax(places[, 1], frame[1] + width / 2), frame[2] - width / 2)
     clash <- abs(outer(places[, 1], places[, 1], "-")) < outer(width, width, "+") / 2 &
       abs(outer(places[, 2], places[, 2], "-")) < 1.3 * graphics::strheight("M", cex = 0.75)
     shown <- Reduce(function(shown, i) c(shown, i[!any(clash[i, shown])]), seq_along(named), NULL)
-    graphics::text(places[shown, , drop = FALSE], names[named][shown], cex = 0.75,
-                   col = observed_colour)
+    graphics::text(places[shown, , drop = FALSE], labels[shown], cex = 0.75, col = observed_colour)
   }
 }
