@@ -49,7 +49,7 @@ factor_labels <- function(lambda, weights) {
   matched_factors(lambda, t(reference * (1 - 2 * flipped)) * weights)
 }
 
-# In all draws at once, the free factor and column of `reference` that agree best are paired in turn.
+# In all draws at once, pairs in turn the free factor and column of `reference` that agree best.
 matched_factors <- function(lambda, reference) {
   draws <- seq_len(nrow(lambda))
   size <- ncol(lambda)

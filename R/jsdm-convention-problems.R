@@ -127,7 +127,7 @@ short_range_finding <- function(fit) {
     nearest <- stats::median(nearest_distances(level))
     if (nearest < level$ranges[2] / 5) {
       sprintf(paste("A range of the level %s is at the foot of its grid, whose first step is %s,",
-                    "while neighbouring units are about %s apart. A shorter range would be missed."),
+                    "while neighbouring units are about %s apart. A shorter one would be missed."),
               quoted(name), signif(level$ranges[2], 3), signif(nearest, 2))
     }
   }, levels, names(levels)), use.names = FALSE)

@@ -70,7 +70,7 @@ test_that("fitted units are held, and the threads change nothing", {
   expect_equal(drawn[, 1, ], at()[, 1, ])
   expect_equal(drawn[, 2, ], drawn[, 3, ])
   for (type in names(jsdm_prediction_labels)) {
-    expect_true(all(is.finite(at(type, given = given_responses))))
+    expect_true(all(is.finite(at(type, given = given_responses, species = jsdm_families[3:5]))))
   }
 })
 

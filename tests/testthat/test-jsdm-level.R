@@ -3,7 +3,8 @@ data <- example$data
 
 level_of <- function(..., frame = data, conventions = "gannet") {
   y <- cbind(a = rep_len(0:1, nrow(frame)), b = rep_len(1:0, nrow(frame)))
-  jsdm_model(y, ~1, frame, levels = list(own = jsdm_level(...)), conventions = conventions)$levels$own
+  jsdm_model(y, ~1, frame, levels = list(own = jsdm_level(...)),
+             conventions = conventions)$levels$own
 }
 
 test_that("units come from a column, from values, from locations or from rows", {

@@ -58,7 +58,8 @@ test_that("the usual verbs agree with the draws", {
                mean(samples$size[, 6]))
   expect_equal(unlist(glance(result)[c("nobs", "species", "factors")]), c(200, 6, 3),
                ignore_attr = TRUE)
-  expect_output(print(summary(result)), "Level site: 50 units, 2 factors.*range_site\\[2\\].*level: plot")
+  expect_output(print(summary(result)),
+                "Level site: 50 units, 2 factors.*range_site\\[2\\].*level: plot")
   expect_refused(confint(result, "climate"), "names such as")
   expect_refused(AIC(result), "no maximised")
   expect_refused(model_set(result), "joint model.*cross_validate")
