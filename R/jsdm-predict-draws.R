@@ -68,14 +68,23 @@ prediction_request <- function(predictor, type, species, statistics, level = 0.9
   )
   quantity <- switch(type, link = , simulated = "link", presence = , richness = "presence",
                      "response")
+  by_median <- jsdm_property(model$family[species], "point") == "median" &
+    type %in% c("response", "simulated", "total", "traits")
+  if (!is.null(weights)) {
+    # The shares of a factor's levels are means, so that they add up to 1.
+    is_share <- type == "traits" & colSums(weights != 0 & weights != 1) == 0
+    by_median <- any(by_median) & !is_share
+  }
   probabilities <- c(median = 0.5, lower = (1 - level) / 2, upper = (1 + level) / 2)
+  needed <- c(statistics, "median"[any(by_median) && "estimate" %in% statistics])
   list(
-    type = type, statistics = statistics, draws = predictor_draws(predictor, species),
+    type = type, statistics = statistics, by_median = unname(by_median),
+    draws = predictor_draws(predictor, species),
     names = colnames(weights) %||% colnames(model$y)[species],
     outcome = list(quantity = quantity, centre = model$y_centre[species],
                    scale = model$y_scale[species], weights = weights, relative = type == "traits"),
-    wanted = list(mean = "estimate" %in% statistics, sd = "se" %in% statistics,
-                  probabilities = probabilities[names(probabilities) %in% statistics],
+    wanted = list(mean = TRUE, sd = "se" %in% statistics,
+                  probabilities = probabilities[names(probabilities) %in% needed],
                   draws = "draws" %in% statistics)
   )
 }
@@ -115,7 +124,12 @@ predict_sites <- function(predictor, sites, requests, given = NULL) {
   factors_at <- predictor_factors(predictor, sites, given)
   bar <- progress_bar(if (predictor$progress) "Predicting")
   on.exit(bar$close())
-  chunks <- row_chunks(size, prediction_width(predictor, requests))
+  # The numbers that one row needs while it is predicted.
+  widths <- vapply(requests, function(request) {
+    max(length(request$draws$species), length(request$names)) *
+      if (request$type == "simulated" || request$wanted$draws) count else 4
+  }, 0)
+  chunks <- row_chunks(size, max(widths) + 2 * sum(vapply(requests[[1]]$draws$loadings, nrow, 0)))
   for (rows in chunks) {
     factors <- factors_at(rows)
     for (i in seq_along(requests)) {
@@ -131,16 +145,6 @@ predict_sites <- function(predictor, sites, requests, given = NULL) {
     if (predictor$progress && length(chunks) > 1) bar$report(max(rows), size)
   }
   results
-}
-
-# The numbers that one row needs while it is predicted.
-prediction_width <- function(predictor, requests) {
-  widths <- vapply(requests, function(request) {
-    every_draw <- request$type == "simulated" || request$wanted$draws
-    max(length(request$draws$species), length(request$names)) *
-      if (every_draw) length(predictor$draws) else 4
-  }, 0)
-  max(widths) + 2 * sum(vapply(requests[[1]]$draws$loadings, nrow, 0))
 }
 
 # A function of some rows that gives each level's factors there.
@@ -187,8 +191,9 @@ predictor_summaries <- function(predictor, inputs, request, first_row) {
   }
   probabilities <- request$wanted$probabilities
   quantiles <- matrix(found$quantiles, ncol = length(probabilities))
-  c(list(estimate = found$mean, se = found$sd, draws = found$draws),
-    stats::setNames(matrix_columns(quantiles), names(probabilities)))
+  summary <- c(list(mean = found$mean, se = found$sd, draws = found$draws),
+               stats::setNames(matrix_columns(quantiles), names(probabilities)))
+  with_estimate(summary, rep(request$by_median, each = inputs$rows))
 }
 
 # Draws by rows by species, on the user's scale.

@@ -25,6 +25,7 @@ test_that("draws are named, kept in their chains, and hold omega on request", {
   expect_identical(draws[["beta[habitatopen,sp04]"]], samples$beta[, 4, 4])
   expect_identical(draws[["gamma[(Intercept),size]"]], samples$gamma[, 1, 2])
   expect_equal(draws[["omega_site[sp02,sp05]"]], over_draws(function(i) omega_at(i)[2, 5]))
+  expect_identical(draws[["range_site[2]"]], samples$levels$site$range[, 2])
   expect_equal(draws$.chain, rep(1:2, each = 60))
   expect_identical(grep("^(variance|size)", names(draws), value = TRUE),
                    c("variance[sp03]", "variance[sp05]", "size[sp06]"))
@@ -53,9 +54,12 @@ test_that("the usual verbs agree with the draws", {
   expect_equal(c(confint(result, "beta[habitatopen,sp02]", 0.5)),
                stats::quantile(samples$beta[, 4, 2], c(0.25, 0.75), names = FALSE))
   expect_equal(with(tidy(result), estimate[term == "rho"]), stats::median(samples$rho))
+  expect_equal(with(summary(result, statistics = "mean")$parameters, mean[term == "size[sp06]"]),
+               mean(samples$size[, 6]))
   expect_equal(unlist(glance(result)[c("nobs", "species", "factors")]), c(200, 6, 3),
                ignore_attr = TRUE)
-  expect_output(print(summary(result)), "Level site: 50 units, 2 factors.*range_site.*level: plot")
+  expect_output(print(summary(result)),
+                "Level site: 50 units, 2 factors.*range_site\\[2\\].*level: plot")
   expect_refused(confint(result, "climate"), "names such as")
   expect_refused(AIC(result), "no maximised")
   expect_refused(model_set(result), "joint model.*cross_validate")
@@ -72,8 +76,14 @@ test_that("associations are the correlations of omega", {
                     mean)
   expect_equal(c(as.matrix(table)), rowMeans(over_draws(function(i) stats::cov2cor(omega_at(i)))))
   own <- associations(result, "plot", species = c("sp06", "sp01"), type = "covariance")
-  expect_equal(c(as.matrix(own)),
-               rowMeans(over_draws(function(i) omega_at(i, "plot")[c(6, 1), c(6, 1)])))
+  omegas <- over_draws(function(i) omega_at(i, "plot")[c(6, 1), c(6, 1)])
+  expect_equal(c(as.matrix(own)), apply(omegas, 1, stats::median))
+  own <- associations(result, "plot", species = c("sp06", "sp01"), type = "covariance",
+                      statistics = "mean")
+  expect_equal(c(as.matrix(own, column = "mean")), rowMeans(omegas))
+  result$samples$levels$plot$lambda[, 1, 1:2] <- c(-1, rep(1, 239))
+  own <- associations(result, "plot", species = c("sp01", "sp02"))
+  expect_equal(c(own$lower, own$estimate, own$upper), c(118, 118, 120) / 120)
   expect_identical(unique(associations(result)$level), c("site", "plot"))
   expect_refused(associations(result, level = "site"), "Name levels in `at`")
   expect_refused(as.matrix(associations(result)), "several levels")
@@ -171,4 +181,15 @@ test_that("plots colour only what is supported, and keep the caller's settings",
   plot(table[table$species == "sp01", ])
   expect_identical(graphics::par("mar", "mfrow"), before)
   expect_refused(plot(table[1:3]), "lost a column")
+})
+
+test_that("long labels fit their margin, and a grid has a key in the values' units", {
+  withr::local_pdf(NULL)
+  labels <- fitted_labels(c("short", paste0(strrep("Genus.species.", 8), 1:2)), 0.6)
+  expect_lt(max(graphics::strwidth(labels, "inches", cex = 0.6)), 1.03 * 7 / 3)
+  expect_match(paste(labels, collapse = " "), "^short Genus.*[.][.].*1 Genus.*2$")
+  table <- associations(result, "site", type = "covariance")
+  drawn <- drawing(plot(table))
+  expect_length(drawn$C_rect, 1)
+  expect_equal(as.numeric(drawn$C_text[[1]][[2]][5]), signif(max(table$estimate), 2))
 })
