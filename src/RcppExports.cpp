@@ -417,6 +417,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_jsdm_nearest_distances
+std::vector<double> cpp_jsdm_nearest_distances(const Rcpp::List& places);
+RcppExport SEXP _gannet_cpp_jsdm_nearest_distances(SEXP placesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type places(placesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_jsdm_nearest_distances(places));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_jsdm_release_kriger
 void cpp_jsdm_release_kriger(SEXP kriger);
 RcppExport SEXP _gannet_cpp_jsdm_release_kriger(SEXP krigerSEXP) {
@@ -678,6 +688,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gannet_cpp_jsdm_kriger", (DL_FUNC) &_gannet_cpp_jsdm_kriger, 4},
     {"_gannet_cpp_jsdm_correlations", (DL_FUNC) &_gannet_cpp_jsdm_correlations, 3},
     {"_gannet_cpp_jsdm_covariances", (DL_FUNC) &_gannet_cpp_jsdm_covariances, 0},
+    {"_gannet_cpp_jsdm_nearest_distances", (DL_FUNC) &_gannet_cpp_jsdm_nearest_distances, 1},
     {"_gannet_cpp_jsdm_release_kriger", (DL_FUNC) &_gannet_cpp_jsdm_release_kriger, 1},
     {"_gannet_cpp_jsdm_krige", (DL_FUNC) &_gannet_cpp_jsdm_krige, 3},
     {"_gannet_cpp_jsdm_join", (DL_FUNC) &_gannet_cpp_jsdm_join, 5},

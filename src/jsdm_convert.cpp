@@ -51,6 +51,7 @@ jsdm::Level to_level(const Rcpp::List& given) {
   level.nu = get<double>(given, "nu");
   level.first_delta = {get<double>(given, "a1"), get<double>(given, "b1")};
   level.later_delta = {get<double>(given, "a2"), get<double>(given, "b2")};
+  level.is_exchangeable = get<bool>(given, "is_exchangeable");
   level.process = to_process(get<Rcpp::List>(given, "process"));
   if (level.process.method == spatial::Method::kNone) return level;
   level.ranges = {get<Vector>(given, "ranges"), get<Vector>(given, "range_prior")};
@@ -100,8 +101,15 @@ jsdm::Model to_jsdm_model(const Rcpp::List& specification) {
   const auto shapes = get<Vector>(specification, "variance_shape");
   const auto rates = get<Vector>(specification, "variance_rate");
   require(shapes.size() == rates.size(), "the priors of the variances");
-  for (Index j = 0; j < size_of(shapes); ++j) model.precisions.push_back({shapes[j], rates[j]});
-  model.size = {get<double>(specification, "size_shape"), get<double>(specification, "size_rate")};
+  const bool is_lomax = get<bool>(specification, "variance_is_lomax");
+  for (Index j = 0; j < size_of(shapes); ++j)
+    model.precisions.push_back({{shapes[j], rates[j]}, is_lomax});
+  model.size = {{get<double>(specification, "size_shape"), get<double>(specification, "size_rate")},
+                get<bool>(specification, "size_is_lomax")};
+  model.learning_sweeps = get_count(specification, "learning_sweeps");
+  model.coupling_sd = get<double>(specification, "coupling_sd");
+  model.niche_scales = get<Vector>(specification, "niche_scales");
+  model.niche_origins = get<Vector>(specification, "niche_origins");
   for (const auto& level : get<Rcpp::List>(specification, "levels"))
     model.levels.push_back(to_level(level));
   return model;

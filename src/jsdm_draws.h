@@ -60,11 +60,14 @@ class JsdmDraws {
     const Index own = chain.number - first_chain_;
     const Index row = own * size_of(scored_) + draw, p = model_.covariates();
     beta_.set(row, state.coefficients, {0, p});
-    gamma_.set(row, state.gamma.data(), p * state.gamma.columns());
+    const jsdm::NicheDistribution& niches =
+        chain.community.describes_niches() ? state.described
+                                           : static_cast<const jsdm::NicheDistribution&>(state);
+    gamma_.set(row, niches.gamma.data(), p * niches.gamma.columns());
     const Matrix inverse_root =
-        invert_lower_triangular(cholesky(state.v_inverse).value_or(Matrix(p, p)));
+        invert_lower_triangular(cholesky(niches.v_inverse).value_or(Matrix(p, p)));
     v_.set(row, multiply(transpose(inverse_root), inverse_root).data(), p * p);
-    rho_.set(row, 0, model_.tree.rho.values()[state.rho]);
+    rho_.set(row, 0, model_.tree.rho.values()[niches.rho]);
     // That of one trial's latent value, where Z is the mean of several.
     for (Index j = 0; j < model_.species(); ++j)
       variance_.set(row, j, state.variances[j] * model_.responses.summary(j).most_trials);

@@ -81,11 +81,14 @@ Rcpp::List cpp_jsdm_save(SEXP sampler) {
   Rcpp::List states(own.chains());
   for (Index c = 0; c < own.chains(); ++c) {
     const jsdm::Chain& chain = own.chain(c);
-    Rcpp::RawVector latent;
-    chain.cells.lend_latent([&](const jsdm::Floats& values) { latent = to_raw(values); });
-    states[c] = Rcpp::List::create(Rcpp::Named("numbers") = jsdm::saved_numbers(chain),
-                                   Rcpp::Named("predictors") = to_raw(chain.cells.predictors()),
-                                   Rcpp::Named("latent") = latent);
+    Rcpp::List state =
+        Rcpp::List::create(Rcpp::Named("numbers") = jsdm::saved_numbers(chain),
+                           Rcpp::Named("predictors") = to_raw(chain.cells.predictors()));
+    chain.cells.lend_latent([&](const jsdm::Floats& values) { state["latent"] = to_raw(values); });
+    chain.cells.lend_curvatures([&](const jsdm::Floats& values) {
+      if (!values.empty()) state["curvatures"] = to_raw(values);
+    });
+    states[c] = state;
   }
   return states;
 }
@@ -98,7 +101,8 @@ void cpp_jsdm_restore(SEXP sampler, const Rcpp::List& states, double sweeps) {
     const Rcpp::List state(states[c]);
     jsdm::restore(own.chain(c),
                   {get<Vector>(state, "numbers"), get_floats(state, "predictors"),
-                   get_floats(state, "latent")},
+                   get_floats(state, "latent"),
+                   has(state, "curvatures") ? get_floats(state, "curvatures") : jsdm::Floats()},
                   to_index(sweeps));
   }
 }

@@ -147,7 +147,14 @@ bool factorise(Matrix& a) {
   for (Index j = 0; j < size; ++j) {
     if (j >= kLongWork) heed_interrupt();
     double* own = column_of(a, j);
-    for (Index l = 0; l < j; ++l) {
+    const auto below = [&](Index l) { return Column(column_of(a, l) + j, size - j); };
+    auto rest = Eigen::VectorXd::Map(own + j, size - j);
+    Index l = 0;
+    for (; l + 4 <= j; l += 4) {
+      rest = rest - a(j, l) * below(l) - a(j, l + 1) * below(l + 1) - a(j, l + 2) * below(l + 2) -
+             a(j, l + 3) * below(l + 3);
+    }
+    for (; l < j; ++l) {
       const double* earlier = column_of(a, l);
       for (Index i = j; i < size; ++i) own[i] -= earlier[j] * earlier[i];
     }

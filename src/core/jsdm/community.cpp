@@ -9,19 +9,21 @@
 namespace gannet::jsdm {
 namespace {
 
+constexpr double kNearlyConstant = 0.6;  // the share of a covariate's variance that units explain
+
 // Over-relaxation carries a coefficient steadily in one direction. It crosses its posterior in
 // about 1 / sqrt(share) sweeps, and a fresh Z after some multiple of that gives it a new direction.
 // Where y pins Z, the new direction must come from noise in the coefficient's own update.
 SpeciesPlan plan_species(const Model& model, Index j) {
   const SpeciesSummary& summary = model.responses.summary(j);
   const FamilyProperties& family = model.responses.family(j);
-  const double variance = family.variance == Variance::kEstimated ? 0.1 : model.fixed_variances[j];
-  const double share = family.information_share(summary, variance) *
+  if (family.stepping == Stepping::kCarries) return {1, 1};
+  const double share = family.information_share(summary) *
                        static_cast<double>(summary.observed + 1) /
                        static_cast<double>(model.responses.rows() + 1);
   const bool overrelaxes = family.has_latent || share < 0.8;
   const double period = 7 / std::sqrt(share);
-  return {family.pins_latent(summary, variance) ? share : 0,
+  return {family.has_latent ? 0 : share,
           overrelaxes ? Index{1} << std::min<Index>(std::lround(std::log2(period)), 7) : 1};
 }
 
@@ -31,6 +33,19 @@ Index gamma_period_for(std::vector<SpeciesPlan> species) {
   std::nth_element(species.begin(), middle, species.end(),
                    [](const SpeciesPlan& a, const SpeciesPlan& b) { return a.period < b.period; });
   return std::max<Index>(4, middle->period * middle->period / 16);
+}
+
+Vector separable_precisions(const Model& model) {
+  const Matrix& precision = model.gamma_precision;
+  const Index p = model.covariates();
+  Vector by_trait;
+  for (Index a = 0; a < precision.rows(); ++a) {
+    if (a % p == 0) by_trait.push_back(precision(a, a));
+    for (Index b = 0; b < precision.rows(); ++b) {
+      if (precision(b, a) != (a == b ? by_trait.back() : 0)) return {};
+    }
+  }
+  return by_trait;
 }
 
 template <typename Value>
@@ -50,17 +65,46 @@ Community::Community(Model given, Monitor& monitor) : model(std::move(given)) {
     model.x.data()[i] = static_cast<float>(model.x.data()[i]);
   }
   covariate_gram = cross_product(model.x, model.x);
-  tree_rows = transpose(model.tree.vectors);
+  tree_squares = tree_rows = transpose(model.tree.vectors);
+  for (Index i = 0; i < tree_rows.rows() * tree_rows.rows(); ++i)
+    tree_squares.data()[i] *= tree_rows.data()[i];
   rotated_traits = rotate(model.traits);
   for (Index j = 0; j < model.species(); ++j) {
     species.push_back(plan_species(model, j));
     has_dispersions = has_dispersions || model.responses.family(j).has_dispersion();
   }
+  const Responses& responses = model.responses;
+  has_counts = responses.has_stepping(Stepping::kCarries);
+  has_conjugates =
+      responses.has_stepping(Stepping::kHolds) || responses.has_stepping(Stepping::kIntegrates);
+  trait_precisions = separable_precisions(model);
   gamma_period = gamma_period_for(species);
   levels.resize(model.levels.size());
   for (Index r = 0; r < size_of(levels); ++r)
     plan_level(r, r == 0 ? model.covariates() : levels[r - 1].columns.end, monitor);
   for (Index r = 0; r < size_of(levels); ++r) find_confounders(r);
+  plan_hamiltonian_steps();
+}
+
+// Counts cannot do without them. Other species gain from a few if they are rare, and their factors
+// from none. The steps of a spatial level are costly, and the Gibbs steps do most of its work
+// unless a count has a small fixed variance.
+void Community::plan_hamiltonian_steps() {
+  constexpr Index kRarely = 4, kFewPresences = 100;
+  bool has_fixed_variance = false, is_wanted = model.responses.has_stepping(Stepping::kIntegrates);
+  Index rare = 0;
+  for (Index j = 0; j < model.species(); ++j) {
+    has_fixed_variance =
+        has_fixed_variance || model.responses.family(j).variance == Variance::kFixed;
+    rare += model.responses.summary(j).present < kFewPresences ? 1 : 0;
+  }
+  for (Index r = 0; r < size_of(levels); ++r) {
+    is_wanted = is_wanted || !levels[r].near_confounders.empty();
+    const bool is_cheap = model.levels[r].process.method == Method::kNone;
+    if (has_counts) levels[r].hamiltonian_period = is_cheap || has_fixed_variance ? 1 : kRarely;
+  }
+  if (is_wanted) hamiltonian_period = 2 * rare >= model.species() ? kRarely : 4 * kRarely;
+  if (has_counts) hamiltonian_period = 1;
 }
 
 void Community::plan_level(Index r, Index first_column, Monitor& monitor) {
@@ -87,10 +131,27 @@ void Community::plan_level(Index r, Index first_column, Monitor& monitor) {
 void Community::find_confounders(Index r) {
   const Level& level = model.levels[r];
   LevelPlan& plan = levels[r];
+  Vector near_means;
   for (Index a = 0; a < model.covariates(); ++a) {
-    if (is_constant_within(level, plan, [&](Index i) { return model.x(i, a); }))
+    if (is_constant_within(level, plan, [&](Index i) { return model.x(i, a); })) {
       plan.confounders.push_back({a, -1});
+      if (model.coupling_sd > 0) plan.coupled.push_back(a);
+      continue;
+    }
+    Vector means(plan.rows.size());
+    for (Index i = 0; i < model.x.rows(); ++i)
+      means[level.unit_of_row[i]] += model.x(i, a) / plan.rows[level.unit_of_row[i]];
+    double between = 0;
+    for (Index u = 0; u < size_of(means); ++u) between += plan.rows[u] * means[u] * means[u];
+    const double total = dot(plan.rows, means),
+                 of_mean = total * total / static_cast<double>(model.x.rows());
+    if (between - of_mean < kNearlyConstant * (covariate_gram(a, a) - of_mean)) continue;
+    if (model.coupling_sd > 0) plan.coupled.push_back(a);
+    plan.near_confounders.push_back(a);
+    near_means.insert(near_means.end(), means.begin(), means.end());
   }
+  plan.unit_means = Matrix(size_of(plan.rows), size_of(plan.near_confounders));
+  std::copy(near_means.begin(), near_means.end(), plan.unit_means.data());
   for (Index other = 0; other < size_of(levels); ++other) {
     const auto unit = [&](Index i) { return model.levels[other].unit_of_row[i]; };
     if ((levels[other].in_cells && other != r) || !is_constant_within(level, plan, unit)) continue;
@@ -111,6 +172,12 @@ Vector Community::tree_variances(Index rho) const {
   return variances;
 }
 
+Vector Community::tree_precisions(Index rho) const {
+  Vector precisions = tree_variances(rho);
+  for (double& value : precisions) value = 1 / value;
+  return precisions;
+}
+
 double sampler_bytes(const Model& model, Index chains) {
   const auto rows = static_cast<double>(model.responses.blocks() * kBlockRows);
   const auto species = static_cast<double>(model.species());
@@ -118,12 +185,19 @@ double sampler_bytes(const Model& model, Index chains) {
   double shared = rows * species + 4.0 * static_cast<double>(model.responses.values().size() +
                                                              model.responses.trials().size() +
                                                              model.responses.offsets().size());
-  shared += 8 * rows * predictors + (model.tree.is_absent() ? 0 : 16 * species * species);
+  shared += 8 * rows * predictors + (model.tree.is_absent() ? 0 : 24 * species * species);
   for (const Level& level : model.levels)
     shared += Field::bytes(level.process, level.units(), size_of(level.ranges.values()));
   const double sums = 4 * (species + predictors) * (predictors + 16) * (rows / 512 + 16);
+  // Counts need the linear predictor, and a matrix for each unit.
+  double steps = 0;
+  for (Index j = 0; j < model.species() && steps == 0; ++j) {
+    if (model.responses.family(j).stepping == Stepping::kHolds) continue;
+    const double factors = predictors - static_cast<double>(model.covariates());
+    steps = rows * (4 * species + 16 * factors * (factors + 4) + 200);
+  }
   return shared +
-         static_cast<double>(chains) * (4 * rows * species + 32 * rows * predictors + sums);
+         static_cast<double>(chains) * (4 * rows * species + 32 * rows * predictors + sums + steps);
 }
 
 }  // namespace gannet::jsdm

@@ -24,6 +24,13 @@ struct LevelPlan {
   Vector rows;               // in each unit
   std::vector<Index> first_row;
   std::vector<Confounder> confounders;
+  // The other covariates that vary mostly between units, and their means in each.
+  std::vector<Index> near_confounders;
+  Matrix unit_means;
+  // The covariates of both kinds, if there is a coupling. The factors could not take over the rest,
+  // whose entries of A stay 0.
+  std::vector<Index> coupled;
+  Index hamiltonian_period = 0;  // the sweeps between such steps of the factors, if there are any
   std::unique_ptr<Field> field;
 };
 
@@ -41,23 +48,33 @@ class Community {
   // U' a, where U has the tree's eigenvectors. In that basis the species are independent.
   Matrix rotate(const Matrix& a) const;
 
+  // Whether the G, V and rho of the prior differ from those that describe the niches.
+  bool describes_niches() const {
+    return model.coupled_factors() > 0 || !model.niche_scales.empty();
+  }
+
   // The eigenvalues of Q.
   Vector tree_variances(Index rho) const;
+  Vector tree_precisions(Index rho) const;
 
   Model model;
   std::vector<LevelPlan> levels;
   std::vector<SpeciesPlan> species;
   Range drawn;  // the columns of the level that is in the cells
   Index reported = 0;
-  Matrix covariate_gram;  // X'X, which is worth having in double precision
-  Matrix tree_rows;       // U'
+  Matrix covariate_gram;           // X'X, which is worth having in double precision
+  Matrix tree_rows, tree_squares;  // U', and its entries squared
   Matrix rotated_traits;
+  Vector trait_precisions;  // of each column of G, or empty if its prior is not that simple
   bool has_dispersions = false;
-  Index gamma_period = 1;  // the sweeps between non-centred updates of G
+  bool has_conjugates = false, has_counts = false;  // conjugates are all species but the counts
+  Index hamiltonian_period = 0;  // the sweeps between Hamiltonian steps, if there are any
+  Index gamma_period = 1;        // the sweeps between non-centred updates of G
 
  private:
   void plan_level(Index r, Index first_column, Monitor& monitor);
   void find_confounders(Index r);
+  void plan_hamiltonian_steps();
 };
 
 // Roughly what a sampler allocates.

@@ -1,12 +1,14 @@
 // Generalised Gibbs steps (Liu and Sabatti 2000). Each draws a transformation of a level's factors
 // from a group, and the coefficients take its inverse. The likelihood is unchanged, so only the
-// priors and the Jacobian enter.
+// priors and the Jacobian enter. A factor's column of A is transformed with it, like further units,
+// so coupled niches keep their deviations.
 #include <algorithm>
 #include <cmath>
 #include <iterator>
 #include <numeric>
 #include <utility>
 
+#include "jsdm/factor_scale.hpp"
 #include "jsdm/formulas/overrelaxation.hpp"
 #include "jsdm/steps.hpp"
 
@@ -16,6 +18,7 @@ namespace {
 // A level of many units takes only a few confounders in each sweep, since each costs a pass over
 // them.
 constexpr Index kUnitsTimesConfounders = 20000;
+constexpr Index kSpatialPeriod = 3;  // the sweeps between the costlier steps of a spatial factor
 
 // The positions, other than the last, of vectors that the earlier ones do not nearly span.
 std::vector<Index> independent_among(Matrix gram) {
@@ -30,30 +33,13 @@ std::vector<Index> independent_among(Matrix gram) {
   return kept;
 }
 
-// The log density of t, when a factor is multiplied by exp(t / 2) and its loadings divided by that.
-struct ScaleDensity {
-  double power, scores, loadings;
-
-  double operator()(double t) const {
-    return power * t - (scores * std::exp(t) + loadings * std::exp(-t)) / 2;
-  }
-  double curvature() const { return std::sqrt(power * power + scores * loadings); }  // at the mode
-  double mode() const {
-    return std::log(power > 0 ? (power + curvature()) / scores : loadings / (curvature() - power));
-  }
-
-  // Over the normal that fits it at the mode.
-  double log_weight(double t) const {
-    return (*this)(t) + (curvature() * (t - mode()) * (t - mode()) - std::log(curvature())) / 2;
-  }
-};
-
-void rotate_columns(Matrix& a, Index first, Index second, double angle) {
+// The second column is multiplied by `stretch` before, and divided by it after.
+void rotate_columns(Matrix& a, Index first, Index second, double angle, double stretch) {
   const double cosine = std::cos(angle), sine = std::sin(angle);
   for (Index i = 0; i < a.rows(); ++i) {
     const double x = a(i, first), y = a(i, second);
-    a(i, first) = cosine * x + sine * y;
-    a(i, second) = cosine * y - sine * x;
+    a(i, first) = cosine * x + sine * stretch * y;
+    a(i, second) = cosine * y - sine / stretch * x;
   }
 }
 
@@ -80,6 +66,8 @@ class GeneralisedGibbs {
         rotated_(rotated),
         random_(random),
         taus_(taus_of(chain.community, state_)),
+        is_coupled_(chain.community.model.coupling_sd > 0),
+        holds_tau_(state_.sweeps < kAnnealingSweeps || random.uniform() < 0.5),
         tree_variances_(chain.community.tree_variances(state_.rho)),
         scores_(plan_.in_cells ? combinations_ : state_.scores[level]) {
     if (plan_.in_cells)
@@ -90,11 +78,13 @@ class GeneralisedGibbs {
     const Index factors = plan_.columns.size();
     const bool is_large = most_confounders() < size_of(plan_.confounders) - 1;
     for (Index h = 0; h < factors; ++h) {
-      shift(first() + h);
+      const bool is_turn =
+          level().process.method == Method::kNone || (state_.sweeps + h) % kSpatialPeriod == 0;
+      if (is_turn) shift(first() + h);
       rescale(first() + h);
       if (h + 1 == factors) break;
-      swap(first() + h);
-      if (!is_large || random_.below(factors) < 2)
+      if (!level().is_exchangeable) swap(first() + h);
+      if (is_turn && (!is_large || random_.below(factors) < 2))
         rotate(first() + h, first() + h + 1 + random_.below(factors - h - 1));
     }
     if (plan_.in_cells) {
@@ -106,6 +96,8 @@ class GeneralisedGibbs {
 
  private:
   Index first() const { return plan_.columns.begin; }
+  const Level& level() const { return chain_.community.model.levels[level_]; }
+  Index coupling_of(Index c) const { return chain_.community.model.coupling_of(c); }
   Index most_confounders() const {
     return std::max<Index>(2, kUnitsTimesConfounders / scores_.rows());
   }
@@ -125,6 +117,17 @@ class GeneralisedGibbs {
                             : state_.scores[other](
                                   community.model.levels[other].unit_of_row[row],
                                   confounder.column - community.levels[other].columns.begin);
+    }
+    return values;
+  }
+
+  // What a factor's column of A gains with a multiple of this predictor, in prior SDs.
+  Vector coupling(Index column) const {
+    Vector values(is_coupled_ ? state_.gamma.rows() : 0);
+    for (Index a = 0; a < size_of(values); ++a) {
+      const double own = a == column ? -1 : 0;
+      values[a] = (column < size_of(values) ? own : state_.gamma(a, coupling_of(column))) /
+                  chain_.community.model.coupling_sd;
     }
     return values;
   }
@@ -168,6 +171,13 @@ class GeneralisedGibbs {
   void add_coefficient_priors(Index c, const std::vector<Confounder>& confounders,
                               Matrix& precision, Vector& linear) const {
     const Index species = rotated_.rows(), covariates = state_.v_inverse.rows();
+    for (Index i = 0; i < size_of(confounders); ++i) {
+      const Index a = confounders[i].column;
+      if (a < covariates) continue;
+      precision(i, i) += loading_product(a, c, c);
+      linear[i] += loading_product(a, a, c);
+    }
+    if (is_coupled_) return;
     Vector weighted = copy_column(rotated_, c), overlaps(covariates);
     for (Index j = 0; j < species; ++j) weighted[j] /= tree_variances_[j];
     for (Index a = 0; a < covariates; ++a)
@@ -175,11 +185,7 @@ class GeneralisedGibbs {
     const double square = dot(weighted.data(), column_of(rotated_, c), species);
     for (Index i = 0; i < size_of(confounders); ++i) {
       const Index a = confounders[i].column;
-      if (a >= covariates) {
-        precision(i, i) += loading_product(a, c, c);
-        linear[i] += loading_product(a, a, c);
-        continue;
-      }
+      if (a >= covariates) continue;
       linear[i] += dot(column_of(state_.v_inverse, a), overlaps.data(), covariates);
       for (Index l = 0; l < size_of(confounders); ++l) {
         if (confounders[l].column < covariates)
@@ -201,10 +207,15 @@ class GeneralisedGibbs {
     std::vector<Confounder> confounders;
     Matrix precision(size_of(kept), size_of(kept));
     Vector linear;
+    const Vector own = coupling(c);
+    std::vector<Vector> couplings;
     for (Index i = 0; i < size_of(kept); ++i) {
       confounders.push_back(offered[kept[i]]);
-      linear.push_back(-products(kept[i], size_of(offered)));
-      for (Index l = 0; l < size_of(kept); ++l) precision(l, i) = products(kept[l], kept[i]);
+      couplings.push_back(coupling(confounders[i].column));
+      linear.push_back(-products(kept[i], size_of(offered)) - dot(couplings[i], own));
+      for (Index l = 0; l <= i; ++l)
+        precision(l, i) = precision(i, l) =
+            products(kept[l], kept[i]) + dot(couplings[l], couplings[i]);
     }
     add_coefficient_priors(c, confounders, precision, linear);
     const Vector steps = draw_gaussian(precision, linear, random_, "a factor's location");
@@ -215,22 +226,28 @@ class GeneralisedGibbs {
         add_scaled(column_of(*held, confounders[i].column), -steps[i], column_of(*held, c),
                    held->rows());
       }
+      if (!is_coupled_) continue;
+      add_scaled(column_of(state_.gamma, coupling_of(c)),
+                 steps[i] * chain_.community.model.coupling_sd, couplings[i].data(), size_of(own));
     }
   }
 
-  // The data fix little more than a spatial factor's variance over its range, so both change at
-  // once.
+  // The range changes too, with the factor's values held.
   void rescale(Index c) {
-    const GridPrior& grid = chain_.community.model.levels[level_].ranges;
+    const GridPrior& grid = level().ranges;
     Index& range = state_.ranges[c];
     GridPrior::Proposal proposal{range, 0};
     if (!grid.is_fixed() && random_.uniform() < 0.75)
       proposal = grid.propose(range, size_of(plan_.rows), random_);
-    const ScaleDensity from{static_cast<double>(size_of(plan_.rows) - rotated_.rows()) / 2,
-                            inner_products(range, {factor(c)})(0, 0), loading_product(c, c, c)};
+    const FactorScale scale(chain_, level_, c, !holds_tau_);
+    ScaleDensity from = scale.density();
+    from.power += static_cast<double>(size_of(plan_.rows)) / 2;
     ScaleDensity to = from;
-    if (proposal.index != range) {
-      to.scores = inner_products(proposal.index, {factor(c)})(0, 0);
+    from.scores += inner_products(range, {factor(c)})(0, 0);
+    if (proposal.index == range) {
+      to = from;
+    } else {
+      to.scores += inner_products(proposal.index, {factor(c)})(0, 0);
       proposal.log_ratio += (plan_.field->at(range)->log_determinant() -
                              plan_.field->at(proposal.index)->log_determinant()) /
                             2;
@@ -238,19 +255,27 @@ class GeneralisedGibbs {
     const double t = to.mode() + random_.normal() / std::sqrt(to.curvature());
     if (!accepts(proposal.log_ratio + to.log_weight(t) - from.log_weight(0), random_)) return;
     range = proposal.index;
+    scale.apply(t);
     scale_column(scores_, c - first(), std::exp(t / 2));
-    for (Matrix* held : {&state_.coefficients, &rotated_}) scale_column(*held, c, std::exp(-t / 2));
+    scale_column(rotated_, c, std::exp(-t / 2));
+    if (!holds_tau_) taus_[c] *= std::exp(t);
   }
 
   // Twice the angle has a von Mises distribution, which a short random walk explores.
   void rotate(Index c, Index l) {
-    const std::vector<Vector> pair{factor(c), factor(l)};
+    const double stretch = holds_tau_ ? 1 : std::sqrt(taus_[l] / taus_[c]),
+                 squared = stretch * stretch;
+    const std::vector<Vector> pair{factor(c), factor(l)}, couplings{coupling(c), coupling(l)};
     const Matrix own = inner_products(state_.ranges[c], pair);
     const Matrix other =
         state_.ranges[l] == state_.ranges[c] ? own : inner_products(state_.ranges[l], pair);
     const auto contrast = [&](Index a, Index b) {
       const Index i = a == c ? 0 : 1, j = b == c ? 0 : 1;
-      return own(i, j) - other(i, j) + loading_product(c, a, b) - loading_product(l, a, b);
+      const double units = (i == 0 ? 1 : stretch) * (j == 0 ? 1 : stretch);
+      const double factors =
+          own(i, j) - squared * other(i, j) + (1 - squared) * dot(couplings[i], couplings[j]);
+      return factors / units +
+             (loading_product(c, a, b) - loading_product(l, a, b) / squared) * units;
     };
     const double even = (contrast(c, c) - contrast(l, l)) / 4, odd = contrast(c, l) / 2;
     const auto energy = [&](double angle) {
@@ -262,8 +287,11 @@ class GeneralisedGibbs {
       const double proposed = angle + step * random_.normal();
       if (accepts(energy(angle) - energy(proposed), random_)) angle = proposed;
     }
-    rotate_columns(scores_, c - first(), l - first(), angle);
-    for (Matrix* held : {&state_.coefficients, &rotated_}) rotate_columns(*held, c, l, angle);
+    rotate_columns(scores_, c - first(), l - first(), angle, 1 / stretch);
+    if (is_coupled_)
+      rotate_columns(state_.gamma, coupling_of(c), coupling_of(l), angle, 1 / stretch);
+    for (Matrix* held : {&state_.coefficients, &rotated_})
+      rotate_columns(*held, c, l, angle, stretch);
   }
 
   // With the next factor. Each takes its psi and range along.
@@ -274,6 +302,7 @@ class GeneralisedGibbs {
     swap_columns(scores_, c - first(), c + 1 - first());
     for (Matrix* held : {&state_.coefficients, &rotated_, &state_.psi})
       swap_columns(*held, c, c + 1);
+    if (is_coupled_) swap_columns(state_.gamma, coupling_of(c), coupling_of(c + 1));
     std::swap(state_.ranges[c], state_.ranges[c + 1]);
   }
 
@@ -284,7 +313,12 @@ class GeneralisedGibbs {
   const Matrix& gram_;
   Matrix& rotated_;
   RandomStream& random_;
-  Vector taus_, tree_variances_;
+  Vector taus_;
+  bool is_coupled_;
+  // With many species, tau pins the scale and the axes of the loadings. So in half of the sweeps,
+  // the steps keep the loadings' standardised values instead.
+  bool holds_tau_;
+  Vector tree_variances_;
   Matrix combinations_;
   Matrix& scores_;
 };
@@ -295,7 +329,10 @@ void generalised_gibbs(Chain& chain, const Sums& sums) {
   const std::vector<LevelPlan>& levels = chain.community.levels;
   if (levels.empty()) return;
   RandomStream random = chain.stream(Purpose::kCommunity, kGeneralisedGibbsStream);
-  Matrix rotated = chain.community.rotate(deviations_of(chain.community, chain.state));
+  // Coupled niches keep their deviations, so no step reads them.
+  Matrix rotated = chain.community.model.coupling_sd > 0
+                       ? chain.state.coefficients
+                       : chain.community.rotate(deviations_of(chain.community, chain.state));
   // The level in the cells goes first, while the sums are current.
   for (const bool in_cells : {true, false}) {
     for (Index r = 0; r < size_of(levels); ++r) {

@@ -21,8 +21,8 @@ GANNET_FORMULA bool is_refreshed(const jsdm::SpeciesTask& task, Index row) {
 struct DispersionGain {
   template <typename F, typename V>
   static GANNET_FORMULA V run(const jsdm::DispersionTask& task, const V& y, const V& z,
-                              const V& residual) {
-    return F::dispersion_gain(task, y, z, residual);
+                              const V& mean, const V& residual) {
+    return F::dispersion_gain(task, y, z, mean, residual);
   }
 };
 
@@ -71,11 +71,11 @@ GANNET_FORMULA DispersionTerms<V> dispersion_terms(const Arrays& cells,
                                                    const jsdm::DispersionTask& task, Index at,
                                                    const V& mean) {
   const V zero = filled<V>(0);
-  const V latent = load_singles<V>(cells.latent, at);
+  const V latent = task.variance > 0 ? load_singles<V>(cells.latent, at) : mean;
   const V y = load_singles<V>(cells.values, at);
   const V z = latent + offsets_at<V>(cells, at);
   const V residual = latent - mean;
-  const V gain = response::for_family<DispersionGain>(task.family, task, y, z, residual);
+  const V gain = response::for_family<DispersionGain>(task.family, task, y, z, mean, residual);
   const V sign = load_singles<V>(cells.signs, at);
   return {where_below(sign, 0.5F, zero, residual * residual), where_below(sign, 0.5F, zero, gain)};
 }

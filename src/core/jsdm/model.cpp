@@ -1,6 +1,7 @@
 #include "jsdm/model.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "compute/require.hpp"
@@ -42,7 +43,8 @@ void validate_species(const Model& model) {
     if (family.variance == Variance::kEstimated) {
       require(is_proper(model.precisions[j]), "the prior of a residual variance");
     } else if (family.variance == Variance::kFixed) {
-      require(is_positive(model.fixed_variances[j]), "a residual variance");
+      require(is_positive(model.fixed_variances[j]) || model.fixed_variances[j] == 0,
+              "a residual variance");
     }
     require(!family.has_size || is_proper(model.size), "the prior of the size");
   }
@@ -56,6 +58,12 @@ void validate_species(const Model& model) {
 }
 
 }  // namespace
+
+double DispersionPrior::log_ratio(double from, double to) const {
+  const double cost =
+      is_lomax ? (shape + 1) * std::log((1 + rate * to) / (1 + rate * from)) : rate * (to - from);
+  return shape * std::log(to / from) - cost;
+}
 
 Index Level::units() const { return *std::max_element(unit_of_row.begin(), unit_of_row.end()) + 1; }
 
@@ -75,6 +83,12 @@ void validate(const Model& model) {
   require(has_shape(model.v_scale, p, p) && cholesky(model.v_scale) &&
               is_positive(model.v_degrees + 1 - static_cast<double>(p)),
           "the prior of V");
+  require(model.coupling_sd == 0 || is_positive(model.coupling_sd * model.coupling_sd),
+          "the prior of the coupling");
+  require((model.niche_scales.empty() || size_of(model.niche_scales) == model.species()) &&
+              model.niche_origins.size() == model.niche_scales.size() &&
+              all_finite(model.niche_scales) && all_finite(model.niche_origins),
+          "the scales of the species");
   validate_species(model);
   for (const Level& level : model.levels) validate_level(level, rows);
   require(model.predictors() <= kMostPredictors, "the number of covariates and factors");

@@ -2,6 +2,10 @@
 // The HMSC model (Ovaskainen and others 2017). Z = offset + X B + the sum over levels of eta Lambda
 // + noise, and each response is observed from its Z. The niches B vary round the traits' prediction
 // G T', with covariance Q (x) V.
+//
+// Species that respond alike to a covariate tend to respond alike to what was not measured. If the
+// prior denies that, a factor takes over the covariate. So the niches may be coupled to the
+// loadings, which then count as further traits: their mean is G T' + A Lambda.
 
 #include "jsdm/grid_prior.hpp"
 #include "jsdm/responses.hpp"
@@ -15,8 +19,17 @@ struct GammaPrior {
   double shape = 1, rate = 1;
 };
 
-// The multiplicative gamma process (Bhattacharya and Dunson 2011): a loading has precision psi tau,
-// where tau is the product of the deltas up to its factor.
+// Of a precision or a size. If `is_lomax`, its inverse v has the density (1 + v / rate)^-(shape +
+// 1), which is flat near 0. That is a gamma whose rate is exponential, with mean `rate`.
+struct DispersionPrior : GammaPrior {
+  bool is_lomax = false;
+
+  double log_ratio(double from, double to) const;  // of the densities of their logs
+};
+
+// A loading has precision psi tau. In the multiplicative gamma process (Bhattacharya and Dunson
+// 2011), tau is the product of the deltas up to its factor. With exchangeable factors, tau is the
+// factor's own delta, each has the first's prior, and a species has one psi for all of them.
 struct Level {
   std::vector<Index> unit_of_row;
   Index factors = 0;
@@ -24,8 +37,12 @@ struct Level {
   GammaPrior first_delta{50, 1}, later_delta{50, 1};
   spatial::Process process;
   GridPrior ranges;
+  bool is_exchangeable = false;
 
   Index units() const;
+  const GammaPrior& delta_prior(Index factor) const {
+    return factor == 0 || is_exchangeable ? first_delta : later_delta;
+  }
 };
 
 // Q = rho C + (1 - rho) I, given by the eigenvectors and eigenvalues of C. Without a tree both are
@@ -46,14 +63,23 @@ struct Model {
   Matrix gamma_precision;
   Matrix v_scale;  // V is inverse Wishart
   double v_degrees = 0;
-  Vector fixed_variances;              // read only where a family fixes the variance
-  std::vector<GammaPrior> precisions;  // and these where it is estimated
-  GammaPrior size;
+  Vector fixed_variances;                   // read only where a family fixes the variance
+  std::vector<DispersionPrior> precisions;  // and these where it is estimated
+  DispersionPrior size;
   std::vector<Level> levels;
+  Index learning_sweeps = 0;  // the part of the warm-up in which proposals adapt
+  double coupling_sd = 0;     // of each entry of A
+  // If some species are standardised, a niche is described after it is multiplied by its scale, and
+  // its origin is added to the first coefficient.
+  Vector niche_scales, niche_origins;
 
   Index species() const { return responses.species(); }
   Index covariates() const { return x.columns(); }
   Index predictors() const;
+  Index coupling_of(Index predictor) const {
+    return traits.columns() + predictor - covariates();
+  }  // in [G, A]
+  Index coupled_factors() const { return coupling_sd > 0 ? predictors() - covariates() : 0; }
 };
 
 void validate(const Model& model);

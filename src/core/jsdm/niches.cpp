@@ -8,6 +8,7 @@
 #include "compute/special.hpp"
 #include "jsdm/formulas/overrelaxation.hpp"
 #include "jsdm/steps.hpp"
+#include "jsdm/trait_effects.hpp"
 
 namespace gannet::jsdm {
 namespace {
@@ -16,24 +17,17 @@ constexpr int kRhoProposals = 3;
 
 // Metropolis-Hastings on its grid.
 template <typename LogLikelihood>
-void update_rho(Chain& chain, const LogLikelihood& log_likelihood, RandomStream& random) {
-  const Community& community = chain.community;
-  double current = log_likelihood(community.tree_variances(chain.state.rho));
+void update_rho(const Community& community, Index& rho, const LogLikelihood& log_likelihood,
+                RandomStream& random) {
+  double current = log_likelihood(community.tree_variances(rho));
   for (int step = 0; step < kRhoProposals; ++step) {
-    const auto proposal =
-        community.model.tree.rho.propose(chain.state.rho, community.model.species(), random);
-    if (proposal.index == chain.state.rho) continue;
+    const auto proposal = community.model.tree.rho.propose(rho, community.model.species(), random);
+    if (proposal.index == rho) continue;
     const double proposed = log_likelihood(community.tree_variances(proposal.index));
     if (!accepts(proposal.log_ratio + proposed - current, random)) continue;
-    chain.state.rho = proposal.index;
+    rho = proposal.index;
     current = proposed;
   }
-}
-
-Matrix lower_root(Matrix a, const char* subject) {
-  factorise_or_fail(a, subject);
-  for (Index j = 1; j < a.columns(); ++j) std::fill_n(column_of(a, j), j, 0.0);
-  return a;
 }
 
 // The gradient of the log-likelihood of Z by each species' niche: species by covariates.
@@ -47,17 +41,20 @@ Matrix niche_gradients(const Chain& chain, const Sums& sums) {
   return gradients;
 }
 
-void update_rho_given_niches(Chain& chain, const Matrix& rotated, RandomStream& random) {
-  const Matrix white = multiply(rotated, lower_root(chain.state.v_inverse, "rho"));
+void update_rho_given_niches(const Community& community, NicheDistribution& niches,
+                             const Matrix& rotated, RandomStream& random) {
+  const Matrix white = multiply(rotated, lower_root(niches.v_inverse, "rho"));
+  Vector squares(white.rows());
+  for (Index a = 0; a < white.columns(); ++a) {
+    for (Index j = 0; j < white.rows(); ++j) squares[j] += white(j, a) * white(j, a);
+  }
   update_rho(
-      chain,
+      community, niches.rho,
       [&](const Vector& variances) {
         double sum = 0;
-        for (Index j = 0; j < white.rows(); ++j) {
-          sum -= static_cast<double>(white.columns()) * std::log(variances[j]);
-          for (Index a = 0; a < white.columns(); ++a)
-            sum -= white(j, a) * white(j, a) / variances[j];
-        }
+        for (Index j = 0; j < white.rows(); ++j)
+          sum -= static_cast<double>(white.columns()) * std::log(variances[j]) +
+                 squares[j] / variances[j];
         return sum / 2;
       },
       random);
@@ -80,7 +77,7 @@ void update_rho_with_niches(Chain& chain, const Sums& sums, Matrix& rotated, Ran
     add_scaled(column_of(linear, a), data.values[a], column_of(white, a), white.rows());
   const Index old_rho = chain.state.rho;
   update_rho(
-      chain,
+      community, chain.state.rho,
       [&](const Vector& variances) {
         double sum = 0;
         for (Index j = 0; j < white.rows(); ++j) {
@@ -116,67 +113,51 @@ void update_rho_with_niches(Chain& chain, const Sums& sums, Matrix& rotated, Ran
 }
 
 // Gibbs: V is inverse Wishart, and is drawn by Bartlett's decomposition.
-void draw_v(Chain& chain, const Matrix& rotated, const Vector& precisions, RandomStream& random) {
-  const Model& model = chain.community.model;
+Matrix draw_v_inverse(const Model& model, const Matrix& rotated, const Vector& precisions,
+                      RandomStream& random) {
   const Index size = model.covariates();
   Matrix scale = weighted_gram(rotated, precisions);
   add_scaled(scale.data(), 1, model.v_scale.data(), size * size);
   factorise_or_fail(scale, "V");
-  chain.state.v_inverse = Matrix(size, size);
+  Matrix inverse(size, size);
   for (Index a = 0; a < size; ++a) {
     Vector column = normals(size, random);
     std::fill_n(column.begin(), a, 0.0);
     column[a] = std::sqrt(
         2 * random.gamma((model.v_degrees + static_cast<double>(model.species() - a)) / 2));
     solve_transposed(scale, column);
-    add_outer_product(chain.state.v_inverse, 1, column, column);
+    add_outer_product(inverse, 1, column, column);
   }
+  return inverse;
 }
 
-// Adds a step to G and gives it. Its log-likelihood has the `gradient` (covariates by traits) and
-// the precision by_trait (x) by_covariate.
-Matrix step_gamma(Chain& chain, const Matrix& gradient, const Matrix& by_trait,
-                  const Matrix& by_covariate, RandomStream& random) {
-  const Model& model = chain.community.model;
-  const Index p = by_covariate.rows(), size = p * by_trait.rows();
-  double* gamma = chain.state.gamma.data();
-  Vector linear(gradient.data(), gradient.data() + size);
-  add_product(linear, 1, model.gamma_precision,
-              add_scaled(model.gamma_mean, -1, Vector(gamma, gamma + size)));
-  Matrix precision = model.gamma_precision;
-  for (Index t = 0; t < by_trait.rows(); ++t) {
-    for (Index u = t; u < by_trait.rows(); ++u) {
-      for (Index a = 0; a < p; ++a)
-        add_scaled(column_of(precision, t * p + a) + u * p, by_trait(u, t),
-                   column_of(by_covariate, a), p);
-    }
-  }
-  Matrix step(p, by_trait.rows());
-  add_scaled(step.data(), 1, draw_gaussian(precision, linear, random, "the trait effects").data(),
-             size);
-  add_scaled(gamma, 1, step.data(), size);
-  return step;
-}
-
-// Gibbs, given the niches.
-void draw_gamma(Chain& chain, Matrix rotated, const Vector& precisions, RandomStream& random) {
-  const Matrix& traits = chain.community.rotated_traits;
+// Given the niches. `rotated` follows.
+void draw_gamma(const Community& community, NicheDistribution& niches, const Matrix& traits,
+                Matrix& rotated, RandomStream& random) {
+  const Vector precisions = community.tree_precisions(niches.rho);
+  Matrix weighted = rotated;
   for (Index a = 0; a < rotated.columns(); ++a) {
-    for (Index j = 0; j < rotated.rows(); ++j) rotated(j, a) *= precisions[j];
+    for (Index j = 0; j < rotated.rows(); ++j) weighted(j, a) *= precisions[j];
   }
-  step_gamma(chain, multiply(chain.state.v_inverse, cross_product(rotated, traits)),
-             weighted_gram(traits, precisions), chain.state.v_inverse, random);
+  const Matrix step = step_gamma(community, niches.gamma,
+                                 {multiply(niches.v_inverse, cross_product(weighted, traits)),
+                                  weighted_gram(traits, precisions), niches.v_inverse},
+                                 random);
+  add_scaled(rotated.data(), -1, multiply(traits, transpose(step)).data(),
+             rotated.rows() * rotated.columns());
 }
 
 // Where V is small the niches pin G. So a non-centred Gibbs step is interwoven (Yu and Meng 2011),
-// which holds the niches' deviations from G T'.
+// which holds the niches' deviations from their means.
 void shift_gamma_with_niches(Chain& chain, const Sums& sums, RandomStream& random) {
-  const Matrix& traits = chain.community.model.traits;
+  const Matrix traits = regressors_of(chain.community, chain.state);
   Vector precisions = chain.state.variances;
   for (double& value : precisions) value = 1 / value;
   const Matrix step =
-      step_gamma(chain, cross_product(niche_gradients(chain, sums), traits),
-                 weighted_gram(traits, precisions), chain.community.covariate_gram, random);
+      step_gamma(chain.community, chain.state.gamma,
+                 {cross_product(niche_gradients(chain, sums), traits),
+                  weighted_gram(traits, precisions), chain.community.covariate_gram},
+                 random);
   add_scaled(chain.state.coefficients.data(), 1, multiply(traits, transpose(step)).data(),
              traits.rows() * step.rows());
 }
@@ -185,23 +166,53 @@ void shift_gamma_with_niches(Chain& chain, const Sums& sums, RandomStream& rando
 
 void update_niches(Chain& chain, const Sums& sums) {
   const Community& community = chain.community;
+  const Model& model = community.model;
+  State& state = chain.state;
   RandomStream random = chain.stream(Purpose::kCommunity, kNicheStream);
-  Matrix rotated = community.rotate(
-      copy_columns(deviations_of(community, chain.state), 0, community.model.covariates()));
-  if (!community.model.tree.rho.is_fixed()) {
-    const Vector& variances = chain.state.variances;
-    if (std::equal(variances.begin() + 1, variances.end(), variances.begin())) {
+  Matrix rotated =
+      community.rotate(copy_columns(deviations_of(community, state), 0, model.covariates()));
+  if (!model.tree.rho.is_fixed()) {
+    const Vector& variances = state.variances;
+    if (!community.has_counts &&
+        std::equal(variances.begin() + 1, variances.end(), variances.begin())) {
       update_rho_with_niches(chain, sums, rotated, random);
     } else {
-      update_rho_given_niches(chain, rotated, random);
+      update_rho_given_niches(community, state, rotated, random);
     }
   }
-  Vector precisions = community.tree_variances(chain.state.rho);
-  for (double& value : precisions) value = 1 / value;
-  draw_v(chain, rotated, precisions, random);
-  draw_gamma(chain, rotated, precisions, random);
-  if (chain.state.sweeps % community.gamma_period == 0)
+  state.v_inverse = draw_v_inverse(model, rotated, community.tree_precisions(state.rho), random);
+  Matrix traits(model.species(), state.gamma.columns());
+  const Index own = model.species() * model.traits.columns();
+  std::copy_n(community.rotated_traits.data(), own, traits.data());
+  std::copy_n(
+      community
+          .rotate(copy_columns(state.coefficients, model.covariates(), model.coupled_factors()))
+          .data(),
+      model.species() * model.coupled_factors(), traits.data() + own);
+  draw_gamma(community, state, traits, rotated, random);
+  if (state.sweeps % community.gamma_period == 0 && chain.is_gaussian())
     shift_gamma_with_niches(chain, sums, random);
+}
+
+// G comes first, since it alone must keep up with a shift that all niches share.
+void describe_niches(Chain& chain) {
+  const Community& community = chain.community;
+  if (!community.describes_niches()) return;
+  const Model& model = community.model;
+  NicheDistribution& described = chain.state.described;
+  RandomStream random = chain.stream(Purpose::kCommunity, kDescriptionStream);
+  Matrix rotated = copy_columns(chain.state.coefficients, 0, model.covariates());
+  for (Index j = 0; j < size_of(model.niche_scales); ++j) {
+    for (Index a = 0; a < rotated.columns(); ++a) rotated(j, a) *= model.niche_scales[j];
+    rotated(j, 0) += model.niche_origins[j];
+  }
+  add_scaled(rotated.data(), -1, multiply(model.traits, transpose(described.gamma)).data(),
+             rotated.rows() * rotated.columns());
+  rotated = community.rotate(rotated);
+  draw_gamma(community, described, community.rotated_traits, rotated, random);
+  described.v_inverse =
+      draw_v_inverse(model, rotated, community.tree_precisions(described.rho), random);
+  if (!model.tree.rho.is_fixed()) update_rho_given_niches(community, described, rotated, random);
 }
 
 }  // namespace gannet::jsdm

@@ -18,11 +18,12 @@ GANNET_HOST_DEVICE constexpr Index place_of(Index row, Index column, Index colum
 
 // `signs` is 0 at a missing cell, -1 at the absence of a binary species and otherwise 1. `values`,
 // `trials` and `offsets` are empty if no species needs them. `latent` is Z less the offset.
+// `curvatures` are the means that the warm-up learns, if a species needs them.
 template <template <typename> class View>
 struct CellArrays {
   View<const std::int8_t> signs;
   View<const float> values, trials, offsets;
-  View<float> latent;
+  View<float> latent, curvatures;
   Index species;
 };
 

@@ -29,6 +29,12 @@ Responses::Responses(Index rows, const std::vector<Family>& families, bool has_o
   offsets_.resize(has_offsets ? cells : 0);
 }
 
+bool Responses::has_stepping(Stepping stepping) const {
+  return std::any_of(summaries_.begin(), summaries_.end(), [&](const SpeciesSummary& own) {
+    return properties_of(own.family).stepping == stepping;
+  });
+}
+
 void Responses::set_species(Index species, const Vector& y, const Vector& offsets,
                             const Vector& trials) {
   const FamilyProperties& properties = family(species);
@@ -53,6 +59,7 @@ void Responses::set_species(Index species, const Vector& y, const Vector& offset
     if (!values_.empty()) values_[at] = static_cast<float>(y[row]);
     if (properties.has_size && y[row] > 0) ++summary.positive_counts[y[row]];
     ++summary.observed;
+    summary.present += y[row] > 0 ? 1 : 0;
     summary.mean += y[row];
     summary.mean_trials += n;
     summary.most_trials = std::max(summary.most_trials, n);

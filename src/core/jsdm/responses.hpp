@@ -27,6 +27,7 @@ class Responses {
   const FamilyProperties& family(Index species) const {
     return properties_of(summaries_[species].family);
   }
+  bool has_stepping(Stepping stepping) const;
   const AlignedVector<std::int8_t>& signs() const { return signs_; }
   const AlignedVector<float>& values() const { return values_; }
   const AlignedVector<float>& trials() const { return trials_; }

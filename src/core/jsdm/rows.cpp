@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "jsdm/factor_scale.hpp"
 #include "jsdm/formulas/overrelaxation.hpp"
 #include "jsdm/steps.hpp"
 
@@ -10,7 +11,7 @@ namespace gannet::jsdm {
 namespace {
 
 // A new range halts the over-relaxation of its factor, so one is not proposed in every sweep.
-constexpr Index kRangePeriod = 4;
+constexpr Index kRangePeriod = 2;
 
 std::vector<SpeciesTask> species_tasks(const Chain& chain) {
   const State& state = chain.state;
@@ -22,6 +23,8 @@ std::vector<SpeciesTask> species_tasks(const Chain& chain) {
     // Far from the posterior, over-relaxation would overshoot it.
     Index period = chain.community.species[j].period;
     if (chain.is_settling()) period = std::min(period, Index{1} << state.sweeps / 25);
+    if (chain.has_hamiltonian_steps() && responses.family(j).stepping == Stepping::kIntegrates)
+      period = 1;
     const PendingScales& pending = state.pending[j];
     tasks.push_back({summary.family, summary.observed < responses.rows(), state.sweeps < 5,
                      static_cast<std::uint32_t>(state.sweeps + j),
@@ -29,7 +32,8 @@ std::vector<SpeciesTask> species_tasks(const Chain& chain) {
                      static_cast<float>(std::sqrt(state.variances[j])),
                      responses.family(j).has_size ? static_cast<float>(state.sizes[j]) : 0,
                      static_cast<float>(pending.value), static_cast<float>(pending.observed),
-                     static_cast<float>(pending.missing), static_cast<float>(summary.most_trials)});
+                     static_cast<float>(pending.missing), static_cast<float>(summary.most_trials),
+                     static_cast<float>(pending.free_below)});
   }
   return tasks;
 }
@@ -94,8 +98,7 @@ void map_drawn_level(const RowInformation& information, Range drawn, RowMaps& ma
   }
 }
 
-SweepTask sweep_task(const Chain& chain, const RowInformation& information) {
-  const Community& community = chain.community;
+void add_maps(const Community& community, const RowInformation& information, SweepTask& task) {
   const Index drawn = community.drawn.size(), outputs = drawn + community.reported;
   const Index species = information.weighted.rows(), predictors = information.weighted.columns();
   RowMaps maps{Matrix(species, outputs), Matrix(predictors, outputs), Matrix(drawn, drawn)};
@@ -109,35 +112,35 @@ SweepTask sweep_task(const Chain& chain, const RowInformation& information) {
                  predictors);
     }
   }
-  return {
-      to_floats(chain.state.coefficients),
-      species_tasks(chain),
-      {chain.seed, static_cast<std::uint32_t>(Purpose::kCell),
-       static_cast<std::uint32_t>(chain.number), static_cast<std::uint32_t>(chain.state.sweeps)},
-      community.drawn,
-      community.reported,
-      to_floats(maps.from_latent),
-      to_floats(maps.from_predictors),
-      to_floats(maps.from_noise)};
+  task.drawn = community.drawn;
+  task.reported = community.reported;
+  task.from_latent = to_floats(maps.from_latent);
+  task.from_predictors = to_floats(maps.from_predictors);
+  task.from_noise = to_floats(maps.from_noise);
 }
 
-// Metropolis-Hastings on a range and its factor together, since given the factor a range hardly
-// changes.
-void update_range(Chain& chain, Index r, Index column, const FactorLikelihood& likelihood,
-                  Vector& x, RandomStream& random) {
+// Metropolis-Hastings on a factor together with its range and its loadings' scale, since given the
+// factor they hardly change. Gives the t of FactorScale, which x has already taken.
+double update_range(Chain& chain, Index r, Index column, const FactorLikelihood& likelihood,
+                    Vector& x, RandomStream& random) {
   const Field& field = *chain.community.levels[r].field;
   Index& range = chain.state.ranges[column];
-  const GridPrior::Proposal proposal =
-      chain.community.model.levels[r].ranges.propose(range, size_of(x), random);
-  if (proposal.index == range) return;
-  const auto from = field.at(range), to = field.at(proposal.index);
-  Vector moved = to->propose(likelihood, from->carried(x), random);
-  if (accepts(
-          proposal.log_ratio + to->log_weight(likelihood, moved) - from->log_weight(likelihood, x),
-          random)) {
-    range = proposal.index;
-    x = std::move(moved);
-  }
+  const FactorScale scale(chain, r, column, chain.state.sweeps >= kAnnealingSweeps);
+  const FactorScale::Proposal proposal = scale.propose(random);
+  if (!std::isfinite(proposal.log_ratio) || (proposal.range == range && proposal.t == 0)) return 0;
+  FactorLikelihood scaled = likelihood;
+  const double growth = std::exp(-proposal.t / 2);
+  scaled.precision *= growth * growth;
+  for (double& value : scaled.linear) value *= growth;
+  const auto from = field.at(range), to = field.at(proposal.range);
+  Vector moved = to->propose(scaled, from->carried(x), random);
+  if (!accepts(proposal.log_ratio + to->log_weight(scaled, moved) - from->log_weight(likelihood, x),
+               random))
+    return 0;
+  range = proposal.range;
+  x = std::move(moved);
+  scale.apply(proposal.t);
+  return proposal.t;
 }
 
 // Over-relaxed Gibbs for each factor in turn. `changes` has a column for each reported factor: its
@@ -163,12 +166,12 @@ void update_level(Chain& chain, Index r, const RowInformation& information, cons
     for (Index u = 0; u < size_of(x); ++u) likelihood.linear[u] *= precision * plan.rows[u];
     for (Index i = 0; i < size_of(units); ++i) likelihood.linear[units[i]] += gradient[i];
     plan.field->at(chain.state.ranges[c])->overrelax(likelihood, x, random);
-    if ((chain.state.sweeps + h) % kRangePeriod == 0 &&
-        !chain.community.model.levels[r].ranges.is_fixed()) {
-      update_range(chain, r, c, likelihood, x, random);
-    }
+    const bool is_turn = (chain.state.sweeps + h) % kRangePeriod == 0;
+    // `information` has the old loadings, so the changes are measured by those.
+    const double growth =
+        is_turn ? std::exp(-update_range(chain, r, c, likelihood, x, random) / 2) : 1;
     for (Index i = 0; i < size_of(units); ++i)
-      changes(i, output) = x[units[i]] - scores(units[i], h);
+      changes(i, output) = growth * x[units[i]] - scores(units[i], h);
     changed_columns.push_back(c);
     std::copy(x.begin(), x.end(), column_of(scores, h));
   }
@@ -179,9 +182,20 @@ void update_level(Chain& chain, Index r, const RowInformation& information, cons
 
 void update_rows(Chain& chain) {
   const Community& community = chain.community;
-  const RowInformation information = row_information(chain);
-  const Floats gradients = chain.cells.sweep(sweep_task(chain, information));
+  SweepTask task;
+  task.coefficients = to_floats(chain.state.coefficients);
+  task.species = species_tasks(chain);
+  task.address = {chain.seed, static_cast<std::uint32_t>(Purpose::kCell),
+                  static_cast<std::uint32_t>(chain.number),
+                  static_cast<std::uint32_t>(chain.state.sweeps)};
   std::fill(chain.state.pending.begin(), chain.state.pending.end(), PendingScales{});
+  if (!chain.is_gaussian()) {
+    if (largest_magnitude(chain.state.variances) > 0) chain.cells.sweep(task);
+    return;
+  }
+  const RowInformation information = row_information(chain);
+  add_maps(community, information, task);
+  const Floats gradients = chain.cells.sweep(task);
   RandomStream random = chain.stream(Purpose::kCommunity, kRowStream);
   Matrix changes(community.model.responses.rows(), community.reported);
   std::vector<Index> changed_columns;
@@ -196,6 +210,14 @@ Sums sums_of(Chain& chain) {
   const Matrix& exact = chain.community.covariate_gram;
   for (Index a = 0; a < exact.rows(); ++a)
     std::copy_n(column_of(exact, a), exact.rows(), column_of(sums.gram, a));
+  // Factors may be collinear, as when they outnumber the units, and rounding must not make that
+  // worse.
+  for (Index c = exact.rows(); c < sums.gram.rows(); ++c) sums.gram(c, c) *= 1 + 4e-6;
+  for (Index j = 0; j < size_of(sums.squares); ++j) {
+    const double scale = chain.state.pending[j].value;
+    sums.squares[j] *= scale * scale;
+    for (Index c = 0; c < sums.cross.rows(); ++c) sums.cross(c, j) *= scale;
+  }
   return sums;
 }
 

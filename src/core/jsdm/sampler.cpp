@@ -20,10 +20,12 @@ constexpr auto kBatchTime = std::chrono::milliseconds(100);
 // value.
 void anneal_variances(Chain& chain) {
   const Model& model = chain.community.model;
-  const double progress = static_cast<double>(chain.state.sweeps + 1) / kSettlingSweeps;
+  const double progress = static_cast<double>(chain.state.sweeps + 1) / kAnnealingSweeps;
   for (Index j = 0; j < model.species(); ++j) {
-    if (model.responses.family(j).variance != Variance::kFixed) continue;
-    const double variance = std::pow(model.fixed_variances[j], progress * progress);
+    if (model.responses.family(j).variance != Variance::kFixed || chain.state.variances[j] == 0)
+      continue;
+    const double own = model.fixed_variances[j];
+    const double variance = progress < 1 ? std::pow(std::max(own, 1e-6), progress * progress) : own;
     PendingScales& pending = chain.state.pending[j];
     pending.observed = pending.missing = std::sqrt(variance / chain.state.variances[j]);
     chain.state.variances[j] = variance;
@@ -33,14 +35,17 @@ void anneal_variances(Chain& chain) {
 }  // namespace
 
 void sweep(Chain& chain) {
+  if (chain.has_hamiltonian_steps()) update_hamiltonian(chain);
   if (chain.state.sweeps >= 5) update_dispersions(chain);
   if (chain.is_settling()) anneal_variances(chain);
   update_rows(chain);
+  if (!chain.is_settling() && chain.state.sweeps % 2 == 0) update_dominant_species(chain);
   Sums sums = sums_of(chain);
   update_species(chain, sums);
   update_niches(chain, sums);
   update_shrinkage(chain);
   generalised_gibbs(chain, sums);
+  describe_niches(chain);
   ++chain.state.sweeps;
 }
 

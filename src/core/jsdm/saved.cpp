@@ -27,6 +27,10 @@ void visit(Archive& archive, AnyState& state) {
     archive(pending.observed);
     archive(pending.missing);
   }
+  if (state.described.gamma.rows() == 0) return;
+  archive(state.described.gamma);
+  archive(state.described.v_inverse);
+  archive(state.described.rho);
 }
 
 bool all_positive(const Vector& values) {
@@ -41,7 +45,16 @@ bool is_on_grids(const Community& community, const State& state) {
         return false;
     }
   }
-  return in_range(state.rho, size_of(community.model.tree.rho.values()));
+  const Index rhos = size_of(community.model.tree.rho.values());
+  return in_range(state.rho, rhos) && in_range(state.described.rho, rhos);
+}
+
+bool has_variances(const Model& model, const State& state) {
+  for (Index j = 0; j < model.species(); ++j) {
+    const bool may_be_zero = model.responses.family(j).variance == Variance::kFixed;
+    if (state.variances[j] < 0 || (state.variances[j] == 0 && !may_be_zero)) return false;
+  }
+  return true;
 }
 
 bool fills(const Floats& values, const Responses& responses, Index columns) {
@@ -64,10 +77,16 @@ void restore(Chain& chain, const SavedChain& saved, Index sweeps) {
   visit(reader, state);
   reader.finish();
   require_saved(state.sweeps == sweeps && in_range(sweeps, 2'000'000'000) &&
-                is_on_grids(chain.community, state) && all_positive(state.variances) &&
+                is_on_grids(chain.community, state) && has_variances(model, state) &&
                 all_positive(state.sizes) && all_positive(state.delta) &&
                 fills(saved.predictors, model.responses, model.predictors()) &&
                 fills(saved.latent, model.responses, model.species()));
+  // Any curvatures give valid draws, so a state may lack them.
+  if (!saved.curvatures.empty()) {
+    require_saved(fills(saved.curvatures, model.responses, model.species()) &&
+                  *std::min_element(saved.curvatures.begin(), saved.curvatures.end()) >= 0);
+    chain.cells.set_curvatures(saved.curvatures);
+  }
   chain.state = std::move(state);
   chain.cells.set_predictors({0, model.predictors()}, saved.predictors);
   chain.cells.set_latent(saved.latent);

@@ -7,7 +7,7 @@ namespace gannet::jsdm {
 // All that a chain needs to go on, on any backend.
 struct SavedChain {
   Vector numbers;
-  Floats predictors, latent;
+  Floats predictors, latent, curvatures;
 };
 
 // The rest of a SavedChain comes from the chain's cells.

@@ -1,36 +1,20 @@
-// Each species' coefficients given Z and the factors, and the shrinkage of the loadings.
-#include <algorithm>
+// Each species' coefficients given Z and the factors.
 #include <cmath>
+#include <utility>
 
 #include "compute/threads.hpp"
 #include "jsdm/formulas/overrelaxation.hpp"
+#include "jsdm/species_priors.hpp"
 #include "jsdm/steps.hpp"
 
 namespace gannet::jsdm {
 namespace {
 
-constexpr Index kAnnealingSweeps = kSettlingSweeps * 4 / 5;
-
-bool shrinkage_is_held(const Chain& chain) { return chain.state.sweeps < kAnnealingSweeps; }
-
-// At first all loadings have one prior, whose precision is a falling share of the number of rows.
-// Factors then form from the broadest patterns, and seldom stick in a minor mode where one serves
-// only a few species.
-void anneal_shrinkage(Chain& chain) {
-  const double share =
-      0.05 * std::pow(0.1, static_cast<double>(chain.state.sweeps) / kAnnealingSweeps);
-  const auto rows = static_cast<double>(chain.community.model.responses.rows());
-  for (const LevelPlan& plan : chain.community.levels) {
-    chain.state.delta[plan.columns.begin] = std::max(1.0, share * rows);
-  }
+// Hamiltonian steps do most for counts, but can stall far from the posterior, where Gibbs steps do
+// not.
+bool has_count_steps(const Chain& chain) {
+  return chain.is_settling() || chain.state.sweeps % 4 == 0;
 }
-
-// Given the other species, the niche has precision weight V^-1, and its log density has gradient
-// -V^-1 deviation.
-struct NichePrior {
-  double weight;
-  Vector deviation;
-};
 
 class SpeciesUpdate {
  public:
@@ -38,52 +22,28 @@ class SpeciesUpdate {
       : chain_(chain),
         state_(chain.state),
         sums_(sums),
-        covariates_(state_.v_inverse.rows()),
         predictors_(sums.gram.rows()),
-        taus_(taus_of(chain.community, state_)),
-        v_root_(state_.v_inverse) {
-    factorise_or_fail(v_root_, "the niches");
-  }
+        priors_(chain) {}
 
-  void run(Index j, const NichePrior& niche) const {
-    RandomStream random = chain_.stream(Purpose::kSpecies, j);
-    Vector theta(predictors_);
-    for (Index c = 0; c < predictors_; ++c) theta[c] = state_.coefficients(j, c);
-    if (!shrinkage_is_held(chain_)) draw_psi(j, theta, random);
-    const Matrix prior = prior_precision(j, niche.weight);
-    // The log prior is linear' theta - theta' prior theta / 2.
-    Vector linear(predictors_);
-    for (Index a = 0; a < covariates_; ++a) {
-      add_scaled(linear.data(), niche.weight * theta[a] - niche.deviation[a],
-                 column_of(state_.v_inverse, a), covariates_);
-    }
-    overrelax(j, prior, niche.weight, linear, theta, random);
+  void run(Index j) {
     const SpeciesSummary& summary = chain_.community.model.responses.summary(j);
+    const bool is_count = properties_of(summary.family).stepping == Stepping::kCarries;
+    if (is_count && (state_.variances[j] == 0 || !has_count_steps(chain_))) return;
+    RandomStream random = chain_.stream(Purpose::kSpecies, j);
+    Vector theta = coefficients_of(state_, j);
+    // The log prior is linear' theta - theta' prior theta / 2.
+    const Matrix prior = priors_.precision(j);
+    Vector linear = priors_.gradient(j);
+    add_product(linear, 1, prior, theta);
+    overrelax(j, prior, linear, theta, random);
     if (properties_of(summary.family).is_scale_free && !summary.has_offset)
       rescale(j, prior, linear, theta, random);
-    for (Index c = 0; c < predictors_; ++c) state_.coefficients(j, c) = theta[c];
+    for (Index c = 0; c < predictors_; ++c)
+      theta[c] -= std::exchange(state_.coefficients(j, c), theta[c]);
+    priors_.moved(j, theta.data());
   }
 
  private:
-  // Gibbs, for the local precisions of the loadings.
-  void draw_psi(Index j, const Vector& theta, RandomStream& random) const {
-    for (Index r = 0; r < size_of(chain_.community.levels); ++r) {
-      const Range columns = chain_.community.levels[r].columns;
-      const double nu = chain_.community.model.levels[r].nu;
-      for (Index c = columns.begin; c < columns.end; ++c) {
-        state_.psi(j, c) = 2 * random.gamma((nu + 1) / 2) / (nu + taus_[c] * theta[c] * theta[c]);
-      }
-    }
-  }
-
-  Matrix prior_precision(Index j, double weight) const {
-    Matrix prior(predictors_, predictors_);
-    for (Index a = 0; a < covariates_; ++a)
-      add_scaled(column_of(prior, a), weight, column_of(state_.v_inverse, a), covariates_);
-    for (Index c = covariates_; c < predictors_; ++c) prior(c, c) = state_.psi(j, c) * taus_[c];
-    return prior;
-  }
-
   Matrix with_data(Matrix prior, double share) const {
     add_scaled(prior.data(), share, sums_.gram.data(), predictors_ * predictors_);
     factorise_or_fail(prior, "a species' coefficients");
@@ -91,7 +51,7 @@ class SpeciesUpdate {
   }
 
   // Over-relaxed Gibbs, for the niche and loadings as one block.
-  void overrelax(Index j, const Matrix& prior, double weight, const Vector& linear, Vector& theta,
+  void overrelax(Index j, const Matrix& prior, const Vector& linear, Vector& theta,
                  RandomStream& random) const {
     const double precision = 1 / state_.variances[j];
     const double noise_share = state_.sweeps < 25 ? 1 : chain_.community.species[j].noise_share;
@@ -99,15 +59,13 @@ class SpeciesUpdate {
     if (noise_share > 0) {
       multiply_lower(with_data(prior, noise_share * precision), push);
     } else {
-      multiply_lower(v_root_, push);
-      for (Index c = 0; c < predictors_; ++c)
-        push[c] *= std::sqrt(c < covariates_ ? weight : prior(c, c));
+      priors_.colour(j, push);
     }
     // M (theta + step) = linear + noise + precision W'z - (P - M) theta
     const double share = implicit_share(noise_share);
     for (Index c = 0; c < predictors_; ++c) push[c] += linear[c] + precision * sums_.cross(c, j);
     add_product(push, (share - 1) * precision, sums_.gram, theta);
-    theta = solved(with_data(prior, share * precision), push);
+    theta = solved(with_data(prior, share * precision), std::move(push));
   }
 
   // Parameter-expanded data augmentation (Liu and Wu 1999): z and theta are multiplied by a c of
@@ -142,74 +100,20 @@ class SpeciesUpdate {
   const Chain& chain_;
   State& state_;
   Sums& sums_;
-  Index covariates_, predictors_;
-  Vector taus_;
-  Matrix v_root_;
+  Index predictors_;
+  SpeciesPriors priors_;
 };
-
-// One species at a time. In the tree's eigenvectors each costs species times covariates.
-void update_related_species(Chain& chain, const SpeciesUpdate& update, const Matrix& deviations) {
-  const Index species = deviations.rows(), covariates = deviations.columns();
-  Vector precisions = chain.community.tree_variances(chain.state.rho), weighted(species),
-         before(covariates);
-  for (double& value : precisions) value = 1 / value;
-  Matrix rotated = chain.community.rotate(deviations);
-  NichePrior prior{0, Vector(covariates)};
-  for (Index j = 0; j < species; ++j) {
-    const double* row = column_of(chain.community.tree_rows, j);
-    for (Index l = 0; l < species; ++l) weighted[l] = row[l] * precisions[l];
-    prior.weight = dot(weighted.data(), row, species);
-    for (Index a = 0; a < covariates; ++a) {
-      prior.deviation[a] = dot(weighted.data(), column_of(rotated, a), species);
-      before[a] = chain.state.coefficients(j, a);
-    }
-    update.run(j, prior);
-    for (Index a = 0; a < covariates; ++a) {
-      add_scaled(column_of(rotated, a), chain.state.coefficients(j, a) - before[a], row, species);
-    }
-  }
-}
 
 }  // namespace
 
 void update_species(Chain& chain, Sums& sums) {
+  if (!chain.community.has_conjugates &&
+      !(has_count_steps(chain) && largest_magnitude(chain.state.variances) > 0))
+    return;
   const Model& model = chain.community.model;
-  const SpeciesUpdate update(chain, sums);
-  const Matrix deviations =
-      copy_columns(deviations_of(chain.community, chain.state), 0, model.covariates());
-  if (!model.tree.is_absent()) return update_related_species(chain, update, deviations);
-  parallel_for(model.species(), chain.threads, 16, [&](Index j) {
-    NichePrior prior{1, Vector(model.covariates())};
-    for (Index a = 0; a < model.covariates(); ++a) prior.deviation[a] = deviations(j, a);
-    update.run(j, prior);
-  });
-}
-
-// Gibbs (Bhattacharya and Dunson 2011).
-void update_shrinkage(Chain& chain) {
-  if (shrinkage_is_held(chain)) return anneal_shrinkage(chain);
-  State& state = chain.state;
-  RandomStream random = chain.stream(Purpose::kCommunity, kShrinkageStream);
-  const Index species = state.psi.rows();
-  Vector squares(state.delta.size());
-  for (Index c = state.gamma.rows(); c < size_of(squares); ++c) {
-    for (Index j = 0; j < species; ++j)
-      squares[c] += state.psi(j, c) * state.coefficients(j, c) * state.coefficients(j, c);
-  }
-  for (Index r = 0; r < size_of(chain.community.levels); ++r) {
-    const Range columns = chain.community.levels[r].columns;
-    const Level& level = chain.community.model.levels[r];
-    for (Index c = columns.begin; c < columns.end; ++c) {
-      GammaPrior given = c == columns.begin ? level.first_delta : level.later_delta;
-      given.shape += static_cast<double>(species * (columns.end - c)) / 2;
-      double others = 1;  // tau without this delta
-      for (Index l = columns.begin; l < columns.end; ++l) {
-        if (l != c) others *= state.delta[l];
-        if (l >= c) given.rate += others * squares[l] / 2;
-      }
-      state.delta[c] = random.gamma(given.shape) / given.rate;
-    }
-  }
+  SpeciesUpdate update(chain, sums);
+  parallel_for(model.species(), model.tree.is_absent() ? chain.threads : 1, 16,
+               [&](Index j) { update.run(j); });
 }
 
 }  // namespace gannet::jsdm

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "jsdm/formulas/overrelaxation.hpp"
 
@@ -44,17 +45,36 @@ void start_species(const Community& community, State& state, RandomStream& rando
 
 }  // namespace
 
+Vector coefficients_of(const State& state, Index species) {
+  Vector theta(state.coefficients.columns());
+  for (Index c = 0; c < size_of(theta); ++c) theta[c] = state.coefficients(species, c);
+  return theta;
+}
+
 Vector taus_of(const Community& community, const State& state) {
   Vector taus(state.delta.size(), 1.0);
-  for (const LevelPlan& plan : community.levels) {
-    double tau = 1;
-    for (Index c = plan.columns.begin; c < plan.columns.end; ++c) taus[c] = tau *= state.delta[c];
+  for (Index r = 0; r < size_of(community.levels); ++r) {
+    const Range columns = community.levels[r].columns;
+    for (Index c = columns.begin; c < columns.end; ++c) {
+      const bool is_own = c == columns.begin || community.model.levels[r].is_exchangeable;
+      taus[c] = state.delta[c] * (is_own ? 1 : taus[c - 1]);
+    }
   }
   return taus;
 }
 
+Matrix regressors_of(const Community& community, const State& state) {
+  const Model& model = community.model;
+  const Index species = model.species(), traits = model.traits.columns();
+  Matrix regressors(species, state.gamma.columns());
+  std::copy_n(model.traits.data(), species * traits, regressors.data());
+  std::copy_n(column_of(state.coefficients, model.covariates()), species * model.coupled_factors(),
+              column_of(regressors, traits));
+  return regressors;
+}
+
 Matrix deviations_of(const Community& community, const State& state) {
-  const Matrix& traits = community.model.traits;
+  const Matrix traits = regressors_of(community, state);
   Matrix deviations = state.coefficients;
   for (Index a = 0; a < state.gamma.rows(); ++a) {
     for (Index t = 0; t < traits.columns(); ++t) {
@@ -85,13 +105,17 @@ void expand_scores(Chain& chain, Index level) {
               [&](Index i, Index h) { return scores(units[i], h); });
 }
 
+void set_scores(Chain& chain, Index level, Matrix scores) {
+  chain.state.scores[level] = std::move(scores);
+  expand_scores(chain, level);
+  if (chain.community.levels[level].in_cells) chain.state.scores[level] = Matrix();
+}
+
 void load_cells(Chain& chain) {
   const Matrix& x = chain.community.model.x;
   set_columns(chain, {0, x.columns()}, [&](Index i, Index a) { return x(i, a); });
-  for (Index r = 0; r < size_of(chain.community.levels); ++r) {
-    expand_scores(chain, r);
-    if (chain.community.levels[r].in_cells) chain.state.scores[r] = Matrix();
-  }
+  for (Index r = 0; r < size_of(chain.community.levels); ++r)
+    set_scores(chain, r, chain.state.scores[r]);
 }
 
 State starting_state(const Community& community, std::uint32_t seed, Index chain) {
@@ -102,6 +126,8 @@ State starting_state(const Community& community, std::uint32_t seed, Index chain
   state.gamma = Matrix(model.covariates(), model.traits.columns());
   state.v_inverse = Matrix::identity(model.covariates());
   state.rho = model.tree.rho.nearest(0.8 * random.uniform());
+  if (community.describes_niches()) state.described = {state.gamma, state.v_inverse, state.rho};
+  state.gamma = Matrix(model.covariates(), model.traits.columns() + model.coupled_factors());
   state.variances = state.sizes = Vector(model.species(), 1.0);
   state.pending.resize(model.species());
   state.delta = Vector(model.predictors(), 1.0);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "compute/random.hpp"
 #include "jsdm/cells.hpp"
 #include "jsdm/community.hpp"
@@ -10,16 +12,21 @@ namespace gannet::jsdm {
 // residuals.
 struct PendingScales {
   double value = 1, observed = 1, missing = 1;
+  double free_below = 1e30;  // see SpeciesTask. It never outlasts a sweep, so is not saved
+};
+
+struct NicheDistribution {
+  Matrix gamma;  // covariates by traits: G, and then A if there is one
+  Matrix v_inverse;
+  Index rho = 0;  // on its grid
 };
 
 // With the Cells, all that a chain remembers. What belongs to a factor is indexed by its column
 // among the predictors, so the covariates' places are unused.
-struct State {
+struct State : NicheDistribution {
   Index sweeps = 0;
-  Matrix coefficients;  // species by predictors: B', and then each Lambda'
-  Matrix gamma;         // covariates by traits
-  Matrix v_inverse;
-  Index rho = 0;  // on its grid
+  Matrix coefficients;          // species by predictors: B', and then each Lambda'
+  NicheDistribution described;  // see describe_niches()
   Vector variances, sizes;
   Matrix psi;  // as the coefficients
   Vector delta;
@@ -28,8 +35,11 @@ struct State {
   std::vector<PendingScales> pending;
 };
 
+// Variances stay within single precision.
+constexpr double kLeastVariance = 1e-12, kMostVariance = 1e30;
+
 // The first sweeps only find a starting point, and do not keep the posterior.
-constexpr Index kSettlingSweeps = 100;
+constexpr Index kSettlingSweeps = 100, kAnnealingSweeps = 80;
 
 // What the steps of a sweep work on.
 struct Chain {
@@ -45,12 +55,28 @@ struct Chain {
     return {seed, purpose, number, state.sweeps * (Index{1} << 32) + item};
   }
   bool is_settling() const { return state.sweeps < kSettlingSweeps; }
+
+  // The first few sweeps have no Z to start from.
+  bool has_hamiltonian_steps() const {
+    const Index period = community.hamiltonian_period;
+    return period > 0 && state.sweeps >= 5 && state.sweeps % period == 0;
+  }
+
+  // Whether every species has a residual, so that all else is normal given Z.
+  bool is_gaussian() const {
+    return std::find(state.variances.begin(), state.variances.end(), 0) == state.variances.end();
+  }
 };
+
+Vector coefficients_of(const State& state, Index species);
 
 // For each predictor. It is 1 for a covariate.
 Vector taus_of(const Community& community, const State& state);
 
-// B' - T G', and then each Lambda': the coefficients less their prior means.
+// The traits, and then any loadings that are coupled to the niches.
+Matrix regressors_of(const Community& community, const State& state);
+
+// B' and then each Lambda', less their prior means.
 Matrix deviations_of(const Community& community, const State& state);
 
 // Units by factors, wherever the level is held.
@@ -58,6 +84,9 @@ Matrix scores_of(const Chain& chain, Index level);
 
 // Copies the level's scores from the state to the rows of the cells.
 void expand_scores(Chain& chain, Index level);
+
+// Replaces the level's scores, wherever they are held.
+void set_scores(Chain& chain, Index level, Matrix scores);
 
 // Gives the cells the covariates and all scores. `state.scores` must hold every level's.
 void load_cells(Chain& chain);

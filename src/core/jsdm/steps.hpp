@@ -12,31 +12,53 @@ enum : Index {
   kRowStream,
   kNicheStream,
   kShrinkageStream,
-  kGeneralisedGibbsStream
+  kGeneralisedGibbsStream,
+  kHamiltonianStream,
+  kDescriptionStream,
+  kDominantStream
 };
+
+// Hamiltonian Monte Carlo on the responses' own likelihood, in every sweep if there are counts and
+// otherwise now and then. It moves the coefficients of all species but the normal, and any level
+// that has a `hamiltonian_period`. An integrated Z must then be drawn afresh.
+void update_hamiltonian(Chain& chain);
+
+// Its parts for one level. The first has the ranges too, by the surrogate data of Murray and Adams
+// (2010). The second trades the factors against covariates that vary little within units.
+void step_factors(Chain& chain, Index level, RandomStream& random);
+void step_shifts(Chain& chain, Index level, RandomStream& random);
 
 // Residual variances by Gibbs and interweaving, and sizes by random-walk Metropolis.
 void update_dispersions(Chain& chain);
 
 // Z by data augmentation, every level's factors by over-relaxed Gibbs, and ranges by
-// Metropolis-Hastings. It applies the pending scales, which the other steps expect of it.
+// Metropolis-Hastings. It applies the pending scales, which the other steps expect of it. If a
+// species has no residual, the factors and ranges are left to update_hamiltonian().
 void update_rows(Chain& chain);
+
+// The residual's size, for a species that dominates a factor of the level in the cells.
+void update_dominant_species(Chain& chain);
 
 // The cells' sums. update_species() keeps them current, and update_niches() does not change them.
 Sums sums_of(Chain& chain);
 
-// Each species' psi by Gibbs, its niche and loadings by over-relaxed Gibbs, and then parameter
+// If a species has a residual, its niche and loadings by over-relaxed Gibbs, and then parameter
 // expansion if its family is scale-free.
 void update_species(Chain& chain, Sums& sums);
 
-// rho by Metropolis-Hastings, and V and G by Gibbs.
+// rho by Metropolis-Hastings, and V, G and A by Gibbs.
 void update_niches(Chain& chain, const Sums& sums);
 
-// The deltas of the multiplicative gamma process, by Gibbs.
+// psi and the deltas, by Gibbs.
 void update_shrinkage(Chain& chain);
 
 // Shifts, scalings, rotations and swaps of factors that leave the linear predictor as it is.
 void generalised_gibbs(Chain& chain, const Sums& sums);
+
+// With a coupling, the prior's G, V and rho describe only what the loadings leave of the niches. So
+// these are drawn a second time, given the whole niches, in the model without it. Nothing else
+// reads the result: it is a cut in the sense of Plummer (2015).
+void describe_niches(Chain& chain);
 
 void sweep(Chain& chain);
 

@@ -1,5 +1,6 @@
 #include "jsdm/simulation.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -36,6 +37,13 @@ Matrix normal_matrix(Index rows, Index columns, Engine& engine) {
 
 double draw_gamma(const jsdm::GammaPrior& prior, Engine& engine) {
   return std::gamma_distribution<double>(prior.shape, 1 / prior.rate)(engine);
+}
+
+// The Lomax is drawn by inverting its distribution function.
+double draw_dispersion(const jsdm::DispersionPrior& prior, Engine& engine) {
+  if (!prior.is_lomax) return draw_gamma(prior, engine);
+  const double u = std::uniform_real_distribution<double>(1e-9, 1 - 1e-9)(engine);
+  return 1 / (prior.rate * (std::pow(u, -1 / prior.shape) - 1));
 }
 
 Matrix inverse_of(const Matrix& a) {
@@ -78,6 +86,8 @@ jsdm::Model make_model(const CommunityDesign& design) {
   model.x = tabulate(design.rows, kCovariates, [&](Index i, Index a) {
     return static_cast<float>(a == 0 ? 1 : 0.3 + wave(a == 1 ? (design.rows - 1 - i) / 3 : i, a));
   });
+  for (Index i = 0; i < design.rows && design.has_near_confounder; ++i)
+    model.x(i, 2) = static_cast<float>(wave((design.rows - 1 - i) / 3, 5) + 0.3 * wave(i, 2));
   model.traits =
       tabulate(species, kTraits, [](Index j, Index t) { return t == 0 ? 1 : wave(j, 7); });
   if (design.has_tree) {
@@ -85,15 +95,24 @@ jsdm::Model make_model(const CommunityDesign& design) {
     model.tree = {spectrum.vectors, spectrum.values, {{0, 0.4, 0.8, 1}, kGridWeights}};
   }
   model.gamma_mean = {-0.5, 0.3, 0, 0.2, -0.1, 0.4};
-  model.gamma_precision = tabulate(6, 6, [](Index a, Index b) { return a == b ? 8 : 1; });
+  model.gamma_precision = tabulate(6, 6, [&](Index a, Index b) {
+    if (a != b) return design.has_diagonal_prior ? 0.0 : 1.0;
+    return design.has_diagonal_prior && a < kCovariates ? 3.0 : 8.0;
+  });
   model.v_scale =
       tabulate(kCovariates, kCovariates, [](Index a, Index b) { return a == b ? 1.5 : 0.4; });
   model.v_degrees = 10;
-  model.fixed_variances = Vector(species, 0.05);
-  model.precisions = std::vector<jsdm::GammaPrior>(species, {4, 1.5});
-  model.size = {4, 2};
-  for (const LevelDesign& level : design.levels)
+  model.fixed_variances = Vector(species, design.count_variance);
+  model.precisions = std::vector<jsdm::DispersionPrior>(species, {{4, 1.5}, design.is_coupled});
+  model.size = {{4, 2}, design.is_coupled};
+  for (const LevelDesign& level : design.levels) {
     model.levels.push_back(make_level(level, design.rows));
+    model.levels.back().first_delta.rate *= design.loading_scale * design.loading_scale;
+  }
+  if (design.is_coupled) {
+    model.coupling_sd = 0.4;
+    model.levels.back().is_exchangeable = true;
+  }
   return model;
 }
 
@@ -130,10 +149,13 @@ void draw_level(const jsdm::Level& level, jsdm::State& state, Matrix& predictors
   double tau = 1;
   for (Index h = 0; h < level.factors; ++h) {
     const Index c = size_of(state.delta);
-    tau *= state.delta.emplace_back(
-        draw_gamma(h == 0 ? level.first_delta : level.later_delta, engine));
+    const bool is_own = h == 0 || level.is_exchangeable;
+    tau = (is_own ? 1 : tau) * state.delta.emplace_back(draw_gamma(
+                                   is_own ? level.first_delta : level.later_delta, engine));
     for (Index j = 0; j < state.psi.rows(); ++j) {
-      state.psi(j, c) = draw_gamma({level.nu / 2, level.nu / 2}, engine);
+      state.psi(j, c) = h > 0 && level.is_exchangeable
+                            ? state.psi(j, c - 1)
+                            : draw_gamma({level.nu / 2, level.nu / 2}, engine);
       state.coefficients(j, c) = normal(engine) / std::sqrt(tau * state.psi(j, c));
     }
     const double range =
@@ -145,6 +167,43 @@ void draw_level(const jsdm::Level& level, jsdm::State& state, Matrix& predictors
     for (Index u = 0; u < scores.rows(); ++u) scores(u, h) = factor(u, 0);
     for (Index i = 0; i < predictors.rows(); ++i)
       predictors(i, c) = scores(level.unit_of_row[i], h);
+  }
+}
+
+// Whether under 40% of the covariate's variance lies within units. Both are sums over pairs of
+// rows.
+bool varies_between_units(const Matrix& x, Index a, const jsdm::Level& level) {
+  const std::vector<Index>& units = level.unit_of_row;
+  double within = 0, total = 0;
+  for (Index i = 0; i < x.rows(); ++i) {
+    const auto size = static_cast<double>(std::count(units.begin(), units.end(), units[i]));
+    for (Index l = 0; l < i; ++l) {
+      const double square = (x(i, a) - x(l, a)) * (x(i, a) - x(l, a));
+      total += square / static_cast<double>(x.rows());
+      if (units[i] == units[l]) within += square / size;
+    }
+  }
+  return within <= 0.4 * total;
+}
+
+// Adds A to the state, and A Lambda to the niches.
+void couple_niches(const jsdm::Model& model, jsdm::State& state, Engine& engine) {
+  state.described = {state.gamma, state.v_inverse, state.rho};
+  const Matrix noise = normal_matrix(kCovariates, model.predictors(), engine), gamma = state.gamma;
+  state.gamma =
+      tabulate(kCovariates, kTraits + model.predictors() - kCovariates, [&](Index a, Index t) {
+        return t < kTraits ? gamma(a, t) : model.coupling_sd * noise(a, t);
+      });
+  std::vector<const jsdm::Level*> levels(kCovariates);
+  for (const jsdm::Level& level : model.levels) levels.insert(levels.end(), level.factors, &level);
+  for (Index c = kCovariates; c < model.predictors(); ++c) {
+    for (Index a = 0; a < kCovariates; ++a) {
+      if (!varies_between_units(model.x, a, *levels[c]))
+        state.gamma(a, kTraits + c - kCovariates) = 0;
+      for (Index j = 0; j < state.psi.rows(); ++j)
+        state.coefficients(j, a) +=
+            state.gamma(a, kTraits + c - kCovariates) * state.coefficients(j, c);
+    }
   }
 }
 
@@ -177,8 +236,8 @@ void draw_species(const CommunityDesign& design, Index j, World& world, Engine& 
       world.state.variances.emplace_back(family == kProbit ? 1 : world.model.fixed_variances[j]);
   if (family == kBinomial) variance = 1.0 / kMostTrials;
   if (family == kNormal || family == kLognormalPoisson)
-    variance = 1 / draw_gamma(world.model.precisions[j], engine);
-  const double size = world.state.sizes.emplace_back(draw_gamma(world.model.size, engine));
+    variance = 1 / draw_dispersion(world.model.precisions[j], engine);
+  const double size = world.state.sizes.emplace_back(draw_dispersion(world.model.size, engine));
   Vector y(design.rows), offsets(design.is_ragged ? design.rows : 0), trials;
   for (Index i = 0; i < design.rows; ++i) {
     const double offset = design.is_ragged && j % 3 > 0 ? offsets[i] = 0.5 + wave(i, j) : 0;
@@ -249,6 +308,7 @@ World simulate_world(const CommunityDesign& design, Engine& engine) {
     return a < kCovariates ? world.model.x(i, a) : 0;
   });
   for (const jsdm::Level& level : world.model.levels) draw_level(level, state, predictors, engine);
+  if (design.is_coupled) couple_niches(world.model, state, engine);
   world.latent = multiply(predictors, transpose(state.coefficients));
   for (Index j = 0; j < size_of(design.families); ++j) draw_species(design, j, world, engine);
   return world;
@@ -258,7 +318,9 @@ LoadedChain::LoadedChain(const World& world, const Backend& backend, std::uint32
     : community(world.model, monitor),
       cells(jsdm::make_cells(community.model.responses, world.model.predictors(), 1, backend)),
       chain{community, *cells[0], world.state, seed, 0, backend.threads} {
-  community.gamma_period = 2;  // so that a few sweeps include that move
+  community.gamma_period = 2;  // so that a few sweeps include that step
+  // A fresh Z would hide the faults of other steps.
+  if (!community.has_counts) community.hamiltonian_period = 0;
   chain.state.sweeps = jsdm::kSettlingSweeps + seed % 128;
   jsdm::load_cells(chain);
   chain.cells.set_latent(in_blocks(world.latent));

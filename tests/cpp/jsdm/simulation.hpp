@@ -26,7 +26,13 @@ struct CommunityDesign {
   std::vector<jsdm::Family> families;
   std::vector<LevelDesign> levels;
   bool has_tree = false;
-  bool is_ragged = false;  // some species have gaps, and some offsets
+  bool is_ragged = false;   // some species have gaps, and some offsets
+  bool is_coupled = false;  // with Lomax dispersions, and exchangeable factors in the last level
+  double count_variance = 0.05;
+  bool has_near_confounder = false;  // the third covariate varies little within runs of 3 rows
+  double loading_scale = 1;
+  bool has_diagonal_prior = false;  // for G
+  bool is_hamiltonian = false;      // whether a community without counts takes such steps
 };
 
 struct World {

@@ -22,8 +22,9 @@ struct Intercepts {
     cells = std::move(jsdm::make_cells(responses, 1, 1, backend)[0]);
     cells->set_predictors({0, 1}, jsdm::Floats(responses.blocks() * jsdm::kBlockRows, 1));
     task.coefficients.assign(means.begin(), means.end());
-    task.species.assign(means.size(), {family, false, false, 0, 0, 1, 0, 1, 1, 1,
-                                       static_cast<float>(responses.summary(0).most_trials)});
+    task.species.assign(means.size(),
+                        {family, false, false, 0, 0, 1, 0, 1, 1, 1,
+                         static_cast<float>(responses.summary(0).most_trials), 1e30F});
     task.address = {11, 22, 33, 44};
   }
 
@@ -209,7 +210,7 @@ TEST_CASE_TEMPLATE("the cells' sums are those of plain loops", Where, Cpu, Devic
       std::vector<jsdm::DispersionTask> tasks;
       tasks.reserve(design.families.size());
       for (const Family family : design.families)
-        tasks.push_back({family, family == kNormal, 1, 1, 1});
+        tasks.push_back({family, family == kNormal, 1, 1, 1, 0, 0, 1, 1});
       const auto dispersions =
           loaded.chain.cells.dispersion_sums(jsdm::to_floats(coefficients), tasks);
       const Vector residuals =

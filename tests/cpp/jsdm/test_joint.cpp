@@ -41,8 +41,37 @@ const CommunityDesign kSmooth{9,
                                {1, 1, Method::kNearestNeighbours, "matern32"},
                                {2, 1, Method::kPredictiveProcess, "matern52"}},
                               true,
+                              true,
+                              false,
+                              0,
+                              false,
+                              1,
+                              false,
                               true};
 const CommunityDesign kPlain{6, kProbits, {{1, 3}}, false, false};
+
+// gannet's conventions, with counts that have no residual, and then with none but lognormal ones.
+const CommunityDesign kExact{11, kEveryFamily, {{3, 1, Method::kFull}, {1, 2}}, true, true, true,
+                             0,  true};
+const CommunityDesign kExactSpatial{
+    9,
+    {kPoisson, kNegativeBinomial, kPoisson},
+    {{1, 1, Method::kNearestNeighbours}, {3, 2, Method::kPredictiveProcess}},
+    false,
+    false,
+    true,
+    0};
+const CommunityDesign kCoupled{11,
+                               {kProbit, kLognormalPoisson, kNormal, kLognormalPoisson},
+                               {{1, 2}, {3, 2, Method::kFull}},
+                               true,
+                               true,
+                               true,
+                               0,
+                               true};
+const CommunityDesign kNear{12, kProbits, {{3, 2}}, true, false, false, 0, true, 2, false, true};
+const CommunityDesign kDominant{
+    12, {kProbit, kNormal, kProbit}, {{1, 3}}, true, false, true, 0, false, 2.5};
 
 // Those that have heavy tails are squashed.
 void add_niche_statistics(const Chain& chain, Statistics& out) {
@@ -88,6 +117,12 @@ void add_factor_statistics(const Chain& chain, const Matrix& predictors, Statist
         std::tanh(std::abs(dot(factor, column_of(predictors, c - 1), rows)) / 4);
     out["with intercepts" + name] =
         std::tanh(factor[0] * dot(loadings, state.coefficients.data(), species));
+    for (Index a = 0; a < 3 && state.gamma.columns() > 2; ++a) {
+      const double coupling = state.gamma(a, c - 1);
+      out["coupling" + name] += coupling * coupling;
+      out["coupling by factor" + name] +=
+          coupling * std::tanh(dot(factor, column_of(predictors, a), rows) / 4);
+    }
     for (Index j = 0; j < species; ++j) {
       out["psi" + name] += state.psi(j, c);
       out["shrinkage" + name] += state.psi(j, c) * taus[c] * loadings[j] * loadings[j];
@@ -123,8 +158,11 @@ Statistics statistics_of(const Chain& chain) {
   for (Index j = 0; j < species; ++j) {
     const std::string name = " of species " + std::to_string(j);
     const Vector residuals = add_scaled(copy_column(latent, j), -1, copy_column(means, j));
-    out["variance" + name] = std::log(state.variances[j]);
     out["size" + name] = std::log(state.sizes[j]);
+    out["means" + name] = std::log(dot(column_of(means, j), column_of(means, j), rows));
+    out["first mean" + name] = std::tanh(means(1, j));
+    if (state.variances[j] == 0) continue;
+    out["variance" + name] = std::log(state.variances[j]);
     out["residuals" + name] = dot(residuals, residuals) / state.variances[j];
     out["residuals by variance" + name] =
         (out["residuals" + name] - static_cast<double>(rows)) * (1 + out["variance" + name]);
@@ -150,6 +188,8 @@ Verdict judge(const CommunityDesign& design, const Step& step, const Backend& ba
     World world = simulate_world(design, engine);
     if (corrupt) corrupt(world.model);
     LoadedChain loaded(world, backend, replicate);
+    if (design.is_hamiltonian && !loaded.community.has_counts)
+      loaded.community.hamiltonian_period = 2;
     Statistics before = statistics_of(loaded.chain);
     for (int round = 0; round < 4; ++round, ++loaded.chain.state.sweeps) {
       step(loaded.chain);
@@ -199,35 +239,65 @@ void step_species(Chain& chain) {
 void step_niches(Chain& chain) { jsdm::update_niches(chain, jsdm::sums_of(chain)); }
 void step_factors(Chain& chain) { jsdm::generalised_gibbs(chain, jsdm::sums_of(chain)); }
 
+void step_hamiltonian(Chain& chain) {
+  if (chain.has_hamiltonian_steps()) jsdm::update_hamiltonian(chain);
+}
+
 TEST_CASE("jsdm joint distribution: latent values, factors and ranges") {
   for (const CommunityDesign& design : {kMixed, kApproximate, kNested}) {
     check_step(design, [](Chain&) {}, {"factor 4", "range 4", "residuals of species 3"});
   }
+  check_step(kCoupled, [](Chain&) {}, {"range 5", "delta 6", "coupling 6"});
 }
 
 TEST_CASE("jsdm joint distribution: variances and sizes") {
   check_step(kMixed, jsdm::update_dispersions,
              {"variance of species 2", "variance of species 4", "size of species 5"});
+  check_step(kExact, jsdm::update_dispersions, {"variance of species 4", "size of species 5"});
+  check_step(kCoupled, jsdm::update_dispersions, {"variance of species 3", "means of species 3"});
+}
+
+TEST_CASE("jsdm joint distribution: Hamiltonian steps") {
+  for (const CommunityDesign& design : {kMixed, kExact, kCoupled, kNear})
+    check_step(design, step_hamiltonian, {"beta 1", "loadings 4", "factor 4"});
+  check_step(kExactSpatial, step_hamiltonian, {"range 3", "range 5", "factor 3", "delta 4"});
+}
+
+TEST_CASE("jsdm joint distribution: dominant species") {
+  check_step(kDominant, jsdm::update_dominant_species,
+             {"means of species 0", "variance of species 1", "beta 0"});
 }
 
 TEST_CASE("jsdm joint distribution: species' coefficients and scales") {
-  for (const CommunityDesign& design : {kMixed, kApproximate, kPlain})
-    check_step(design, step_species, {"beta 1", "psi 3", "loadings 4"});
+  for (const CommunityDesign& design : {kMixed, kApproximate, kPlain, kCoupled})
+    check_step(design, step_species, {"beta 1", "loadings 4"});
 }
 
 TEST_CASE("jsdm joint distribution: rho, V and gamma") {
   for (const CommunityDesign& design : {kMixed, kApproximate})
     check_step(design, step_niches, {"rho", "log V", "gamma 1", "beta 1"});
+  check_step(kCoupled, step_niches, {"rho", "gamma 1", "coupling 4", "beta 1"});
+  CommunityDesign partly = kCoupled;  // the coarse level is coupled to only two covariates
+  partly.has_near_confounder = false;
+  check_step(partly, step_niches, {"gamma 1", "coupling 4", "coupling 6"});
+  // With this many entries of G and A, and a diagonal prior, they are drawn in eigenvectors.
+  CommunityDesign wide = kPlain;
+  wide.levels[0].factors = 7;
+  wide.is_coupled = wide.has_diagonal_prior = true;
+  check_step(wide, step_niches, {"gamma 1", "coupling 9"});
 }
 
 TEST_CASE("jsdm joint distribution: shrinkage") {
-  check_step(kMixed, jsdm::update_shrinkage, {"delta 3", "delta 6"});
+  for (const CommunityDesign& design : {kMixed, kCoupled})
+    check_step(design, jsdm::update_shrinkage, {"delta 3", "delta 6", "psi 3", "psi 6"});
 }
 
 TEST_CASE("jsdm joint distribution: generalised Gibbs steps") {
   for (const CommunityDesign& design : {kMixed, kApproximate, kNested, kPlain}) {
     check_step(design, step_factors, {"beta 0", "loadings 4", "psi 4"});
   }
+  for (const CommunityDesign& design : {kCoupled, kExact})
+    check_step(design, step_factors, {"beta 0", "loadings 4", "delta 5", "coupling 5"});
 }
 
 TEST_CASE_TEMPLATE("jsdm joint distribution: the whole sweep", Where, Cpu, Device) {
@@ -237,6 +307,9 @@ TEST_CASE_TEMPLATE("jsdm joint distribution: the whole sweep", Where, Cpu, Devic
     check_kept(judge(kMixed, step, backend, replicates(600)),
                {"rho", "range 3", "size of species 5"});
     check_kept(judge(kPlain, step, backend, replicates(600)), {"beta 0", "delta 5"});
+    check_kept(judge(kExact, step, backend, replicates(300)), {"range 3", "coupling 4"});
+    check_kept(judge(kNear, step, backend, replicates(300)), {"beta 2"});
+    check_kept(judge(kDominant, step, backend, replicates(300)), {"variance of species 1"});
   });
 }
 
@@ -252,15 +325,56 @@ TEST_CASE("jsdm joint distribution: a wrong update fails") {
   const auto fails = [](const Step& step, const std::function<void(jsdm::Model&)>& corrupt = {}) {
     return judge(kMixed, step, one_thread(), 1500, corrupt).score > kLargestScore;
   };
-  CHECK(fails([](Chain& chain) {  // coefficients are scaled, and their Z is not
+  const Step unscaled = [](Chain& chain) {  // coefficients are scaled, and their Z is not
     step_species(chain);
-    chain.state.pending[0].value = 1;
-  }));
+    for (jsdm::PendingScales& pending : chain.state.pending) pending.value = 1;
+  };
+  CHECK(judge(kPlain, unscaled, one_thread(), 1500).score > kLargestScore);
   CHECK(fails(jsdm::update_dispersions, [](jsdm::Model& model) { model.size.shape -= 1; }));
   CHECK(fails(step_niches, [](jsdm::Model& model) { model.v_degrees += 1; }));
   CHECK(fails(step_factors, [](jsdm::Model& model) {
     model.levels[0].ranges = {{0, 0.1, 0.3, 1}, {4, 1, 3, 2}};
   }));
+}
+
+TEST_CASE("jsdm joint distribution: a wrong update under gannet's conventions fails") {
+  const auto fails = [](const CommunityDesign& design, const Step& step,
+                        const std::function<void(jsdm::Model&)>& corrupt = {}) {
+    return judge(design, step, one_thread(), 600, corrupt).score > kLargestScore;
+  };
+  CHECK(fails(kNear, step_hamiltonian, [](jsdm::Model& model) {
+    for (double& value : model.tree.values) value *= 1.5;
+  }));
+  CHECK(fails(kExactSpatial, step_hamiltonian,
+              [](jsdm::Model& model) { model.levels[1].first_delta.shape += 2; }));
+  CHECK(fails(kDominant, jsdm::update_dominant_species, [](jsdm::Model& model) {
+    for (jsdm::DispersionPrior& prior : model.precisions) prior.shape += 4;
+  }));
+  CHECK(fails(kDominant, [](Chain& chain) {  // a probit's Z is not scaled with its coefficients
+    jsdm::update_dominant_species(chain);
+    for (jsdm::PendingScales& pending : chain.state.pending) pending.value = 1;
+  }));
+  CHECK(fails(kCoupled, step_factors, [](jsdm::Model& model) { model.coupling_sd *= 1.3; }));
+  CHECK(fails(kExact, jsdm::update_dispersions,
+              [](jsdm::Model& model) { model.size.is_lomax = false; }));
+}
+
+// Without a coupling, the description is a draw of the prior's own G, V and rho.
+TEST_CASE("jsdm joint distribution: the description of the niches") {
+  const Step step = [](Chain& chain) {
+    jsdm::NicheDistribution& own = chain.state;
+    chain.state.described = own;
+    jsdm::describe_niches(chain);
+    own = chain.state.described;
+  };
+  const auto with_scale = [&](double scale) {
+    return judge(kMixed, step, one_thread(), replicates(1500), [&](jsdm::Model& model) {
+      model.niche_scales = Vector(model.species(), scale);
+      model.niche_origins = Vector(model.species());
+    });
+  };
+  check_kept(with_scale(1), {"rho", "log V", "gamma 1"});
+  CHECK(with_scale(1.2).score > kLargestScore);
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ TEST_CASE("a damaged jsdm model is refused") {
   refuses([](jsdm::Model& model) { model.tree.values[0] = -1; });
   refuses([](jsdm::Model& model) { model.v_degrees = 1; });
   refuses([](jsdm::Model& model) { model.gamma_mean.pop_back(); });
-  refuses([](jsdm::Model& model) { model.fixed_variances[1] = 0; });
+  refuses([](jsdm::Model& model) { model.fixed_variances[1] = -1; });
   refuses([](jsdm::Model& model) { model.traits = Matrix(); });
 }
 

@@ -3,30 +3,8 @@
 #include <algorithm>
 
 #include "compute/random.hpp"
-#include "compute/threads.hpp"
-
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
 
 namespace gannet::jsdm {
-namespace {
-
-constexpr Index kPanelSpecies = 12;
-
-// The loadings of an idle factor can be so small that their products are subnormal, and slow.
-class FlushSubnormals {
-#ifdef __x86_64__
- public:
-  FlushSubnormals() { _mm_setcsr(saved_ | 0x8040U); }
-  ~FlushSubnormals() { _mm_setcsr(saved_); }
-
- private:
-  unsigned saved_ = _mm_getcsr();
-#endif
-};
-
-}  // namespace
 
 CpuCells::CpuCells(const Responses& responses, Index predictors, const Backend& backend)
     : responses_(responses),
@@ -37,18 +15,11 @@ CpuCells::CpuCells(const Responses& responses, Index predictors, const Backend& 
       width_(divide_up(predictors, kProductColumns) * kProductColumns),
       chunk_blocks_(std::clamp<Index>(responses.blocks() / 8, 1, 8)),
       latent_(responses.signs().size()),
+      curvatures_(starting_curvatures(responses)),
       predictors_(responses.blocks() * kBlockRows * predictors),
       scratch_(threads_, Floats(2 * width_ * kBlockRows)),
       chunk_sums_(divide_up(responses.blocks(), chunk_blocks_),
                   Floats((species_ + columns_) * width_ + species_)) {}
-
-template <typename Work>
-void CpuCells::for_each_block(const Work& work) {
-  parallel_for(responses_.blocks(), threads_, chunk_blocks_, [&](Index block) {
-    [[maybe_unused]] const FlushSubnormals flush;
-    work(block, scratch_[thread_number()].data());
-  });
-}
 
 template <typename Work>
 void CpuCells::for_each_panel(Index block, const Floats& coefficients, float* scratch,
@@ -80,6 +51,7 @@ CellArrays<HostView> CpuCells::arrays() {
           view_of(responses_.trials()),
           view_of(responses_.offsets()),
           view_of(latent_),
+          view_of(curvatures_),
           species_};
 }
 
@@ -87,12 +59,14 @@ void CpuCells::map_rows(const SweepTask& task, Index block, float* scratch, Floa
   const Index drawn = task.drawn.size();
   float* predictors = predictors_in(block);
   apply(task.from_latent.data(), species_, drawn + task.reported, latent_in(block), scratch, false);
-  if (drawn > 0) {
+  if (!task.from_noise.empty()) {
     NoiseAddress address = task.address;
     address.purpose = static_cast<std::uint32_t>(Purpose::kScore);
     float* noise = scratch + width_ * kBlockRows;
     kernels_.draw_normals(address, block, drawn, noise);
     apply(task.from_noise.data(), drawn, drawn, noise, scratch, true);
+  }
+  if (drawn > 0) {
     apply(task.from_predictors.data(), columns_, drawn, predictors, scratch, true);
     clear_padding(block, scratch, drawn);
     std::copy_n(scratch, drawn * kBlockRows, predictors + task.drawn.begin * kBlockRows);
@@ -106,25 +80,34 @@ void CpuCells::map_rows(const SweepTask& task, Index block, float* scratch, Floa
 Floats CpuCells::sweep(const SweepTask& task) {
   Floats reported(responses_.blocks() * kBlockRows * task.reported);
   const CellArrays<HostView> cells = arrays();
-  summed_ = task.reported == 0;
+  const bool takes_sums = task.reported == 0 && !task.species.empty();
+  summed_ = takes_sums || (summed_ && task.species.empty() && task.drawn.size() == 0);
   for_each_block([&](Index block, float* scratch) {
-    for_each_panel(block, task.coefficients, scratch, [&](const Panel& panel) {
-      kernels_.update_latent(cells, panel, task.species.data(), task.address);
-    });
-    clear_padding(block, latent_in(block), species_);
+    if (!task.species.empty()) {
+      for_each_panel(block, task.coefficients, scratch, [&](const Panel& panel) {
+        kernels_.update_latent(cells, panel, task.species.data(), task.address);
+      });
+      clear_padding(block, latent_in(block), species_);
+    }
     map_rows(task, block, scratch, reported);
-    if (summed_) add_to_sums(block, scratch);
+    if (takes_sums) add_to_sums(block, scratch);
   });
   return reported;
 }
 
+void CpuCells::transpose_block(Index block, float* out) {
+  const float* predictors = predictors_in(block);
+  const Index rows = rows_in(block);
+  std::fill_n(out, rows * width_, 0.0F);
+  for (Index a = 0; a < columns_; ++a) {
+    for (Index i = 0; i < rows; ++i) out[i * width_ + a] = predictors[a * kBlockRows + i];
+  }
+}
+
 void CpuCells::add_to_sums(Index block, float* scratch) {
   const float* predictors = predictors_in(block);
-  const Index rows = std::min(kBlockRows, responses_.rows() - block * kBlockRows);
-  std::fill_n(scratch, rows * width_, 0.0F);
-  for (Index a = 0; a < columns_; ++a) {
-    for (Index i = 0; i < rows; ++i) scratch[i * width_ + a] = predictors[a * kBlockRows + i];
-  }
+  const Index rows = rows_in(block);
+  transpose_block(block, scratch);
   float* products = chunk_sums_[block / chunk_blocks_].data();
   float* squares = products + (species_ + columns_) * width_;
   const bool adds = block % chunk_blocks_ != 0;
@@ -179,7 +162,7 @@ void CpuCells::transform(Range columns, const Floats& map) {
 }
 
 void CpuCells::set_predictors(Range columns, const Floats& values) {
-  summed_ = false;
+  summed_ = transposed_ = false;
   const Index run = columns.size() * kBlockRows;
   for (Index block = 0; block < responses_.blocks(); ++block) {
     std::copy_n(&values[block * run], run, predictors_in(block) + columns.begin * kBlockRows);

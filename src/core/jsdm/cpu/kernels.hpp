@@ -26,6 +26,14 @@ struct Panel {
   const float* means;
 };
 
+// The same for a query. `values` has their steps, which its answers replace in the first `rows`.
+struct SteppedPanel {
+  Index block, rows;
+  Range species;
+  float* values;
+  float* means;  // of all the cells
+};
+
 struct CpuKernels {
   void (*multiply)(const Product& product);
   void (*update_latent)(const CellArrays<HostView>& cells, const Panel& panel,
@@ -35,7 +43,11 @@ struct CpuKernels {
   void (*add_dispersions)(const CellArrays<HostView>& cells, const Panel& panel,
                           const DispersionTask* tasks, double* out);
 
+  void (*answer)(Query query, const CellArrays<HostView>& cells, const SteppedPanel& panel,
+                 const StepTask* tasks);
+
   // These work on `columns` columns of one block.
+  void (*add_totals)(const float* values, Index columns, double* out);
   void (*add_squares)(const float* values, Index columns, float* out);
   void (*draw_normals)(const NoiseAddress& address, Index block, Index columns, float* out);
 };

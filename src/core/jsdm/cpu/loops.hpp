@@ -3,7 +3,7 @@
 
 #include "compute/simd/singles_math.hpp"
 
-#include "jsdm/latent.hpp"
+#include "jsdm/stepped.hpp"
 
 namespace gannet::jsdm::GANNET_TARGET {
 
@@ -80,6 +80,44 @@ inline void add_dispersions(const CellArrays<HostView>& cells, const Panel& pane
   }
 }
 
+template <Query kQuery>
+struct AnswerSpecies {
+  template <typename F>
+  static GANNET_LARGE_FORMULA void run(const CellArrays<HostView>& cells, const SteppedPanel& panel,
+                                       const StepTask& task, const Index& j) {
+    float* values = panel.values + (j - panel.species.begin) * kBlockRows;
+    Index at = (panel.block * cells.species + j) * kBlockRows;
+    for (Index lane = 0; lane < kBlockRows; lane += Singles::kLanes, at += Singles::kLanes) {
+      if (lane >= panel.rows) {
+        Singles::filled(0).to(values + lane);
+        continue;
+      }
+      const Singles mean = Singles::from(panel.means + at), step = Singles::from(values + lane);
+      const Singles answer = simd::Stepped<kQuery>::template run<F>(cells, task, at, mean, step);
+      if constexpr (kQuery == Query::kTakeStep) {
+        answer.to(&cells.latent[at]);
+        (mean + step).to(panel.means + at);
+      } else {
+        answer.to(values + lane);
+        if (kQuery == Query::kCurvature && task.learning_rate > 0) answer.to(&cells.curvatures[at]);
+      }
+    }
+  }
+};
+
+inline void answer(Query query, const CellArrays<HostView>& cells, const SteppedPanel& panel,
+                   const StepTask* tasks) {
+  for (Index j = panel.species.begin; j < panel.species.end; ++j)
+    simd::for_query<AnswerSpecies>(query, tasks[j].family, cells, panel, tasks[j], j);
+}
+
+inline void add_totals(const float* values, Index columns, double* out) {
+  for (Index j = 0; j < columns; ++j) {
+    for (Index lane = 0; lane < kBlockRows; lane += Singles::kLanes, values += Singles::kLanes)
+      out[j] += sum_lanes(Singles::from(values));
+  }
+}
+
 inline void add_squares(const float* values, Index columns, float* out) {
   using V = simd::SinglePack<0>;
   for (Index j = 0; j < columns; ++j, values += kBlockRows) {
@@ -103,7 +141,7 @@ inline void draw_normals(const NoiseAddress& address, Index block, Index columns
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): each target includes this file once
 CpuKernels cpu_kernels() {
-  return {multiply, update_latent, add_dispersions, add_squares, draw_normals};
+  return {multiply, update_latent, add_dispersions, answer, add_totals, add_squares, draw_normals};
 }
 
 }  // namespace gannet::jsdm::GANNET_TARGET

@@ -7,7 +7,7 @@
 #include "compute/device/launch.cuh"
 #include "compute/random.hpp"
 #include "jsdm/cells.hpp"
-#include "jsdm/device/kernels.cuh"
+#include "jsdm/device/queries.cuh"
 
 namespace gannet::jsdm {
 namespace {
@@ -46,16 +46,19 @@ class DeviceCells final : public Cells {
         species_(responses.species()),
         columns_(predictors),
         latent_(std::vector<float>(padded_rows() * species_)),
+        curvatures_(starting_curvatures(responses)),
         predictors_(std::vector<float>(padded_rows() * predictors)),
         mapped_(padded_rows() * predictors) {}
 
   Floats sweep(const SweepTask& task) override {
     guarded([&] {
-      // A transfer waits for every launch before it, so all go first.
-      const kernels::UpdateLatent update{arrays(), means(task.coefficients),
-                                         species_tasks_.upload(task.species), task.address};
+      // A transfer waits for every launch before it, so the maps go first.
       const kernels::MapRow map = row_map(task);
-      launch(padded_rows() * update.means.groups, update);
+      if (!task.species.empty()) {
+        const kernels::UpdateLatent update{arrays(), means(task.coefficients),
+                                           species_tasks_.upload(task.species), task.address};
+        launch(padded_rows() * update.means.groups, update);
+      }
       map_rows(task, map);
     });
     return task.reported > 0 ? received(mapped_, padded_rows() * task.reported) : Floats();
@@ -95,6 +98,56 @@ class DeviceCells final : public Cells {
     return sums;
   }
 
+  void start_steps(const Floats& coefficients, const std::vector<StepTask>& tasks) override {
+    guarded([&] {
+      step_tasks_.upload(tasks);
+      answers_.reserve(padded_rows() * species_);
+      const kernels::StoreMeans store{means(coefficients), species_,
+                                      means_.reserve(padded_rows() * species_).view()};
+      launch(padded_rows() * store.means.groups, store);
+    });
+  }
+
+  Matrix query_species(Query query, Range species, const Floats& steps) override {
+    Matrix out(outputs_of(query, columns_), species.size());
+    const Index width = out.rows() * species.size();
+    guarded([&] {
+      launch(padded_rows() * species.size(),
+             kernels::AnswerCells{query, arrays(), step_tasks_.read_view(), species,
+                                  predictors_.read_view(), coefficients_.upload(steps), columns_,
+                                  columns_, 1, means_.view(), answers_.view()});
+      if (width == 0) return;
+      const Index chunk_blocks = divide_up(blocks_, divide_up(kItemsToFillACard, width));
+      const Index chunks = divide_up(blocks_, chunk_blocks);
+      launch(chunks * width, kernels::SumOverRows{query, answers_.read_view(), read_predictors(),
+                                                  species.size(), out.rows(), blocks_, chunk_blocks,
+                                                  partial_.reserve(chunks * width).view()});
+      std::copy_n(add_partial_runs(chunks, width).data(), width, out.data());
+    });
+    return out;
+  }
+
+  Floats query_rows(Query query, const RowStep& step) override {
+    const Index outputs = outputs_of(query, step.factors), count = padded_rows() * outputs;
+    guarded([&] {
+      const kernels::Read multipliers = from_latent_.upload(row_multipliers(query, step));
+      launch(padded_rows() * species_, kernels::AnswerCells{query,
+                                                            arrays(),
+                                                            step_tasks_.read_view(),
+                                                            {0, species_},
+                                                            mapped_.upload(step.steps),
+                                                            coefficients_.upload(step.loadings),
+                                                            step.factors,
+                                                            1,
+                                                            species_,
+                                                            means_.view(),
+                                                            answers_.view()});
+      launch(count, kernels::SumOverSpecies{answers_.read_view(), multipliers, species_, outputs,
+                                            projected_.reserve(count).view()});
+    });
+    return received(projected_, count);
+  }
+
   void transform(Range columns, const Floats& map) override {
     guarded([&] {
       launch(padded_rows() * columns.size(), kernels::MapRow{read_predictors(),
@@ -125,6 +178,12 @@ class DeviceCells final : public Cells {
   void lend_latent(const Borrower& borrower) const override {
     borrower(received(latent_, padded_rows() * species_));
   }
+  void set_curvatures(const Floats& values) override {
+    guarded([&] { curvatures_.upload(values); });
+  }
+  void lend_curvatures(const Borrower& borrower) const override {
+    borrower(received(curvatures_, curvatures_.read_view().size()));
+  }
 
  private:
   Index padded_rows() const { return blocks_ * kBlockRows; }
@@ -136,6 +195,7 @@ class DeviceCells final : public Cells {
             shared_->trials.read_view(),
             shared_->offsets.read_view(),
             latent_.view(),
+            curvatures_.view(),
             species_};
   }
 
@@ -173,7 +233,7 @@ class DeviceCells final : public Cells {
             width,
             noise_.reserve(padded_rows() * drawn).read_view(),
             from_noise_.upload(task.from_noise),
-            drawn};
+            task.from_noise.empty() ? 0 : drawn};
   }
 
   void map_rows(const SweepTask& task, kernels::MapRow map) {
@@ -183,7 +243,7 @@ class DeviceCells final : public Cells {
     launch(padded_rows() * map.parts * tiles,
            kernels::ProjectLatent{latent_.read_view(), from_latent_.read_view(), species_,
                                   map.parts, tiles, projected_.view()});
-    launch(padded_rows() * drawn, kernels::DrawNormals{address, drawn, noise_.view()});
+    launch(padded_rows() * map.noises, kernels::DrawNormals{address, drawn, noise_.view()});
     launch(padded_rows() * drawn, map);
     place(task.drawn);
     map.outputs = {drawn, drawn + task.reported};
@@ -203,9 +263,11 @@ class DeviceCells final : public Cells {
 
   std::shared_ptr<const DeviceResponses> shared_;
   Index rows_, blocks_, species_, columns_;
-  DeviceBuffer<float> latent_, predictors_, mapped_;
+  DeviceBuffer<float> latent_, curvatures_, predictors_, mapped_;
   DeviceBuffer<float> coefficients_, from_latent_, from_predictors_, from_noise_, projected_,
       noise_, partial_;
+  DeviceBuffer<float> means_, answers_;
+  DeviceBuffer<StepTask> step_tasks_;
   DeviceBuffer<double> shares_, totals_;
   DeviceBuffer<SpeciesTask> species_tasks_;
   DeviceBuffer<DispersionTask> dispersion_tasks_;

@@ -12,6 +12,7 @@ namespace gannet::GANNET_TARGET::response {
 struct Binomial : Defaults {
   static constexpr const char* kName = "binomial";
   static constexpr bool kHasTrials = true;
+  static constexpr Stepping kStepping = Stepping::kIntegrates;
 
   static bool can_give(double y, double trials) {
     return y >= 0 && y == std::floor(y) && y <= trials && trials == std::floor(trials) &&
@@ -22,9 +23,9 @@ struct Binomial : Defaults {
     return Probit::typical_predictor(by_trial(summary));
   }
 
-  static double information_share(const SpeciesSummary& summary, double variance) {
-    return Probit::information_share(by_trial(summary), variance) *
-           std::fmax(summary.mean_trials, 1.0) / summary.most_trials;
+  static double information_share(const SpeciesSummary& summary) {
+    return Probit::information_share(by_trial(summary)) * std::fmax(summary.mean_trials, 1.0) /
+           summary.most_trials;
   }
 
   // A Gibbs draw. The trials' own latent values are not kept, so they cannot be over-relaxed.
@@ -40,6 +41,24 @@ struct Binomial : Defaults {
             residual_of(trial + 1, y, trials, link, u.second);
     }
     return cell.mean + sum / cell.task.most_trials;
+  }
+
+  template <typename V, typename Arrays>
+  static GANNET_FORMULA V derivative(const SteppedCell<V, Arrays>& cell, const V& link) {
+    const V y = cell.y();
+    return y * success_derivative(link) - (cell.trials() - y) * success_derivative(-link);
+  }
+
+  template <typename V, typename Arrays>
+  static GANNET_FORMULA V gain(const SteppedCell<V, Arrays>& cell, const V& link, const V& step) {
+    const V y = cell.y();
+    return y * success_gain(link, step) + (cell.trials() - y) * success_gain(-link, -step);
+  }
+
+  template <typename V, typename Arrays>
+  static GANNET_FORMULA V curvature(const SteppedCell<V, Arrays>& cell, const V& link) {
+    const V y = cell.y();
+    return y * success_curvature(link) + (cell.trials() - y) * success_curvature(-link);
   }
 
   // Of one trial.

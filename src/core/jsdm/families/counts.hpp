@@ -10,6 +10,7 @@ template <bool kOverdispersed>
 struct Counts : Defaults {
   static constexpr Variance kVariance = Variance::kFixed;
   static constexpr bool kHasSize = kOverdispersed;
+  static constexpr Stepping kStepping = Stepping::kCarries;
 
   static bool can_give(double y, double /*trials*/) { return y >= 0 && y == std::floor(y); }
 
@@ -17,21 +18,34 @@ struct Counts : Defaults {
     return std::log(summary.mean + 0.5 / static_cast<double>(summary.observed + 1));
   }
 
-  static double information_share(const SpeciesSummary& summary, double variance) {
-    const double least = 1 / static_cast<double>(summary.observed + 2);
-    const double information = variance * std::fmin(std::fmax(summary.mean, least), 2.0);
-    return information / (1 + information);
-  }
-
-  static bool pins_latent(const SpeciesSummary& summary, double variance) {
-    return !kOverdispersed && variance * summary.mean > 100;
+  template <typename V, typename Arrays>
+  static GANNET_FORMULA V next_latent(const SweptCell<V, Arrays>& cell) {
+    if (cell.task.sd == 0) return cell.mean;
+    const V y = cell.y();
+    const V residual =
+        where_below(y, cell.task.free_below, (cell.latent - cell.mean) * cell.task.observed_scale,
+                    load_singles<V>(cell.arrays.latent, cell.place.at) - cell.mean);
+    return cell.mean +
+           update_count(cell.task, y, cell.mean + cell.offset, residual, cell.uniforms());
   }
 
   template <typename V, typename Arrays>
-  static GANNET_FORMULA V next_latent(const SweptCell<V, Arrays>& cell) {
-    return cell.mean + update_count(cell.task, cell.refresh, cell.y(), cell.mean + cell.offset,
-                                    (cell.latent - cell.mean) * cell.task.observed_scale,
-                                    cell.uniforms());
+  static GANNET_FORMULA V derivative(const SteppedCell<V, Arrays>& cell, const V& z) {
+    const V expected = single_exp(bounded(z));
+    if constexpr (!kOverdispersed) return cell.y() - expected;
+    return (cell.y() - expected) * cell.task.size / (expected + cell.task.size);
+  }
+
+  template <typename V, typename Arrays>
+  static GANNET_FORMULA V gain(const SteppedCell<V, Arrays>& cell, const V& z, const V& step) {
+    return count_gain(cell.y(), z, step, kOverdispersed ? cell.task.size : 0);
+  }
+
+  // Its mean is the Fisher information, whatever Z is.
+  template <typename V>
+  static GANNET_FORMULA V information(const jsdm::StepTask& task, const V& y) {
+    if constexpr (kOverdispersed) return y * task.size / (at_least(y - 1.0F, 0.0F) + task.size);
+    return y;
   }
 
   template <typename V>

@@ -9,6 +9,10 @@
 //                            It tunes the over-relaxation, and cannot make the draws wrong
 // In the sweep, in single precision, for a pack of rows or a GPU thread:
 //   next_latent(cell)        an update of Z that keeps its distribution given y and the predictor
+// In the Hamiltonian steps of stepped.hpp, unless they hold Z:
+//   derivative(), gain()     of the log-likelihood, and its change under a step
+//   curvature()              if they integrate Z out: minus its second derivative
+//   information()            if they carry Z: an estimate of that from y alone
 // In prediction, in double precision, for a pack of draws, with Z integrated out:
 //   mean(), presence()       of y and of y > 0, where `variance` is that of Z and unknown factors
 //   expansion()              a concave log-likelihood, exact or near, for Newton's method
@@ -21,6 +25,7 @@ namespace gannet::GANNET_TARGET::response {
 
 using jsdm::PredictedCell;
 using jsdm::SpeciesSummary;
+using jsdm::Stepping;
 using jsdm::Variance;
 
 // The rows of one species from `row` on, which start at `at` in the arrays.
@@ -45,6 +50,18 @@ struct SweptCell {
   }
 };
 
+// The same rows, in a Hamiltonian step.
+template <typename V, typename Arrays>
+struct SteppedCell {
+  const Arrays& arrays;
+  const jsdm::StepTask& task;
+  Index at;
+
+  GANNET_FORMULA V sign() const { return load_singles<V>(arrays.signs, at); }
+  GANNET_FORMULA V y() const { return load_singles<V>(arrays.values, at); }
+  GANNET_FORMULA V trials() const { return load_singles<V>(arrays.trials, at); }
+};
+
 struct Defaults {
   static constexpr Variance kVariance = Variance::kUnit;
   static constexpr bool kHasLatent = true;  // otherwise Z is y itself
@@ -53,14 +70,16 @@ struct Defaults {
   static constexpr bool kHasSize = false;
   static constexpr bool kIsScaleFree = false;  // y is the same for any positive multiple of Z
   static constexpr bool kInterweaves = false;  // the variance also moves with the residuals
+  static constexpr Stepping kStepping = Stepping::kHolds;
 
-  // Whether y all but fixes Z, which then cannot turn the over-relaxed coefficients.
-  static bool pins_latent(const SpeciesSummary& /*summary*/, double /*variance*/) { return false; }
+  static double information_share(const SpeciesSummary& /*summary*/) { return 1; }
 
-  // The change in log-likelihood under the task's proposal. `z` includes the offset.
+  // The change in log-likelihood under the task's proposal. `z` includes the offset, and `mean`
+  // does not.
   template <typename V>
   static GANNET_FORMULA V dispersion_gain(const jsdm::DispersionTask& /*task*/, const V& /*y*/,
-                                          const V& /*z*/, const V& /*residual*/) {
+                                          const V& /*z*/, const V& /*mean*/,
+                                          const V& /*residual*/) {
     return filled<V>(0);
   }
 };

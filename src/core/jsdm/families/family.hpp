@@ -18,13 +18,20 @@ constexpr double kMostTrials = 10000;
 // Of the latent value Z about the linear predictor.
 enum class Variance {
   kUnit,      // 1 for each trial
-  kFixed,     // set by the model
+  kFixed,     // set by the model, and perhaps 0
   kEstimated  // with a gamma prior on its inverse
+};
+
+// What a Hamiltonian step in the linear predictor does with Z.
+enum class Stepping {
+  kHolds,       // it stays
+  kIntegrates,  // it is integrated out, and then drawn afresh
+  kCarries  // it moves too. Given Z the predictor could hardly change, so every sweep has a step
 };
 
 struct SpeciesSummary {
   Family family{};
-  Index observed = 0;
+  Index observed = 0, present = 0;
   double mean = 0, variance = 0, mean_offset = 0, mean_trials = 0;  // over the observed cells
   double most_trials = 1;
   bool has_offset = false;
@@ -36,10 +43,10 @@ struct FamilyProperties {
   const char* name;
   Variance variance;
   bool has_latent, is_binary, has_trials, has_size, is_scale_free, interweaves;
+  Stepping stepping;
   bool (*can_give)(double y, double trials);
   double (*typical_predictor)(const SpeciesSummary& summary);
-  double (*information_share)(const SpeciesSummary& summary, double variance);
-  bool (*pins_latent)(const SpeciesSummary& summary, double variance);
+  double (*information_share)(const SpeciesSummary& summary);
 
   bool has_dispersion() const { return variance == Variance::kEstimated || has_size; }
 };
@@ -63,14 +70,30 @@ struct SpeciesTask {
   // Left by other steps since the last sweep: a factor for the values, and two for their residuals.
   float value_scale, observed_scale, missing_scale;
   float most_trials;
+  float free_below;  // the factors apply only to counts below this
 };
 
 // A proposal whose effect on the likelihood of one species is to be summed over its observed cells.
 struct DispersionTask {
   Family family;
   bool is_wanted;
-  float residual_scale;
+  float variance;
+  // The linear predictor and the residuals' SD are multiplied by these. Z follows them where y is
+  // below `free_below`, and otherwise stays.
+  float mean_scale, residual_scale, log_residual_scale, free_below;
   float size, new_size;
+};
+
+// What is asked of the cells about a step in their linear predictor. The first three are summed: a
+// typical curvature of the log density, its derivative after the step, and its change.
+enum class Query : std::uint8_t { kCurvature, kDerivative, kGain, kTakeStep };
+
+// One species, as those queries see it.
+struct StepTask {
+  Family family;
+  float variance, size;
+  float least_curvature;
+  float learning_rate;  // of the cells' mean curvatures, which is 0 once they are learned
 };
 
 // A Gauss-Hermite rule for the standard normal, and the largest residual variance that it suits.

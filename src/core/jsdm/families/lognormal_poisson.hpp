@@ -12,8 +12,11 @@ struct LognormalPoisson : Counts<false> {
 
   template <typename V>
   static GANNET_FORMULA V dispersion_gain(const jsdm::DispersionTask& task, const V& y, const V& z,
-                                          const V& residual) {
-    return count_gain(y, z, residual * (task.residual_scale - 1), 0.0F);
+                                          const V& mean, const V& residual) {
+    const V shift = mean * (task.mean_scale - 1), held = (residual - shift) / task.residual_scale;
+    return where_below(
+        y, task.free_below, count_gain(y, z, shift + residual * (task.residual_scale - 1), 0.0F),
+        (residual - held) * (residual + held) * (0.5F / task.variance) - task.log_residual_scale);
   }
 };
 

@@ -1,5 +1,5 @@
 #pragma once
-// y is negative binomial with mean exp(Z) and an estimated size, and Z has a small fixed variance.
+// y is negative binomial with mean exp(Z) and an estimated size, and Z has a fixed variance.
 
 #include "jsdm/families/counts.hpp"
 
@@ -11,7 +11,7 @@ struct NegativeBinomial : Counts<true> {
   // Without the terms that are free of z.
   template <typename V>
   static GANNET_FORMULA V dispersion_gain(const jsdm::DispersionTask& task, const V& y, const V& z,
-                                          const V& /*residual*/) {
+                                          const V& /*mean*/, const V& /*residual*/) {
     const float size = task.size, new_size = task.new_size;
     const V expected = single_exp(bounded(z));
     return single_log1p(expected / size) * size - single_log1p(expected / new_size) * new_size -

@@ -12,10 +12,6 @@ struct Normal : Defaults {
 
   static bool can_give(double /*y*/, double /*trials*/) { return true; }
   static double typical_predictor(const SpeciesSummary& summary) { return summary.mean; }
-  static double information_share(const SpeciesSummary& /*summary*/, double /*variance*/) {
-    return 1;
-  }
-  static bool pins_latent(const SpeciesSummary& /*summary*/, double /*variance*/) { return true; }
 
   template <typename V, typename Arrays>
   static GANNET_FORMULA V next_latent(const SweptCell<V, Arrays>& cell) {

@@ -1,5 +1,5 @@
 #pragma once
-// y is Poisson with mean exp(Z), and Z has a small fixed variance.
+// y is Poisson with mean exp(Z), and Z has a fixed variance, by default 0.
 
 #include "jsdm/families/counts.hpp"
 

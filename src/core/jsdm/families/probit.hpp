@@ -2,6 +2,7 @@
 // y is 1 if Z is above 0, and otherwise 0.
 
 #include "jsdm/families/defaults.hpp"
+#include "jsdm/formulas/probit.hpp"
 #include "jsdm/formulas/truncated.hpp"
 
 namespace gannet::GANNET_TARGET::response {
@@ -9,6 +10,7 @@ namespace gannet::GANNET_TARGET::response {
 struct Probit : Defaults {
   static constexpr const char* kName = "probit";
   static constexpr bool kIsBinary = true, kIsScaleFree = true;
+  static constexpr Stepping kStepping = Stepping::kIntegrates;
 
   static bool can_give(double y, double /*trials*/) { return y == 0 || y == 1; }
 
@@ -17,7 +19,7 @@ struct Probit : Defaults {
     return std::log((summary.mean + least) / (1 - summary.mean + least)) / 2;
   }
 
-  static double information_share(const SpeciesSummary& summary, double /*variance*/) {
+  static double information_share(const SpeciesSummary& summary) {
     const double least = 1 / static_cast<double>(summary.observed + 2);
     return 1.8 * std::pow(std::fmax(summary.mean * (1 - summary.mean), least), 0.72);
   }
@@ -39,6 +41,23 @@ struct Probit : Defaults {
   template <typename V>
   static GANNET_FORMULA V overrelax(const V& sign, const V& mean, const V& distance) {
     return sign * reflect_positive(sign * mean, distance);
+  }
+
+  template <typename V, typename Arrays>
+  static GANNET_FORMULA V derivative(const SteppedCell<V, Arrays>& cell, const V& link) {
+    const V sign = cell.sign();
+    return sign * success_derivative(sign * link);
+  }
+
+  template <typename V, typename Arrays>
+  static GANNET_FORMULA V gain(const SteppedCell<V, Arrays>& cell, const V& link, const V& step) {
+    const V sign = cell.sign();
+    return success_gain(sign * link, sign * step);
+  }
+
+  template <typename V, typename Arrays>
+  static GANNET_FORMULA V curvature(const SteppedCell<V, Arrays>& cell, const V& link) {
+    return success_curvature(cell.sign() * link);
   }
 
   template <typename V>

@@ -57,27 +57,22 @@ GANNET_FORMULA V log_logistic_density(const V& x) {
   return -magnitude(x) - single_log(single_exp(bounded(-magnitude(x))) + 1.0F) * 2.0F;
 }
 
-// Metropolis-Hastings for the residual. It proposes the mirror image in the mode, or to refresh it,
-// a logistic draw round the mode, whose tails are heavier than the target's.
+// Independence Metropolis-Hastings for the residual. It proposes a logistic draw round the mode,
+// whose tails are heavier than the target's.
 template <typename V>
-GANNET_FORMULA V update_count(const jsdm::SpeciesTask& task, bool refresh, const V& y,
-                              const V& mean, const V& residual, const UniformPair<V>& u) {
+GANNET_FORMULA V update_count(const jsdm::SpeciesTask& task, const V& y, const V& mean,
+                              const V& residual, const UniformPair<V>& u) {
   const float precision = 1 / (task.sd * task.sd);
   const CountMode<V> mode = count_mode(y, mean, precision, task.size);
-  V step = (mode.residual - residual) * 2.0F;
-  V gain = filled<V>(0);
-  if (refresh) {
-    const V scale = 0.58F / single_sqrt(mode.precision);
-    const V distance = single_log((1.0F - u.first.tail) / u.first.tail);
-    const V proposed = mode.residual + where_below(u.first.side, 0.0F, -distance, distance) * scale;
-    if (task.restart) return proposed;
-    step = proposed - residual;
-    gain =
-        log_logistic_density((residual - mode.residual) / scale) - log_logistic_density(distance);
-  }
-  gain = gain + count_gain(y, mean + residual, step, task.size) -
-         step * (residual + step * 0.5F) * precision;
-  return where_below(single_log(value_of(u.second)) - gain, 0.0F, residual + step, residual);
+  const V scale = 0.58F / single_sqrt(mode.precision);
+  const V distance = single_log((1.0F - u.first.tail) / u.first.tail);
+  const V proposed = mode.residual + where_below(u.first.side, 0.0F, -distance, distance) * scale;
+  if (task.restart) return proposed;
+  const V step = proposed - residual;
+  const V gain = log_logistic_density((residual - mode.residual) / scale) -
+                 log_logistic_density(distance) + count_gain(y, mean + residual, step, task.size) -
+                 step * (residual + step * 0.5F) * precision;
+  return where_below(single_log(value_of(u.second)) - gain, 0.0F, proposed, residual);
 }
 
 }  // namespace gannet::GANNET_TARGET

@@ -43,14 +43,19 @@ GANNET_FORMULA UniformPair<V> uniforms_at(const jsdm::NoiseAddress& address, Ind
   return {uniform_from<V>(words.a), uniform_from<V>(words.b)};
 }
 
+// P(N > x) exp(x^2 / 2), for x of 0 or more.
+template <typename V>
+GANNET_FORMULA V scaled_normal_tail(const V& x) {
+  const V u = 1.0F / (x * 0.3F + 1.0F);
+  return u * polynomial(u, 0.119625866F, 0.120812181F, 0.0995135047F, 0.130005008F, -0.0566450144F,
+                        0.209819637F, -0.159354558F, 0.0362233714F);
+}
+
 // P(N > |x|), to a relative 3e-7 (1 + x^2). Beyond 12 it is the value there, which is 2e-33.
 template <typename V>
 GANNET_FORMULA V normal_tail(const V& x) {
   const V distance = at_most(magnitude(x), 12.0F);
-  const V u = 1.0F / (distance * 0.3F + 1.0F);
-  return single_exp(distance * distance * -0.5F) * u *
-         polynomial(u, 0.119625866F, 0.120812181F, 0.0995135047F, 0.130005008F, -0.0566450144F,
-                    0.209819637F, -0.159354558F, 0.0362233714F);
+  return single_exp(distance * distance * -0.5F) * scaled_normal_tail(distance);
 }
 
 // The x with P(N > x) = tail, for a tail from 1e-37 to a half, to within 5e-7 (1 + x).

@@ -7,6 +7,7 @@
 // distribution. At 1 this is a fresh draw. At 0 it reflects x in its mean where the data dominate,
 // and draws afresh where the prior does.
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 #include <string>
@@ -32,6 +33,12 @@ inline void factorise_or_fail(Matrix& a, const char* subject) {
       std::string("The update of ") + subject +
       " met a matrix that is not positive definite. Look for collinear or unscaled "
       "covariates, extreme responses, and very vague priors.");
+}
+
+inline Matrix lower_root(Matrix a, const char* subject) {
+  factorise_or_fail(a, subject);
+  for (Index j = 1; j < a.columns(); ++j) std::fill_n(column_of(a, j), j, 0.0);
+  return a;
 }
 
 // (L L')^-1 x

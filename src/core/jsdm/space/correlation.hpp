@@ -3,10 +3,11 @@
 
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include "compute/monitor.hpp"
 #include "compute/random.hpp"
-#include "spatial/process.hpp"
+#include "jsdm/space/vecchia.hpp"
 
 namespace gannet::jsdm {
 
@@ -22,14 +23,22 @@ struct FactorLikelihood {
   double noise_share;  // see overrelaxation.hpp
 };
 
+constexpr Index kSparseNeighbours = 10;  // in the sparse form of a process that is not an NNGP
+
 class Correlation {
  public:
+  explicit Correlation(Vecchia sparse) : sparse_(std::move(sparse)) {}
   virtual ~Correlation() = default;
+
+  // K, or near enough to shape a proposal.
+  const Vecchia& sparse() const { return sparse_; }
 
   virtual double log_determinant() const = 0;
 
   // A linear map of x whose squared length is x' K^-1 x.
   virtual Vector whiten(const Vector& x) const = 0;
+
+  virtual Vector precision_times(const Vector& x) const = 0;  // K^-1 x
 
   // An over-relaxed update that keeps the conditional distribution of x.
   virtual void overrelax(const FactorLikelihood& likelihood, Vector& x,
@@ -43,15 +52,21 @@ class Correlation {
   virtual Vector propose(const FactorLikelihood& likelihood, const Vector& carried,
                          RandomStream& random) const = 0;
   virtual double log_weight(const FactorLikelihood& likelihood, const Vector& x) const = 0;
+
+ protected:
+  void set_sparse(Vecchia sparse) { sparse_ = std::move(sparse); }
+
+ private:
+  Vecchia sparse_;
 };
 
 // Makes a level's correlation at a range, and holds what all ranges share.
 using CorrelationMaker = std::function<std::shared_ptr<const Correlation>(double range)>;
 
 // `process` and `rows`, the number of rows in each unit, must outlive these.
-std::shared_ptr<const Correlation> no_correlation();
-CorrelationMaker full_process(const Process& process, const Vector& rows);
-CorrelationMaker predictive_process(const Process& process);
+std::shared_ptr<const Correlation> no_correlation(Index units);
+CorrelationMaker full_process(const Process& process, const Vector& rows, Monitor& monitor);
+CorrelationMaker predictive_process(const Process& process, Monitor& monitor);
 CorrelationMaker nearest_neighbours(const Process& process, Monitor& monitor);
 
 }  // namespace gannet::jsdm

@@ -13,8 +13,9 @@ constexpr double kLeastHeld = 16;
 
 double bytes_each(const Process& process, Index units) {
   Index width = 0;
-  if (process.method == Method::kFull) width = units;
-  if (process.method == Method::kPredictiveProcess) width = process.knots.size();
+  if (process.method == Method::kFull) width = units + kSparseNeighbours;
+  if (process.method == Method::kPredictiveProcess)
+    width = process.knots.size() + kSparseNeighbours;
   if (process.method == Method::kNearestNeighbours) width = process.neighbours;
   return 8.0 * static_cast<double>(units) * static_cast<double>(width + 2);
 }
@@ -24,8 +25,8 @@ Index capacity_for(const Process& process, Index units) {
 }
 
 CorrelationMaker maker_for(const Process& process, const Vector& rows, Monitor& monitor) {
-  if (process.method == Method::kFull) return full_process(process, rows);
-  if (process.method == Method::kPredictiveProcess) return predictive_process(process);
+  if (process.method == Method::kFull) return full_process(process, rows, monitor);
+  if (process.method == Method::kPredictiveProcess) return predictive_process(process, monitor);
   if (process.method == Method::kNone) return nullptr;
   return nearest_neighbours(process, monitor);
 }
@@ -35,6 +36,7 @@ CorrelationMaker maker_for(const Process& process, const Vector& rows, Monitor& 
 Field::Field(const Process& process, const Vector& rows, Vector ranges, Monitor& monitor)
     : ranges_(std::move(ranges)),
       maker_(maker_for(process, rows, monitor)),
+      independent_(no_correlation(size_of(rows))),
       capacity_(capacity_for(process, size_of(rows))),
       slots_(ranges_.size()) {}
 
@@ -44,7 +46,7 @@ double Field::bytes(const Process& process, Index units, Index ranges) {
 }
 
 std::shared_ptr<const Correlation> Field::at(Index range) const {
-  if (ranges_[range] == 0) return no_correlation();
+  if (ranges_[range] == 0) return independent_;
   Slot& slot = slots_[range];
   const auto making = lock_heeding(slot.making);
   std::unique_lock<std::mutex> books(bookkeeping_);

@@ -29,6 +29,7 @@ class Field {
 
   Vector ranges_;
   CorrelationMaker maker_;
+  std::shared_ptr<const Correlation> independent_;
   Index capacity_;
   mutable std::vector<Slot> slots_;
   mutable std::mutex bookkeeping_;

@@ -16,6 +16,8 @@ namespace {
 // One whose conditional distribution can be solved for whole.
 class SolvedCorrelation : public Correlation {
  public:
+  using Correlation::Correlation;
+
   void overrelax(const FactorLikelihood& likelihood, Vector& x, RandomStream& random) const final {
     const auto& [rows, precision, linear, noise_share] = likelihood;
     FactorLikelihood split{rows, precision * implicit_share(noise_share), linear, 1};
@@ -42,7 +44,10 @@ class SolvedCorrelation : public Correlation {
 
 class Independent final : public SolvedCorrelation {
  public:
+  explicit Independent(Index units) : SolvedCorrelation(Vecchia(units)) {}
+
   double log_determinant() const override { return 0; }
+  Vector precision_times(const Vector& x) const override { return x; }
   Vector whiten(const Vector& x) const override { return x; }
 
   double log_weight(const FactorLikelihood& likelihood, const Vector& x) const override {
@@ -68,7 +73,9 @@ class Independent final : public SolvedCorrelation {
 // diagonal.
 class FullProcess final : public SolvedCorrelation {
  public:
-  FullProcess(const Process& process, const Vector& rows, double range) : rows_(rows) {
+  FullProcess(const Process& process, const Vector& rows, const SharedPattern& pattern,
+              double range)
+      : SolvedCorrelation(Vecchia(0)), rows_(rows) {
     const Index units = size_of(rows);
     Matrix scaled(units, units);
     for (Index u = 0; u < units; ++u) {
@@ -86,6 +93,7 @@ class FullProcess final : public SolvedCorrelation {
           "The distances of a spatial level give no valid correlation. Merge units at one place, "
           "or give coordinates.");
     }
+    set_sparse(vecchia_of(process, pattern, range));
     variances_ = std::move(spectrum.values);
     basis_ = std::move(spectrum.vectors);
     for (Index v = 0; v < units; ++v) {
@@ -102,6 +110,14 @@ class FullProcess final : public SolvedCorrelation {
     Vector white = multiply_transposed(basis_, weighted);
     for (Index v = 0; v < size_of(x); ++v) white[v] /= std::sqrt(variances_[v]);
     return white;
+  }
+
+  Vector precision_times(const Vector& x) const override {
+    Vector white = whiten(x), out(x.size());
+    for (Index v = 0; v < size_of(x); ++v) white[v] /= std::sqrt(variances_[v]);
+    add_product(out, 1, basis_, white);
+    for (Index u = 0; u < size_of(x); ++u) out[u] *= rows_[u];
+    return out;
   }
 
   double log_weight(const FactorLikelihood& likelihood, const Vector& /*x*/) const override {
@@ -136,8 +152,10 @@ class FullProcess final : public SolvedCorrelation {
 // x = basis w + an independent part of variance `own`, where w is standard normal at the knots.
 class PredictiveProcess final : public SolvedCorrelation {
  public:
-  PredictiveProcess(const Process& process, double range)
-      : basis_(process.units.size(), process.knots.size()), own_(process.units.size()) {
+  PredictiveProcess(const Process& process, const SharedPattern& pattern, double range)
+      : SolvedCorrelation(Vecchia(0)),
+        basis_(process.units.size(), process.knots.size()),
+        own_(process.units.size()) {
     const Index knots = process.knots.size();
     Matrix root(knots, knots);
     for (Index g = 0; g < knots; ++g) {
@@ -159,6 +177,11 @@ class PredictiveProcess final : public SolvedCorrelation {
     }
     given_units_ = knot_root(precisions);
     log_determinant_ += gannet::log_determinant(given_units_);
+    const Matrix by_unit = transpose(basis_);
+    set_sparse({pattern, [&](Index u, Index v) {
+                  return dot(column_of(by_unit, u), column_of(by_unit, v), knots) *
+                         (1 - spatial::kLeastOwnVariance);
+                }});
   }
 
   double log_determinant() const override { return log_determinant_; }
@@ -172,6 +195,13 @@ class PredictiveProcess final : public SolvedCorrelation {
     for (Index u = 0; u < size_of(x); ++u) white[u] /= std::sqrt(own_[u]);
     white.insert(white.end(), at_knots.begin(), at_knots.end());
     return white;
+  }
+
+  Vector precision_times(const Vector& x) const override {
+    Vector out = whiten(x);
+    out.resize(x.size());
+    for (Index u = 0; u < size_of(x); ++u) out[u] /= std::sqrt(own_[u]);
+    return out;
   }
 
   double log_weight(const FactorLikelihood& likelihood, const Vector& /*x*/) const override {
@@ -225,16 +255,27 @@ class PredictiveProcess final : public SolvedCorrelation {
   double log_determinant_ = 0;
 };
 
-}  // namespace
-
-std::shared_ptr<const Correlation> no_correlation() { return std::make_shared<Independent>(); }
-
-CorrelationMaker full_process(const Process& process, const Vector& rows) {
-  return [&](double range) { return std::make_shared<FullProcess>(process, rows, range); };
+SharedPattern pattern_for(const Process& process, Monitor& monitor) {
+  return neighbour_pattern(process.units, std::min(kSparseNeighbours, process.units.size() - 1),
+                           monitor);
 }
 
-CorrelationMaker predictive_process(const Process& process) {
-  return [&](double range) { return std::make_shared<PredictiveProcess>(process, range); };
+}  // namespace
+
+std::shared_ptr<const Correlation> no_correlation(Index units) {
+  return std::make_shared<Independent>(units);
+}
+
+CorrelationMaker full_process(const Process& process, const Vector& rows, Monitor& monitor) {
+  return [&process, &rows, pattern = pattern_for(process, monitor)](double range) {
+    return std::make_shared<FullProcess>(process, rows, pattern, range);
+  };
+}
+
+CorrelationMaker predictive_process(const Process& process, Monitor& monitor) {
+  return [&process, pattern = pattern_for(process, monitor)](double range) {
+    return std::make_shared<PredictiveProcess>(process, pattern, range);
+  };
 }
 
 }  // namespace gannet::jsdm
