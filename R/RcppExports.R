@@ -141,6 +141,10 @@ cpp_jsdm_covariances <- function() {
     .Call(`_gannet_cpp_jsdm_covariances`)
 }
 
+cpp_jsdm_nearest_distances <- function(places) {
+    .Call(`_gannet_cpp_jsdm_nearest_distances`, places)
+}
+
 cpp_jsdm_release_kriger <- function(kriger) {
     invisible(.Call(`_gannet_cpp_jsdm_release_kriger`, kriger))
 }

@@ -233,3 +233,16 @@ gather_table <- function(record, name, at) {
   }
   result
 }
+
+# Lets go of the record's rows at all other iterations.
+keep_iterations <- function(record, at) {
+  pieces <- lapply(record$pieces, function(piece) {
+    tables <- lapply(piece$tables, function(table) {
+      kept <- table$at %in% at
+      rows <- rep_len(kept, nrow(table$values))
+      rows_at(table$at[kept], table$values[rows, , drop = FALSE])
+    })
+    replace(piece, "tables", list(tables[lengths(tables) > 0]))
+  })
+  record$pieces <- Filter(function(piece) length(piece$tables) > 0, pieces)
+}

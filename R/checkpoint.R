@@ -17,7 +17,7 @@
 #' chain had already made. It is 0 for a new run.
 #'
 #' `draws`, `threads`, `backend`, `target_ess` and `max_sweeps` may change between calls. If `seed`
-#' is left out, it is the checkpoint's.
+#' is left out, it is the checkpoint's, and so are a joint model's `warmup` and `thin`.
 #'
 #' @section What is refused:
 #' A file is refused, and left as it is, if it is of other data, another model or other settings, if
@@ -71,8 +71,9 @@ checked_saving <- function(checkpoint, checkpoint_every, seed, call) {
 
 # Calls `work` on `run` with its `journal`, and gives the fit that it makes. `settings` are those
 # that the draws depend on. A run without `saving` is a part of other work, and keeps nothing.
-with_journal <- function(run, settings, draws, work) {
-  journal <- open_journal(run, settings)
+# Those that are `inherited` are the checkpoint's if the call leaves them out, as the seed is.
+with_journal <- function(run, settings, draws, work, inherited = NULL) {
+  journal <- open_journal(run, settings, inherited)
   journal$draws <- max(journal$draws, draws)
   run[c("journal", "seed")] <- list(journal, journal$seed)
   interrupted <- FALSE
@@ -82,7 +83,7 @@ with_journal <- function(run, settings, draws, work) {
   with_backends_that_ran(result, journal$latest)
 }
 
-open_journal <- function(run, settings) {
+open_journal <- function(run, settings, inherited) {
   saving <- run$saving
   journal <- list2env(list(
     model = run$model, settings = settings, seed = run$seed, draws = 0, stages = list(),
@@ -103,6 +104,8 @@ open_journal <- function(run, settings) {
     saved <- read_checkpoint(saving$checkpoint, run$call)
   }
   if (!is.null(saved)) {
+    unset <- inherited[lengths(settings[inherited]) == 0]
+    journal$settings[unset] <- as.list(saved$owner$settings)[unset]
     resume_journal(journal, saved, run)
     if (run$progress) {
       inform_plain(sprintf("Going on from the checkpoint %s, whose seed is %d.",

@@ -121,7 +121,7 @@ species_families <- function(family, species, call) {
 }
 
 # Column by column, so that a large matrix is never copied as doubles.
-checked_responses <- function(y, family, trials, scale_y, call) {
+checked_responses <- function(y, family, trials, scale_y, conventions, call) {
   check_flag(scale_y, call = call)
   check_in_family(y, family, trials, call)
   normal <- jsdm_property(family, "is_continuous")
@@ -133,7 +133,7 @@ checked_responses <- function(y, family, trials, scale_y, call) {
   if (scale_y && !any(normal)) {
     abort_input(c("{.arg scale_y} is used only by normal species.", i = "Remove it."), call = call)
   }
-  check_normal_spread(colnames(y)[normal], facts[normal, ], scale_y, call)
+  check_normal_spread(colnames(y)[normal], facts[normal, ], scale_y, conventions, call)
   warn_constant_species(colnames(y), family, facts)
   storage.mode(y) <- if (any(normal)) "double" else "integer"
   standardised <- normal & scale_y
@@ -163,7 +163,7 @@ check_in_family <- function(y, family, trials, call) {
   )
 }
 
-check_normal_spread <- function(species, facts, scale_y, call) {
+check_normal_spread <- function(species, facts, scale_y, conventions, call) {
   refuse <- function(wrong, problem, remedy) {
     if (any(wrong, na.rm = TRUE)) {
       abort_plain(sprintf(problem, listed_names(species[which(wrong)])), i = remedy, call = call)
@@ -171,15 +171,18 @@ check_normal_spread <- function(species, facts, scale_y, call) {
   }
   refuse(facts$sd == 0 | (scale_y & facts$seen < 2), "A normal species must vary, and %s does not.",
          "Drop it from `y`.")
+  if (scale_y || conventions == "gannet") {
+    return(invisible())
+  }
   size <- pmax(abs(facts$least), abs(facts$most))
-  refuse(!scale_y & facts$seen > 0 & (size / facts$sd > 1e4 | size > 1e12 | facts$sd < 1e-12),
+  refuse(facts$seen > 0 & (size / facts$sd > 1e4 | size > 1e12 | facts$sd < 1e-12),
          "The values of %s are too large, or vary too little, for single precision.",
          "Give `scale_y = TRUE`, or rescale them.")
-  remote <- which(!scale_y & (pmax(abs(facts$mean), facts$sd) > 100 | facts$sd < 0.05))
+  remote <- which(pmax(abs(facts$mean), facts$sd) > 100 | facts$sd < 0.05)
   if (length(remote) > 0) {
-    inform_plain(sprintf("The default priors suit responses of about unit size, unlike %s.",
+    inform_plain(sprintf("Hmsc's priors suit responses of about unit size, unlike %s.",
                          listed_names(species[remote])),
-                 i = "Give `scale_y = TRUE`, unless `priors` allows for that.")
+                 i = "Give `conventions = \"gannet\"`, unless `priors` allows for that.")
   }
 }
 

@@ -17,7 +17,7 @@ new_jsdm_family <- function(
   is_continuous = FALSE, # it can be standardised, and has no presence
   is_binary = FALSE,
   is_count = FALSE, # it has a presence, and an abundance where present
-  has_trials = FALSE, has_size = FALSE
+  has_log_link = FALSE, has_trials = FALSE, has_size = FALSE
 ) {
   as.list(environment())
 }
@@ -47,7 +47,7 @@ new_jsdm_count_family <- function(label, variance, draw = jsdm_draw_poisson,
     advice = "It takes whole numbers from 0 to 2 billion. For rates, give counts with an offset.",
     draw = draw, scores = function(...) score_counts(...), log_constant = log_constant,
     variance = variance, variance_shape = 0.5, variance_rate = 1e-4, point = "median",
-    is_count = TRUE, ...
+    is_count = TRUE, has_log_link = TRUE, ...
   )
 }
 

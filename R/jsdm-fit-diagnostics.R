@@ -15,36 +15,70 @@ jsdm_diagnostics <- function(model, samples, chains, threads) {
   # These lie on grids, and may rightly stay at one value.
   gridded <- table$variable == "rho" | startsWith(table$variable, "range_")
   table$judged <- !gridded | !is.na(table$ess_bulk)
+  table$judged[table$variable %in% jsdm_idle_ranges(samples, model)] <- FALSE
   table
 }
 
-# Every pair of a few species, and otherwise 50 variances and 150 covariances spread over them all.
+# Every pair of a few species, and otherwise every variance and 150 covariances spread over them all.
 judged_pairs <- function(species) {
   if (species < 20) {
     return(which(upper.tri(diag(species), diag = TRUE), arr.ind = TRUE))
   }
-  own <- thinned_rows(species, 50)
+  own <- seq_len(species)
   place <- thinned_rows(species * (species - 1) / 2, 150)
   second <- ceiling((sqrt(8 * place + 1) + 1) / 2)
   rbind(cbind(own, own), cbind(place - (second - 1) * (second - 2) / 2, second))
 }
 
-jsdm_problems <- function(fit, limits = NULL) {
+jsdm_problems <- function(fit, limits = jsdm_limits(fit, "least")) {
+  problems <- convergence_problems(fit, limits, jsdm_longer(fit, limits), jsdm_if_stuck(fit))
+  found_problems(list(sampler = failure_problem(fit, jsdm_remedy)),
+                 lapply(problems, function(problem) {
+                   if (!is.null(problem)) c(paste(problem[1], jsdm_affected(fit, limits)), problem[2])
+                 }))
+}
+
+jsdm_longer <- function(fit, limits) {
   settings <- fit$settings
-  limits <- limits %||% if (is.null(settings$target_ess)) warning_limits else
-    replace(checking_limits, "size", settings$target_ess)
-  longer <- if (!is.null(settings$target_ess)) {
-    "Raise `max_sweeps`, or give a higher `target_ess` if it was reached."
-  } else if (settings$chains * settings$draws < 800) {
-    "Raise `draws`, and then `thin`."
-  } else {
-    sprintf("Give `target_ess = 400` to run until it is enough, or raise `thin` from %.0f.",
-            settings$thin)
+  if (settings$chains * settings$draws < 2 * max(limits[["size"]], 400)) {
+    return("Raise `draws`.")
   }
-  found_problems(
-    list(sampler = failure_problem(fit, jsdm_remedy)),
-    convergence_problems(fit, limits, longer, "drop the rarest species or use fewer factors")
-  )
+  if (!isTRUE(settings$until_converged)) {
+    return("Leave out `warmup` and `thin`, and the fit will run until it converges.")
+  }
+  growth <- min(max(2 * jsdm_shortfall(fit, "strict"), 3), 30)
+  sprintf("Give `max_sweeps = %.0f` and `target_ess = %.0f` to let it run for longer.",
+          signif(max(growth * fit$sweeps, 2 * settings$max_sweeps), 2), settings$target_ess %||% 400)
+}
+
+jsdm_if_stuck <- function(fit) {
+  if (length(fit$model$levels) == 0) {
+    "drop the rarest species"
+  } else if (jsdm_conventions(fit$model) == "hmsc") {
+    "give `conventions = \"gannet\"`, whose priors leave the factors fewer modes"
+  } else {
+    "the factors have several modes, so try another number of them"
+  }
+}
+
+# The kinds of quantity that fall short, and the species whose own quantities do.
+jsdm_affected <- function(fit, limits) {
+  table <- judged_diagnostics(fit)
+  wrong <- table$rhat > limits[["rhat"]] | table$size < limits[["size"]]
+  variables <- table$variable[wrong][order(table$size[wrong])]
+  kinds <- sub("\\[.*", "", table$variable)
+  counts <- vapply(unique(kinds[wrong]), function(kind) {
+    sprintf("%s (%d of %d)", kind, sum(wrong[kinds == kind]), sum(kinds == kind))
+  }, "")
+  species <- colnames(fit$model$y)
+  own <- c(sprintf("beta[%s,%s]", colnames(fit$model$x), rep(species, each = ncol(fit$model$x))),
+           outer(species, names(fit$model$levels), function(j, level) {
+             sprintf("omega_%s[%s,%s]", level, j, j)
+           }), sprintf("variance[%s]", species), sprintf("size[%s]", species))
+  owners <- c(rep(species, each = ncol(fit$model$x)), rep_len(species, length(own)))
+  affected <- unique(stats::na.omit(owners[match(variables, own)]))
+  paste0("Affected: ", listed(counts, 10),
+         if (length(affected) > 0) paste(", in", listed_names(affected)), ".")
 }
 
 jsdm_sampler_line <- function(fit) {
@@ -54,5 +88,6 @@ jsdm_sampler_line <- function(fit) {
 }
 
 jsdm_verdict <- function(fit) {
-  verdict_lines(c(jsdm_sampler_line(fit), convergence_line(fit)), jsdm_problems(fit))
+  verdict_lines(c(jsdm_sampler_line(fit), convergence_line(fit)),
+                c(jsdm_problems(fit), jsdm_convention_problems(fit)))
 }

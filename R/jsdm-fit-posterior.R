@@ -12,7 +12,8 @@ jsdm_sampler <- function(name, model, specification, settings, run) {
     name = name, open = open_jsdm_chains, specification = specification, seed = run$seed,
     warmup = settings$warmup, thin = settings$thin,
     scored = settings$warmup + settings$thin * jsdm_scored_draws(specification, settings),
-    scaling = c(model[c("x_map", "trait_map", "family")], has_tree = !is.null(model$correlation))
+    scaling = c(model[c("x_map", "trait_map", "family")], has_tree = !is.null(model$correlation)),
+    units = if (!is.null(model$priors$response_scale)) jsdm_response_units(model)
   )
 }
 
@@ -36,8 +37,8 @@ advance_jsdm <- function(core, sampler, from, to) {
   step <- kept[1] - from
   kept <- if (step == sampler$thin) kept else kept[1]
   is_scored <- kept %in% sampler$scored
-  parts <- jsdm_segment_draws(cpp_jsdm_advance(core, length(kept), step, is_scored, take_interrupt),
-                              sampler$scaling)
+  out <- cpp_jsdm_advance(core, length(kept), step, is_scored, take_interrupt)
+  parts <- jsdm_segment_draws(in_response_units(out, sampler$units), sampler$scaling)
   tables <- Map(function(values, name) {
     rows_at(if (startsWith(name, "scores")) kept[is_scored] else kept, values)
   }, parts, names(parts))
@@ -48,41 +49,33 @@ advance_jsdm <- function(core, sampler, from, to) {
 # The fit's `settings`, `samples`, `diagnostics`, `sweeps` and any `failure`.
 sample_jsdm <- function(model, specification, settings, run) {
   journal <- run$journal
+  specification$learning_sweeps <- settings$warmup
   result <- NULL
+  started <- seconds_now()
+  before <- journal$done_before$gibbs %||% 0
   repeat {
     round <- journal$stages$round
     settings[names(round)] <- round
-    label <- if (is.null(round)) "Sampling" else
-      sprintf("Sampling again, with thin = %.0f", round$thin)
+    label <- jsdm_round_label(settings, max(result$sweeps - before, 0), seconds_now() - started)
     sampler <- jsdm_sampler("gibbs", model, specification, settings, run)
     record <- run_chains(run, sampler, settings$chains, jsdm_sweeps(settings), label,
-                         last = is.null(settings$target_ess))
+                         last = !isTRUE(settings$until_converged))
     if (!is.null(result) && !is.null(record$failure)) {
       return(replace(result, "failure", record$failure))
     }
     save_journal(journal)
     result <- gather_jsdm(record, sampler, model, settings, run)
-    thin <- if (is.null(record$failure) && max(record$done) == result$sweeps) jsdm_next_thin(result)
-    if (is.null(thin)) {
+    # A look at fewer draws than the journal has must not thin them.
+    is_whole <- is.null(record$failure) && settings$draws == journal$draws
+    round <- if (is_whole) jsdm_next_round(result, model)
+    if (is.null(round)) {
       return(result)
     }
     suspendInterrupts({
-      note_stage(journal, "round", list(warmup = result$sweeps, thin = thin))
-      record$pieces <- list()
+      note_stage(journal, "round", round)
+      keep_iterations(record, kept_iterations(0, result$sweeps, round$warmup, round$thin))
     })
   }
-}
-
-# The thinning that should reach the target with some to spare. NULL if the run is over.
-jsdm_next_thin <- function(result) {
-  settings <- result$settings
-  if (is.null(settings$target_ess) || length(jsdm_problems(result)) == 0) {
-    return(NULL)
-  }
-  growth <- min(max(1.5 * settings$target_ess / worst_diagnostics(result)$size, 2), 10)
-  room <- (settings$max_sweeps - result$sweeps) %/% (2 * settings$draws)
-  thin <- 2 * min(ceiling(growth * settings$thin / 2), room)
-  if (thin > settings$thin) thin
 }
 
 gather_jsdm <- function(record, sampler, model, settings, run) {
@@ -104,10 +97,29 @@ gather_jsdm <- function(record, sampler, model, settings, run) {
   }
   settings$draws <- if (length(at) < settings$draws) length(at) else settings$draws
   rows <- outer(match(scored, at), length(at) * (seq_len(settings$chains) - 1), "+")
-  samples <- jsdm_samples(store, model, rows)
+  samples <- jsdm_align_factors(jsdm_samples(store, model, rows), model)
   list(settings = settings, samples = samples, sweeps = max(at),
        diagnostics = jsdm_diagnostics(model, samples, settings$chains, run$backend$threads),
        failure = record$failure)
+}
+
+# Undoes the standardising of normal species. The first column of a centred model is its intercept.
+in_response_units <- function(out, units) {
+  if (is.null(units)) {
+    return(out)
+  }
+  by_species <- function(draws, values) draws * rep(values, each = length(draws) / length(values))
+  out$beta <- by_species(out$beta, units$scale)
+  first <- seq(1, ncol(out$beta), by = ncol(out$beta) / length(units$scale))
+  out$beta[, first] <- out$beta[, first] + rep(units$centre, each = nrow(out$beta))
+  out$variance <- by_species(out$variance, units$scale^2)
+  out$gamma <- out$gamma * units$common_scale
+  out$gamma[, 1] <- out$gamma[, 1] + units$common_centre
+  out[["v"]] <- out[["v"]] * units$common_scale^2
+  for (i in seq_along(out$levels)) {
+    out$levels[[i]]$lambda <- by_species(out$levels[[i]]$lambda, units$scale)
+  }
+  out
 }
 
 # A segment as a flat list of matrices, with the scaling of covariates and traits undone.

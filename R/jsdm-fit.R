@@ -1,25 +1,40 @@
 #' Fit a joint species distribution model
 #'
-#' Draws from the posterior by Gibbs sampling, with over-relaxation, parameter expansion and
-#' generalised Gibbs steps that help the chains mix.
+#' Draws from the posterior by Gibbs and Hamiltonian steps, which `vignette("methods")` describes.
+#' Unless `warmup` or `thin` is given, the chains run until they have converged.
 #'
-#' A level whose number of factors is not fixed gets it from a short pilot run at its `max_factors`.
-#' A factor is kept if some species' mean squared loading on it is above 0.001 (for a normal
-#' species, 0.001 of its residual variance). All chains then share that number.
+#' @section The length of a run:
+#' A run goes in rounds. The first has 300 sweeps of warm-up. If it falls short the chains go on,
+#' and are thinned further, so each round keeps the same number of `draws` and memory does not grow.
 #'
-#' The fit warns if an R-hat is above 1.05 or an effective size is below 100, and
-#' [check_fit()][check_fit.gannet_jsdm_fit] is stricter. Both read only quantities that the model
-#' identifies: `beta`, `gamma`, `rho`, the variances and sizes, and each level's mean range and up
-#' to 200 entries of its omega.
+#' | The run | R-hat | Effective size |
+#' |---|---|---|
+#' | Stops, as [check_fit()][check_fit.gannet_jsdm_fit] would pass it | 1.01 | 400 |
+#' | Stops, if those would take over some seconds | 1.016 | 250 |
+#' | Warns, once its budget is spent | 1.02 | 200 |
 #'
-#' With many rows and several factors of like strength, the posterior can have several modes. Chains
-#' then disagree however long they run, and `plot(fit, "trace")` shows them at different heights.
-#' Try another number of factors, or report the chains apart.
+#' The last two rows are for `beta` and omega. For the other quantities they are 1.05 and 100, as
+#' they are for all if `warmup` or `thin` is given. With few `draws` the run asks for less. With
+#' `target_ess` it goes on until every effective size reaches that, and every R-hat is at most 1.01.
 #'
-#' With `target_ess`, a run that falls short becomes more warm-up, and the chains go on with the
-#' larger `thin` that it suggests. So memory does not grow. This repeats until every effective size
-#' reaches the target and every R-hat is at most 1.01, or `max_sweeps` is spent.
+#' The budget is some minutes of one core for each chain, and from 5,000 to 100,000 sweeps. It is
+#' worked out from the model's size, so a slow machine gives the same draws. The progress bar
+#' forecasts the round, and how long the rest of the budget would take. A warning names the
+#' quantities and species that fall short, and the `max_sweeps` to try.
 #'
+#' Only what the model identifies is judged: `beta`, `gamma`, `rho`, the variances and sizes, the
+#' range of each spatial factor that adds variance, and each omega's diagonal and up to 171 more of
+#' its entries.
+#'
+#' @section The number of factors:
+#' A level whose number is not fixed gets it from a short pilot run at its `max_factors`, or at its
+#' number of units if that is less. The pilot has a seed of its own, so every `seed` fits the same
+#' model. Of exchangeable factors, it drops the weakest while together they hold under 4% of the
+#' average species' variance, and none holds a quarter of any species'. Of ordered ones, it keeps
+#' those on which some species' mean squared loading is above 0.001, or for a normal species 0.001
+#' of its residual variance.
+#'
+#' @section Memory and failures:
 #' Memory is estimated before the start, and a run that would pass the option `gannet.memory_limit`
 #' is refused. The progress bar forecasts the time left. If a step fails numerically, the draws made
 #' so far are returned with a warning. An interrupt (Escape, or Ctrl-C) stops a fit cleanly.
@@ -27,13 +42,14 @@
 #'
 #' @param object A model, from [jsdm_model()] or [as_jsdm_model()].
 #' @param method `"posterior"`, the only method for this model.
-#' @param warmup The sweeps that each chain discards first: 1,000 by default, and at least 100.
-#' @param thin Keep one sweep in this many. An even number mixes best. By default it is 10 for up to
-#'   50,000 cells of `y` and otherwise 4, and twice that if there are counts, which mix more slowly.
+#' @param warmup The sweeps that each chain discards first, at least 100. If only `thin` is given,
+#'   it is 1,000.
+#' @param thin Keep one sweep in this many. An even number mixes best. If only `warmup` is given, it
+#'   is 10 for up to 50,000 cells of `y` and otherwise 4, and twice that if there are counts.
 #' @inheritParams fit.gannet_scr_model
 #' @param target_ess The least bulk and tail effective size to run until. It may be up to half of
 #'   `chains * draws`.
-#' @param max_sweeps With `target_ess`, the most sweeps that a chain may make in all.
+#' @param max_sweeps The most sweeps that a chain may make to converge, in place of the budget.
 #' @param score_draws The number of draws that keep the units' factor scores, which predictions,
 #'   simulations and ordinations use. By default 1,000, or as many as fit in 128 MB.
 #' @return A [fit][gannet-package], of class `gannet_jsdm_fit`. Its `settings` hold the `chains`,
@@ -54,93 +70,57 @@ fit.gannet_jsdm_model <- function(object, method = "posterior", chains = 4, draw
   object <- model_to_fit(..., .object = object, .aliases = aliases)
   check_is_jsdm_model(object)
   check_choice(method, "posterior")
-  if (is.null(target_ess) && !missing(max_sweeps)) {
-    abort_input(c("{.arg max_sweeps} is used only with {.arg target_ess}.",
-                  i = "Otherwise {.arg warmup}, {.arg draws} and {.arg thin} set the length."))
-  }
-  has_counts <- any(jsdm_property(object$family, "is_count"))
-  usual_thin <- (if (length(object$y) <= 5e4) 10 else 4) * (1 + has_counts)
-  settings <- new_sampling(
-    chains, draws, if_given(warmup) %||% 1000, if_given(thin) %||% usual_thin,
-    list(target_ess = target_ess, max_sweeps = max_sweeps, score_draws = score_draws),
-    list(draws = 1e6, warmup = c(100, 1e8), iterations = 1e9), call
-  )
-  check_jsdm_settings(settings, call)
+  own <- list(target_ess = target_ess, score_draws = score_draws,
+              max_sweeps = if (!missing(max_sweeps) || !is.null(target_ess)) max_sweeps)
+  settings <- jsdm_settings(object, chains, draws, if_given(warmup), if_given(thin), own, call)
   backend <- choose_backend(backend, if_given(threads), work = jsdm_fit_work(object))
   run <- new_run(object, backend, if_given(seed), checkpoint, checkpoint_every, progress, call)
   result <- metered_fit(run, function(run) run_jsdm(run, settings))
-  warn_of_problems(jsdm_problems(result))
+  warn_of_problems(c(jsdm_problems(result), jsdm_convention_problems(result)))
   result
 }
 
-check_jsdm_settings <- function(settings, call) {
-  check_whole(settings$score_draws %||% 1, 1, 1e9, "score_draws", call)
-  if (is.null(settings$target_ess)) {
-    return(invisible())
+# If `warmup` and `thin` are both left out, they stay NULL until the run chooses them.
+jsdm_settings <- function(model, chains, draws, warmup, thin, own, call) {
+  is_fixed <- !is.null(warmup %||% thin)
+  own$until_converged <- !is_fixed || !is.null(own$target_ess)
+  if (!own$until_converged && !is.null(own$max_sweeps)) {
+    abort_input(c("With {.arg warmup} or {.arg thin}, {.arg max_sweeps} needs {.arg target_ess}.",
+                  i = "Leave both out to run until the chains converge."), call = call)
   }
-  check_positive(settings$target_ess, "target_ess", call)
-  check_whole(settings$max_sweeps, jsdm_sweeps(settings), 1e9, "max_sweeps", call)
-  needed <- max(ceiling(2 * settings$target_ess / settings$chains), 50)
-  if (settings$draws < needed) {
-    abort_plain("`draws` is too few to reach `target_ess`.",
-                i = sprintf("Give `draws = %.0f` or more.", needed), call = call)
+  if (is_fixed) {
+    has_counts <- any(jsdm_property(model$family, "is_count"))
+    warmup <- warmup %||% 1000
+    thin <- thin %||% ((if (length(model$y) <= 5e4) 10 else 4) * (1 + has_counts))
   }
+  settings <- new_sampling(chains, draws, warmup, thin, own,
+                           list(draws = 1e6, warmup = c(100, 1e8), iterations = 1e9), call)
+  check_whole(own$score_draws %||% 1, 1, 1e9, "score_draws", call)
+  check_whole(own$max_sweeps %||% 1e9, jsdm_sweeps(jsdm_first_round(settings, model)), 1e9,
+              "max_sweeps", call)
+  if (!is.null(own$target_ess)) {
+    check_positive(own$target_ess, "target_ess", call)
+    needed <- max(ceiling(2 * own$target_ess / chains), 50)
+    if (draws < needed) {
+      abort_plain("`draws` is too few to reach `target_ess`.",
+                  i = sprintf("Give `draws = %.0f` or more.", needed), call = call)
+    }
+  }
+  settings
 }
 
 # A fit, without warnings.
 run_jsdm <- function(run, settings) {
   fixed <- settings[c("chains", "warmup", "thin", "score_draws")]
   with_journal(run, fixed, settings$draws, function(run) {
+    settings[c("warmup", "thin")] <- run$journal$settings[c("warmup", "thin")]
     specification <- jsdm_specification(run$model)
     run$model$levels <- jsdm_choose_factors(run$model, specification, settings, run)
     specification$levels <- unname(lapply(run$model$levels, level_specification))
     check_jsdm_memory(specification, settings, run)
+    settings <- jsdm_first_round(settings, run$model)
     new_fit(run, "posterior", sample_jsdm(run$model, specification, settings, run))
-  })
-}
-
-# The levels, each with its `factors`. Those that the pilot settled also say how many `mattered`.
-jsdm_choose_factors <- function(model, specification, settings, run) {
-  open <- vapply(model$levels, function(level) {
-    is.null(level$factors) && level$min_factors < level$max_factors
-  }, NA)
-  levels <- lapply(model$levels, function(level) {
-    replace(level, "factors", level$factors %||% level$max_factors)
-  })
-  if (!any(open)) {
-    return(levels)
-  }
-  # A run that cannot fit even with the fewest factors is refused before the pilot.
-  specification$levels <- unname(Map(function(level, open) {
-    level_specification(if (open) replace(level, "factors", level$min_factors) else level)
-  }, levels, open))
-  check_jsdm_memory(specification, settings, replace(run, "progress", FALSE))
-  specification$levels <- unname(lapply(levels, level_specification))
-  mattered <- remembered(run, "factors", pilot_factors(model, specification, run))
-  run$journal$records$pilot <- run$journal$latest <- NULL
-  for (i in which(open)) {
-    levels[[i]]$mattered <- mattered[i]
-    levels[[i]]$factors <- max(mattered[i], levels[[i]]$min_factors)
-  }
-  levels
-}
-
-# The number of each level's factors that matter in a short run.
-pilot_factors <- function(model, specification, run) {
-  settings <- list(chains = 1, draws = 50, warmup = 300, thin = 4, score_draws = 1)
-  check_jsdm_memory(specification, settings, replace(run, "progress", FALSE))
-  record <- run_chains(run, jsdm_sampler("pilot", model, specification, settings, run), 1,
-                       jsdm_sweeps(settings), "Choosing the number of factors", together = TRUE)
-  if (!is.null(record$failure)) {
-    record$pieces <- list()
-  }
-  at <- iterations_of_draws(record, settings$draws, jsdm_remedy, run$call)
-  mean_of <- function(name, power) colMeans(gather_table(record, name, at)^power)
-  scale <- ifelse(jsdm_property(model$family, "is_continuous"), mean_of("variance", 1), 1)
-  vapply(seq_along(model$levels), function(i) {
-    squares <- matrix(mean_of(paste0("lambda", i), 2), ncol = length(scale))
-    sum(colSums(t(squares) / scale > 1e-3) > 0)
-  }, 0L)
+  }, inherited = c("warmup", "thin"))
 }
 
 # The numbers that one draw holds: those of each parameter, and each level's scores.
@@ -168,8 +148,8 @@ jsdm_scored_draws <- function(specification, settings) {
 
 check_jsdm_memory <- function(specification, settings, run) {
   sizes <- jsdm_stored_sizes(specification)
-  # Draws are made in pieces and then joined. A run towards a target also holds the last round's.
-  copies <- settings$chains * if (is.null(settings$target_ess)) 2 else 3
+  # Draws are made in pieces and then joined. A run in rounds also holds the last round's.
+  copies <- settings$chains * if (isTRUE(settings$until_converged)) 3 else 2
   draws <- 8 * copies * sizes$parameters * settings$draws
   scores <- 8 * copies * sizes$scores * length(jsdm_scored_draws(specification, settings))
   working <- call_core(cpp_jsdm_bytes(specification, settings$chains), call = run$call)

@@ -28,18 +28,31 @@
 #' before it. Hmsc's keeps fewer neighbours, so the two differ.
 #'
 #' @section Priors:
-#' Loadings have a multiplicative gamma prior, which shrinks each factor more than the one before.
-#' The defaults are Hmsc's. To shrink less, lower `a1` and `a2`.
+#' A loading is a t variate times its factor's scale. `"exchangeable"` factors have one prior for
+#' their scales, and the data shrink those that they do not need. `"ordered"` factors have Hmsc's
+#' multiplicative gamma prior, which shrinks each far more than the one before. They are the default
+#' under Hmsc's conventions, or if any of `a1`, `b1`, `a2` and `b2` is given.
 #'
-#' | Name | Default | Meaning |
-#' |---|---|---|
-#' | `nu` | 3 | The degrees of freedom of each loading. |
-#' | `a1`, `b1` | 50, 1 | The shape and rate of the first factor's precision. |
-#' | `a2`, `b2` | 50, 1 | Those of the multiple by which each later factor's precision grows. |
-#' | `range_grid` | 0, 1%, ..., 100% of the extent | The ranges. At 0, units are independent. |
-#' | `range_weights` | Half on 0, the rest even | Their chances. |
+#' | Name | Exchangeable | Ordered | Meaning |
+#' |---|---|---|---|
+#' | `shrinkage` | `"exchangeable"` | `"ordered"` | The kind of prior. |
+#' | `nu` | 8 | 3 | The degrees of freedom of each loading. |
+#' | `a1`, `b1` | 1, 0.1 | 50, 1 | The shape and rate of the first factor's precision. |
+#' | `a2`, `b2` | | 50, 1 | Those of the multiple by which each later one's grows. |
 #'
-#' The extent is the diagonal of the units' bounding box, or the largest of `distances`.
+#' Every exchangeable factor has the shape `a1`, and `b1` over the number of factors as its rate.
+#'
+#' A spatial level also takes `range_grid`, the possible ranges, and `range_weights`, their chances.
+#' At a range of 0 units are independent, and by default that has half of the weight. The default
+#' grid then rises by about 10% a step, in at most 100 values, from half of the shortest distances
+#' between neighbours (their 5th percentile) to the extent. Under Hmsc's conventions, or if
+#' `range_weights` is given alone, it is 0, 1%, ..., 100% of the extent. The extent is the diagonal
+#' of the units' bounding box, or the largest of `distances`.
+#'
+#' All coordinates go into one distance, so they must share a unit. A time beside spatial axes is
+#' refused, as is an axis under a thousandth of the widest, unless it is named like `x`, `z`,
+#' `elevation` or `depth`. To join time and space, multiply the time by the distance that one unit
+#' of it is worth. Under Hmsc's conventions these give a warning.
 #'
 #' @param units The name of a column of `data` that labels each row's unit, which lets `predict()`
 #'   find it in new data. Or the labels themselves, one for each row. If left out, each location is
@@ -97,6 +110,8 @@ jsdm_level <- function(units, coords = NULL, factors = NULL, method = "auto", ..
     priors = level_priors(priors, !is.null(coords %||% distances), call)
   )
   level$crs <- crs
+  given <- intersect(names(priors)[lengths(priors) > 0], names(hmsc_shrinkage))
+  level$given_priors <- if (length(given) > 0) given
   # A level without this field is exponential.
   if (!identical(covariance, "exponential")) {
     level$covariance <- check_choice(covariance, cpp_jsdm_covariances())
@@ -185,7 +200,7 @@ resolve_level <- function(level, name, data, species, conventions, call) {
                 i = "Remove it, as the intercepts already do its work.", call = call)
   }
   most <- level$max_factors %||% max(min(10, species), level$min_factors)
-  shrinkage <- level$priors[c("nu", "a1", "b1", "a2", "b2")]
+  shrinkage <- level_shrinkage(level, conventions)
   c(space, level[c("units_column", "coords_columns")], shrinkage,
     list(factors = if (!is.null(level$factors)) as.integer(level$factors),
          min_factors = as.integer(level$factors %||% min(level$min_factors %||% 2, most, species)),

@@ -17,31 +17,50 @@
 #' |---|---|---|
 #' | `"probit"` | 1 if `Z` is above 0, otherwise 0 | 1 |
 #' | `"normal"` | `Z` | Estimated |
-#' | `"poisson"` | Poisson with mean `exp(Z)` | 0.01 |
+#' | `"poisson"` | Poisson with mean `exp(Z)` | 0 |
 #' | `"lognormal_poisson"` | Poisson with mean `exp(Z)` | Estimated |
-#' | `"negative_binomial"` | Negative binomial with mean `exp(Z)` and an estimated `size` | 0.01 |
+#' | `"negative_binomial"` | Negative binomial with mean `exp(Z)` and an estimated `size` | 0 |
 #' | `"binomial"` | Successes in `trials`, each with the chance `pnorm(L)` | 1 for each trial |
-#'
-#' The Poisson family keeps Hmsc's small variance of 0.01, so a count with mean `mu` has variance
-#' about `mu + 0.01 * mu^2`. The prior `count_variance` changes it. The likelihoods of counts are
-#' exact where Hmsc's is approximate, so the two agree only for small counts.
 #'
 #' The binomial is exact, and has the probit link, so with one trial it is the probit family. It has
 #' no spare variance: for trials that vary more, add a level with a unit for each row. A sweep's
 #' time grows with the trials, and a species mixes more slowly if its largest number of trials is
 #' far above its mean.
 #'
+#' @section Conventions:
+#' Some of Hmsc's defaults give wrong answers on ordinary data, so gannet's differ.
+#' `conventions = "hmsc"` keeps Hmsc's, and a fit then warns if they may have decided its answer.
+#' Either only fills in priors, each of which can be set alone.
+#'
+#' | | `"gannet"` | `"hmsc"` | What goes wrong under Hmsc's |
+#' |---|---|---|---|
+#' | Niches and loadings | Related | Independent | A factor takes over a covariate's effect |
+#' | `s` of Poisson and negative binomial | 0 | 0.01 | Standard errors of large counts are too large |
+#' | Variances and sizes | Lomax | Gamma | Variances collapse to 0, and large sizes are cut |
+#' | Normal species | In their own SDs | In their units | A level takes over large responses |
+#' | Factors | Exchangeable | Ordered | Factors of like strength have several modes |
+#' | Ranges | Spaced by ratio | Spaced evenly | Short ranges are missed |
+#'
+#' Where niches and loadings are related, the niches' prior mean is the traits times their effects
+#' plus `A` times the loadings, for the covariates that vary mostly between a level's units.
+#' `beta` is the whole effect of a covariate. `gamma`, `V` and `rho`
+#' describe that whole, as they do in Hmsc: they are drawn given `beta`, without the loadings. The
+#' likelihoods of counts are exact under both, where Hmsc's own is approximate.
+#'
 #' @section Scaling:
 #' Priors apply to scaled covariates and traits, so scaling is part of the model. It is Hmsc's.
 #' After a formula is expanded, each column is centred and divided by its SD, or without an
 #' intercept is divided by its root mean square. The intercept and columns of only 0 and 1 are left
-#' alone. Results are on the scale of your data, but for one case: with `scale_y = TRUE`, the
+#' alone. Under gannet's conventions the priors of a normal species' niche and loadings apply
+#' after it is standardised, less its offset.
+#'
+#' Results are on the scale of your data, but for one case: with `scale_y = TRUE`, the
 #' offsets, coefficients and variances of a normal species are in SDs of that species, and only
 #' predictions and simulations are in its own units.
 #'
 #' @section Priors:
-#' `priors` is a named list, and the defaults are Hmsc's. There are `p` columns of covariates and
-#' `q` of traits. Each level's priors are set in [jsdm_level()].
+#' `priors` is a named list. There are `p` columns of covariates and `q` of traits. Each level's
+#' priors are set in [jsdm_level()]. Hmsc's defaults are in brackets where they differ.
 #'
 #' | Name | Default | Meaning |
 #' |---|---|---|
@@ -51,16 +70,22 @@
 #' | `v_df` | `p + 1` | Its degrees of freedom, at least `p`. |
 #' | `rho_grid` | 0, 0.01, ..., 1 | The values that `rho` may take. |
 #' | `rho_weights` | Half on 0, the rest even | Their chances. |
-#' | `variance_shape` | 1, or 0.5 for counts | Of the gamma prior on an estimated `1 / s`. |
-#' | `variance_rate` | 0.01, or 0.0001 for counts | Its rate. Either may be given by species. |
-#' | `count_variance` | 0.01 | The fixed `s` of Poisson and negative binomial species. |
-#' | `size_shape`, `size_rate` | 1, 0.1 | Of the gamma prior on the negative binomial's `size`. |
+#' | `coupling_sd` | 1 (0) | The SD of each entry of `A`. |
+#' | `variance_scale` | 3 (none) | An estimated `s` has density `(1 + s / variance_scale)^-4`. |
+#' | `size_scale` | 1 (none) | `v = 1 / size` has density `(1 + v / size_scale)^-2`. |
+#' | `variance_shape` | (1, or 0.5 for counts) | Of a gamma prior on `1 / s`, in place of that. |
+#' | `variance_rate` | (0.01, or 0.0001 for counts) | Its rate. Either may be given by species. |
+#' | `size_shape`, `size_rate` | (1, 0.1) | Of a gamma prior on `size`, in place of that. |
+#' | `count_variance` | 0 (0.01) | The fixed `s` of Poisson and negative binomial species. |
+#'
+#' For counts, gannet centres the intercept of `gamma_mean` on the species' mean log count for each
+#' unit of effort, so that the unit does not matter.
 #'
 #' @section Limits:
 #' `y` may have 2 billion cells, counts up to 2 billion, and 10,000 trials in a cell. Columns of
-#' covariates and factors may number 256 together. Cells are held in single precision, so a normal
-#' species must lie within 10,000 SDs of zero. An offset must lie within 50 of zero, or 10,000 for a
-#' normal species.
+#' covariates and factors may number 256 together. Cells are held in single precision, so under
+#' Hmsc's conventions a normal species must lie within 10,000 SDs of zero. An offset must lie within
+#' 50 of zero, or 10,000 for a normal species.
 #'
 #' @param y A matrix or data frame with a row for each sample and a named column for each species.
 #'   A cell that is `NA` is left out of the likelihood.
@@ -83,6 +108,7 @@
 #'   each species by name, or a matrix like `y`. Or the name of a column of `data`, where
 #'   predictions can find it. It may be 0 or `NA` where `y` is missing. Other species ignore it.
 #' @param priors A named list. See below.
+#' @param conventions `"gannet"` or `"hmsc"`: whose default priors to use. See below.
 #' @param scale_x,scale_traits Whether to scale the columns of covariates and of traits.
 #' @param scale_y Whether to standardise the normal species.
 #' @return A model, of class `gannet_jsdm_model`. It is a plain list that can be saved. See
@@ -165,7 +191,7 @@ new_jsdm_model <- function(arguments, call) {
   }
   family <- species_families(arguments$family, colnames(y), call)
   trials <- jsdm_model_trials(arguments$trials, y, data, family, call)
-  response <- checked_responses(y, family, trials, arguments$scale_y, call)
+  response <- checked_responses(y, family, trials, arguments$scale_y, conventions, call)
   reserved <- c(unlist(lapply(levels, `[`, c("units_column", "coords_columns"))),
                 if (is.character(arguments$trials)) arguments$trials)
   covariates <- new_jsdm_design(arguments$formula, data, "formula", "data", call,
@@ -191,6 +217,9 @@ new_jsdm_model <- function(arguments, call) {
   # For update(). What the model already holds is not stored twice.
   arguments[c("y", "tree", "data", "formula", "trait_formula")] <-
     list(NULL, NULL, data, model$formula, model$trait_formula)
+  if (conventions == "hmsc") {
+    arguments$levels <- without_given_priors(arguments$levels)
+  }
   model$arguments <- named_by_species(arguments, colnames(y))
   checked_record(model, jsdm_model_fields, c("gannet_jsdm_model", "gannet_model"))
 }

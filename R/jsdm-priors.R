@@ -16,8 +16,13 @@ jsdm_priors <- function(given, model, call) {
     size_shape = 1, size_rate = 0.1
   )
   given <- given %||% list()
-  check_named_list(given, names(defaults), "priors", call, jsdm_prior_aliases)
+  check_named_list(given, c(names(defaults), "variance_scale", "size_scale", "coupling_sd"),
+                   "priors", call, jsdm_prior_aliases)
   given <- given[lengths(given) > 0]
+  if (jsdm_conventions(model) == "gannet") {
+    own <- gannet_priors(model, names(given))
+    defaults[names(own)] <- own
+  }
   check_priors_apply(names(given), model, call)
   check_prior_labels(given, colnames(model$x), colnames(model$traits), call)
   priors <- replace(defaults, names(given), given)
@@ -33,13 +38,30 @@ jsdm_priors <- function(given, model, call) {
   check_between(priors$v_df, p, 1e9, "v_df", call)
   priors$rho_weights <- grid_weights(priors$rho_grid, priors$rho_weights, 1, "rho", call)
   priors$rho_weights <- possible_rho_weights(priors, model$correlation, call)
+  check_between(priors$coupling_sd %||% 0, 0, 1000, "coupling_sd", call)
+  checked_dispersion_priors(priors, names(given), colnames(model$y), call)
+}
+
+checked_dispersion_priors <- function(priors, given, species, call) {
+  for (kind in c("variance", "size")) {
+    names <- paste0(kind, c("_scale", "_shape", "_rate"))
+    check_between(priors[[names[1]]] %||% 1, 1e-6, 1e6, names[1], call)
+    if (names[1] %in% given && any(names[-1] %in% given)) {
+      abort_plain(sprintf("`%s` sets a Lomax prior, and `%s` a gamma.", names[1],
+                          intersect(names[-1], given)[1]),
+                  i = "Remove one or the other.", call = call)
+    }
+  }
   for (name in c("variance_shape", "variance_rate")) {
     if (!all_finite(priors[[name]]) || any(priors[[name]] <= 0)) {
       abort_input("{.arg {name}} must hold positive numbers.", call = call)
     }
-    priors[[name]] <- by_species(priors[[name]], colnames(model$y), name, call)
+    priors[[name]] <- by_species(priors[[name]], species, name, call)
   }
-  check_between(priors$count_variance, 1e-6, 100, "count_variance", call)
+  if (!isTRUE(is.numeric(priors$count_variance) && all(priors$count_variance == 0) &&
+                length(priors$count_variance) == 1)) {
+    check_between(priors$count_variance, 1e-6, 100, "count_variance", call)
+  }
   check_positive(priors$size_shape, "size_shape", call)
   check_positive(priors$size_rate, "size_rate", call)
   priors
@@ -70,7 +92,8 @@ check_priors_apply <- function(names, model, call) {
     paste(jsdm_family_labels(name, value), "species")[!value %in% jsdm_property(model$family, name)]
   }
   lacks <- c(rho = "tree"[is.null(model$correlation)], variance = lacking("variance", "estimated"),
-             count = lacking("variance", "fixed"), size = lacking("has_size", TRUE))
+             count = lacking("variance", "fixed"), size = lacking("has_size", TRUE),
+             coupling = "level"[length(model$levels) == 0])
   for (name in names[sub("_.*", "", names) %in% names(lacks)]) {
     abort_plain(sprintf("The prior `%s` is not used, as the model has no %s.", name,
                         lacks[[sub("_.*", "", name)]]), i = "Remove it.", call = call)
@@ -125,13 +148,18 @@ grid_weights <- function(grid, weights, most, name, call) {
 }
 
 level_priors <- function(given, spatial, call) {
-  defaults <- list(nu = 3, a1 = 50, b1 = 1, a2 = 50, b2 = 1)
   given <- given %||% list()
-  check_named_list(given, c(names(defaults), c("range_grid", "range_weights")[spatial]), "priors",
-                   call, jsdm_prior_aliases)
-  priors <- utils::modifyList(defaults, given[lengths(given) > 0])
-  for (name in names(defaults)) {
+  known <- c(names(hmsc_shrinkage), "shrinkage", c("range_grid", "range_weights")[spatial])
+  check_named_list(given, known, "priors", call, jsdm_prior_aliases)
+  priors <- utils::modifyList(hmsc_shrinkage, given[lengths(given) > 0])
+  for (name in names(hmsc_shrinkage)) {
     check_positive(priors[[name]], name, call)
+  }
+  kind <- check_choice(priors$shrinkage %||% "ordered", c("exchangeable", "ordered"), "shrinkage",
+                       call)
+  if (kind == "exchangeable" && any(lengths(given[c("a2", "b2")]) > 0)) {
+    abort_input(c("{.arg a2} and {.arg b2} are not used by exchangeable factors.",
+                  i = "Remove them, as {.arg a1} and {.arg b1} serve every factor."), call = call)
   }
   priors
 }

@@ -44,11 +44,14 @@ like. They are on the scale of your covariates and traits.
    \code{rho} \tab The phylogenetic signal, if there is a tree. \cr
    \code{variance[species]} \tab The residual variance of a normal or lognormal Poisson species. \cr
    \code{size[species]} \tab The size of a negative binomial species. \cr
-   \verb{range_<level>} \tab The mean range of a spatial level's factors, weighted by their variances. \cr
+   \verb{range_<level>[factor]} \tab The range of a spatial factor. With one factor, \verb{range_<level>}. \cr
    \code{v[covariate,covariate]} \tab The covariance of the coefficients that traits leave unexplained. \cr
    \verb{omega_<level>[species,species]} \tab The covariance between species at that level. \cr
 }
 
+
+Factors are numbered from the strongest. One that adds almost no variance has a range that says
+little, and factors with like ranges can blend with one another.
 
 A fit stores loadings, and omega is formed from them when it is asked for. For 100 species and
 4,000 draws it takes 320 MB a level. \code{\link[=associations]{associations()}} summarises it without holding it.

@@ -4,12 +4,15 @@
 \alias{as_jsdm_model}
 \title{Convert an Hmsc model}
 \usage{
-as_jsdm_model(x, ..., lonlat = NULL)
+as_jsdm_model(x, ..., conventions = "hmsc", lonlat = NULL)
 }
 \arguments{
 \item{x}{An \code{Hmsc} object.}
 
 \item{...}{Must be empty.}
+
+\item{conventions}{\code{"hmsc"} for Hmsc's own model, or \code{"gannet"} for the defaults of
+\code{\link[=jsdm_model]{jsdm_model()}}.}
 
 \item{lonlat}{Whether plain coordinates are longitude and latitude, as in \code{\link[=jsdm_level]{jsdm_level()}}. Hmsc
 takes them as planar.}
@@ -25,6 +28,10 @@ from \code{sampleMcmc()} on. Hmsc need not be installed.
 The data, formulas, families, offsets, traits, tree, levels, scaling and priors are all carried.
 Each level's units and coordinates become columns of the model's \code{data}, and new data for
 \code{predict()} needs the same columns. If the object was fitted, its draws are ignored.
+
+With \code{conventions = "gannet"}, each prior that still has Hmsc's default value gives way to
+gannet's, and those that the author changed are kept. Priors that belong together are kept
+together: a variance's shape and rate, a grid and its weights, and \code{a1}, \code{b1}, \code{a2} and \code{b2}.
 
 gannet refuses what it lacks: covariates that differ by species, variable selection (\code{XSelect}),
 reduced-rank regression (\code{XRRR}), loadings that depend on covariates (\code{xData}), a phylogenetic

@@ -11,6 +11,7 @@ associations(
   ...,
   species = NULL,
   type = "correlation",
+  statistics = NULL,
   level = 0.95,
   draws = NULL
 )
@@ -28,6 +29,10 @@ associations(
 
 \item{type}{\code{"correlation"}, or \code{"covariance"} for omega itself, with its diagonal.}
 
+\item{statistics}{Some of \code{"estimate"}, \code{"se"}, \code{"lower"}, \code{"upper"}, \code{"mean"} and \code{"median"}.
+By default the first four. The estimate of a covariance is its posterior median. That of a
+correlation is its mean, and the interval is widened to hold it if need be.}
+
 \item{level}{The coverage of intervals.}
 
 \item{draws}{The most draws to use, spread evenly. By default all for up to 100 species, and
@@ -39,9 +44,9 @@ otherwise 1,000.}
 }
 \value{
 A data frame with a \link[=plot.gannet_jsdm_fit]{plot()} method, and a row for each \code{level} and
-pair of \code{species1} and \code{species2}. It has the posterior mean \code{estimate}, its \code{se}, \code{lower} and
-\code{upper}, and the \code{support}, which is the chance that it is positive. \code{as.matrix()} gives a
-square matrix of one level's estimates, or of another \code{column}.
+pair of \code{species1} and \code{species2}. It has the \code{statistics}, and the \code{support}, which is the
+chance that it is positive. \code{as.matrix()} gives a square matrix of one level's estimates, or
+of another \code{column}. A matrix of medians need not be positive semidefinite, as means are.
 }
 \description{
 Says which species occur together more, or less, than their niches explain, at each random level.

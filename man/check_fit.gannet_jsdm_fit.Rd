@@ -29,10 +29,24 @@ Tests whether the fit can be trusted, and says what to do where it cannot.
    effective size \tab Their bulk and tail sizes are at least 400. \cr
    sampler \tab No step failed. \cr
    factors \tab An adapted number of factors stopped short of \code{max_factors}. \cr
-   range limit \tab Under 30\% of the strongest factor's ranges are in the top tenth of the grid. \cr
-   range grid \tab Under 80\% of them lie on two values of the grid, other than 0. \cr
+   range limit \tab Under 30\% of a factor's ranges are in the top tenth of the grid's values. \cr
+   range grid \tab Under 80\% lie on two positive values, or the grid's step there is under 30\%. \cr
    variance \tab The level has under 90\% of what the model explains of an average species. \cr
    predictive: ... \tab The statistic is within the central 99\% of those of simulated communities. \cr
+}
+
+
+Each spatial factor has its own range checks, which it passes in any case if it adds under 2\% to
+the variance of an average species.
+
+Under \code{conventions = "hmsc"}, a further row appears for each sign that those defaults have
+decided the answer:\tabular{ll}{
+   \code{check} \tab Appears if \cr
+   factors and covariates \tab A level's scores line up with a covariate far beyond chance. \cr
+   latent variance of counts \tab The variance of 0.01 inflates a standard error by over 20\%. \cr
+   lognormal variances \tab A tenth have a median below 0.01 but an upper limit above 0.25. \cr
+   scale of responses \tab A normal species' root mean square is above 20 or below 0.05. \cr
+   shortest range \tab A range is in the first two steps, and neighbours are within a fifth of one. \cr
 }
 
 

@@ -18,7 +18,7 @@
   checkpoint_every = 60,
   ...,
   target_ess = NULL,
-  max_sweeps = 1e+05,
+  max_sweeps = NULL,
   score_draws = NULL,
   progress = TRUE
 )

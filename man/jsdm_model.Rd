@@ -17,6 +17,7 @@ jsdm_model(
   offset = NULL,
   trials = NULL,
   priors = list(),
+  conventions = "gannet",
   scale_x = TRUE,
   scale_traits = TRUE,
   scale_y = FALSE

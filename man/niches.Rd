@@ -24,7 +24,7 @@ trait_r2(fit, ..., level = 0.95)
 \value{
 A data frame with a \link[=plot.gannet_jsdm_fit]{plot()} method. Its first columns say what a
 row is of. Then come the \code{estimate}, \code{se}, \code{lower} and \code{upper}, and but for R2 the \code{support}.
-The estimate is the posterior median, and for R2 the mean.
+The estimate is the posterior median, and for R2 the mean, which its interval always holds.
 }
 \description{
 \code{niches()} gives each species' response to each covariate (\code{beta}). \code{trait_effects()} gives the

@@ -45,7 +45,8 @@ all.}
 Niches, trait effects and associations are drawn as grids, red where positive and blue where
 negative, and blank where the support is too weak. A niche's colour is relative to the largest
 for its covariate, as covariates have different units. The niches of one covariate or one species
-are drawn as intervals. Species that are associated are put next to each other.
+are drawn as intervals. Species that are associated are put next to each other. Long names are
+set smaller, and if they still do not fit they lose their middle.
 }
 \details{
 An ordination stretches the species to the spread of the units, and draws the 30 farthest out,

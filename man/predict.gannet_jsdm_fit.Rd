@@ -55,8 +55,8 @@ rows if they name a column or do not go by row.}
 
 \item{neighbours}{Krige a full process or an NNGP from this many nearest fitted units.}
 
-\item{statistics}{Some of \code{"estimate"} (the mean), \code{"se"}, \code{"median"}, \code{"lower"} and \code{"upper"}.
-By default a data frame has all but the median, and a matrix or raster only the estimate.}
+\item{statistics}{Some of \code{"estimate"}, \code{"se"}, \code{"lower"}, \code{"upper"}, \code{"mean"} and \code{"median"}.
+By default a data frame has the first four, and a matrix or raster only the estimate.}
 
 \item{level}{The coverage of intervals.}
 
@@ -96,12 +96,27 @@ or over a raster.
 
 
 Each is computed under each draw and then summarised. Offsets are always included, and
-standardised species are put back on their own scale. \code{"presence"}, \code{"richness"} and \code{"traits"}
-leave out normal species, which have no presence and may be negative.
+standardised species are put back on their own scale. \code{"presence"} leaves out normal species.
+\code{"richness"}, \code{"total"} and \code{"traits"} need species of one kind: presences, counts or, for a
+total, normal values. In a model of several kinds, choose one with \code{species}.
 
 As in \code{\link[stats:glm]{stats::glm()}}, the expected response of a binomial species is its chance of success in one
 trial. Its presence is at least one success in its \code{trials}, and it is simulated as a count.
 }
+\section{Estimates}{
+
+Counts are so skewed that one draw can decide their mean. So the \code{estimate} is the median over
+draws for an expected or simulated count, a total of counts, and a numeric trait weighted by
+counts. Medians do not add up: a total is not the sum of its species' estimates. The \code{se} is
+always the SD of the draws, so judge a count by its interval. A lognormal Poisson species with a
+large latent variance has an expected count far above its typical one, and a message says so.
+
+For chances, shares, richness, normal species and the linear predictor, the \code{estimate} is the
+mean. An interval has equal tails, but is widened to hold such a mean if need be, as for a chance
+that is near 0 in almost every draw. \code{statistics = "mean"} or \code{"median"} gives either for any
+type.
+}
+
 \section{Known and new units}{
 
 A row belongs to a fitted unit if \code{newdata} gives that unit's label or location, in the columns
@@ -146,7 +161,8 @@ tenth of its \code{se}. Kriging a full process costs the square of its units for
 
 Fit each species twice in one model: its presence as probit, and the log of its abundance as
 normal, with \code{NA} where it is absent. Predict with \verb{type = "simulated", format = "draws"}, and
-multiply the presence by the exponential of the other. That keeps their association.
+multiply the presence by the exponential of the other. That keeps their association. Sum those
+products for a total, since \code{type = "total"} could only add up the logs.
 }
 
 \examples{

@@ -15,6 +15,7 @@ predict_gradient(
   steps = 20,
   new_units = NULL,
   as_new = NULL,
+  statistics = NULL,
   level = 0.95,
   draws = 1000,
   seed = NULL,
@@ -44,6 +45,9 @@ simulated responses and with \code{given}.}
 \item{as_new}{The names of levels, or \code{TRUE} for all, whose units are taken to be new and far
 from any that were fitted. Rows that share a unit still do.}
 
+\item{statistics}{Some of \code{"estimate"}, \code{"se"}, \code{"lower"}, \code{"upper"}, \code{"mean"} and \code{"median"}.
+By default a data frame has the first four, and a matrix or raster only the estimate.}
+
 \item{level}{The coverage of intervals.}
 
 \item{draws}{The most draws to use. They are spread evenly over the chains.}
@@ -53,8 +57,8 @@ from any that were fitted. Rows that share a unit still do.}
 \item{threads}{The number of threads. Predictions run on the processor, wherever the fit did.}
 }
 \value{
-A data frame of the formula's variables, the \code{species} or \code{trait}, and the \code{estimate},
-\code{se}, \code{lower} and \code{upper}. It has a \link[=plot.gannet_jsdm_prediction]{plot()} method.
+A data frame of the formula's variables, the \code{species} or \code{trait}, and the \code{statistics}.
+The \code{estimate} of a count is a median. It has a \link[=plot.gannet_jsdm_prediction]{plot()} method.
 }
 \description{
 Shows how species, their richness or their mean traits change with one covariate, or with two.

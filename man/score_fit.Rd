@@ -42,7 +42,8 @@ Scores each species' fitted values against its responses, or gives each row's WA
 \details{
 The scores by species use the fitted units' own factors, so they measure explanation and flatter
 a model with a level of rows. \code{\link[=cross_validate]{cross_validate()}} gives the same scores for prediction. They use
-the observed cells, and the mean over draws of the expected response, or for counts its median.
+the observed cells, and the \code{estimate} of \link[=predict.gannet_jsdm_fit]{predict()}, which is the mean
+over draws of the expected response, or for counts its median.
 A binomial species is scored as a count, by the mean of its expected number of successes.\tabular{lll}{
    Column \tab Families \tab Meaning \cr
    \code{rmse} \tab All \tab The root-mean-square error \cr

@@ -11,7 +11,7 @@
 \alias{glance.gannet_jsdm_fit}
 \title{Read a joint species distribution model's fit}
 \usage{
-\method{summary}{gannet_jsdm_fit}(object, ..., level = 0.95)
+\method{summary}{gannet_jsdm_fit}(object, ..., statistics = NULL, level = 0.95)
 
 \method{print}{gannet_jsdm_fit}(x, ...)
 
@@ -29,6 +29,9 @@
 }
 \arguments{
 \item{...}{Must be empty.}
+
+\item{statistics}{The columns of the summary's \code{parameters}, such as variances and sizes: some of
+\code{"estimate"}, \code{"se"}, \code{"lower"}, \code{"upper"}, \code{"mean"} and \code{"median"}. By default the first four.}
 
 \item{level, conf.level}{The coverage of intervals.}
 

@@ -26,6 +26,10 @@ was \code{observed} and \code{present}, and its \code{mean}. \code{update()} ret
 \code{print()} describes the model, and \code{summary()} its species. \code{update()} builds it again with some
 arguments changed. A dot in a new formula stands for the old one.
 }
+\details{
+A model keeps its \code{conventions} unless new ones are given. On a change from \code{"hmsc"} to
+\code{"gannet"}, priors that have Hmsc's default values are dropped, as in \code{\link[=as_jsdm_model]{as_jsdm_model()}}.
+}
 \examples{
 survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 counts <- survey[startsWith(names(survey), "sp")]

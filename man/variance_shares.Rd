@@ -21,7 +21,8 @@ variance_shares(fit, groups = list(), ..., species = NULL, level = 0.95)
 \value{
 A data frame with a \link[=plot.gannet_jsdm_fit]{plot()} method, and a row for each \code{species}
 and \code{component}. A level's component is called \code{"level: <name>"}. It has the posterior mean
-\code{estimate}, which sums to 1 within a species, and its \code{se}, \code{lower} and \code{upper}.
+\code{estimate}, which sums to 1 within a species, and its \code{se}, \code{lower} and \code{upper}. The
+interval is widened to hold the mean if need be.
 }
 \description{
 Splits the variance of each species' linear predictor between the covariates and the random

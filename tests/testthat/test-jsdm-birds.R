@@ -8,7 +8,8 @@ bird_model <- function(spatial, tree = spatial, ...) {
     traits = utils::read.csv(shared_data("finnish_birds", "traits.csv"), row.names = 1),
     trait_formula = ~ Migration + log(Mass),
     tree = if (tree) shared_data("finnish_birds", "tree.nwk"),
-    levels = list(route = jsdm_level("Route", if (spatial) c("x", "y"), factors = 2, ...))
+    levels = list(route = jsdm_level("Route", if (spatial) c("x", "y"), factors = 2, ...)),
+    conventions = "hmsc"
   )
 }
 
@@ -17,14 +18,14 @@ bird_draws <- function(posterior, quantities) {
 }
 
 for (case in c("birds_plain", "birds_full")) {
-  test_that(paste(case, "converges by default, to Hmsc's posterior"), {
+  test_that(paste(case, "has Hmsc's posterior under its conventions"), {
     skip_if_not_installed("ape")
     theirs <- utils::read.csv(shared_data("..", "reference", "jsdm_birds.csv"))
     # The usual run takes every fifth entry of omega.
     kept <- long_tests() | !startsWith(theirs$quantity, "omega") | seq_len(nrow(theirs)) %% 5 == 0
     theirs <- theirs[theirs$case == case & kept, ]
     posterior <- fit(bird_model(case == "birds_full"), backend = test_backend(), threads = 2,
-                     seed = 1, progress = FALSE)
+                     thin = 6, seed = 1, progress = FALSE)
     draws <- bird_draws(posterior, theirs$quantity)
     is_beta <- startsWith(theirs$quantity, "beta[")
     expect_lt(max(apply(draws[, , is_beta], 3, posterior::rhat)), 1.01)

@@ -65,7 +65,7 @@ community_ranks <- function(replicates, tamper = identity) {
     # A species may by chance be always present, which warns.
     model <- suppressWarnings(jsdm_model(
       truth$y, ~ rain + offset(log(effort)), design$data, jsdm_families, design$traits, ~mass,
-      design$tree, levels, priors = priors
+      design$tree, levels, priors = priors, conventions = "hmsc"
     ))
     result <- brief_fit(tamper(model), 1, calibration_draws, warmup = 400, thin = 40,
                         seed = sample.int(1e6, 1), threads = 1)

@@ -40,7 +40,8 @@ test_that("the posterior of a Matern's range is the one that dense algebra gives
     for (method in methods) {
       level <- do.call(jsdm_level, c(method, list(coords = "time", factors = 1,
                                                   covariance = covariance, priors = shrinkage)))
-      model <- jsdm_model(y, ~1, data, "normal", levels = list(time = level), priors = priors)
+      model <- jsdm_model(y, ~1, data, "normal", levels = list(time = level), priors = priors,
+                          conventions = "hmsc")
       drawn <- brief_fit(model, 1, 2000, 300, 10, threads = 1)$samples$levels$time$range
       # Four standard errors, at an effective size of 1,000.
       expect_lt(max(abs(tabulate(match(drawn, ranges), 4) / 2000 - exact / sum(exact))), 0.06)

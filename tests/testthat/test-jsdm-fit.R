@@ -80,7 +80,7 @@ test_that("a short run warns with a remedy, and a target is run to or capped", {
   expect_gt(reached$settings$thin, 1)
   expect_gte(min(reached$diagnostics[c("ess_bulk", "ess_tail")]), 400)
   told <- capture_warnings(capped <- run(draws = 400, thin = 1, target_ess = 400, max_sweeps = 900))
-  expect_match(told, "Raise `max_sweeps`")
+  expect_match(told, "Affected: .*omega_site.*\"sp0.*Give `max_sweeps = [0-9]+`")
   expect_lte(capped$sweeps, 900)
 })
 
@@ -89,7 +89,8 @@ test_that("bad settings are refused, and so is a run that would not fit in memor
   expect_refused(fit(plain, transient = 10), "mean `warmup`")
   expect_refused(fit(model = plain, warmup = 10), "`warmup`.*from 100")
   expect_refused(fit(plain, target_ess = 5000), "draws = 2500")
-  expect_refused(fit(plain, max_sweeps = 1e4), "only with `target_ess`")
+  expect_refused(fit(plain, thin = 2, max_sweeps = 1e4), "`max_sweeps` needs `target_ess`")
+  expect_refused(fit(plain, max_sweeps = 10), "`max_sweeps`.*from 2,?300")
   withr::local_options(gannet.memory_limit = 2^26)
   expect_refused(fit(plain, draws = 1e6), "needs about [0-9,]+ MB.*Lower `draws`")
 })

@@ -49,7 +49,8 @@ test_that("bad responses are named", {
   expect_refused(jsdm_model(counts, ~1), "\"sp01\" has \\d+ in row \\d+, which the probit")
   expect_refused(jsdm_model(cbind(a = c(1, 2.5)), ~1, family = "poisson"), "\"a\" has 2.5 in row 2")
   expect_refused(jsdm_model(log(counts), ~1, family = "normal"), "-Inf .* hurdle")
-  expect_refused(jsdm_model(cbind(a = 1e6 + 1:3), ~1, family = "normal"), "\"a\".*scale_y")
+  expect_refused(jsdm_model(cbind(a = 1e6 + 1:3), ~1, family = "normal", conventions = "hmsc"),
+                 "\"a\".*scale_y")
   expect_refused(jsdm_model(cbind(a = c(2, 2)), ~1, family = "normal"), "must vary")
   expect_refused(jsdm_model(cbind(data["site"], present), ~1), "\"site\" must hold numbers")
   expect_refused(jsdm_model(present[, c(1, 1)], ~1), "repeat \"sp01\"")
