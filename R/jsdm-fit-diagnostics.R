@@ -19,7 +19,7 @@ jsdm_diagnostics <- function(model, samples, chains, threads) {
   table
 }
 
-# Every pair of a few species, and otherwise every variance and 150 covariances spread over them all.
+# Every pair of a few species, and otherwise every variance and 150 evenly spread covariances.
 judged_pairs <- function(species) {
   if (species < 20) {
     return(which(upper.tri(diag(species), diag = TRUE), arr.ind = TRUE))
@@ -31,11 +31,11 @@ judged_pairs <- function(species) {
 }
 
 jsdm_problems <- function(fit, limits = jsdm_limits(fit, "least")) {
-  problems <- convergence_problems(fit, limits, jsdm_longer(fit, limits), jsdm_if_stuck(fit))
-  found_problems(list(sampler = failure_problem(fit, jsdm_remedy)),
-                 lapply(problems, function(problem) {
-                   if (!is.null(problem)) c(paste(problem[1], jsdm_affected(fit, limits)), problem[2])
-                 }))
+  unconverged <- convergence_problems(fit, limits, jsdm_longer(fit, limits), jsdm_if_stuck(fit))
+  unconverged <- lapply(found_problems(unconverged), function(problem) {
+    c(paste(problem[1], jsdm_affected(fit, limits)), problem[2])
+  })
+  found_problems(list(sampler = failure_problem(fit, jsdm_remedy)), unconverged)
 }
 
 jsdm_longer <- function(fit, limits) {
@@ -48,7 +48,8 @@ jsdm_longer <- function(fit, limits) {
   }
   growth <- min(max(2 * jsdm_shortfall(fit, "strict"), 3), 30)
   sprintf("Give `max_sweeps = %.0f` and `target_ess = %.0f` to let it run for longer.",
-          signif(max(growth * fit$sweeps, 2 * settings$max_sweeps), 2), settings$target_ess %||% 400)
+          signif(max(growth * fit$sweeps, 2 * settings$max_sweeps), 2),
+          settings$target_ess %||% 400)
 }
 
 jsdm_if_stuck <- function(fit) {

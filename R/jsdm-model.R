@@ -35,7 +35,7 @@
 #' | | `"gannet"` | `"hmsc"` | What goes wrong under Hmsc's |
 #' |---|---|---|---|
 #' | Niches and loadings | Related | Independent | A factor takes over a covariate's effect |
-#' | `s` of Poisson and negative binomial | 0 | 0.01 | Standard errors of large counts are too large |
+#' | Fixed `s` of counts | 0 | 0.01 | Standard errors of large counts are too large |
 #' | Variances and sizes | Lomax | Gamma | Variances collapse to 0, and large sizes are cut |
 #' | Normal species | In their own SDs | In their units | A level takes over large responses |
 #' | Factors | Exchangeable | Ordered | Factors of like strength have several modes |

@@ -34,8 +34,8 @@ jsdm_response_units <- function(model) {
        common_centre = if (has_intercept(model$traits)) mean(centre) else 0)
 }
 
-# The Lomax prior of a variance has shape 3, which curbs the mean of a rare lognormal count, and that
-# of one over a size has shape 1. A gamma's rate is in the units of the response.
+# The Lomax prior of a variance has shape 3, which curbs the mean of a rare lognormal count, and
+# that of one over a size has shape 1. A gamma's rate is in the units of the response.
 dispersion_specification <- function(priors, scale) {
   variance <- if (is.null(priors$variance_scale)) {
     list(priors$variance_shape, priors$variance_rate / scale^2)

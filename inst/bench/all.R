@@ -3,7 +3,7 @@
 #   Rscript inst/bench/all.R [--threads=N] [--backend=cpu|cuda] [--instructions=SET] [--no-peer]
 #                            [--smoke]
 #
-# It takes about 40 minutes on two cores, which must be otherwise idle. Each family's script says
+# It takes over an hour on two cores, which must be otherwise idle. Each family's script says
 # what it runs. --instructions picks a narrower path than the processor's best, such as avx2. The
 # exit status is 1 if a script fails or two sides disagree, and 2 if a target is missed.
 
@@ -24,7 +24,7 @@ run_script <- function(name, flags, variables = character()) {
     }
     previous <- line
     if (startsWith(line, "  => ") || grepl(": skipped", line, fixed = TRUE)) {
-      ratios <- c(ratios, sprintf("%-7s %s", sub("[.]R$", "", name),
+      ratios <- c(ratios, sprintf("%-11s %s", sub("[.]R$", "", name),
                                   sub("^  => ", paste0(title, ": "), line)))
     }
   }
@@ -36,6 +36,7 @@ runs <- list(
   open.R = run_script("open.R", flags),
   # Hmsc runs a chain on each core, and pomp's filter has one thread.
   jsdm.R = run_script("jsdm.R", flags, "OPENBLAS_NUM_THREADS=1"),
+  communities.R = run_script("communities.R", flags, "OPENBLAS_NUM_THREADS=1"),
   ssm.R = run_script("ssm.R", c("--threads=1", flags)),
   read.R = run_script("read.R", flags)
 )

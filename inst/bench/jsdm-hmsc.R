@@ -4,13 +4,17 @@ hmsc_model <- function(study) {
   design <- as.data.frame(lapply(study$levels, function(level) factor(study$data[[level$units]])))
   levels <- Map(function(level, units) {
     made <- if (is.null(level$coords)) Hmsc::HmscRandomLevel(units = levels(units)) else
-      Hmsc::HmscRandomLevel(sData = `rownames<-`(as.matrix(study$data[level$coords]), units))
+      Hmsc::HmscRandomLevel(sData = `rownames<-`(
+        as.matrix(study$data[match(levels(units), units), level$coords]), levels(units)
+      ))
     Hmsc::setPriors(made, nfMin = level$factors, nfMax = level$factors)
   }, study$levels, design)
   do.call(Hmsc::Hmsc, Filter(Negate(is.null), list(
     Y = study$y, XFormula = study$formula, XData = study$data[all.vars(study$formula)],
     TrData = study$traits, TrFormula = if (!is.null(study$traits)) study$trait_formula,
-    phyloTree = study$tree, distr = "probit", studyDesign = design, ranLevels = levels
+    phyloTree = if (!is.matrix(study$tree)) study$tree, C = if (is.matrix(study$tree)) study$tree,
+    distr = sub("_", " ", study$family), Loff = study$offset, studyDesign = design,
+    ranLevels = levels
   )))
 }
 

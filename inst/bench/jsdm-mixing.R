@@ -30,3 +30,20 @@ hmsc_record <- function(samples) {
   list(sweeps_per_draw = signif(4000 / low_sizes(samples, 2), 4),
        means = signif(some_betas(samples)$mean, 4))
 }
+
+# The largest R-hat and the least bulk effective size, over all of `beta` and the levels' `omega`.
+# Beyond 100 species it takes every variance and 2,000 covariances.
+worst_mixing <- function(fit) {
+  species <- ncol(fit$model$y)
+  pairs <- which(upper.tri(diag(species)), arr.ind = TRUE)
+  pairs <- rbind(cbind(seq_len(species), seq_len(species)),
+                 pairs[evenly(nrow(pairs), if (species > 100) 2000 else Inf), ])
+  omega <- lapply(fit$samples$levels, function(level) {
+    apply(pairs, 1, function(j) rowSums(level$lambda[, , j[1]] * level$lambda[, , j[2]]))
+  })
+  # gannet's own diagnostics are tested against posterior's, and are much quicker.
+  diagnose <- utils::getFromNamespace("convergence_of", "gannet")
+  found <- lapply(c(list(fit$samples$beta), omega), diagnose, fit$settings$chains, 2)
+  c(rhat = max(unlist(lapply(found, `[[`, "rhat"))),
+    size = min(unlist(lapply(found, `[[`, "ess_bulk"))))
+}

@@ -1,4 +1,4 @@
-# The communities that the benchmarks fit, described once for gannet and for Hmsc. All are probit.
+# The communities that the benchmarks fit, described once for gannet and for Hmsc.
 # A level has its `units`, its number of `factors`, and `coords` and a `method` if it is spatial.
 
 read_table <- function(folder, name, ...) {
@@ -11,7 +11,7 @@ birds <- function(root, spatial) {
   data <- droplevels(data[data$Year == 2014, ])
   list(
     y = (as.matrix(data[-(1:9)]) > 0) + 0, data = data[1:9],
-    formula = ~ Habitat + AprMay + I(AprMay^2),
+    family = "probit", formula = ~ Habitat + AprMay + I(AprMay^2),
     traits = read_table(folder, "traits.csv", row.names = 1),
     trait_formula = ~ Migration + log(Mass),
     tree = if (spatial) ape::read.tree(file.path(folder, "tree.nwk")),
@@ -25,8 +25,8 @@ plants <- function(root) {
   list(
     y = as.matrix(read_table(folder, "species.csv.gz")[-1]),
     data = read_table(folder, "sites.csv.gz"),
-    formula = ~ mat + I(mat^2) + rain + vpd + slope + mas + tseas, trait_formula = ~1,
-    levels = list(site = list(units = "siteid", factors = 5))
+    family = "probit", formula = ~ mat + I(mat^2) + rain + vpd + slope + mas + tseas,
+    trait_formula = ~1, levels = list(site = list(units = "siteid", factors = 5))
   )
 }
 
@@ -35,9 +35,82 @@ fungi <- function(root) {
   list(
     y = as.matrix(read_table(folder, "species.csv.gz")[-1]), data = read_table(folder, "logs.csv"),
     formula = ~ DBH.CM + AVERDP + I(AVERDP^2) + CONNECT10 + TEMPR + PRECIP + log.AREA,
-    trait_formula = ~1, tree = ape::read.tree(file.path(folder, "tree.nwk")),
+    family = "probit", trait_formula = ~1, tree = ape::read.tree(file.path(folder, "tree.nwk")),
     levels = list(reserve = list(units = "RESERVE", factors = 2),
                   log = list(units = "log", factors = 2))
+  )
+}
+
+objects_in <- function(load, ...) {
+  objects <- new.env()
+  load(..., envir = objects)
+  objects
+}
+
+# With two factors for the rows.
+ordination_study <- function(y, data, formula, family, offset = NULL) {
+  list(y = as.matrix(y), data = cbind(data, row = seq_len(nrow(y))), formula = formula,
+       family = family, offset = offset, trait_formula = ~1,
+       levels = list(row = list(units = "row", factors = 2)))
+}
+
+spiders <- function(family) {
+  all <- objects_in(utils::data, list = "eSpider", package = "gllvm")$eSpider
+  ordination_study(all$abund[all$nonNA, ], as.data.frame(all$X)[all$nonNA, ], ~ ConWate + CovMoss,
+                   family)
+}
+
+microbes <- function(root) {
+  all <- objects_in(utils::data, list = "microbialdata", package = "gllvm")$microbialdata
+  ordination_study(all$Y, all$Xenv["pH"], ~pH, "negative_binomial",
+                   matrix(log(rowSums(all$Y)), nrow(all$Y), ncol(all$Y)))
+}
+
+mites <- function(root) {
+  all <- objects_in(utils::data, list = c("mite", "mite.env"), package = "vegan")
+  ordination_study((all$mite > 0) + 0, as.data.frame(scale(all$mite.env[1:2])),
+                   ~ SubsDens + WatrCont, "probit")
+}
+
+# The first of its authors' Hmsc models, whose priors are the defaults.
+published <- function(root, name) {
+  hmsc <- objects_in(load, file.path(root, name, "models.RData"))$models[[1]]
+  model <- suppressMessages(gannet::as_jsdm_model(hmsc, lonlat = FALSE))
+  levels <- lapply(model$levels, function(level) {
+    list(units = level$units_column, coords = level$coords_columns, lonlat = FALSE)
+  })
+  list(y = model$y, data = model$data, formula = model$formula, family = unique(model$family),
+       traits = model$trait_data, trait_formula = model$trait_formula, tree = model$correlation,
+       levels = levels)
+}
+
+mosquitoes <- function(root) {
+  folder <- file.path(root, "mosquitoes")
+  data <- read_table(folder, "counts.csv")
+  places <- read_table(folder, "coords.csv")
+  data[c("lon", "lat")] <- places[match(data$ID_final, places$ID_final),
+                                  c("Long_final", "Lat_final")]
+  list(
+    y = (as.matrix(data[3:47]) > 0) + 0, data = data[-(3:47)], family = "probit",
+    formula = ~ pland_1 + pland_2 + pland_13 + pland_15 + pland_16, trait_formula = ~WNV,
+    traits = read_table(folder, "traits.csv", row.names = 1)[names(data)[3:47], ],
+    levels = list(site = list(units = "ID_final", coords = c("lon", "lat"), lonlat = TRUE),
+                  year = list(units = "year"))
+  )
+}
+
+reef_fish <- function(root) {
+  all <- objects_in(load, file.path(root, "reef_fish", "data.RData"))
+  covariates <- data.frame(all$X_scaled[, -1])
+  places <- all$xy_sites[all$study_design$site, ]
+  list(
+    y = all$Y_ABU, family = "lognormal_poisson", formula = stats::reformulate(names(covariates)),
+    data = cbind(covariates, all$study_design, east = unname(places[, 1]),
+                 north = unname(places[, 2])),
+    traits = all$trait_hmsc, tree = all$tree,
+    trait_formula = ~ Body_Shape + Max_TL_cm + Trophic_Level + Reproductive_Mode + Spawn_Agg,
+    levels = list(site = list(units = "site", coords = c("east", "north")),
+                  year = list(units = "year"))
   )
 }
 
@@ -61,7 +134,7 @@ simulated <- function(sites = 25955, species = 622, factors = 10) {
   colnames(y) <- sprintf("species%03d", seq_len(species))
   list(
     y = y, data = data.frame(site = seq_len(sites), place, covariates),
-    formula = ~ x1 + x2 + x3 + x4, trait_formula = ~1,
+    family = "probit", formula = ~ x1 + x2 + x3 + x4, trait_formula = ~1,
     levels = list(site = list(units = "site", factors = factors))
   )
 }

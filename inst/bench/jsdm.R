@@ -1,4 +1,5 @@
-# Benchmarks of joint species distribution models beside Hmsc.
+# Benchmarks of joint species distribution models beside Hmsc, under its conventions. communities.R
+# has the default fits.
 #
 #   Rscript inst/bench/jsdm.R [WORKLOAD...] [the options of all.R]
 #
@@ -77,8 +78,9 @@ bench_real <- function(name, settings) {
   is_birds <- startsWith(name, "birds")
   study <- if (is_birds) studies$birds(root, name == "birds_full") else studies[[name]](root)
   cat(sprintf("\n%s: %d rows, %d species\n", name, nrow(study$y), ncol(study$y)))
-  ours <- timing$show_run("gannet, default fit",
-                          timing$measure("gannet", calls$gannet_fit, study, settings))
+  ours <- timing$show_run("gannet, Hmsc's conventions",
+                          timing$measure("gannet", calls$gannet_fit, study, settings, "hmsc",
+                                         warmup = 1000))
   samples <- ours$value$samples
   sizes <- mixing$low_sizes(samples, ours$value$settings$chains)
   cat(sprintf("  %s: effective size %.0f, or %.3g sweeps for each\n", names(sizes), sizes,

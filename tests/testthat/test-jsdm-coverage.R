@@ -43,7 +43,8 @@ related_coverage <- function(..., conventions = "gannet") {
       trait = covers(drawn$gamma[, "x", "size"], 0.3),
       rho = if (truth$rho > 0) covers(drawn$rho, truth$rho))
   })
-  message(toString(c(..., conventions)), ": ", toString(paste(rownames(covered), rowMeans(covered))))
+  message(toString(c(..., conventions)), ": ",
+          toString(paste(rownames(covered), rowMeans(covered))))
   rowSums(covered)
 }
 

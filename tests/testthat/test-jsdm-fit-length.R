@@ -31,7 +31,7 @@ test_that("a spent budget names what is affected, and its advice works", {
   expect_no_warning(run(max_sweeps = advised, target_ess = 400))
 })
 
-test_that("a run in rounds resumes from its checkpoint, and a look at fewer draws leaves it whole", {
+test_that("a run in rounds resumes from its checkpoint, which a look at fewer draws leaves whole", {
   path <- withr::local_tempfile(fileext = ".ckpt")
   suppressWarnings(run(max_sweeps = 700, checkpoint = path))
   whole <- run(checkpoint = path)
