@@ -23,7 +23,7 @@ jsdm_first_round <- function(settings, model) {
   settings$warmup <- settings$warmup %||% 300
   settings$thin <- settings$thin %||% if (has_counts) 1 else 2
   if (isTRUE(settings$until_converged)) {
-    budget <- signif(min(150 / jsdm_sweep_seconds(model), 1e5), 2)
+    budget <- signif(min(400 / jsdm_sweep_seconds(model), 1e5), 2)
     settings$max_sweeps <- settings$max_sweeps %||% max(budget, 5000, jsdm_sweeps(settings))
   }
   settings
@@ -58,8 +58,7 @@ jsdm_shortfall <- function(fit, kind) {
   max(limits[["size"]] / table$size, (table$rhat - 1) / (limits[["rhat"]] - 1))
 }
 
-# The `warmup` and `thin` of the next round, or NULL if the run is over. Its draws start among those
-# already made, at one that kept its scores.
+# The `warmup` and `thin` of the next round, or NULL if the run is over.
 jsdm_next_round <- function(fit, model) {
   settings <- fit$settings
   if (!isTRUE(settings$until_converged) || settings$draws < 8) {
@@ -74,18 +73,23 @@ jsdm_next_round <- function(fit, model) {
   if (shortfall <= 1) {
     return(NULL)
   }
-  for (growth in min(ceiling(1.1 * shortfall), if (is_costly) 3 else 6):2) {
-    dropped <- 64 * floor(settings$draws * growth / 640)
-    # Chains that were far apart may still have been finding the posterior.
-    is_kept <- dropped > 0 && worst_diagnostics(fit)$rhat < 1.1
-    round <- list(warmup = settings$warmup + settings$thin * (dropped + 1 - growth),
-                  thin = settings$thin * growth)
-    round$warmup <- if (is_kept) round$warmup else fit$sweeps
-    if (jsdm_sweeps(c(round, settings["draws"])) <= settings$max_sweeps) {
-      return(round)
-    }
+  growth <- min(ceiling(1.1 * shortfall), if (is_costly) 3 else 6)
+  # Chains that were far apart may still have been finding the posterior.
+  if (worst_diagnostics(fit)$rhat < 1.1 && settings$draws >= 320) {
+    thinned_round(settings, growth)
+  } else {
+    room <- (settings$max_sweeps - fit$sweeps) %/% (settings$draws * settings$thin)
+    if (room > 0) list(warmup = fit$sweeps, thin = settings$thin * min(growth, room))
   }
-  NULL
+}
+
+# Its draws start among those already made, at one that kept its scores. A tenth becomes warm-up.
+thinned_round <- function(settings, growth) {
+  growth <- growth:2
+  dropped <- 64 * floor(settings$draws * growth / 640)
+  warmup <- settings$warmup + settings$thin * (dropped + 1 - growth)
+  fits <- which(warmup + settings$draws * settings$thin * growth <= settings$max_sweeps)
+  if (length(fits) > 0) list(warmup = warmup[fits[1]], thin = settings$thin * growth[fits[1]])
 }
 
 # The progress bar's label, which says how long the whole budget would take.

@@ -18,7 +18,7 @@
   checkpoint_every = 60,
   ...,
   target_ess = NULL,
-  max_sweeps = NULL,
+  max_sweeps = 1e+05,
   score_draws = NULL,
   progress = TRUE
 )
@@ -32,10 +32,11 @@
 
 \item{draws}{The number of draws kept from each chain.}
 
-\item{warmup}{The sweeps that each chain discards first: 1,000 by default, and at least 100.}
+\item{warmup}{The sweeps that each chain discards first, at least 100. If only \code{thin} is given,
+it is 1,000.}
 
-\item{thin}{Keep one sweep in this many. An even number mixes best. By default it is 10 for up to
-50,000 cells of \code{y} and otherwise 4, and twice that if there are counts, which mix more slowly.}
+\item{thin}{Keep one sweep in this many. An even number mixes best. If only \code{warmup} is given, it
+is 10 for up to 50,000 cells of \code{y} and otherwise 4, and twice that if there are counts.}
 
 \item{backend}{\code{"cpu"}, \code{"cuda"}, or \code{"auto"} for a GPU if one is usable and the work is large.
 See \code{\link[=gannet_backends]{gannet_backends()}}.}
@@ -55,7 +56,7 @@ one with more \code{draws} extends it. See \link{gannet_checkpoints}.}
 \item{target_ess}{The least bulk and tail effective size to run until. It may be up to half of
 \code{chains * draws}.}
 
-\item{max_sweeps}{With \code{target_ess}, the most sweeps that a chain may make in all.}
+\item{max_sweeps}{The most sweeps that a chain may make to converge, in place of the budget.}
 
 \item{score_draws}{The number of draws that keep the units' factor scores, which predictions,
 simulations and ordinations use. By default 1,000, or as many as fit in 128 MB.}
@@ -68,32 +69,52 @@ A \link[=gannet-package]{fit}, of class \code{gannet_jsdm_fit}. Its \code{settin
 \code{\link[=associations]{associations()}}, \code{\link[=variance_shares]{variance_shares()}}, \code{\link[=ordination]{ordination()}} and \code{\link[=as_draws.gannet_jsdm_fit]{as_draws.gannet_jsdm_fit()}}.
 }
 \description{
-Draws from the posterior by Gibbs sampling, with over-relaxation, parameter expansion and
-generalised Gibbs steps that help the chains mix.
+Draws from the posterior by Gibbs and Hamiltonian steps, which \code{vignette("methods")} describes.
+Unless \code{warmup} or \code{thin} is given, the chains run until they have converged.
 }
-\details{
-A level whose number of factors is not fixed gets it from a short pilot run at its \code{max_factors}.
-A factor is kept if some species' mean squared loading on it is above 0.001 (for a normal
-species, 0.001 of its residual variance). All chains then share that number.
+\section{The length of a run}{
 
-The fit warns if an R-hat is above 1.05 or an effective size is below 100, and
-\link[=check_fit.gannet_jsdm_fit]{check_fit()} is stricter. Both read only quantities that the model
-identifies: \code{beta}, \code{gamma}, \code{rho}, the variances and sizes, and each level's mean range and up
-to 200 entries of its omega.
+A run goes in rounds. The first has 300 sweeps of warm-up. If it falls short the chains go on,
+and are thinned further, so each round keeps the same number of \code{draws} and memory does not grow.\tabular{lll}{
+   The run \tab R-hat \tab Effective size \cr
+   Stops, as \link[=check_fit.gannet_jsdm_fit]{check_fit()} would pass it \tab 1.01 \tab 400 \cr
+   Stops, if those would take over some seconds \tab 1.016 \tab 250 \cr
+   Warns, once its budget is spent \tab 1.02 \tab 200 \cr
+}
 
-With many rows and several factors of like strength, the posterior can have several modes. Chains
-then disagree however long they run, and \code{plot(fit, "trace")} shows them at different heights.
-Try another number of factors, or report the chains apart.
 
-With \code{target_ess}, a run that falls short becomes more warm-up, and the chains go on with the
-larger \code{thin} that it suggests. So memory does not grow. This repeats until every effective size
-reaches the target and every R-hat is at most 1.01, or \code{max_sweeps} is spent.
+The last two rows are for \code{beta} and omega. For the other quantities they are 1.05 and 100, as
+they are for all if \code{warmup} or \code{thin} is given. With few \code{draws} the run asks for less. With
+\code{target_ess} it goes on until every effective size reaches that, and every R-hat is at most 1.01.
+
+The budget is about 7 minutes of a core for each chain, and from 5,000 to 100,000 sweeps. It is
+worked out from the model's size, so a slow machine gives the same draws. The progress bar
+forecasts the round, and how long the rest of the budget would take. A warning names the
+quantities and species that fall short, and the \code{max_sweeps} to try.
+
+Only what the model identifies is judged: \code{beta}, \code{gamma}, \code{rho}, the variances and sizes, the
+range of each spatial factor that adds variance, and each omega's diagonal and up to 171 more of
+its entries.
+}
+
+\section{The number of factors}{
+
+A level whose number is not fixed gets it from a short pilot run at its \code{max_factors}, or at its
+number of units if that is less. The pilot has a seed of its own, so every \code{seed} fits the same
+model. Of exchangeable factors, it drops the weakest while together they hold under 4\% of the
+average species' variance, and none holds a quarter of any species'. Of ordered ones, it keeps
+those on which some species' mean squared loading is above 0.001, or for a normal species 0.001
+of its residual variance.
+}
+
+\section{Memory and failures}{
 
 Memory is estimated before the start, and a run that would pass the option \code{gannet.memory_limit}
 is refused. The progress bar forecasts the time left. If a step fails numerically, the draws made
 so far are returned with a warning. An interrupt (Escape, or Ctrl-C) stops a fit cleanly.
 See \link{gannet_checkpoints} for long runs, and \link{gannet_workers} for running chains on many machines.
 }
+
 \examples{
 survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 present <- survey[startsWith(names(survey), "sp")] > 0

@@ -24,7 +24,7 @@ was stopped. The fit's \code{resumed_at} is the number of iterations, warm-up in
 chain had already made. It is 0 for a new run.
 
 \code{draws}, \code{threads}, \code{backend}, \code{target_ess} and \code{max_sweeps} may change between calls. If \code{seed}
-is left out, it is the checkpoint's.
+is left out, it is the checkpoint's, and so are a joint model's \code{warmup} and \code{thin}.
 }
 
 \section{What is refused}{

@@ -96,18 +96,31 @@ before it. Hmsc's keeps fewer neighbours, so the two differ.
 }
 \section{Priors}{
 
-Loadings have a multiplicative gamma prior, which shrinks each factor more than the one before.
-The defaults are Hmsc's. To shrink less, lower \code{a1} and \code{a2}.\tabular{lll}{
-   Name \tab Default \tab Meaning \cr
-   \code{nu} \tab 3 \tab The degrees of freedom of each loading. \cr
-   \code{a1}, \code{b1} \tab 50, 1 \tab The shape and rate of the first factor's precision. \cr
-   \code{a2}, \code{b2} \tab 50, 1 \tab Those of the multiple by which each later factor's precision grows. \cr
-   \code{range_grid} \tab 0, 1\%, ..., 100\% of the extent \tab The ranges. At 0, units are independent. \cr
-   \code{range_weights} \tab Half on 0, the rest even \tab Their chances. \cr
+A loading is a t variate times its factor's scale. \code{"exchangeable"} factors have one prior for
+their scales, and the data shrink those that they do not need. \code{"ordered"} factors have Hmsc's
+multiplicative gamma prior, which shrinks each far more than the one before. They are the default
+under Hmsc's conventions, or if any of \code{a1}, \code{b1}, \code{a2} and \code{b2} is given.\tabular{llll}{
+   Name \tab Exchangeable \tab Ordered \tab Meaning \cr
+   \code{shrinkage} \tab \code{"exchangeable"} \tab \code{"ordered"} \tab The kind of prior. \cr
+   \code{nu} \tab 8 \tab 3 \tab The degrees of freedom of each loading. \cr
+   \code{a1}, \code{b1} \tab 1, 0.1 \tab 50, 1 \tab The shape and rate of the first factor's precision. \cr
+   \code{a2}, \code{b2} \tab  \tab 50, 1 \tab Those of the multiple by which each later one's grows. \cr
 }
 
 
-The extent is the diagonal of the units' bounding box, or the largest of \code{distances}.
+Every exchangeable factor has the shape \code{a1}, and \code{b1} over the number of factors as its rate.
+
+A spatial level also takes \code{range_grid}, the possible ranges, and \code{range_weights}, their chances.
+At a range of 0 units are independent, and by default that has half of the weight. The default
+grid then rises by about 10\% a step, in at most 100 values, from half of the shortest distances
+between neighbours (their 5th percentile) to the extent. Under Hmsc's conventions, or if
+\code{range_weights} is given alone, it is 0, 1\%, ..., 100\% of the extent. The extent is the diagonal
+of the units' bounding box, or the largest of \code{distances}.
+
+All coordinates go into one distance, so they must share a unit. A time beside spatial axes is
+refused, as is an axis under a thousandth of the widest, unless it is named like \code{x}, \code{z},
+\code{elevation} or \code{depth}. To join time and space, multiply the time by the distance that one unit
+of it is worth. Under Hmsc's conventions these give a warning.
 }
 
 \examples{

@@ -57,6 +57,8 @@ predictions can find it. It may be 0 or \code{NA} where \code{y} is missing. Oth
 
 \item{priors}{A named list. See below.}
 
+\item{conventions}{\code{"gannet"} or \code{"hmsc"}: whose default priors to use. See below.}
+
 \item{scale_x, scale_traits}{Whether to scale the columns of covariates and of traits.}
 
 \item{scale_y}{Whether to standardise the normal species.}
@@ -82,36 +84,57 @@ L_ij = o_ij + x_i' beta_j + sum_h eta_ih lambda_hj.}
    \code{family} \tab Response \tab \code{s} \cr
    \code{"probit"} \tab 1 if \code{Z} is above 0, otherwise 0 \tab 1 \cr
    \code{"normal"} \tab \code{Z} \tab Estimated \cr
-   \code{"poisson"} \tab Poisson with mean \code{exp(Z)} \tab 0.01 \cr
+   \code{"poisson"} \tab Poisson with mean \code{exp(Z)} \tab 0 \cr
    \code{"lognormal_poisson"} \tab Poisson with mean \code{exp(Z)} \tab Estimated \cr
-   \code{"negative_binomial"} \tab Negative binomial with mean \code{exp(Z)} and an estimated \code{size} \tab 0.01 \cr
+   \code{"negative_binomial"} \tab Negative binomial with mean \code{exp(Z)} and an estimated \code{size} \tab 0 \cr
    \code{"binomial"} \tab Successes in \code{trials}, each with the chance \code{pnorm(L)} \tab 1 for each trial \cr
 }
 
-
-The Poisson family keeps Hmsc's small variance of 0.01, so a count with mean \code{mu} has variance
-about \code{mu + 0.01 * mu^2}. The prior \code{count_variance} changes it. The likelihoods of counts are
-exact where Hmsc's is approximate, so the two agree only for small counts.
 
 The binomial is exact, and has the probit link, so with one trial it is the probit family. It has
 no spare variance: for trials that vary more, add a level with a unit for each row. A sweep's
 time grows with the trials, and a species mixes more slowly if its largest number of trials is
 far above its mean.
 }
+\section{Conventions}{
+
+Some of Hmsc's defaults give wrong answers on ordinary data, so gannet's differ.
+\code{conventions = "hmsc"} keeps Hmsc's, and a fit then warns if they may have decided its answer.
+Either only fills in priors, each of which can be set alone.\tabular{llll}{
+    \tab \code{"gannet"} \tab \code{"hmsc"} \tab What goes wrong under Hmsc's \cr
+   Niches and loadings \tab Related \tab Independent \tab A factor takes over a covariate's effect \cr
+   Fixed \code{s} of counts \tab 0 \tab 0.01 \tab Standard errors of large counts are too large \cr
+   Variances and sizes \tab Lomax \tab Gamma \tab Variances collapse to 0, and large sizes are cut \cr
+   Normal species \tab In their own SDs \tab In their units \tab A level takes over large responses \cr
+   Factors \tab Exchangeable \tab Ordered \tab Factors of like strength have several modes \cr
+   Ranges \tab Spaced by ratio \tab Spaced evenly \tab Short ranges are missed \cr
+}
+
+
+Where niches and loadings are related, the niches' prior mean is the traits times their effects
+plus \code{A} times the loadings, for the covariates that vary mostly between a level's units.
+\code{beta} is the whole effect of a covariate. \code{gamma}, \code{V} and \code{rho}
+describe that whole, as they do in Hmsc: they are drawn given \code{beta}, without the loadings. The
+likelihoods of counts are exact under both, where Hmsc's own is approximate.
+}
+
 \section{Scaling}{
 
 Priors apply to scaled covariates and traits, so scaling is part of the model. It is Hmsc's.
 After a formula is expanded, each column is centred and divided by its SD, or without an
 intercept is divided by its root mean square. The intercept and columns of only 0 and 1 are left
-alone. Results are on the scale of your data, but for one case: with \code{scale_y = TRUE}, the
+alone. Under gannet's conventions the priors of a normal species' niche and loadings apply
+after it is standardised, less its offset.
+
+Results are on the scale of your data, but for one case: with \code{scale_y = TRUE}, the
 offsets, coefficients and variances of a normal species are in SDs of that species, and only
 predictions and simulations are in its own units.
 }
 
 \section{Priors}{
 
-\code{priors} is a named list, and the defaults are Hmsc's. There are \code{p} columns of covariates and
-\code{q} of traits. Each level's priors are set in \code{\link[=jsdm_level]{jsdm_level()}}.\tabular{lll}{
+\code{priors} is a named list. There are \code{p} columns of covariates and \code{q} of traits. Each level's
+priors are set in \code{\link[=jsdm_level]{jsdm_level()}}. Hmsc's defaults are in brackets where they differ.\tabular{lll}{
    Name \tab Default \tab Meaning \cr
    \code{gamma_mean} \tab 0 \tab The mean of \code{gamma}: one number, or a \code{p} by \code{q} matrix. \cr
    \code{gamma_covariance} \tab 1 \tab Of \code{c(gamma)}: one variance, \code{p * q} of them, or a matrix. \cr
@@ -119,19 +142,26 @@ predictions and simulations are in its own units.
    \code{v_df} \tab \code{p + 1} \tab Its degrees of freedom, at least \code{p}. \cr
    \code{rho_grid} \tab 0, 0.01, ..., 1 \tab The values that \code{rho} may take. \cr
    \code{rho_weights} \tab Half on 0, the rest even \tab Their chances. \cr
-   \code{variance_shape} \tab 1, or 0.5 for counts \tab Of the gamma prior on an estimated \code{1 / s}. \cr
-   \code{variance_rate} \tab 0.01, or 0.0001 for counts \tab Its rate. Either may be given by species. \cr
-   \code{count_variance} \tab 0.01 \tab The fixed \code{s} of Poisson and negative binomial species. \cr
-   \code{size_shape}, \code{size_rate} \tab 1, 0.1 \tab Of the gamma prior on the negative binomial's \code{size}. \cr
+   \code{coupling_sd} \tab 1 (0) \tab The SD of each entry of \code{A}. \cr
+   \code{variance_scale} \tab 3 (none) \tab An estimated \code{s} has density \code{(1 + s / variance_scale)^-4}. \cr
+   \code{size_scale} \tab 1 (none) \tab \code{v = 1 / size} has density \code{(1 + v / size_scale)^-2}. \cr
+   \code{variance_shape} \tab (1, or 0.5 for counts) \tab Of a gamma prior on \code{1 / s}, in place of that. \cr
+   \code{variance_rate} \tab (0.01, or 0.0001 for counts) \tab Its rate. Either may be given by species. \cr
+   \code{size_shape}, \code{size_rate} \tab (1, 0.1) \tab Of a gamma prior on \code{size}, in place of that. \cr
+   \code{count_variance} \tab 0 (0.01) \tab The fixed \code{s} of Poisson and negative binomial species. \cr
 }
+
+
+For counts, gannet centres the intercept of \code{gamma_mean} on the species' mean log count for each
+unit of effort, so that the unit does not matter.
 }
 
 \section{Limits}{
 
 \code{y} may have 2 billion cells, counts up to 2 billion, and 10,000 trials in a cell. Columns of
-covariates and factors may number 256 together. Cells are held in single precision, so a normal
-species must lie within 10,000 SDs of zero. An offset must lie within 50 of zero, or 10,000 for a
-normal species.
+covariates and factors may number 256 together. Cells are held in single precision, so under
+Hmsc's conventions a normal species must lie within 10,000 SDs of zero. An offset must lie within
+50 of zero, or 10,000 for a normal species.
 }
 
 \examples{

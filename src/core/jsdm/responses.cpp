@@ -59,7 +59,7 @@ void Responses::set_species(Index species, const Vector& y, const Vector& offset
     if (!values_.empty()) values_[at] = static_cast<float>(y[row]);
     if (properties.has_size && y[row] > 0) ++summary.positive_counts[y[row]];
     ++summary.observed;
-    summary.present += y[row] > 0 ? 1 : 0;
+    summary.present += static_cast<Index>(y[row] > 0);
     summary.mean += y[row];
     summary.mean_trials += n;
     summary.most_trials = std::max(summary.most_trials, n);

@@ -5,6 +5,15 @@
 #include "jsdm/cpu/cells.hpp"
 
 namespace gannet::jsdm {
+namespace {
+
+void multiply_pairs(const float* row, Index columns, float* out) {
+  for (Index a = 0; a < columns; ++a) {
+    for (Index b = 0; b <= a; ++b) *out++ = row[a] * row[b];
+  }
+}
+
+}  // namespace
 
 void CpuCells::start_steps(const Floats& coefficients, const std::vector<StepTask>& tasks) {
   step_tasks_ = tasks;
@@ -30,13 +39,8 @@ void CpuCells::query_some_species(Query query, Range species, const float* steps
       pairs(is_curvature ? kBlockRows * width : 0);
   for (Index block = 0; block < responses_.blocks(); ++block) {
     const float* by_row = &by_row_[block * kBlockRows * width_];
-    for (Index i = 0; i < rows_in(block) && is_curvature; ++i) {
-      const float* row = by_row + i * width_;
-      float* pair = &pairs[i * width];
-      for (Index a = 0; a < columns_; ++a) {
-        for (Index b = 0; b <= a; ++b) *pair++ = row[a] * row[b];
-      }
-    }
+    for (Index i = 0; i < rows_in(block) && is_curvature; ++i)
+      multiply_pairs(by_row + i * width_, columns_, &pairs[i * width]);
     for (Index first = 0; first < species.size(); first += kPanelSpecies) {
       const Index count = std::min(kPanelSpecies, species.size() - first);
       if (!is_curvature)
