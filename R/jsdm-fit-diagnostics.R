@@ -46,10 +46,12 @@ jsdm_longer <- function(fit, limits) {
   if (!isTRUE(settings$until_converged)) {
     return("Leave out `warmup` and `thin`, and the fit will run until it converges.")
   }
-  growth <- min(max(2 * jsdm_shortfall(fit, "strict"), 3), 30)
-  sprintf("Give `max_sweeps = %.0f` and `target_ess = %.0f` to let it run for longer.",
-          signif(max(growth * fit$sweeps, 2 * settings$max_sweeps), 2),
-          settings$target_ess %||% 400)
+  shortfall <- jsdm_shortfall(fit, "enough")
+  if (shortfall <= 1 && is.null(settings$target_ess)) {
+    return("The run settled for less, to save time. Give `target_ess = 400` for it to go on.")
+  }
+  sweeps <- max(min(max(3 * shortfall, 5), 30) * fit$sweeps, 2 * settings$max_sweeps)
+  sprintf("Give `max_sweeps = %.0f` to let it run for longer.", signif(sweeps, 2))
 }
 
 jsdm_if_stuck <- function(fit) {

@@ -28,7 +28,7 @@ test_that("a spent budget names what is affected, and its advice works", {
   expect_identical(short$sweeps, 700)
   expect_match(told, "Affected: .*, in \"sp0")
   advised <- as.numeric(sub(".*max_sweeps = ([0-9]+).*", "\\1", told[1]))
-  expect_no_warning(run(max_sweeps = advised, target_ess = 400))
+  expect_no_warning(run(max_sweeps = advised))
 })
 
 test_that("a run in rounds resumes from its checkpoint, which a look at fewer draws leaves whole", {
