@@ -148,8 +148,8 @@ mesh_population <- function(fit, points, call) {
 zone_sums <- function(model, tables, zones, size, points, call) {
   specification <- scr_specification(model, tables = tables, counts = "poisson")
   zones <- lapply(zones[model$strata$session], function(zone) list(zone = as.numeric(zone)))
-  threads <- choose_backend("cpu", call = call)$threads
-  call_core(cpp_scr_zones(specification, threads, zones, size, points, report),
+  backend <- choose_backend("cpu", call = call)
+  call_core(cpp_scr_zones(specification, backend, zones, size, points, report),
             "Summing over the region", call)
 }
 

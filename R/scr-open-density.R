@@ -11,12 +11,12 @@ session_densities <- function(model, population, meshes, call) {
     check_memory(16 * size * nrow(sizes), "Mapping a population that moves", "Use a coarser mesh.",
                  call)
     specification <- scr_specification(model)
-    threads <- choose_backend("cpu", call = call)$threads
+    backend <- choose_backend("cpu", call = call)
     chunks <- row_chunks(nrow(sizes), size * ncol(sizes))
     # The rows are the cells of each session in turn.
     densities <- do.call(cbind, lapply_with_progress(chunks, function(rows) {
       own <- points[rows, , drop = FALSE]
-      maps <- call_core(cpp_scr_presence(specification, threads, own, NULL), call = call)
+      maps <- call_core(cpp_scr_presence(specification, backend, own, NULL), call = call)
       vapply(seq_along(rows), function(i) {
         drop(matrix(maps[[i]], size) %times% sizes[rows[i], ]) / meshes[[1]]$cell_area
       }, numeric(size))

@@ -87,7 +87,7 @@ cjs_release_sampler <- function(model, call) {
       last <<- list(point = point, chances = lapply(first, function(specification) {
         call_core(list(
           chance = exp(cpp_scr_describe(specification, backend, point, NULL)$animal_values[1, ]),
-          centres = cpp_scr_centres(specification, backend$threads, point, NULL)
+          centres = cpp_scr_centres(specification, backend, point, NULL)
         ), call = call)
       }))
     }

@@ -11,8 +11,8 @@ centre_chances <- function(fit, call) {
   check_memory(100 * max(cells) * animals_seen(model), "Locating every centre",
                "Use a coarser mesh.", call)
   specification <- scr_specification(model, fit$method)
-  threads <- choose_backend("cpu", call = call)$threads
-  found <- call_core(cpp_scr_centres(specification, threads, points, report), "Locating centres",
+  backend <- choose_backend("cpu", call = call)
+  found <- call_core(cpp_scr_centres(specification, backend, points, report), "Locating centres",
                      call)
   animals <- core_animals(model)
   found <- found[order(animals$row[found[, 1]], found[, 2]), , drop = FALSE]

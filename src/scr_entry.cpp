@@ -74,11 +74,11 @@ Rcpp::List cpp_scr_describe(const Rcpp::List& specification, const Rcpp::List& b
 
 // A matrix with the columns animal, cell and probability.
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, int threads,
+Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, const Rcpp::List& backend,
                                     const Rcpp::NumericMatrix& points, SEXP report) {
   RMonitor monitor(report);
-  const std::vector<scr::CentreProbability> centres =
-      scr::activity_centres(to_scr_model(specification), rows_of(points), threads, monitor);
+  const std::vector<scr::CentreProbability> centres = scr::activity_centres(
+      to_scr_model(specification), rows_of(points), to_backend(backend), monitor);
   Matrix out(size_of(centres), 3);
   for (Index i = 0; i < out.rows(); ++i) {
     out(i, 0) = static_cast<double>(centres[i].animal + 1);
@@ -90,14 +90,15 @@ Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, int threads
 
 // Matrices with a row for each point. Their columns run through the first zone, then the next.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_scr_zones(const Rcpp::List& specification, int threads, const Rcpp::List& zones,
-                         int zone_count, const Rcpp::NumericMatrix& points, SEXP report) {
+Rcpp::List cpp_scr_zones(const Rcpp::List& specification, const Rcpp::List& backend,
+                         const Rcpp::List& zones, int zone_count, const Rcpp::NumericMatrix& points,
+                         SEXP report) {
   RMonitor monitor(report);
   require(zone_count > 0 && points.nrow() > 0, "zones");
   std::vector<std::vector<Index>> numbers;
   for (SEXP stratum : zones) numbers.push_back(get_indices(stratum, "zone"));
   std::vector<scr::ZoneSums> sums = scr::zone_sums(to_scr_model(specification), numbers, zone_count,
-                                                   rows_of(points), threads, monitor);
+                                                   rows_of(points), to_backend(backend), monitor);
   return Rcpp::List::create(
       Rcpp::Named("expected") = stacked(sums, &scr::ZoneSums::expected, size_of(numbers)),
       Rcpp::Named("masses") = stacked(sums, &scr::ZoneSums::masses),
@@ -107,11 +108,11 @@ Rcpp::List cpp_scr_zones(const Rcpp::List& specification, int threads, const Rcp
 
 // A matrix of cells by primaries, with cohorts side by side, for each point.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List cpp_scr_presence(const Rcpp::List& specification, int threads,
+Rcpp::List cpp_scr_presence(const Rcpp::List& specification, const Rcpp::List& backend,
                             const Rcpp::NumericMatrix& points, SEXP report) {
   RMonitor monitor(report);
-  const std::vector<Matrix> maps =
-      scr::presence_maps(to_scr_model(specification), rows_of(points), threads, monitor);
+  const std::vector<Matrix> maps = scr::presence_maps(to_scr_model(specification), rows_of(points),
+                                                      to_backend(backend), monitor);
   Rcpp::List out(size_of(maps));
   for (Index i = 0; i < size_of(maps); ++i) out[i] = to_r(maps[i]);
   return out;

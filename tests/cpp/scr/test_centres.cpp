@@ -16,7 +16,7 @@ TEST_CASE("centres: each animal's map is its posterior, averaged over the points
 
   std::map<std::pair<Index, Index>, double> errors;  // by animal and cell
   Monitor monitor;
-  for (const scr::CentreProbability& found : activity_centres(model, points, 2, monitor)) {
+  for (const scr::CentreProbability& found : activity_centres(model, points, {false, 2}, monitor)) {
     errors[{found.animal, found.cell}] += found.probability;
   }
   for (const Vector& point : points) {
@@ -43,7 +43,7 @@ TEST_CASE("centres: a zone's sums are those of a mesh of its cells alone") {
   std::vector<Index> zones(model.survey.strata[0].cell_x.size(), 0);
   std::fill_n(std::fill_n(zones.begin(), kCells, 1), 100, -1);
   Monitor monitor;
-  const scr::ZoneSums sums = zone_sums(model, {zones}, 2, {point}, 2, monitor)[0];
+  const scr::ZoneSums sums = zone_sums(model, {zones}, 2, {point}, {false, 2}, monitor)[0];
 
   scr::Model cropped = model;
   cropped.survey.strata[0].cell_x.resize(kCells);
@@ -64,7 +64,7 @@ TEST_CASE("centres: a zone's sums are those of a mesh of its cells alone") {
 TEST_CASE("centres: an impossible point is an error") {
   Monitor monitor;
   CHECK_THROWS_AS(
-      activity_centres(simulate({}), {with(plausible_point({}), kSigma, 1000)}, 1, monitor),
+      activity_centres(simulate({}), {with(plausible_point({}), kSigma, 1000)}, {}, monitor),
       std::domain_error);
 }
 

@@ -15,11 +15,15 @@
 namespace gannet::scr {
 namespace {
 
+Backend on_cpu(Backend backend) {
+  backend.on_device = false;
+  return backend;
+}
+
 // A likelihood whose cells can be read after each point.
 struct Evaluator {
-  Evaluator(Model given, int threads, Monitor& monitor)
-      : likelihood(make_likelihood(std::move(given),
-                                   {false, threads, instruction_set_named("auto")}, monitor)) {}
+  Evaluator(Model given, const Backend& backend, Monitor& monitor)
+      : likelihood(make_likelihood(std::move(given), on_cpu(backend), monitor)) {}
 
   Summary at(const Vector& point) {
     std::optional<Summary> summary = likelihood.summarise(point);
@@ -78,11 +82,12 @@ void for_centres(const CpuIntegrator& integrator, const Summary& summary, const 
 }  // namespace
 
 std::vector<CentreProbability> activity_centres(Model model, const std::vector<Vector>& points,
-                                                int threads, Monitor& monitor) {
-  Evaluator e(std::move(model), threads, monitor);
+                                                const Backend& backend, Monitor& monitor) {
+  Evaluator e(std::move(model), backend, monitor);
   std::vector<std::map<Index, Vector>> tiles(animal_count(e.model));
   const Index map_bytes = size_of(e.layout.cell_origins) * Index{sizeof(double)};
-  if (e.layout.has_moves()) check_memory(size_of(tiles) * map_bytes, {});  // no tile is skipped
+  if (e.layout.has_moves())
+    check_memory(size_of(tiles) * map_bytes, backend);  // no tile is skipped
   for (Index i = 0; i < size_of(points); ++i) {
     monitor.progress(i, size_of(points));
     const auto add = [&](Index animal, Index tile, const Vector& values, double weight) {
@@ -107,10 +112,10 @@ std::vector<CentreProbability> activity_centres(Model model, const std::vector<V
 }
 
 std::vector<ZoneSums> zone_sums(Model model, const std::vector<std::vector<Index>>& zones,
-                                Index zone_count, const std::vector<Vector>& points, int threads,
-                                Monitor& monitor) {
+                                Index zone_count, const std::vector<Vector>& points,
+                                const Backend& backend, Monitor& monitor) {
   require(!model.open, "an open population");
-  Evaluator e(std::move(model), threads, monitor);
+  Evaluator e(std::move(model), backend, monitor);
   const LayoutArrays<Owned>& arrays = e.layout.arrays;
   require(zones.size() == arrays.regions.size(), "zones");
   std::vector<Index> cell_zones;  // in the layout's order
@@ -141,8 +146,8 @@ std::vector<ZoneSums> zone_sums(Model model, const std::vector<std::vector<Index
 }
 
 // Without detectors no animal is seen, so the forward algorithm's table B holds all those alive.
-std::vector<Matrix> presence_maps(Model model, const std::vector<Vector>& points, int threads,
-                                  Monitor& monitor) {
+std::vector<Matrix> presence_maps(Model model, const std::vector<Vector>& points,
+                                  const Backend& backend, Monitor& monitor) {
   if (!model.open) throw std::invalid_argument("The population is closed.");
   validate(model);
   Stratum& stratum = model.survey.strata[0];
@@ -157,7 +162,7 @@ std::vector<Matrix> presence_maps(Model model, const std::vector<Vector>& points
   model.open->records.clear();
   model.open->removed.clear();
   model.count_model = CountModel::kConditional;
-  Evaluator e(std::move(model), threads, monitor);
+  Evaluator e(std::move(model), backend, monitor);
   const std::vector<Index>& fields = dynamic_cast<const OpenTerm&>(e.term).plan().unseen_fields;
   std::vector<Matrix> maps;
   for (const Vector& point : points) {

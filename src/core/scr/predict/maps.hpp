@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "compute/backend.hpp"
 #include "compute/monitor.hpp"
 #include "scr/model.hpp"
 
@@ -17,7 +18,7 @@ struct CentreProbability {
 // The posterior of each animal's centre, averaged over the points, where it is not negligible. In
 // an open population it is the centre when last seen. They are in order of animal, and then cell.
 std::vector<CentreProbability> activity_centres(Model model, const std::vector<Vector>& points,
-                                                int threads, Monitor& monitor);
+                                                const Backend& backend, Monitor& monitor);
 
 // How a closed population divides between zones of the mesh. Each matrix has a column for each.
 struct ZoneSums {
@@ -29,12 +30,12 @@ struct ZoneSums {
 
 // For each point. `zones` numbers each cell of each stratum, with -1 for none.
 std::vector<ZoneSums> zone_sums(Model model, const std::vector<std::vector<Index>>& zones,
-                                Index zone_count, const std::vector<Vector>& points, int threads,
-                                Monitor& monitor);
+                                Index zone_count, const std::vector<Vector>& points,
+                                const Backend& backend, Monitor& monitor);
 
 // For each point, cells by primaries: the share of each cohort's superpopulation that is alive
 // there, with cohorts side by side. The open model's detectors and animals are ignored.
-std::vector<Matrix> presence_maps(Model model, const std::vector<Vector>& points, int threads,
-                                  Monitor& monitor);
+std::vector<Matrix> presence_maps(Model model, const std::vector<Vector>& points,
+                                  const Backend& backend, Monitor& monitor);
 
 }  // namespace gannet::scr

@@ -89,7 +89,7 @@ TEST_CASE("open: movement keeps the number alive, and a map sums to it") {
       alive.push_back(alive[j] * std::pow(growth, intervals[j]));
       entered += alive[j + 1] - alive[j] * std::pow(phi, intervals[j]);
     }
-    const Matrix map = scr::presence_maps(model, {point}, 1, silent)[0];
+    const Matrix map = scr::presence_maps(model, {point}, {}, silent)[0];
     for (Index j = 0; j < kPrimaries; ++j) {
       const double* column = map.data() + j * map.rows();
       CHECK(std::accumulate(column, column + map.rows(), 0.0) == Near{alive[j] / entered, 1e-13});
