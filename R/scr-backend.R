@@ -55,7 +55,7 @@ simulated_scr_model <- function(across, sessions, moves = FALSE) {
     plan <- scr_data(none, grids, "proximity", occasions = 4)
     mesh <- scr_mesh(plan, buffer = 3000, spacing = if (sessions == 1) 250 else 500)
     model <- if (sessions == 1) scr_model(plan, mesh, "HHN") else
-      scr_open_model(plan, mesh, movement = if (moves) "diffusion" else "static")
+      scr_open_model(plan, mesh, recruitment = "b", movement = if (moves) "diffusion" else "static")
     survey <- stats::simulate(model, seed = 1, parameters = scr_workload_truth[names(model$start)])
     stats::update(model, data = survey[[1]])
   }))

@@ -57,6 +57,7 @@ fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws
   object <- model_to_fit(..., .object = object, .aliases = fit_aliases)
   check_object(object, "gannet_scr_model", "scr_model")
   check_choice(method, c("posterior", "ml"))
+  object <- model_for_coefficients(object, start)
   sampling <- new_sampling(
     chains, draws, if_given(warmup), if_given(thin) %||% 1,
     list(sampler = sampler, target_acceptance = target_acceptance),

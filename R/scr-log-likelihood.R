@@ -6,6 +6,7 @@ log_likelihood.gannet_scr_model <- function(model, parameters, # nolint: object_
   call <- rlang::current_env()
   rlang::check_required(parameters)
   check_flag(gradient)
+  model <- model_for_coefficients(model, parameters)
   points <- as_scr_points(parameters, model, call)
   backend <- choose_backend(backend, if_given(threads),
                             work = scr_work(model, nrow(points), gradient))

@@ -2,7 +2,8 @@
 
 checked_open_settings <- function(data, meshes, arguments, call) {
   check_choice(arguments$type, c("JS", "CJS"), "type", call)
-  check_choice(arguments$recruitment, c("b", "f", "lambda"), "recruitment", call)
+  recruitment <- arguments$recruitment %||% "f"
+  check_choice(recruitment, c("b", "f", "lambda"), "recruitment", call)
   if (!is.null(arguments$distance)) {
     check_choice(arguments$distance, "least-cost", "distance", call)
   }
@@ -36,7 +37,7 @@ checked_open_settings <- function(data, meshes, arguments, call) {
   }
   checked_record(c(
     list(intervals = intervals, times = cumsum(c(0, intervals)),
-         recruitment = if (arguments$type == "CJS") "none" else arguments$recruitment),
+         recruitment = if (arguments$type == "CJS") "none" else recruitment),
     checked_movement(arguments, meshes[[1]], call)
   ), open_setting_fields)
 }

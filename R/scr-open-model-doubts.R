@@ -26,7 +26,7 @@ check_recaptures.gannet_scr_open_model <- function(model, call) { # nolint: obje
              ", so the data cannot fix sigma."),
       "Give sigma from elsewhere, in `priors` or `fixed`."
     ),
-    running_occasions(model$data), confounded_sessions(model)
+    running_occasions(model$data), confounded_sessions(model), uneven_entry(model)
   )
   for (doubt in doubts[lengths(doubts) > 0]) {
     warn_plain(doubt[1], i = doubt[2])
@@ -54,6 +54,16 @@ running_occasions <- function(data) {
   if (all(first > last) && !all(unlist(idle_before))) {
     c("Each session's captures are on later occasions than those of the session before.",
       "If occasions are counted through the study, count them, and effort, from 1 in each session.")
+  }
+}
+
+uneven_entry <- function(model) {
+  ends <- range(model$open$intervals)
+  if (model$open$recruitment == "b" && !"stratum" %in% model$variables[["b"]] &&
+        ends[2] > 1.1 * ends[1]) {
+    c(sprintf("`b` gives an interval of %s as many recruits as one of %s, which biases abundance.",
+              signif(ends[2], 3), signif(ends[1], 3)),
+      "Give `recruitment = \"f\"`, which is a rate, or let it vary with `b ~ session`.")
   }
 }
 

@@ -18,7 +18,9 @@
 #' | `move.a`, `move.b` | log | The scale of movement in metres, and the shape of `"BVT"` |
 #' | `drift` | identity | The pull of habitat |
 #'
-#' A model has one of `b`, `f` and `lambda`. `b` takes no account of the intervals' lengths.
+#' A model has one of `f`, `lambda` and `b`. `b` takes no account of the intervals' lengths, so
+#' `b ~ 1` gives a gap of six years as many recruits as one year. Where intervals differ by over a
+#' tenth, a `b` that does not vary by session gives a warning.
 #'
 #' `type = "CJS"`, the Cormack-Jolly-Seber model, conditions on each animal's record in the first
 #' session in which it was seen. It has no recruitment or density. That first record locates the
@@ -66,7 +68,9 @@
 #'   may be left out if the survey came from a `capthist` that has them, or if the sessions are
 #'   labelled by years, or by dates such as `2021-06-30` or `2021-06`. The unit of those is a year.
 #'   Other labels must sort in order of time, or be the levels of a factor in that order.
-#' @param recruitment `"b"`, `"f"` or `"lambda"`.
+#' @param recruitment `"f"`, `"lambda"` or `"b"`. If it is left out, it is the one that `formulas`,
+#'   `priors` or `fixed` name, or else the one in the coefficients that are given to `fit()`,
+#'   `simulate()` or [log_likelihood()], or else `"f"`.
 #' @param type `"JS"` for Jolly-Seber, or `"CJS"`.
 #' @param conditional Whether a Jolly-Seber model conditions on the number of animals seen. That
 #'   allows covariates of the animals, and abundance is then derived.
@@ -82,10 +86,10 @@
 #'   path("simulated_open_captures.csv"), path("simulated_open_detectors.csv"), "proximity"
 #' )
 #' mesh <- scr_mesh(survey, buffer = 2500, spacing = 500)
-#' fit(scr_open_model(survey, mesh, recruitment = "f"), method = "ml")
+#' fit(scr_open_model(survey, mesh), method = "ml")
 #' @export
 scr_open_model <- function(data, mesh, detectfn = "HHN", formulas = list(), intervals = NULL,
-                           recruitment = "b", priors = list(), ..., type = "JS",
+                           recruitment = "f", priors = list(), ..., type = "JS",
                            conditional = FALSE, hcov = NULL, fixed = list(), movement = "static",
                            movement_radius = NULL, drift = NULL, binomial_size = NULL,
                            distance = NULL, tolerance = NULL) {
@@ -99,8 +103,8 @@ scr_open_model <- function(data, mesh, detectfn = "HHN", formulas = list(), inte
   }
   build_scr_model(c("gannet_scr_open_model", "gannet_scr_model", "gannet_model"), data, mesh, list(
     detectfn = detectfn, formulas = portable_formulas(formulas, call), intervals = intervals,
-    recruitment = recruitment, priors = parse_priors(priors, call), type = type,
-    conditional = conditional, hcov = hcov, fixed = fixed, movement = movement,
+    recruitment = if (!missing(recruitment)) recruitment, priors = parse_priors(priors, call),
+    type = type, conditional = conditional, hcov = hcov, fixed = fixed, movement = movement,
     movement_radius = movement_radius, drift = drift, binomial_size = binomial_size,
     distance = distance, tolerance = tolerance
   ), call)
@@ -123,10 +127,29 @@ open_setting_fields <- c(
 
 #' @export
 scr_resolve.gannet_scr_open_model <- function(model, meshes, call) { # nolint: object_name_linter.
+  model$arguments["recruitment"] <- list(model$arguments$recruitment %||% named_recruitment(c(
+    vapply(model$arguments$formulas, formula_target, ""), names(model$arguments$fixed),
+    vapply(model$arguments$priors, `[[`, "", "name")
+  )))
   model$open <- checked_open_settings(model$data, meshes, model$arguments, call)
   model <- scr_resolve.gannet_scr_model(model, meshes, call)
   model$animals <- pooled_animals(model, call)
   model
+}
+
+# The first kind of recruitment among these names of parameters, coefficients or SDs, or NULL.
+named_recruitment <- function(names) {
+  parameters <- sub("[].].*", "", sub("^(beta|sd)\\[", "", names))
+  Find(function(name) name %in% c("b", "f", "lambda"), parameters)
+}
+
+# A model that was given no recruitment takes the kind that the user's `coefficients` have.
+model_for_coefficients <- function(model, coefficients) {
+  if (!identical(model$open$recruitment, "f") || !is.null(model$arguments$recruitment)) {
+    return(model)
+  }
+  named <- named_recruitment(colnames(coefficients) %||% names(coefficients)) %||% "f"
+  if (named == "f") model else stats::update(model, recruitment = named)
 }
 
 movement_parameters <- function(model) {

@@ -72,7 +72,7 @@
 #' years <- read_scr(
 #'   path("simulated_open_captures.csv"), path("simulated_open_detectors.csv"), "proximity"
 #' )
-#' open <- scr_open_model(years, scr_mesh(years, buffer = 2500, spacing = 500), recruitment = "f")
+#' open <- scr_open_model(years, scr_mesh(years, buffer = 2500, spacing = 500))
 #' plot(predict(fit(open, method = "ml"), type = "demography"))
 #' @importFrom stats predict
 #' @export

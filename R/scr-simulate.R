@@ -58,6 +58,7 @@ simulate.gannet_scr_model <- function(object, nsim = 1, seed = NULL, parameters,
     abort_input(c("A model that is not fitted needs {.arg parameters} to simulate from.",
                   i = "Give {listed(names(object$start), 30)}, named and on the link scale."))
   }
+  object <- model_for_coefficients(object, parameters)
   points <- as_scr_points(parameters, object, call)
   check_link_scale(object, points, call)
   seed <- checked_seed(seed)

@@ -30,7 +30,8 @@ workloads <- list(
     study <- load_file("open-simulate.R")$simulate_study(200, 4, move = 500)
     survey <- gannet::scr_data(study$captures, study$detectors, "proximity", study$effort)
     gradients(gannet::scr_open_model(survey, gannet::as_scr_mesh(study$cells),
-                                     intervals = study$intervals, movement = "diffusion"), 2)
+                                     intervals = study$intervals, recruitment = "b",
+                                     movement = "diffusion"), 2)
   },
   community = function() {
     study <- load_file("jsdm-studies.R")$simulated(512, 120)

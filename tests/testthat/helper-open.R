@@ -37,7 +37,11 @@ open_case <- function(design, world, edit = identity) {
   structure(design$case, alive = attr(captures, "alive"), super = attr(captures, "super"))
 }
 
+# The plain-R model takes `b` unless a case says otherwise.
 open_model <- function(case, ...) {
+  if (!"recruitment" %in% c(names(case), ...names()) && !"CJS" %in% c(case, list(...))["type"]) {
+    case$recruitment <- "b"
+  }
   case_model(case, ..., build = scr_open_model)
 }
 

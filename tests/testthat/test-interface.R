@@ -4,7 +4,9 @@ test_that("every recorded name, argument, default, class and column is still the
   recorded <- read_interface(test_path("fixtures", "interface.txt"))
   expect_gt(length(recorded), 300)
   current <- public_interface(test_path("fixtures", "format-1"))
-  expect_identical(broken_promises(recorded, current), character())
+  # NEWS gives the upgrade step for each default that was corrected.
+  corrected <- "scr_open_model takes in order: recruitment = \"b\""
+  expect_identical(broken_promises(recorded, current), corrected)
 })
 
 test_that("a removal or a new order breaks a promise, and an addition does not", {

@@ -61,3 +61,14 @@ test_that("noise past the limit of memory is refused", {
   sweep <- list(seed = 1L, number = 0, steps = 1, keys = 1:6)
   expect_error(cpp_jsdm_noise(1e9, sweep, choose_backend("cpu")), "size of the noise")
 })
+
+test_that("the core's maps of centres and regions heed the limit on memory", {
+  estimate <- study("plain")$fit
+  moving <- open_study("drift")$fit
+  backend <- replace(choose_backend("cpu"), "memory_limit", 100)
+  maps <- function(f, fit) f(scr_specification(fit$model), backend, rbind(coef(fit)), NULL)
+  expect_error(maps(cpp_scr_centres, estimate), "raise the option gannet.memory_limit")
+  expect_error(maps(cpp_scr_presence, moving), "raise the option gannet.memory_limit")
+  withr::local_options(gannet.memory_limit = 100)
+  expect_refused(abundance(estimate, west), "raise the option gannet.memory_limit")
+})

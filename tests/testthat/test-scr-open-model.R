@@ -49,6 +49,38 @@ test_that("an order of sessions that may be only the alphabet's is pointed out",
   expect_refused(model_of(1:3, c("2" = 1, "1" = 2)), "not in the sessions' order")
 })
 
+test_that("recruitment is f, unless the call names another kind", {
+  even <- yearly_survey(2019:2021)
+  kind <- function(...) yearly_model(even, ...)$open$recruitment
+  expect_identical(kind(), "f")
+  expect_identical(kind(formulas = list(lambda0 ~ Session), fixed = list(sigma = 30)), "f")
+  expect_identical(kind(formulas = list(b ~ session)), "b")
+  expect_identical(kind(formulas = list(lambda = ~Time)), "lambda")
+  expect_identical(kind(priors = list(beta[b] ~ dnorm(0, 1))), "b")
+  expect_identical(kind(priors = list(lambda ~ dlnorm(0, 1))), "lambda")
+  expect_identical(kind(fixed = list(lambda = 1)), "lambda")
+  model <- yearly_model(even)
+  entry <- yearly_model(even, recruitment = "b")
+  expect_identical(update(model, formulas = list(b ~ Session))$open$recruitment, "b")
+  expect_identical(update(entry, formulas = list(phi ~ Time))$open$recruitment, "b")
+  beta <- coef(entry)
+  expect_identical(log_likelihood(model, rbind(beta)), log_likelihood(entry, rbind(beta)))
+  expect_identical(simulate(model, 1, 1, beta), simulate(entry, 1, 1, beta))
+  expect_named(coef(suppressWarnings(quick_fit(model, start = c(b = -1)))), names(beta))
+  expect_refused(log_likelihood(yearly_model(even, recruitment = "f"), beta), "f")
+})
+
+test_that("a long gap gets its recruits by default, and a constant b is warned of", {
+  design <- open_design(recruitment = "f", intervals = c(1, 6, 1))
+  case <- withr::with_seed(1, open_case(design, open_world(phi = 0.8, rate = 0.2, density = 40)))
+  build <- function(...) scr_open_model(case$data, case$mesh, intervals = case$intervals, ...)
+  alive <- abundance(quick_fit(build()), level = 0.999)
+  alive <- alive[alive$type == "realised", ]
+  expect_true(all(alive$lower < attr(case, "alive") & attr(case, "alive") < alive$upper))
+  expect_cautioned(build(recruitment = "b"), "interval of 6 as many recruits as one of 1")
+  expect_no_warning(build(formulas = list(b ~ session)))
+})
+
 test_that("a prior on D is one on superD", {
   expect_identical(yearly_model(priors = list(D ~ dexp(1)))$priors,
                    yearly_model(priors = list(superD ~ dexp(1)))$priors)
@@ -103,7 +135,8 @@ test_that("settings that do not apply are refused", {
   expect_refused(yearly_model(type = "CJS", recruitment = "f"), "not used with")
   expect_refused(yearly_model(type = "JSSAsecrf"), "`type` must be")
   expect_refused(yearly_model(movementmodel = "BVN"), "`movement`")
-  expect_refused(yearly_model(formulas = list(f ~ Session)), "`recruitment` chooses")
+  expect_refused(yearly_model(formulas = list(f ~ Session), recruitment = "b"),
+                 "`recruitment` chooses")
   expect_refused(yearly_model(formulas = list(D ~ x), type = "CJS"), "which this model lacks")
   expect_refused(yearly_model(formulas = list(superD ~ session)), "not a variable that superD")
   expect_refused(yearly_model(formulas = list(lambda0 ~ b)), "no learned responses")
