@@ -11,14 +11,14 @@
 #' | convergence | The optimiser is within 0.015 standard errors of a maximum. |
 #' | maxima | No other start reached a different maximum within 2 of the best. |
 #' | identifiability | The data fix every coefficient, or narrow its prior by a fifth. |
-#' | buffer | Animals centred beyond the mesh would bias density by under 1%. |
-#' | spacing | Cells are no wider than sigma. |
+#' | buffer | A wider mesh would move the results by under 1%. |
+#' | spacing | A finer mesh would move them by under 1%. |
 #' | search spacing | A search is integrated at points under 0.8 sigma apart. |
 #' | predictive: ... | The statistic is within the central 99% of those of simulated surveys. |
 #'
-#' The buffer is tested with even density, straight lines and no habitat limit, so ignore that check
-#' where the mesh ends at a coast or fence. A mesh from [as_scr_mesh()] is credited with its widest
-#' margin round the detectors. For shapes other than the half-normal, sigma here is half the
+#' The help of [fit()][fit.gannet_scr_model] says how the mesh is tested. With a matrix of
+#' `distance` or a `resistance`, the buffer is judged by a bound that takes straight lines, and
+#' cells must be no wider than sigma. For shapes other than the half-normal, sigma here is half the
 #' distance at which detection falls to exp(-2) of its peak.
 #'
 #' Dispersion is variance over mean, allowing for the effort of detectors and occasions. The spread
@@ -34,8 +34,7 @@
 #' lose no animals, so heavy losses on capture can fail them. `plot()` draws them.
 #'
 #' @section Open populations:
-#' The buffer is tested for each session's detection, and the statistics above are within sessions,
-#' but for the number of animals. These checks are added.
+#' The statistics above are within sessions, but for the number of animals. These checks are added.
 #'
 #' | `check` | Passes if |
 #' |---|---|

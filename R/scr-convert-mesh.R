@@ -57,9 +57,27 @@ as_scr_mesh <- function(x, ..., cell_area = NULL, units = "m", crs = NULL, covar
                 crs = frame$given_crs)
   }
   mesh <- new_mesh(lapply(split_by_session(tables), table_mesh_session, own, cell_area), own$crs)
+  habitats <- lapply(parts, mask_habitat, units)
+  mesh$habitats <- if (any(lengths(habitats) > 0)) habitats
   mesh <- with_mesh_covariates(mesh, covariates, fill, list(crs = own$crs, units = units), call)
   if (is.null(frame$given_crs)) mesh else
     projected_mesh(mesh, own$crs, frame$crs, call, has_true_area = !is.null(cell_area))
+}
+
+# The polygons by which secr clipped a mask. They serve only to test its buffer, so any that cannot
+# be read are passed over.
+mask_habitat <- function(mask, units) {
+  outline <- if (inherits(mask, "mask")) attr(mask, "polygon")
+  if (is.null(outline)) {
+    return(NULL)
+  }
+  tryCatch({
+    if (!is.matrix(outline) && !identical(class(outline), "data.frame")) {
+      outline <- sf::st_set_crs(sf::st_as_sf(outline), NA)
+    }
+    role <- if (isFALSE(attr(mask, "poly.habitat"))) "non_habitat" else "polygons"
+    stats::setNames(list(habitat_polygons(outline, list(units = units), NULL)), role)
+  }, error = function(error) NULL)
 }
 
 # Besides those that are read, these say only how secr made the mask.

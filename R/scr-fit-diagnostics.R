@@ -12,16 +12,7 @@ with_scr_diagnostics <- function(fit, threads) {
 scr_problems <- function(fit) {
   problems <- if (fit$method == "ml") scr_ml_problems(fit) else
     scr_sampling_problems(fit, warning_limits)
-  # Unlike buffer_check(), this test is cheap enough to follow every fit.
-  buffer <- min(vapply(fit$model$mesh$sessions, `[[`, 0, "buffer"))
-  is_narrow <- !is.na(buffer) && is.null(fit$model$arguments$distance) &&
-    buffer < max(detection_ranges(fit, 0.02))
-  c(problems, if (is_narrow) list(buffer = c(
-    sprintf("The buffer of %s m is only %.1f sigma, so %s.", with_commas(buffer),
-            buffer / max(fitted_sigmas(fit)),
-            if (is_cjs(fit$model)) "sigma may be biased" else "density may be too high"),
-    "Unless the habitat ends there, widen it. `check_fit()` proposes a width."
-  )))
+  c(problems, mesh_problems(fit))
 }
 
 scr_sampling_problems <- function(fit, limits) {
@@ -46,5 +37,5 @@ scr_verdict <- function(fit) {
     c(sprintf("Log-likelihood %.3f; AIC %.2f.", fit$log_likelihood, stats::AIC(fit)),
       scr_ml_verdict(fit))
   }
-  verdict_lines(lines, scr_problems(fit))
+  verdict_lines(c(lines, chosen_mesh_line(fit$model)), scr_problems(fit))
 }

@@ -9,24 +9,31 @@ scr_fit_ml <- function(run) {
     ), call = run$call)
   }
   mode <- scr_find_mode(run, with_priors = FALSE)
+  estimate <- mode_estimate(model, mode)
+  spread <- match(model$spreads, random_sd_names(model), nomatch = 0L)
+  penalty <- random_precisions(spread, mode$log_sds)
+  shrinkage <- sum(penalty * estimate$coefficients^2) / 2
+  c(estimate, list(
+    log_likelihood = mode$value + shrinkage,
+    df = length(model$start) - sum(penalty * rowSums(estimate$covariance_root^2)),
+    optimiser = list(outcome = mode$outcome, iterations = mode$iterations,
+                     remaining_gain = mode$remaining_gain, maxima = mode$values + shrinkage)
+  ))
+}
+
+# The coefficients at a mode, and their covariance.
+mode_estimate <- function(model, mode) {
   names <- names(model$start)
-  estimate <- stats::setNames(mode$derived[seq_along(names)], names)
   parts <- symmetric_eigen(mode$information)
   # In scaled coordinates, less information is a standard error of over 10 on the link scale.
   fixed <- parts$values > 0.01
   directions <- model$scale %times% parts$vectors
-  root <- t(t(directions[, fixed, drop = FALSE]) / sqrt(parts$values[fixed]))
   loose <- directions[, !fixed, drop = FALSE]
-  spread <- match(model$spreads, random_sd_names(model), nomatch = 0L)
-  penalty <- random_precisions(spread, mode$log_sds)
-  shrinkage <- sum(penalty * estimate^2) / 2
   list(
-    coefficients = estimate, covariance_root = root, loose_directions = loose,
-    unfixed = names[rowSums(loose^2) > 1e-3 * rowSums(directions^2)],
-    sds = if (!is.null(mode$log_sds)) exp(mode$log_sds),
-    log_likelihood = mode$value + shrinkage, df = length(names) - sum(penalty * rowSums(root^2)),
-    optimiser = list(outcome = mode$outcome, iterations = mode$iterations,
-                     remaining_gain = mode$remaining_gain, maxima = mode$values + shrinkage)
+    coefficients = stats::setNames(mode$derived[seq_along(names)], names),
+    covariance_root = t(t(directions[, fixed, drop = FALSE]) / sqrt(parts$values[fixed])),
+    loose_directions = loose, unfixed = names[rowSums(loose^2) > 1e-3 * rowSums(directions^2)],
+    sds = if (!is.null(mode$log_sds)) exp(mode$log_sds)
   )
 }
 

@@ -41,6 +41,10 @@ inverse_scale <- function(scale) {
 # The highest maximum, with the `values` of all that converged.
 scr_highest_maximum <- function(run, target) {
   starts <- scr_starting_points(run$model, run$start, run$seed)
+  # On a new mesh the search goes on from the last one's mode, unless there are several to compare.
+  if (!is.null(run$last_mode) && nrow(starts$first) == 1) {
+    starts <- list(first = rbind(run$last_mode), retry = rbind(starts$first, starts$retry))
+  }
   scaling <- target$scaling
   scaled <- function(points) t(inverse_scale(scaling$scale) %times% (t(points) - scaling$centre))
   converged <- function(maxima) vapply(maxima, `[[`, "", "outcome") == "converged"

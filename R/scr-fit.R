@@ -20,6 +20,32 @@
 #' An interrupt (Escape, or Ctrl-C) stops a fit cleanly, and keeps the draws so far. See
 #' [gannet_checkpoints] for long runs, and [gannet_workers] for running chains on many machines.
 #'
+#' @section The mesh:
+#' Every fit tests its mesh. Unless a bound shows the mesh to be ample, the model is tried on a
+#' wider one and on a finer one. The mesh passes if neither moves density, sigma or survival by 1%.
+#' For a posterior that holds for the limits of their intervals too, by reweighting up to 200 of the
+#' draws. A result that is poorly known may move by a tenth of its standard error, and density from
+#' maximum likelihood by a hundredth.
+#'
+#' **A `buffer` or `spacing` that was left out** of [scr_mesh()] is the fit's to choose, and so is
+#' the whole mesh of a model that was given none. The fit widens and refines it until it passes,
+#' reading `habitat` and `covariates` again, and says what it used. That mesh is `fit$model$mesh`,
+#' and [abundance()] refers to it unless it is given a `region`. The default priors, the bases of
+#' smooths, the means of covariates and the standard of `x` and `y` stay those of the first mesh. If
+#' the draws reach beyond a mesh that suited the mode, they are made again. A run that is extended
+#' keeps its mesh. The fit warns if it must stop short: at the end of a covariate's map, or at
+#' 60,000 cells in a session (20,000 for a posterior, and in any case 4 times as many as at first,
+#' which is the limit where centres move).
+#'
+#' **A mesh that you gave** is kept, and if it fails the fit warns, with the size of the bias.
+#' The warning has the added class `gannet_warning_mesh`. A posterior's large bias is measured at
+#' its mode, and may be understated.
+#' Ground beyond the buffer is given the density of the rim. It is habitat where the polygons of the
+#' mesh, or of secr's mask, say so, and without them wherever the mesh reaches its buffer.
+#' A mesh from [as_scr_mesh()] is credited with its widest margin round the detectors, or if it
+#' is a whole rectangle with its narrowest. With a matrix of `distance` or a `resistance`, the
+#' mesh is part of the model: it is never changed, and only [check_fit()] tests it.
+#'
 #' @param object A model, from [scr_model()] or [scr_open_model()].
 #' @param method `"posterior"`, or `"ml"` for maximum likelihood.
 #' @param chains The number of chains.
@@ -71,21 +97,30 @@ fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws
   defaults <- object$start[setdiff(names(object$start), names(start))]
   run$start <- as_scr_points(c(start, defaults), object, call, "start")[1, ]
   result <- metered_fit(run, function(run) {
-    run$specification <- scr_specification(object, method)
+    run <- on_model(run, object, method)
     if (method == "ml") {
-      return(new_fit(run, method, scr_fit_ml(run)))
+      return(scr_estimate(run))
     }
     settings <- c(sampling[names(sampling) != "draws"], list(start = start))
     run$made_stages <- function(stages) scr_has_mode(run, stages$mode)
     with_journal(run, settings, draws, function(run) {
-      posterior <- with_scr_draws(new_fit(run, method, scr_fit_posterior(run, sampling)))
-      with_scr_diagnostics(posterior, run$backend$threads)
+      with_scr_diagnostics(with_scr_draws(scr_posterior(run, sampling)), run$backend$threads)
     })
   })
-  warn_of_problems(scr_problems(result))
+  report_new_mesh(result$model, object)
+  problems <- scr_problems(result)
+  is_of_mesh <- names(problems) %in% c("buffer", "spacing")
+  warn_of_problems(problems[!is_of_mesh])
+  for (problem in problems[is_of_mesh]) {
+    warn_plain(problem[1], i = problem[2], kind = c("mesh", "fit"))
+  }
   # A model of release 1.0.0 holds its tables, which served only to identify its checkpoint.
   result$model$parts <- NULL
   result
+}
+
+new_scr_fit <- function(run, method, own) {
+  new_fit(run, method, own)
 }
 
 check_scr_sampling <- function(sampling, method, given, model, call) {
@@ -108,6 +143,7 @@ check_scr_sampling <- function(sampling, method, given, model, call) {
 model_identity.gannet_scr_model <- function(model) { # nolint: object_name_linter.
   rows <- scr_compiled(model)$rows
   model$data$sessions <- lapply(model$data$sessions, replace, "source", NULL)
+  model$mesh$habitats <- model$mesh$recipe$maps <- NULL
   fields <- c(model[names(population_traits(model)$fields)], list(rows = rows))
   fields$designs <- lapply(fields$designs, replace, "basis", NULL)
   list(whole = model, fields = fields)

@@ -68,6 +68,9 @@ with_mesh_covariates <- function(mesh, maps, fill, plane, call) {
     maps <- if (is_session_list(maps)) maps else list(maps)
     mesh$sessions <- with_map_values(mesh$sessions, maps, plane, call)
   }
+  if (!is.null(mesh$recipe) && (!is.null(maps) || fill != "none")) {
+    mesh$recipe$maps <- c(mesh$recipe$maps, list(stored_maps(maps, fill, plane)))
+  }
   if (all(vapply(mesh$sessions, function(session) ncol(session$cells), 0L) == 2)) {
     return(mesh)
   }
@@ -88,6 +91,8 @@ with_mesh_covariates <- function(mesh, maps, fill, plane, call) {
       )
     } else {
       mesh$sessions <- lapply(mesh$sessions, fill_mesh_session, fill, call)
+      # Habitat then also ends where the maps do.
+      mesh$habitats <- if (fill != "drop") mesh$habitats
       inform_plain(
         if (fill == "drop") "Dropped the cells with a missing covariate." else
           "Filled missing covariates from the nearest cell with a value.",

@@ -35,7 +35,8 @@ print.gannet_scr_mesh <- function(x, ...) {
   table <- summary(x)
   writeLines(c(
     sprintf("Integration mesh: %s", counted(sum(table$cells), "cell")), coordinates_line(x$crs),
-    covariate_lines(list(Cell = names(x$sessions[[1]]$cells)[-(1:2)])), ""
+    covariate_lines(list(Cell = names(x$sessions[[1]]$cells)[-(1:2)])),
+    if (!is.null(x$recipe)) paste("Left to the fit:", paste(x$recipe$left, collapse = " and ")), ""
   ))
   names(table)[3:6] <- c("spacing (m)", "buffer (m)", "cell (ha)", "area (ha)")
   print_rows(table[colSums(!is.na(table)) > 0])

@@ -5,19 +5,23 @@
 #' the cells of `secr::make.mask()`.
 #'
 #' The buffer must be so wide that an animal centred beyond it is almost never detected, or density
-#' is overestimated. The defaults come from the spread of recaptures, which understates sigma when
-#' the array is small beside a home range, so confirm them with [check_fit()].
+#' is overestimated. A `buffer` or `spacing` that you give is kept, and a fit warns if it biases the
+#' results. One that you leave out starts from the spread of recaptures, and
+#' [fit()][fit.gannet_scr_model] changes it until the results move by under 1%. Such a mesh keeps a
+#' copy of its `habitat` and `covariates`, or for a raster file of over a million values its name.
 #'
 #' A mesh of more than 20 million cells is refused.
 #'
 #' @param data A survey, from [read_scr()], [scr_data()] or [as_scr_data()].
 #' @param buffer How far the mesh reaches beyond the detectors, in metres, whatever the survey's
-#'   `units`. It may be of class `units`. By default 5 times the spread of recaptures.
-#' @param spacing The side of a cell, in metres. By default half the spread of recaptures.
+#'   `units`. It may be of class `units`. By default it starts at 5 times the spread of recaptures.
+#' @param spacing The side of a cell, in metres. By default it starts at half that spread.
 #' @param habitat Polygons outside which no animal is centred: an sf or terra object, or a data
 #'   frame with the `x` and `y` of one outline. Without a coordinate reference system it is taken
 #'   to be in the survey's `units`. May be a list named by session.
 #' @param ... Must be empty.
+#' @param non_habitat Polygons inside which no animal is centred, such as lakes, or land for a
+#'   dolphin. They take the same forms as `habitat`, and are cut out of it.
 #' @param shape `"buffer"` keeps the cells within `buffer` of a detector or transect, or of the
 #'   convex hull of searched polygons. `"rectangle"` keeps the whole bounding rectangle.
 #' @param covariates Maps to read at each cell centre: a terra raster, sf or terra polygons, or a
@@ -35,43 +39,40 @@
 #' mesh
 #' plot(mesh, data = survey)
 #' @export
-scr_mesh <- function(data, buffer, spacing, habitat = NULL, ..., shape = "buffer",
-                     covariates = NULL, fill = "none", pooled = FALSE) {
-  check_dots_unused(..., .aliases = c(poly = "habitat", type = "shape", nx = "spacing"))
+scr_mesh <- function(data, buffer, spacing, habitat = NULL, ..., non_habitat = NULL,
+                     shape = "buffer", covariates = NULL, fill = "none", pooled = FALSE) {
+  check_dots_unused(..., .aliases = c(poly = "habitat", type = "shape", nx = "spacing",
+                                      poly.habitat = "non_habitat", exclude = "non_habitat"))
   call <- rlang::current_env()
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"))
   check_choice(shape, c("buffer", "rectangle"))
   check_choice(fill, c("none", "nearest", "drop"))
   check_flag(pooled)
   size <- mesh_size(data, if_given(buffer), if_given(spacing), call)
-  labels <- names(data$sessions)
-  habitats <- if (is_session_list(habitat)) lapply(habitat, habitat_polygons, data, call) else
-    list(habitat_polygons(habitat, data, call))
-  plans <- Map(
-    function(session, polygons) {
-      list(places = as.list(session$vertices %||% session$detectors[c("x", "y")]),
-           polygons = polygons)
-    },
-    data$sessions, by_session(habitats, labels, "habitat", call)
-  )
+  polygons_of <- function(x, arg) {
+    polygons <- lapply(if (is_session_list(x)) x else list(x), habitat_polygons, data, call, arg)
+    by_session(polygons, names(data$sessions), arg, call)
+  }
+  plans <- Map(function(session, polygons, non_habitat) {
+    places <- as.list(session$vertices %||% session$detectors[c("x", "y")])
+    Filter(Negate(is.null), list(places = places, polygons = polygons, non_habitat = non_habitat))
+  }, data$sessions, polygons_of(habitat, "habitat"), polygons_of(non_habitat, "non_habitat"))
   if (pooled) {
-    plans <- list(pooled_plan(plans, call))
+    plans <- stats::setNames(list(pooled_plan(plans, call)), names(plans)[1])
   }
-  distinct <- which(!duplicated(plans))
-  sessions <- lapply(distinct, function(i) {
-    cells <- mesh_cells(plans[[i]], size, shape, data$detector, labels[i], call)
-    new_mesh_session(cells, size$spacing^2 / 1e4, size$spacing, size$buffer)
-  })
-  if (length(distinct) > 1) {
-    twin <- vapply(plans, function(plan) Position(function(p) identical(p, plan), plans[distinct]),
-                   0L)
-    sessions <- stats::setNames(sessions[twin], labels)
+  recipe <- list(plans = plans, shape = shape, detector = data$detector, crs = data$crs)
+  mesh <- recipe_mesh(recipe, size, call)
+  left <- c("buffer"[is.null(if_given(buffer))], "spacing"[is.null(if_given(spacing))])
+  if (length(left) > 0) {
+    mesh$recipe <- checked_record(c(recipe, list(
+      left = left, first_cells = most_session_cells(mesh), maps = list(), follows_survey = FALSE
+    )), mesh_recipe_fields)
   }
-  with_mesh_covariates(new_mesh(sessions, data$crs), covariates, fill, data, call)
+  with_mesh_covariates(mesh, covariates, fill, data, call)
 }
 
 pooled_plan <- function(plans, call) {
-  if (length(unique(lapply(plans, `[[`, "polygons"))) > 1) {
+  if (length(unique(lapply(plans, `[`, -1))) > 1) {
     abort_input(c("A pooled mesh needs one {.arg habitat} for all sessions.",
                   i = "Give one polygon, or remove {.arg pooled}."), call = call)
   }
@@ -80,7 +81,7 @@ pooled_plan <- function(plans, call) {
     # Transects of different sessions must not be joined end to end.
     if (is.null(own$detector)) own else replace(own, "detector", list(own$detector + 1e7 * number))
   }, plans, seq_along(plans)))
-  list(places = places, polygons = plans[[1]]$polygons)
+  replace(plans[[1]], "places", list(places))
 }
 
 new_mesh <- function(sessions, crs) {
@@ -117,15 +118,16 @@ mesh_size <- function(data, buffer, spacing, call) {
   if (is.na(sigma)) {
     abort_input(c(
       "No animal was detected in two places, so the data suggest no {.or {.arg {absent}}}.",
-      i = "Give a {.arg buffer} of 4 to 5 sigma and a {.arg spacing} of half a sigma, in metres."
+      i = "Give {.fn scr_mesh} a {.arg buffer} of 4 to 5 sigma and a {.arg spacing} of half a
+           sigma, in metres."
     ), call = call)
   }
   size$buffer <- size$buffer %||% signif(5 * sigma, 2)
   size$spacing <- size$spacing %||% signif(min(sigma / 2, size$buffer / 4), 2)
   inform_plain(
-    sprintf("Using %s.", paste0("`", absent, " = ", as_labels(unlist(size[absent])), "` m",
+    sprintf("Starting from %s.", paste0("`", absent, " = ", as_labels(unlist(size[absent])), "` m",
                                 collapse = " and ")),
-    i = sprintf("Recaptures suggest a sigma near %s m. After fitting, `check_fit()` tests both.",
+    i = sprintf("Recaptures suggest a sigma near %s m. `fit()` will change the mesh if it must.",
                 as_labels(signif(sigma, 3)))
   )
   lapply(size, as.numeric)
@@ -150,16 +152,23 @@ mesh_cells <- function(plan, size, shape, detector, label, call) {
       i = "Lower `spacing` or raise `buffer`. Both are in metres.", call = call
     )
   }
-  if (!is.null(plan$polygons)) {
-    kept <- kept[is_in_runs(kept, cells_in_polygons(lattice, plan$polygons))]
-    if (length(kept) < 2) {
-      abort_plain(
-        sprintf("`habitat` covers fewer than two cells of session %s.", quoted(label)),
-        i = "Check that it has the coordinate system and units of the detectors.", call = call
-      )
-    }
+  kept <- habitat_cells(lattice, kept, plan)
+  if (length(kept) < 2) {
+    abort_plain(
+      sprintf("%s fewer than two cells of session %s.",
+              if (is.null(plan$non_habitat)) "`habitat` covers" else "`non_habitat` leaves",
+              quoted(label)),
+      i = "Check that it has the coordinate system and units of the detectors.", call = call
+    )
   }
   lattice_centres(lattice, kept)
+}
+
+habitat_cells <- function(lattice, cells, plan) {
+  inside <- function(polygons) is_in_runs(cells, cells_in_polygons(lattice, polygons))
+  is_habitat <- if (is.null(plan$polygons)) TRUE else inside(plan$polygons)
+  is_cut <- if (is.null(plan$non_habitat)) FALSE else inside(plan$non_habitat)
+  cells[rep_len(is_habitat & !is_cut, length(cells))]
 }
 
 # As in secr, the convex hull of a 60-gon round every vertex.

@@ -122,6 +122,10 @@ update.gannet_scr_model <- function(object, ...) {
   arguments <- c(object[c("data", "mesh")], object$arguments)
   check_changes(changes, names(arguments), sub("^gannet_", "", class(object)[1]), scr_model_aliases,
                 call)
+  if (isTRUE(object$mesh$recipe$follows_survey) && inherits(changes$data, "gannet_scr_data")) {
+    layout <- function(data) lapply(data$sessions, `[`, c("detectors", "vertices"))
+    arguments["mesh"] <- list(if (identical(layout(changes$data), layout(object$data))) object$mesh)
+  }
   arguments[names(changes)] <- changes
   if ("formulas" %in% names(changes)) {
     arguments$formulas <- portable_formulas(changes$formulas, call)

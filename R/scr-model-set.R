@@ -3,7 +3,8 @@
 #' Ranks maximum-likelihood fits by AIC, and averages their predictions by their weights.
 #'
 #' Models that are not yet fitted are fitted here, on any [workers][gannet_workers]. Since each was
-#' checked when it was built, a mistake in a formula shows before any fitting starts.
+#' checked when it was built, a mistake in a formula shows before any fitting starts. Models
+#' whose mesh was left to the fit end on one mesh, the widest and finest that any of them needed.
 #'
 #' Fits can be compared only if they have the same detections and effort, the same kind of
 #' likelihood, and the same `hcov` and `groups`. Anything else is refused. To compare a model with
@@ -58,6 +59,7 @@ model_set <- function(..., criterion = "AIC") {
   backend <- choose_backend("auto", work = work)
   fits[unfitted] <- map_on_workers(members[unfitted], fit_by_likelihood, call = call,
                                    backend = backend, label = "Fitting models")
+  fits <- on_common_meshes(fits, backend, call)
   structure(fits, names = names(members), class = "gannet_model_set", criterion = criterion)
 }
 

@@ -92,7 +92,8 @@ scr_model_aliases <- c(
 #' them. Maximum likelihood uses no priors.
 #'
 #' @param data A survey, from [read_scr()], [scr_data()] or [as_scr_data()].
-#' @param mesh A mesh, from [scr_mesh()] or [as_scr_mesh()].
+#' @param mesh A mesh, from [scr_mesh()] or [as_scr_mesh()]. Without one,
+#'   [fit()][fit.gannet_scr_model] chooses it, and all ground is habitat.
 #' @param detectfn The detection function, or secr's number for it. For searches the default is
 #'   `"HHN"`.
 #' @param formulas A list of formulas, such as `list(D ~ elevation, g0 ~ b)`.
@@ -129,14 +130,11 @@ scr_model <- function(data, mesh, detectfn = "HN", formulas = list(), priors = l
   check_dots_unused(..., .aliases = scr_model_aliases)
   call <- rlang::current_env()
   rlang::check_required(data)
-  if (missing(mesh)) {
-    abort_input(c("{.arg mesh} is absent, with no default.", i = "Make one with {.fn scr_mesh}."))
-  }
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"))
   if (missing(detectfn) && detector_type(data$detector)$is_search) {
     detectfn <- "HHN"
   }
-  build_scr_model(c("gannet_scr_model", "gannet_model"), data, mesh, list(
+  build_scr_model(c("gannet_scr_model", "gannet_model"), data, if_given(mesh), list(
     detectfn = detectfn, formulas = portable_formulas(formulas, call),
     priors = parse_priors(priors, call), hcov = hcov, conditional = conditional, fixed = fixed,
     groups = groups, binomial_size = binomial_size, distance = distance,
@@ -179,6 +177,7 @@ scr_model_fields <- c(
 # `class` says whether the population is closed or open.
 build_scr_model <- function(class, data, mesh, arguments, call) {
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"), call = call)
+  mesh <- mesh %||% default_mesh(data, pooled = "gannet_scr_open_model" %in% class)
   check_object(mesh, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
   mesh <- aligned_mesh(mesh, data, call)
   meshes <- mesh_for_sessions(mesh, data, call)

@@ -61,7 +61,7 @@
 #' @inheritParams scr_model
 #' @param data A survey with two or more sessions, of traps or of proximity or count detectors.
 #' @param mesh One mesh for all sessions. If detectors differ between them, make it with
-#'   `scr_mesh(pooled = TRUE)`.
+#'   `scr_mesh(pooled = TRUE)`. Without one, [fit()][fit.gannet_scr_model] chooses it.
 #' @param detectfn The detection function; see [scr_model()].
 #' @param formulas A list of formulas, such as `list(phi ~ Time, superD ~ depth)`.
 #' @param intervals The time from each session to the next, in the unit that rates should have. It
@@ -97,11 +97,11 @@ scr_open_model <- function(data, mesh, detectfn = "HHN", formulas = list(), inte
                                       kernelradius = "movement_radius"))
   call <- rlang::current_env()
   rlang::check_required(data)
-  rlang::check_required(mesh)
   if (identical(type, "CJS") && !missing(recruitment)) {
     abort_input(c("{.arg recruitment} is not used with {.code type = \"CJS\"}.", i = "Remove it."))
   }
-  build_scr_model(c("gannet_scr_open_model", "gannet_scr_model", "gannet_model"), data, mesh, list(
+  class <- c("gannet_scr_open_model", "gannet_scr_model", "gannet_model")
+  build_scr_model(class, data, if_given(mesh), list(
     detectfn = detectfn, formulas = portable_formulas(formulas, call), intervals = intervals,
     recruitment = if (!missing(recruitment)) recruitment, priors = parse_priors(priors, call),
     type = type, conditional = conditional, hcov = hcov, fixed = fixed, movement = movement,

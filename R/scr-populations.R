@@ -7,6 +7,7 @@
 # * `times`: the variables of time that formulas may use, with what each varies with.
 # * `hcov_counts`: the core's term for the number seen, for maximum likelihood with `hcov`.
 # * `has_superpopulation`: whether its density is that of all animals ever present.
+# * `has_one_mesh`: whether all its sessions live on one mesh, as one stratum of the core.
 # * `predictions`: the types of predict() that it adds.
 # * `kind`: what two models must share for their likelihoods to be compared.
 # * `hints`, `units`, `wider_mesh`: words for messages.
@@ -19,7 +20,8 @@ population_traits.gannet_scr_model <- function(model) {
   list(
     fields = scr_model_fields, parameters = c("D", detection_parameters(model)), density = "D",
     times = c(of_kind("occasion", c("t", "T")), of_kind("response", learned_responses)),
-    hcov_counts = "poisson as secr", has_superpopulation = FALSE, wider_mesh = "give `region` as"
+    hcov_counts = "poisson as secr", has_superpopulation = FALSE, has_one_mesh = FALSE,
+    wider_mesh = "give `region` as"
   )
 }
 
@@ -35,7 +37,7 @@ population_traits.gannet_scr_open_model <- function(model) {
                    movement, detection[-(1:2)]),
     density = "superD", rates = c("phi", recruitment, movement),
     times = of_kind("stratum", c("t", "T", "Time")), hcov_counts = "poisson",
-    has_superpopulation = TRUE, predictions = "demography",
+    has_superpopulation = TRUE, has_one_mesh = TRUE, predictions = "demography",
     # A Cormack-Jolly-Seber model conditions on first records, which the order of sessions decides.
     kind = list(if (is_cjs(model)) names(model$data$sessions)),
     hints = list(recruitment = "`recruitment` chooses one of b, f and lambda.",
@@ -95,22 +97,4 @@ core_animals.gannet_scr_open_model <- function(model) {
   labels <- names(model$data$sessions)
   list(row = seq_len(animals_seen(model)), animal = model$animals$animal,
        session = factor(labels, labels)[sighting_sessions(model, last = TRUE)])
-}
-
-# The tables of the sessions as closed populations, in which the core can sum detection over any
-# cells.
-closed_tables <- function(model) {
-  UseMethod("closed_tables")
-}
-
-#' @export
-closed_tables.gannet_scr_model <- function(model) {
-  scr_tables(model)
-}
-
-#' @export
-closed_tables.gannet_scr_open_model <- function(model) {
-  classes <- rep(seq_along(model$classes), nrow(model$strata))
-  c(detection_tables(model, NULL)[c("sets", "capped_sites", "strata")],
-    list(mixture = take_design_rows(scr_tables(model)$mixture, classes)))
 }

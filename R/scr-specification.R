@@ -238,6 +238,6 @@ scr_specification <- function(model, method = "ml", tables = scr_tables(model),
     set_count = length(tables$sets[[1]]$offset), surface_count = length(tables$surface$offset),
     count_model = counts, classes = length(model$classes), constant = constant,
     coefficient_count = length(model$start), offsets = unlist(offsets, use.names = FALSE),
-    design = design, tolerance = model$arguments$tolerance %||% 1e-8
+    design = design, tolerance = model$arguments$tolerance %||% 1e-8, power = 1
   ))
 }

@@ -45,8 +45,10 @@ std::vector<scr::DetectionSet> to_sets(const scr::DetectionFunction& function,
 std::unique_ptr<infer::LogDensity> bridge::make_likelihood(const Rcpp::List& specification,
                                                            const Rcpp::List& backend,
                                                            Monitor& monitor) {
-  return std::make_unique<scr::Likelihood>(
+  auto likelihood = std::make_unique<scr::Likelihood>(
       scr::make_likelihood(to_scr_model(specification), to_backend(backend), monitor));
+  likelihood->temper(get<double>(specification, "power"));
+  return likelihood;
 }
 
 // Matrices with a row for each point, and a column for each stratum or animal.
@@ -103,7 +105,8 @@ Rcpp::List cpp_scr_zones(const Rcpp::List& specification, const Rcpp::List& back
       Rcpp::Named("expected") = stacked(sums, &scr::ZoneSums::expected, size_of(numbers)),
       Rcpp::Named("masses") = stacked(sums, &scr::ZoneSums::masses),
       Rcpp::Named("seen") = stacked(sums, &scr::ZoneSums::seen),
-      Rcpp::Named("animals") = stacked(sums, &scr::ZoneSums::animals));
+      Rcpp::Named("animals") = stacked(sums, &scr::ZoneSums::animals),
+      Rcpp::Named("members") = stacked(sums, &scr::ZoneSums::members));
 }
 
 // A matrix of cells by primaries, with cohorts side by side, for each point.

@@ -1,6 +1,11 @@
 # Fits to small simulated surveys, and what the plain-R model says of them.
 
+# Test meshes are small, for speed. Tests of the mesh itself use checked_fit().
 quick_fit <- function(model, method = "ml", ...) {
+  suppressWarnings(checked_fit(model, method, ...), "gannet_warning_mesh")
+}
+
+checked_fit <- function(model, method = "ml", ...) {
   fit(model, method = method, backend = test_backend(), threads = 1, progress = FALSE, ...)
 }
 

@@ -18,5 +18,6 @@ small_model <- function(captures = small_captures(), ..., detector = "proximity"
 }
 
 on_one_thread <- function(model, ...) {
-  fit(model, ..., backend = test_backend(), threads = 1, progress = FALSE)
+  suppressWarnings(fit(model, ..., backend = test_backend(), threads = 1, progress = FALSE),
+                   "gannet_warning_mesh")
 }

@@ -36,30 +36,26 @@ test_that("the mesh of every kind of model is judged sound", {
 
 test_that("a narrow buffer is caught, its bias is measured, and the proposal cures it", {
   model <- study("plain")$model
-  expect_warning(narrow <- quick_fit(remeshed(model, 55, 10)), "buffer of 55 m is only",
+  expect_warning(narrow <- checked_fit(remeshed(model, 55, 10)), "buffer of 55 m is .* too high",
                  class = "gannet_warning_fit")
   buffer <- row_of(check_fit(narrow, replicates = 0), "buffer")
   expect_false(buffer$passed)
   expect_match(buffer$advice, sprintf("buffer = %d", buffer$proposed))
-  area_seen <- function(buffer) {
-    case <- replace(study("plain")$case, "mesh", list(scr_mesh(model$data, buffer, 10)))
-    cells <- case$mesh$sessions[[1]]$cells
-    d <- straight_distances(case$data$sessions$a$detectors, cells)
-    beta <- exp(coef(narrow))
-    sum(1 - exp(-5 * colSums(beta[["lambda0"]] * exp(-d^2 / (2 * beta[["sigma"]]^2)))))
-  }
-  # Each side places the buffer's edge to within half a cell, which moves the bias by a third.
-  expect_equal(buffer$value / (area_seen(250) / area_seen(55) - 1), 1, tolerance = 0.35)
+  wide <- quick_fit(remeshed(model, 255, 10))
+  # One Newton step measures it.
+  expect_equal(buffer$value / expm1(log_density(narrow) - log_density(wide)), 1, tolerance = 0.1)
   cured <- quick_fit(remeshed(model, buffer$proposed, 10))
   expect_true(row_of(check_fit(cured, replicates = 0), "buffer")$passed)
   # The proposal aims at a bias of 0.1%, from a sigma that the narrow mesh distorted.
-  expect_within(log_density(cured), log_density(quick_fit(remeshed(model, 250, 10))), 0.003, "D")
+  expect_within(log_density(cured), log_density(wide), 0.003, "D")
   expect_lt(buffer$proposed, 5 * exp(coef(cured)[["sigma"]]))
 })
 
 test_that("a coarse mesh is caught, and the proposal cures it", {
   model <- study("plain")$model
-  spacing <- row_of(check_fit(quick_fit(remeshed(model, 150, 60)), replicates = 0), "spacing")
+  expect_warning(coarse <- checked_fit(remeshed(model, 150, 60)), "spacing of 60 m is .* too",
+                 class = "gannet_warning_fit")
+  spacing <- row_of(check_fit(coarse, replicates = 0), "spacing")
   expect_false(spacing$passed)
   cured <- quick_fit(remeshed(model, 150, spacing$proposed))
   expect_true(row_of(check_fit(cured, replicates = 0), "spacing")$passed)

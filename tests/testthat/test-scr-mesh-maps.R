@@ -20,8 +20,8 @@ test_that("habitat keeps the cells that sf finds inside, with holes, overlaps an
   inside <- lengths(sf::st_intersects(sf::st_as_sf(all, coords = 1:2, crs = 32735), habitat)) > 0
   expect_equal(as.data.frame(scr_mesh(survey, 100, 10, habitat)), all[inside, ], ignore_attr = TRUE)
   expect_identical(
-    scr_mesh(survey, 100, 10, sf::st_transform(habitat[2], 4326)),
-    scr_mesh(survey, 100, 10, habitat[2])
+    scr_mesh(survey, 100, 10, sf::st_transform(habitat[2], 4326))$sessions,
+    scr_mesh(survey, 100, 10, habitat[2])$sessions
   )
   plain <- scr_data(small_captures(), small_detectors(), "multi")
   expect_refused(scr_mesh(plain, 100, 10, habitat), "covers fewer than two cells")

@@ -51,8 +51,21 @@ test_that("many detectors are marked in batches with no seam", {
 test_that("defaults come from the recaptures and are reported, or are asked for", {
   survey <- scr_data(small_captures(), small_detectors(), "multi")
   expect_message(mesh <- scr_mesh(survey), "`buffer = 180` m and `spacing = 18` m.*35.4")
-  expect_identical(mesh, scr_mesh(survey, 180, 18))
+  expect_identical(mesh$sessions, scr_mesh(survey, 180, 18)$sessions)
   expect_refused(scr_mesh(survey_at(0, 0), 100), "no `spacing`")
+})
+
+test_that("polygons of non-habitat are cut out of the mesh, and out of any habitat", {
+  survey <- survey_at(c(0, 200), c(0, 200))
+  box <- function(from, to) data.frame(x = c(from, to, to, from), y = c(from, from, to, to))
+  cells <- function(...) as.data.frame(scr_mesh(survey, 300, 20, ...))[c("x", "y")]
+  all <- cells()
+  inside <- function(from, to) pmin(all$x, all$y) > from & pmax(all$x, all$y) < to
+  expect_equal(cells(non_habitat = box(40, 160)), all[!inside(40, 160), ], ignore_attr = TRUE)
+  expect_equal(cells(box(-100, 120), non_habitat = box(40, 160)),
+               all[inside(-100, 120) & !inside(40, 160), ], ignore_attr = TRUE)
+  expect_refused(cells(non_habitat = box(-900, 900)), "`non_habitat` leaves fewer than two")
+  expect_refused(cells(non_habitat = box(0, 1)[1:2, ]), "`non_habitat` needs at least three")
 })
 
 test_that("impossible meshes are refused before they are built", {

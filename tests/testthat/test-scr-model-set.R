@@ -108,8 +108,10 @@ test_that("only parameters with one meaning are averaged", {
   expect_identical(predict(model_set(plain$fit, study("paths")$fit), type = "parameters")$parameter,
                    "D")
   other <- update(plain$model, detectfn = "HEX")
-  expect_identical(predict(model_set(plain$fit, other), type = "parameters")$parameter, "D")
-  set <- model_set(update(plain$model, conditional = TRUE), update(other, conditional = TRUE))
+  expect_identical(predict(model_set(plain$fit, quick_fit(other)), type = "parameters")$parameter,
+                   "D")
+  set <- model_set(update(plain$model, conditional = TRUE),
+                   quick_fit(update(other, conditional = TRUE)))
   expect_refused(predict(set, type = "parameters"), "type = \"density\"")
   expect_refused(predict(set, type = "centres"), "`type` must be")
 })

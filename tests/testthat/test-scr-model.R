@@ -2,7 +2,6 @@ test_that("secr's argument names are refused with ours", {
   expect_refused(shipped_model(model = list(g0 ~ b)), "`model` is not used.*`formulas`")
   expect_refused(shipped_model(CL = TRUE), "`conditional`")
   expect_refused(shipped_model(formulaz = list()), "`formulas`")
-  expect_refused(scr_model(shipped_survey()), "`mesh` is absent")
   expect_refused(scr_model(small_captures(), NULL), "read_scr")
 })
 

@@ -21,7 +21,7 @@ test_that("a survey's statistics link its animals across sessions", {
 test_that("a true model passes, and its plot shows the counts against the simulations", {
   study <- open_study("entry")
   checks <- check_fit(study$fit, replicates = 100)
-  expect_identical(failed(checks), "spacing"[exp(coef(study$fit)[["sigma"]]) < 30])
+  expect_identical(failed(checks), character())
   calls <- drawing(plot(checks, checks = "new animals by session"))
   first <- as.data.frame(study$case$data, what = "animals")
   expect_equal(calls$C_plotXY[[2]][[1]]$y, tabulate(first$session[!duplicated(first$animal)]))
@@ -62,15 +62,20 @@ test_that("a kernel's radius is judged by the mass that it cuts off", {
   expect_true(rows_of(check_fit(wider, replicates = 0), check = "movement radius")$passed)
 })
 
-test_that("the buffer is judged as that of closed sessions with the same detection", {
+test_that("an open model's buffer is judged by what a wider one gives", {
   survey <- open_study("entry")$case$data
-  case <- list(data = survey, mesh = scr_mesh(survey, buffer = 45, spacing = 15, pooled = TRUE),
-               detectfn = "HHN", fixed = list(lambda0 = 0.4, sigma = 28))
-  bias <- function(model) {
-    expect_warning(fit <- quick_fit(model), "buffer", class = "gannet_warning_fit")
-    rows_of(check_fit(fit, replicates = 0), check = "buffer")$value
+  for (setting in list(list(), list(conditional = TRUE), list(movement = "diffusion"))) {
+    estimate <- function(buffer) {
+      checked_fit(open_model(c(setting, list(
+        data = survey, mesh = scr_mesh(survey, buffer, 20, pooled = TRUE), intervals = c(0.5, 1, 2),
+        fixed = c(list(sigma = 28), if (!is.null(setting$movement)) list(move.a = 10))
+      ))))
+    }
+    density <- function(fit) rows_of(predict(fit, type = "parameters"),
+                                     parameter = "superD")$estimate
+    expect_warning(narrow <- estimate(50), "buffer", class = "gannet_warning_fit")
+    bias <- rows_of(check_fit(narrow, replicates = 0), check = "buffer")$value
+    # One Newton step measures it.
+    expect_equal(bias / (density(narrow) / density(estimate(150)) - 1), 1, tolerance = 0.1)
   }
-  closed <- bias(case_model(case))
-  expect_gt(closed, 0.01)
-  expect_equal(bias(open_model(case, intervals = c(0.5, 1, 2))), closed)
 })

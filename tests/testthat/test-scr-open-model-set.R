@@ -48,7 +48,7 @@ test_that("movement is averaged only where it means the same", {
 
 test_that("Cormack-Jolly-Seber models average their survival alone", {
   study <- open_study("survival")
-  set <- model_set(study$fit, update(study$model, formulas = list(sigma ~ h2)))
+  set <- model_set(study$fit, quick_fit(update(study$model, formulas = list(sigma ~ h2))))
   expect_equal(as.list(predict(set, type = "demography"))[c("estimate", "se")],
                averaged(lapply(set, predict, type = "demography"), set))
   expect_refused(abundance(set), "has no abundance")
@@ -57,7 +57,7 @@ test_that("Cormack-Jolly-Seber models average their survival alone", {
 
 test_that("fits of different things are neither compared nor averaged", {
   study <- open_study("entry")
-  plain <- update(study$model, formulas = list())
+  plain <- update(study$model, formulas = list(), recruitment = "f")
   conditional <- update(plain, conditional = TRUE)
   closed <- case_model(c(study$case[c("data", "mesh")], detectfn = "HHN"))
   expect_refused(model_set(plain, closed), "closed, Jolly-Seber or Cormack")

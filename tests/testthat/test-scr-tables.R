@@ -9,7 +9,8 @@ test_that("a model that is saved and read again has the tables that it was built
   closed <- lapply(study_kinds, function(kind) case_model(do.call(study_case, kind)))
   smooth <- list(phi ~ s(Time, k = 3), lambda0 ~ s(cover, k = 4), D ~ poly(slope, 2))
   open <- list(open_model(open_kind_case("classes", times = 1)),
-               update(open_model(open_kind_case("entry", times = 1)), formulas = smooth))
+               update(open_model(open_kind_case("entry", times = 1)), formulas = smooth,
+                      recruitment = "f"))
   built <- lapply(c(closed, open), scr_tables)
   read <- unserialize(serialize(c(closed, open), NULL))
   forget_tables()

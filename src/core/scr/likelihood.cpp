@@ -14,6 +14,11 @@ using infer::Need;
 Likelihood::Likelihood(Model model, Monitor& monitor)
     : model_(std::make_unique<const Model>(std::move(model))), monitor_(monitor) {}
 
+void Likelihood::temper(double power) {
+  require(power > 0 && power <= 1, "the power of the likelihood");
+  power_ = power;
+}
+
 std::vector<TermValue> Likelihood::sum_terms(const std::vector<Vector>& points, Need need) {
   monitor_.poll();
   std::vector<Vector> predictors;
@@ -45,13 +50,14 @@ std::vector<Evaluation> Likelihood::evaluate(const std::vector<Vector>& points, 
     const auto first = points.begin() + size_of(results);
     const auto last = first + std::min<Index>(capacity, points.end() - first);
     for (TermValue& sum : sum_terms({first, last}, need)) {
-      Evaluation result{sum.value, {}, std::move(sum.summary.expected)};
+      Evaluation result{power_ * sum.value, {}, std::move(sum.summary.expected)};
       result.derived.insert(result.derived.end(), sum.summary.unseen.begin(),
                             sum.summary.unseen.end());
       if (need == Need::kGradient) {
         result.gradient.resize(dimension());
         for (const DesignEntry& entry : model_->design) {
-          result.gradient[entry.coefficient] += entry.value * sum.gradient[entry.predictor];
+          result.gradient[entry.coefficient] +=
+              power_ * entry.value * sum.gradient[entry.predictor];
         }
       }
       const bool possible = result.possible() && all_finite(result.gradient);

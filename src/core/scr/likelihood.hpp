@@ -12,7 +12,7 @@ namespace gannet::scr {
 
 // An animal's capture history in one class that it may be in.
 struct ClassShare {
-  Index animal;
+  Index animal, class_number;
   double share;      // the posterior probability of the class
   Index history;     // in the layout, which gives the posterior of its activity centre
   Index field = -1;  // with movement, this holds that posterior instead, up to a factor
@@ -60,6 +60,8 @@ class Likelihood final : public infer::LogDensity {
 
   // A term may keep a reference to model().
   void add(std::unique_ptr<Term> term) { terms_.push_back(std::move(term)); }
+  // Makes evaluate() give the likelihood to this power, which allows for dependent animals.
+  void temper(double power);
   const Term& term(Index i) const { return *terms_[i]; }
   const Model& model() const { return *model_; }
 
@@ -75,6 +77,7 @@ class Likelihood final : public infer::LogDensity {
 
   std::unique_ptr<const Model> model_;
   Monitor& monitor_;
+  double power_ = 1;
   std::vector<std::unique_ptr<Term>> terms_;
 };
 

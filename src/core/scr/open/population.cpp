@@ -165,7 +165,8 @@ void OpenTerm::combine(const Vector& predictors, const Integrals& integrals, Mes
     mixtures.reverse(plan_.animals[i], value, 1);
     for (const Component& part : plan_.animals[i]) {
       const double share = std::exp(mixtures.log_of(part) - value);
-      out.summary.class_shares.push_back({i, share, part.histories[0], part.last_field});
+      out.summary.class_shares.push_back(
+          {i, part.variant % model().classes, share, part.histories[0], part.last_field});
     }
     adjoints[condition] -= 1;
     out.value += out.summary.animal_values.emplace_back(value - log_conditions[condition]);

@@ -66,7 +66,8 @@ void add_stratum_to_zones(ZoneSums& sums, const CpuIntegrator& integrator, const
   }
 }
 
-// Calls visit(animal, tile, values, weight). Each animal's weighted values sum to its posterior.
+// Calls visit(class share, tile, values, weight). Each animal's weighted values sum to its
+// posterior.
 template <typename Visit>
 void for_centres(const CpuIntegrator& integrator, const Summary& summary, const Visit& visit) {
   for (const ClassShare& of : summary.class_shares) {
@@ -75,7 +76,7 @@ void for_centres(const CpuIntegrator& integrator, const Summary& summary, const 
     const auto tiles = moves ? integrator.field(of.field) : integrator.centre_posterior(of.history);
     double total = 0;
     for (const auto& [tile, p] : tiles) total = std::accumulate(p.begin(), p.end(), total);
-    for (const auto& [tile, p] : tiles) visit(of.animal, tile, p, of.share / (moves ? total : 1));
+    for (const auto& [tile, p] : tiles) visit(of, tile, p, of.share / (moves ? total : 1));
   }
 }
 
@@ -90,8 +91,8 @@ std::vector<CentreProbability> activity_centres(Model model, const std::vector<V
     check_memory(size_of(tiles) * map_bytes, backend);  // no tile is skipped
   for (Index i = 0; i < size_of(points); ++i) {
     monitor.progress(i, size_of(points));
-    const auto add = [&](Index animal, Index tile, const Vector& values, double weight) {
-      Vector& sum = tiles[animal].try_emplace(tile, kTileCells).first->second;
+    const auto add = [&](const ClassShare& of, Index tile, const Vector& values, double weight) {
+      Vector& sum = tiles[of.animal].try_emplace(tile, kTileCells).first->second;
       sum = add_scaled(std::move(sum), weight / static_cast<double>(points.size()), values);
     };
     for_centres(e.integrator, e.at(points[i]), add);
@@ -132,13 +133,16 @@ std::vector<ZoneSums> zone_sums(Model model, const std::vector<std::vector<Index
     const Summary summary = e.at(point);
     ZoneSums sums{summary.expected, Matrix(size_of(arrays.regions), zone_count),
                   Matrix(size_of(arrays.totals), zone_count),
-                  Matrix(animal_count(e.model), zone_count)};
+                  Matrix(animal_count(e.model), zone_count),
+                  Matrix(animal_count(e.model) * e.model.classes, zone_count)};
     for (Index s = 0; s < size_of(arrays.regions); ++s) {
       add_stratum_to_zones(sums, e.integrator, arrays.regions[s], s, cell_zones);
     }
     for_centres(e.integrator, summary,
-                [&](Index animal, Index tile, const Vector& values, double weight) {
-                  add_to_zones(sums.animals, animal, cell_zones, tile, values, weight);
+                [&](const ClassShare& of, Index tile, const Vector& values, double weight) {
+                  add_to_zones(sums.animals, of.animal, cell_zones, tile, values, weight);
+                  add_to_zones(sums.members, of.animal * e.model.classes + of.class_number,
+                               cell_zones, tile, values, weight);
                 });
     out.push_back(std::move(sums));
   }

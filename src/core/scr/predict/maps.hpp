@@ -26,6 +26,7 @@ struct ZoneSums {
   Matrix masses;    // by stratum, the share of its centres
   Matrix seen;      // by total, the share of its stratum's centres that are there and are seen
   Matrix animals;   // by animal, the probability that its centre is there
+  Matrix members;   // by animal and then class, the probability that it is also of that class
 };
 
 // For each point. `zones` numbers each cell of each stratum, with -1 for none.

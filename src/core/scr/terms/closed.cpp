@@ -116,7 +116,8 @@ class ClosedStratum {
       const double share = allowed.size() == 1 ? 1 : std::exp(joint(c) - value);
       out_.adjoints.log_sums[place(c)] += share;
       out_.gradient[mixture_ + c] += share;
-      out_.summary.class_shares.push_back({size_of(out_.summary.animal_values), share, place(c)});
+      out_.summary.class_shares.push_back(
+          {size_of(out_.summary.animal_values), c, share, place(c)});
     }
     for (Index c = 0; c < classes_; ++c) out_.gradient[mixture_ + c] -= shares_[c];
     return value;
