@@ -258,8 +258,10 @@ posterior_abundance <- function(fit, parts, level) {
   factors <- count_factors(fit, nrow(parts$expected))
   unseen <- column_sums_by(parts$unseen * factors, session, size)
   inside <- stats::runif(length(parts$inside)) < parts$inside
-  realised <- stats::rpois(length(unseen), unseen) +
-    column_sums_by(inside, session[animal_strata(scr_tables(model))], size)
+  by_animal <- function(x) column_sums_by(x, session[animal_strata(scr_tables(model))], size)
+  # Mates are inside or outside together.
+  extra <- round((sqrt(grouping_factor(fit)) - 1) * by_animal(inside - parts$inside))
+  realised <- draw_unseen(fit, unseen) + pmax(by_animal(inside) + extra, 0)
   list(summarise_rows(t(column_sums_by(parts$expected * factors, session, size)), level),
        summarise_rows(t(realised), level))
 }

@@ -21,12 +21,12 @@ scr_advice <- list(
                            "Try a `detectfn` with a shorter tail."),
   "companions per sighting" = c(
     paste("Animals may travel in groups, which makes intervals too narrow.",
-          "Give a maximum-likelihood fit to `allow_for_grouping()`."),
+          "Give the fit to `allow_for_grouping()`."),
     "Animals may avoid each other, or detectors fill up. Check the type of `detector`."
   ),
   "share of histories copied" = c(
-    paste("Animals may travel in groups, or have two ids. Check the ids, and for groups give a",
-          "maximum-likelihood fit to `allow_for_grouping()`."),
+    paste("Animals may travel in groups, or have two ids. Check the ids, and for groups give the",
+          "fit to `allow_for_grouping()`."),
     "Animals may avoid each other, or detectors fill up. Check the type of `detector`."
   )
 )

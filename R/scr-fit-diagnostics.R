@@ -12,7 +12,7 @@ with_scr_diagnostics <- function(fit, threads) {
 scr_problems <- function(fit) {
   problems <- if (fit$method == "ml") scr_ml_problems(fit) else
     scr_sampling_problems(fit, warning_limits)
-  c(problems, mesh_problems(fit))
+  c(problems, mesh_problems(fit), group_problems(fit))
 }
 
 scr_sampling_problems <- function(fit, limits) {

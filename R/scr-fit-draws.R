@@ -31,7 +31,8 @@ count_factors <- function(fit, draws) {
   }
   weights <- 1 / describe_points(fit, rbind(stats::coef(fit)))$animal_chances[1, ]
   total <- function(x) group_sums(x, animal_strata(scr_tables(fit$model)), strata)
-  shape <- rep(pmax(total(weights)^2 / pmax(total(weights^2), 1e-300), 1), each = draws)
+  shape <- rep(pmax(total(weights)^2 / pmax(total(weights^2), 1e-300), 1), each = draws) /
+    grouping_factor(fit)
   matrix(stats::rgamma(length(shape), shape, shape), draws)
 }
 
@@ -52,7 +53,7 @@ with_scr_draws.gannet_scr_fit <- function(fit) {
     factors <- count_factors(fit, nrow(draws))
     expected <- by_session(draws[, which(derived)[strata], drop = FALSE] * factors)
     unseen <- by_session(draws[, which(derived)[-strata], drop = FALSE] * factors)
-    realised <- sweep(matrix(stats::rpois(length(unseen), unseen), nrow(draws)), 2, seen, "+")
+    realised <- sweep(matrix(draw_unseen(fit, unseen), nrow(draws)), 2, seen, "+")
   })
   colnames(expected) <- sprintf("N_expected_by_session[%s]", labels)
   colnames(realised) <- sprintf("N_realised_by_session[%s]", labels)

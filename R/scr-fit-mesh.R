@@ -4,7 +4,7 @@ most_mesh_changes <- 10
 
 on_model <- function(run, model, method) {
   run$model <- model
-  run$specification <- replace(scr_specification(model, method), "power", likelihood_power(run))
+  run$specification <- replace(scr_specification(model, method), "power", 1 / grouping_factor(run))
   run
 }
 

@@ -25,7 +25,7 @@ summarise_points <- function(fit, values, scale, level, variance = 0, floor = 0)
   }
   centre <- values[, 1]
   # The covariance already has the factor for groups, and a count's own variance needs it too.
-  se <- sqrt(delta_variance(fit, values) + variance * (fit$grouping$factor %||% 1))
+  se <- sqrt(delta_variance(fit, values) + variance * grouping_factor(fit))
   z <- stats::qnorm((1 + level) / 2)
   if (scale %in% c("count", "curve")) {
     return(c(list(estimate = centre, se = se), natural_limits(centre, se, z, scale, floor)))

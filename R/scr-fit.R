@@ -65,6 +65,9 @@
 #'   transitions diverge.
 #' @param start Starting values for some or all coefficients, named and on the link scale. They are
 #'   rarely needed.
+#' @param grouping For animals that live in groups, the factor of 1 or more by which that raises
+#'   variances. [allow_for_grouping()] estimates it, and says what it does. Without it, a fit that
+#'   finds signs of groups warns.
 #' @param progress Whether long work shows a progress bar.
 #' @return A [fit][gannet-package], of class `gannet_scr_fit`. See [summary.gannet_scr_fit()],
 #'   [abundance()], [predict.gannet_scr_fit()] and [as_draws.gannet_fit()].
@@ -78,7 +81,8 @@
 fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws = 1000, warmup,
                                  thin, backend = "auto", threads, seed, checkpoint = NULL,
                                  checkpoint_every = 60, ..., sampler = "auto",
-                                 target_acceptance = 0.85, start = NULL, progress = TRUE) {
+                                 target_acceptance = 0.85, start = NULL, grouping = NULL,
+                                 progress = TRUE) {
   call <- rlang::current_env()
   object <- model_to_fit(..., .object = object, .aliases = fit_aliases)
   check_object(object, "gannet_scr_model", "scr_model")
@@ -94,18 +98,19 @@ fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws
   backend <- choose_backend(backend, if_given(threads), work = scr_fit_work(object, method))
   run <- new_run(object, backend, if_given(seed) %||% if (method == "ml") 1, checkpoint,
                  checkpoint_every, progress, call)
+  run$grouping <- if (!is.null(grouping)) list(factor = unname(check_between(grouping, 1, Inf)))
   defaults <- object$start[setdiff(names(object$start), names(start))]
   run$start <- as_scr_points(c(start, defaults), object, call, "start")[1, ]
   result <- metered_fit(run, function(run) {
     run <- on_model(run, object, method)
     if (method == "ml") {
-      return(scr_estimate(run))
+      return(with_group_signs(scr_estimate(run)))
     }
-    settings <- c(sampling[names(sampling) != "draws"], list(start = start))
+    settings <- c(sampling[names(sampling) != "draws"], list(start = start, grouping = grouping))
     run$made_stages <- function(stages) scr_has_mode(run, stages$mode)
-    with_journal(run, settings, draws, function(run) {
+    with_group_signs(with_journal(run, settings, draws, function(run) {
       with_scr_diagnostics(with_scr_draws(scr_posterior(run, sampling)), run$backend$threads)
-    })
+    }))
   })
   report_new_mesh(result$model, object)
   problems <- scr_problems(result)
@@ -120,7 +125,13 @@ fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws
 }
 
 new_scr_fit <- function(run, method, own) {
-  new_fit(run, method, own)
+  result <- new_fit(run, method, own)
+  if (is.null(run$grouping)) {
+    return(result)
+  }
+  # What was maximised is the log-likelihood over the factor.
+  result$log_likelihood <- if (method == "ml") run$grouping$factor * result$log_likelihood
+  as_grouped_fit(result, run$grouping)
 }
 
 check_scr_sampling <- function(sampling, method, given, model, call) {

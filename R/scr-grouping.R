@@ -3,7 +3,20 @@
 #' The likelihood takes animals to be independent. If they live in groups its estimates are still
 #' sound, but its intervals are far too narrow. This estimates the factor by which groups raise the
 #' variance of the number of animals seen, and multiplies every variance by it. The groups need not
-#' be known, and [check_fit()] says whether there are signs of any.
+#' be known. It serves closed and open populations, and both methods of fitting.
+#'
+#' A posterior is drawn again, with the likelihood raised to the power 1 / factor, so that the data
+#' weigh against the priors as much as independent groups would. So is a maximum-likelihood fit with
+#' a penalised term. The numbers of animals never seen have their variance raised too. If you know
+#' the factor, or want a checkpoint, give it to [fit()][fit.gannet_scr_model] as `grouping`.
+#'
+#' @section When a fit notices groups:
+#' Every fit with `"proximity"`, `"count"` or `"multi"` detectors counts the pairs of animals at one
+#' detector on one occasion. It compares that with what the same sightings at each detector would
+#' give on independent occasions. If chance gives as many under once in 1,000 times, the factor is
+#' estimated from 20 simulated surveys. The fit warns if they confirm the excess and the factor is
+#' 1.2 or more. So it warns of under 1 in 1,000 surveys that follow the model. It cannot notice
+#' groups in a survey of one occasion.
 #'
 #' @section The factor:
 #' The factor is one plus the mean number of an animal's group mates that were seen too. For groups
@@ -14,6 +27,9 @@
 #' fit. What is left gives the number of `mates`, and their `cohesion`: the share of an animal's
 #' sightings that a given mate is in. Cohesion is kept to 0.1 or more, and is taken to be 1 unless
 #' the first count is three SDs above chance. The factor is never under 1.
+#'
+#' An open model follows each animal through all sessions. A Cormack-Jolly-Seber model counts only
+#' the sightings after an animal's first session.
 #'
 #' @section Where it holds, and where it does not:
 #' Of 200 simulated surveys with proximity detectors, these many 95% intervals held the true
@@ -46,18 +62,18 @@
 #' `NA`, as for a quasi-likelihood [glm()], and it has no place in a [model_set()]. Estimate the
 #' factor from the largest model, give it as `factor` for the rest, and compare the `QAIC` of
 #' [glance()][summary.gannet_scr_fit]. That is -2 log-likelihood / factor + 2 (df + 1), and compares
-#' only fits with one factor. A posterior is refused, since its draws and `loo()` would still take
-#' animals to be independent. `simulate()` and [check_fit()] of the result still do.
+#' only fits with one factor. `loo()` is refused, since an animal that is left out leaves its mates
+#' in. `simulate()` and [check_fit()] of the result still take animals to be independent.
 #'
-#' @param fit A maximum-likelihood fit of an [scr_model()], with no penalised smooth or random
-#'   effect.
+#' @param fit A fit of an [scr_model()] or an [scr_open_model()].
 #' @param factor A factor to use, of 1 or more. By default it is estimated, which needs
 #'   `"proximity"`, `"count"` or `"multi"` detectors.
 #' @param ... Must be empty.
 #' @param replicates The number of surveys to simulate, at least 20.
 #' @param seed The seed for them. By default the fit's own.
-#' @return The fit, with the added class `gannet_grouped_fit`. Its estimates are the same, and
-#'   `vcov()`, `confint()`, [abundance()], `predict()` and the rest have wider errors and intervals.
+#' @return The fit, with the added class `gannet_grouped_fit`. Its estimates are the same, but
+#'   for the greater weight of any priors or penalties. `vcov()`, `confint()`, [abundance()],
+#'   `predict()` and the rest have wider errors and intervals.
 #'   Its element `grouping` holds the `factor` and, if that was estimated, `mates` and `cohesion`.
 #' @examples
 #' # Simulated animals, each turned into a group of three that is always seen whole.
@@ -81,7 +97,7 @@ allow_for_grouping <- function(fit, factor = NULL, ..., replicates = 100, seed =
   check_can_widen(fit, call)
   grouping <- if (is.null(factor)) {
     detector <- fit$model$data$detector
-    if (detector_type(detector)$holds_one || detector_type(detector)$is_search) {
+    if (!shows_companions(fit$model)) {
       abort_input(c(
         "The {.val {detector}} detectors of {.arg fit} do not show which animals were together.",
         i = "Give a {.arg factor}, such as the size of the group that the average animal is in."
@@ -89,7 +105,7 @@ allow_for_grouping <- function(fit, factor = NULL, ..., replicates = 100, seed =
     }
     check_whole(replicates, 20, 1e6)
     seed <- checked_seed(seed)
-    with_seed(seed, estimate_grouping(fit, replicates, call))
+    with_seed(seed, estimate_grouping(fit, replicates, call))[c("factor", "mates", "cohesion")]
   } else {
     if (!missing(replicates) || !missing(seed)) {
       abort_input(c("{.arg replicates} and {.arg seed} are not used with {.arg factor}.",
@@ -100,27 +116,53 @@ allow_for_grouping <- function(fit, factor = NULL, ..., replicates = 100, seed =
   for (doubt in grouping_doubt(grouping)) {
     warn_plain(doubt, kind = "fit")
   }
-  fit$grouping <- c(grouping, list(log_likelihood = fit$log_likelihood))
-  fit$log_likelihood <- NA_real_
+  if (fit$method == "posterior" || !all(is.na(fit$model$spreads))) {
+    result <- refit_with_grouping(fit, grouping$factor)
+    result$grouping[names(grouping)] <- grouping
+    return(result)
+  }
   # delta_variance() compares unidentifiable directions with the covariance, so both are scaled.
   for (axes in c("covariance_root", "loose_directions")) {
     fit[[axes]] <- sqrt(grouping$factor) * fit[[axes]]
   }
+  as_grouped_fit(fit, grouping)
+}
+
+refit_with_grouping <- function(plain, factor) {
+  if (plain$method == "ml") {
+    return(fit(plain$model, "ml", seed = plain$seed, grouping = factor))
+  }
+  shape <- chain_shape(plain)
+  fit(plain$model, chains = shape[["chains"]], draws = shape[["draws"]], thin = plain$sampler$thin,
+      seed = plain$seed, grouping = factor)
+}
+
+as_grouped_fit <- function(fit, grouping) {
+  fit$grouping <- grouping
+  if (fit$method == "ml") {
+    fit$grouping$log_likelihood <- fit$log_likelihood
+    fit$log_likelihood <- NA_real_
+  }
   structure(fit, class = c("gannet_grouped_fit", class(fit)))
+}
+
+grouping_factor <- function(fit) {
+  fit$grouping$factor %||% 1
+}
+
+# Poisson numbers, or for animals in groups negative binomial ones with the greater variance.
+draw_unseen <- function(fit, means) {
+  extra <- grouping_factor(fit) - 1
+  size <- length(means)
+  stats::rpois(size, if (extra > 0) stats::rgamma(size, means / extra, scale = extra) else means)
 }
 
 check_can_widen <- function(fit, call) {
   problem <- if (!inherits(fit, "gannet_scr_fit")) {
-    c("is not of capture-recapture", "Only fits of `scr_model()` can allow for groups.")
-  } else if (inherits(fit, "gannet_scr_open_fit")) {
-    c("is of an open population", "Only fits of `scr_model()` can allow for groups.")
-  } else if (fit$method != "ml") {
-    c("is a posterior", "Fit the model with `method = \"ml\"`.")
+    c("is not of capture-recapture",
+      "Only fits of `scr_model()` and `scr_open_model()` can allow for groups.")
   } else if (!is.null(fit$grouping)) {
-    c("already allows for groups", "Give the fit as `fit()` returned it.")
-  } else if (!all(is.na(fit$model$spreads))) {
-    c("has a penalised term, whose SD takes animals to be independent",
-      "Use a fixed effect, or a smooth without `fx = FALSE`.")
+    c("already allows for groups", "Give a fit that was made without `grouping`.")
   }
   if (!is.null(problem)) {
     abort_plain(sprintf("`fit` %s.", problem[1]), i = problem[2], call = call)
@@ -147,7 +189,9 @@ grouping_note <- function(fit) {
     sprintf("Intervals allow for groups: variances are multiplied by %s, %s.",
             signif(grouping$factor, 3), if (is.null(grouping$mates)) "as given" else
               sprintf("for %.1f mates with cohesion %.2f", grouping$mates, grouping$cohesion)),
-    sprintf("AIC does not apply. QAIC is %.2f, among fits with this factor.", quasi_aic(fit)),
+    if (fit$method == "ml") {
+      sprintf("AIC does not apply. QAIC is %.2f, among fits with this factor.", quasi_aic(fit))
+    },
     sprintf("! %s", grouping_doubt(grouping))
   ), exdent = 2)
 }
@@ -168,5 +212,6 @@ summary.gannet_grouped_fit <- function(object, ...) {
 
 #' @export
 glance.gannet_grouped_fit <- function(x, ...) {
-  cbind(NextMethod(), factor = x$grouping$factor, QAIC = quasi_aic(x))
+  row <- cbind(NextMethod(), factor = x$grouping$factor)
+  if (x$method == "ml") cbind(row, QAIC = quasi_aic(x)) else row
 }

@@ -26,6 +26,10 @@
 loo.gannet_scr_fit <- function(x, ...) { # nolint: object_name_linter.
   call <- rlang::current_env()
   check_is_posterior(x, call)
+  if (!is.null(x$grouping)) {
+    abort_input(c("{.arg x} allows for groups, so an animal that is left out leaves its mates in.",
+                  i = "Compare the {.field QAIC} of maximum-likelihood fits with one factor."))
+  }
   if (!any(is_loo_animal(x$model))) {
     abort_input(c("The survey has no animal to leave out.", i = "Compare fits that have some."))
   }

@@ -101,15 +101,11 @@ detection_tail <- function(model, points, buffer) {
 evaluated_trial <- function(fit, trial, points, backend) {
   trial$specification <- replace(
     scr_specification(fit$model, fit$method, trial$tables), c("tolerance", "power"),
-    list(1e-4, likelihood_power(fit))
+    list(1e-4, 1 / grouping_factor(fit))
   )
   trial$at <- call_core(cpp_evaluate(trial$specification, backend, points,
                                      is.null(fit[["draws"]]), NULL))
   c(trial, list(points = points, backend = backend))
-}
-
-likelihood_power <- function(fit) {
-  1 / (fit$grouping$factor %||% 1)
 }
 
 # The design rows of the results that a mesh is judged by.

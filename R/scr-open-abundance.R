@@ -87,8 +87,11 @@ realised_alive <- function(fit, shares, level, call) {
   }
   floor <- round(floor)
   excess <- pmax(centre - floor, 1e-6)
+  dispersion <- grouping_factor(fit) * chance / excess
+  # Beyond a Poisson number's, variance comes from the gamma factor.
+  relative <- grouping_factor(fit) * count / excess^2 + pmax(dispersion - 1, 0) / excess
   drawn <- with_seed(fit$seed, {
-    draw_counts(pmax(means - floor, 0), chance / excess, count / excess^2)
+    draw_counts(pmax(means - floor, 0), dispersion, relative)
   })
   summarise_rows(floor + drawn, level)
 }

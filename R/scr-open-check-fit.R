@@ -56,10 +56,6 @@ open_advice <- list(
                                    "Animals are more alike than modelled. Try another `detectfn`."),
   "dispersion between occasions" = c("Detection varies in time. Try an occasion covariate.",
                                      "Detectors may fill up. Check the type of `detector`."),
-  "companions per sighting" = c("Animals may travel in groups, which makes intervals too narrow.",
-                                "Detectors may fill up. Check the type of `detector`."),
-  "share of histories copied" = c("Animals may travel in groups, or have two ids. Check the ids.",
-                                  "Detectors may fill up. Check the type of `detector`."),
   "shift between sessions" = c("Centres move further than modelled. Try `movement`.",
                                "Centres move less than modelled. Try another `movement`.")
 )

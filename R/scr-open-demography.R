@@ -68,11 +68,12 @@ fitted_sizes <- function(fit, points, call) {
 
 # A conditional likelihood leaves out the count of each cohort. As in count_factors(), a posterior
 # gives each a gamma factor.
-with_count_noise <- function(model, cohorts) {
+with_count_noise <- function(fit, cohorts) {
+  model <- fit$model
   if (!model$conditional || is_cjs(model)) {
     return(cohorts)
   }
-  shape <- rep(cohort_counts(model), each = nrow(cohorts$sizes))
+  shape <- rep(cohort_counts(model), each = nrow(cohorts$sizes)) / grouping_factor(fit)
   lapply(cohorts, `*`, stats::rgamma(length(shape), shape, shape))
 }
 
@@ -85,7 +86,7 @@ fitted_population <- function(fit, call) {
     sizes <- flat_draws(fit, "N_expected")
     list(sizes = sizes[thinned_rows(nrow(sizes), 1000), , drop = FALSE])
   } else {
-    with_seed(fit$seed, with_count_noise(fit$model, fitted_sizes(fit, points, call)))
+    with_seed(fit$seed, with_count_noise(fit, fitted_sizes(fit, points, call)))
   }
   c(list(points = points), cohorts)
 }

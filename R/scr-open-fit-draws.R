@@ -14,10 +14,10 @@ with_scr_draws.gannet_scr_open_fit <- function(fit) { # nolint: object_name_lint
       list(sizes = draws[, min(which(derived)), drop = FALSE],
            unseen = draws[, max(which(derived)), drop = FALSE])
     }
-    cohorts <- with_count_noise(model, cohorts)
+    cohorts <- with_count_noise(fit, cohorts)
     totals <- if (!is_cjs(model)) {
       cbind(N_expected = rowSums(cohorts$sizes),
-            N_realised = animals_seen(model) + stats::rpois(nrow(points), rowSums(cohorts$unseen)))
+            N_realised = animals_seen(model) + draw_unseen(fit, rowSums(cohorts$unseen)))
     }
   })
   values <- linked_demography(model, population_numbers(model, points, cohorts$sizes))

@@ -37,6 +37,42 @@ grouped_study <- function(size, cohesion, groups = 150, fluid = FALSE, g0 = 0.2)
   )
 }
 
+# An open population of groups, which enter and die as one. Survival is 0.7 and recruitment 0.3, so
+# `groups` are expected in each of four years.
+grouped_open_study <- function(size, cohesion, groups = 90, type = "JS") {
+  entry <- rep(1:4, stats::rpois(4, groups * c(1, 0.3, 0.3, 0.3)))
+  last <- entry + stats::rgeom(length(entry), 0.3)
+  centres <- group_cells[sample.int(nrow(group_cells), length(entry), TRUE), ]
+  group <- rep(seq_along(entry), 1 + stats::rgeom(length(entry), 1 / size))
+  squared <- outer(centres$x, group_detectors$x, "-")^2 + outer(centres$y, group_detectors$y, "-")^2
+  draw <- function(chance) array(stats::runif(length(chance)) < chance, dim(chance))
+  times <- expand.grid(occasion = 1:3, year = 1:4)
+  captures <- do.call(rbind, Map(function(occasion, year) {
+    chance <- (entry <= year & year <= last) * 0.2 * exp(-squared / (2 * 35^2))
+    at <- unname(which(draw(cohesion * draw(chance / cohesion)[group, ]), arr.ind = TRUE))
+    data.frame(session = 2000 + year, animal = at[, 1], occasion = occasion, detector = at[, 2])
+  }, times$occasion, times$year))
+  survey <- scr_data(captures, group_detectors, "proximity", occasions = 3)
+  list(model = scr_open_model(survey, as_scr_mesh(group_cells), "HN", type = type),
+       expected = groups * size, realised = sum(entry[group] <= 3 & 3 <= last[group]),
+       beta = c(phi = stats::qlogis(0.7), f = if (type == "JS") log(0.3), sigma = log(35)))
+}
+
+# Abundance is that of the third year.
+grouped_open_coverage <- function(fit, study) {
+  truth <- c(if (!is_cjs(fit$model)) unlist(study[c("expected", "realised")]), study$beta)
+  limits <- rbind(if (!is_cjs(fit$model)) as.matrix(abundance(fit)[5:6, c("lower", "upper")]),
+                  confint(fit, names(study$beta)))
+  stats::setNames(limits[, 1] <= truth & truth <= limits[, 2], names(truth))
+}
+
+# A fit that takes animals to be independent, without its warning that they are not.
+plain_fit <- function(...) {
+  withCallingHandlers(quick_fit(...), gannet_warning_fit = function(warning) {
+    if (grepl("detected together", conditionMessage(warning))) invokeRestart("muffleWarning")
+  })
+}
+
 # Whether each of a fit's intervals holds the truth. Density is that of one cell.
 grouped_coverage <- function(fit, study) {
   cell <- sample.int(length(study$density), 1)

@@ -6,7 +6,7 @@ grouping_trials <- function(replicates, ...) {
   arguments <- list(...)
   replicate_with(replicates, function() {
     study <- do.call(grouped_study, arguments)
-    plain <- quick_fit(study$model)
+    plain <- plain_fit(study$model)
     # Surveys whose factor is in doubt count too.
     grouped <- suppressWarnings(allow_for_grouping(plain, replicates = 20), "gannet_warning_fit")
     limits <- abundance(plain)[1, ]
@@ -63,3 +63,37 @@ test_that("animals that gather with no lasting bonds get intervals that are too 
   held <- rowSums(grouping_trials(200, 1, 1, fluid = TRUE))
   expect_gt(held[["expected"]], 195)
 })
+
+# By replicate, whether each interval held the truth. The plain fit's is that of the first quantity.
+remedy_trials <- function(replicates, type, methods) {
+  coverage <- if (type == "closed") grouped_coverage else grouped_open_coverage
+  replicate_with(replicates, function() {
+    study <- if (type == "closed") grouped_study(4, 0.5) else
+      grouped_open_study(4, 0.5, type = type)
+    plain <- plain_fit(study$model)
+    # The factor that the fit noticed is the one that allow_for_grouping() estimates.
+    factor <- plain$signs_of_groups$factor %||% 1
+    held <- lapply(stats::setNames(nm = methods), function(method) {
+      grouped <- if (method == "ml") allow_for_grouping(plain, factor) else
+        suppressWarnings(quick_fit(study$model, method, chains = 1, draws = 400, warmup = 200,
+                                   sampler = "independence", seed = 1, grouping = factor))
+      coverage(grouped, study)
+    })
+    c(unlist(held), noticed = factor > 1, plain = coverage(plain, study)[[1]])
+  })
+}
+
+remedy_methods <- list(closed = "posterior", JS = c("ml", "posterior"), CJS = "ml")
+
+for (type in names(remedy_methods)) {
+  test_that(paste("half-seen groups are noticed, and allowed for:", type), {
+    skip_unless_long_tests()
+    held <- rowSums(remedy_trials(200, type, remedy_methods[[type]]))
+    cat(sprintf("\n%s: %s\n", type, paste(names(held), held, collapse = ", ")))
+    band <- binomial_band(200, 0.95, 0.002)
+    expect_gte(min(held[names(held) != "plain"]), band[1])
+    # The manual says that the other intervals are wider than they need be.
+    expect_lte(max(held[endsWith(names(held), "expected")], 0), band[2])
+    expect_lt(held[["plain"]], band[1])
+  })
+}

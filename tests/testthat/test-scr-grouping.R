@@ -1,21 +1,21 @@
 local_quiet_results()
 
 # Three copies of each animal of a study: groups of three, always seen whole.
-tripled <- function(model) {
+tripled <- function(model, ...) {
   survey <- model$data
   survey$sessions <- lapply(survey$sessions, function(session) {
     size <- nrow(session$animals)
     rows <- nrow(session$captures)
     session$animals <- session$animals[rep(seq_len(size), 3), , drop = FALSE]
-    session$animals$animal <- as.character(seq_len(3 * size))
+    session$animals$animal <- paste(session$animals$animal, rep(1:3, each = size))
     session$captures <- session$captures[rep(seq_len(rows), 3), ]
     session$captures$animal <- session$captures$animal + rep(0:2 * size, each = rows)
     session
   })
-  quick_fit(update(model, data = survey))
+  plain_fit(update(model, data = survey), ...)
 }
 
-for (kind in c("sloped", "sessions", "conditional")) {
+for (kind in c("sloped", "sessions", "conditional", "penalised")) {
   test_that(paste("a factor of 3 undoes copying each animal three times:", kind), {
     alone <- study(kind)$fit
     grouped <- allow_for_grouping(tripled(alone$model), factor = 3)
@@ -30,6 +30,87 @@ for (kind in c("sloped", "sessions", "conditional")) {
     expect_equal(confint(grouped, "sigma"), confint(alone, "sigma"), tolerance = 0.001)
   })
 }
+
+test_that("a factor of 3 undoes the copies in an open population, given before or after the fit", {
+  for (kind in c("entry", "conditional")) {
+    alone <- open_study(kind)$fit
+    before <- tripled(alone$model, grouping = 3)
+    after <- allow_for_grouping(tripled(alone$model), 3)
+    expect_equal(glance(before)$QAIC, glance(after)$QAIC, tolerance = 1e-5)
+    for (grouped in list(before, after)) {
+      # As above.
+      expect_equal(vcov(grouped), vcov(alone), tolerance = 0.01)
+      expect_equal(abundance(grouped)[estimate_columns], 3 * abundance(alone)[estimate_columns],
+                   tolerance = 0.01)
+    }
+  }
+})
+
+test_that("a factor of 3 undoes the copies in a posterior", {
+  models <- list(study("plain")$model, study("conditional")$model,
+                 update(open_study("entry")$model, formulas = list(), recruitment = "f"))
+  for (model in models) {
+    settings <- list("posterior", chains = 2, draws = 500, seed = 1)
+    alone <- do.call(quick_fit, c(list(model), settings))
+    grouped <- do.call(tripled, c(list(model), settings, grouping = 3))
+    for (region in c(list(NULL), if (is.null(model$open)) list(west))) {
+      ratios <- abundance(grouped, region)[estimate_columns] / abundance(alone,
+                                                                         region)[estimate_columns]
+      # The Monte Carlo error of a ratio of SDs is about 5%.
+      expect_lt(max(abs(ratios$se / 3 - 1)), 0.15)
+      expect_lt(max(abs(ratios$estimate / 3 - 1)), 0.06)
+    }
+    expect_lt(max(abs(diag(vcov(grouped)) / diag(vcov(alone)) - 1)), 0.25)
+  }
+})
+
+test_that("a posterior is drawn again with its factor, and its checkpoint knows the factor", {
+  plain <- tripled(study("plain")$model, "posterior", chains = 2, draws = 300, seed = 1)
+  grouped <- allow_for_grouping(plain, replicates = 20)
+  path <- withr::local_tempfile()
+  sample <- function(...) {
+    quick_fit(plain$model, "posterior", chains = 2, draws = 300, seed = 1, checkpoint = path, ...)
+  }
+  expect_equal(sample(grouping = grouped$grouping$factor)$draws, grouped$draws)
+  expect_refused(sample(), "another `grouping`")
+  expect_match(printed(summary(grouped)), "allow for groups: .* mates with cohesion")
+  expect_named(glance(grouped), c(names(glance(plain)), "factor"))
+  skip_if_not_installed("loo")
+  expect_refused(loo::loo(grouped), "leaves its mates in")
+})
+
+test_that("a fit notices groups, closed or open, and says so when printed", {
+  withr::local_seed(1)
+  for (study in list(grouped_study(4, 0.5), grouped_open_study(4, 0.5))) {
+    expect_warning(estimate <- quick_fit(study$model), "detected together.*allow_for_grouping",
+                   class = "gannet_warning_fit")
+    expect_match(printed(estimate), "! Animals are detected together")
+    expect_no_match(printed(allow_for_grouping(estimate, 4)), "detected together")
+  }
+})
+
+test_that("the test for groups keeps its level, with uneven effort and good days", {
+  withr::local_seed(1)
+  chances <- replicate(1000, {
+    effort <- matrix(stats::rexp(120) * (stats::runif(120) < 0.8), 20)
+    hazards <- outer(matrix(stats::rgamma(800, 0.2, 1.5), 40), stats::runif(6, 0.3, 2)) *
+      rep(effort, each = 40)
+    at <- which(array(stats::runif(4800), dim(hazards)) < -expm1(-hazards), arr.ind = TRUE)
+    captures <- list(animal = at[, 1], detector = at[, 2], occasion = at[, 3])
+    companions_p_value(list(sessions = list(list(captures = captures, effort = effort))))
+  })
+  for (level in c(0.001, 0.05)) {
+    expect_lte(sum(chances < level), binomial_band(1000, level, 0.002)[2])
+  }
+})
+
+test_that("detections that bunch as the model says are not taken for groups", {
+  model <- update(study("plain")$model, formulas = list(lambda0 ~ wind))
+  truth <- c(D = log(15), lambda0 = -2, lambda0.wind = 2, sigma = log(30))
+  survey <- simulate(model, seed = 1, parameters = truth)[[1]]
+  expect_lt(companions_p_value(survey), 0.001)
+  expect_no_warning(quick_fit(update(model, data = survey)))
+})
 
 test_that("groups of three are measured as such, over several sessions", {
   surveys <- simulate(study("sessions")$fit, 12, seed = 1)
@@ -84,9 +165,8 @@ test_that("a widened fit says so, and gives QAIC in place of AIC", {
 test_that("what cannot be widened is refused, with the remedy", {
   plain <- study("plain")$fit
   expect_refused(allow_for_grouping(plain$model), "Make one with `fit")
-  expect_refused(allow_for_grouping(study("plain", "posterior")$fit), "posterior.*method = \"ml\"")
+  expect_refused(quick_fit(plain$model, grouping = 0.5), "`grouping` must be one number from 1")
   expect_refused(allow_for_grouping(allow_for_grouping(plain, 2)), "already allows")
-  expect_refused(allow_for_grouping(study("random")$fit), "penalised term")
   expect_refused(allow_for_grouping(study("capped")$fit), "together.*Give a `factor`")
   expect_refused(allow_for_grouping(plain, 0.5), "`factor` must be one number from 1")
   expect_refused(allow_for_grouping(plain, 2, seed = 1), "not used with `factor`")
@@ -96,12 +176,11 @@ test_that("what cannot be widened is refused, with the remedy", {
   captures <- plain$model$data$sessions[[1]]$captures
   once$model$data$sessions[[1]]$captures <- captures[!duplicated(captures$animal), ]
   expect_refused(allow_for_grouping(once, replicates = 20), "Too few animals.*`factor`")
-  expect_refused(allow_for_grouping(quick_fit(open_model(open_small()))), "open population")
 })
 
 test_that("the fit checks expose groups, and name the remedy", {
   grouping_rows <- function(size, cohesion) {
-    estimate <- quick_fit(withr::with_seed(1, grouped_study(size, cohesion))$model)
+    estimate <- plain_fit(withr::with_seed(1, grouped_study(size, cohesion))$model)
     check <- check_fit(estimate, replicates = 200)
     check[grepl("companions|copied", check$check), ]
   }
@@ -113,7 +192,7 @@ test_that("the fit checks expose groups, and name the remedy", {
 
 test_that("a cohesion at its limit gives a warning, which printing repeats", {
   fluid <- withr::with_seed(1, grouped_study(1, 0.1, 5000, fluid = TRUE, g0 = 0.03))
-  estimate <- quick_fit(fluid$model)
+  estimate <- plain_fit(fluid$model)
   expect_warning(grouped <- allow_for_grouping(estimate, replicates = 20), "poorly known",
                  class = "gannet_warning_fit")
   expect_match(printed(grouped), "! Companions are seldom together again.*`factor = ")
