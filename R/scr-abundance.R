@@ -13,8 +13,9 @@
 #' in a region and where sessions share a density. For a conditional fit abundance is derived, as
 #' the sum over animals of one over the chance of being seen. Its uncertainty includes that of the
 #' number seen, which is taken to be Poisson. A session that saw no animal then has an estimate of
-#' 0, with no standard error or upper limit. Groups are added together. A region's posterior uses at
-#' most 1,000 of the draws.
+#' 0, with no standard error or upper limit. Groups and classes are added together, unless
+#' `by` parts them. With `region` or `by`, a posterior uses at most 1,000 of the draws. An animal
+#' seen whose class is unknown counts by the chance that it is of each class, given its history.
 #'
 #' @section Open populations:
 #' Abundance is the number alive in each session. The superpopulation is all that were ever present,
@@ -38,9 +39,13 @@
 #' @param region By default the fitted mesh. Polygons, in any form that `habitat` takes in
 #'   [scr_mesh()], count each cell of that mesh by the share of it that they cover, to a sixteenth.
 #'   Another mesh, which may reach further, must have the covariates that density depends on.
+#' @param by A name by which to divide the population, such as `"sex"`. It may be the model's
+#'   `hcov`, one of its `groups` or `"g"` for all of them, or `"h2"` or `"h3"` for a mixture's
+#'   classes. For a conditional fit it may be a covariate of the animals, which an open model must
+#'   have in a formula.
 #' @param level The coverage of intervals.
 #' @return A data frame with the `session`, the `type` (`"expected"` or `"realised"`), and the
-#'   `estimate`, `se`, `lower` and `upper`.
+#'   `estimate`, `se`, `lower` and `upper`. With `by`, a column of that name has the level.
 #' @examples
 #' path <- function(name) system.file("extdata", name, package = "gannet")
 #' survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")
@@ -66,53 +71,65 @@ abundance <- function(fit, ...) {
 
 #' @rdname abundance
 #' @export
-abundance.gannet_scr_fit <- function(fit, region = NULL, ..., level = 0.95) {
+abundance.gannet_scr_fit <- function(fit, region = NULL, ..., by = NULL, level = 0.95) {
   check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)
-  abundance_table(fit, region, level, FALSE, rlang::current_env())[abundance_columns]
+  call <- rlang::current_env()
+  by_subpopulation(fit$model, by, call, function(part) {
+    abundance_table(fit, region, level, FALSE, call, part)[abundance_columns]
+  })
 }
 
 #' @rdname abundance
 #' @export
-abundance.gannet_model_set <- function(fit, region = NULL, ..., level = 0.95,
+abundance.gannet_model_set <- function(fit, region = NULL, ..., by = NULL, level = 0.95,
                                        superpopulation = FALSE) {
   check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)
   call <- rlang::current_env()
   check_averageable(fit, TRUE, call)
-  tables <- lapply(fit, abundance_table, region, level, superpopulation, call)
+  check_set_by(fit, by, call)
+  weights <- model_weights(fit, call)$weight
+  tables <- lapply(fit, function(member) {
+    by_subpopulation(member$model, by, call, function(part) {
+      abundance_table(member, region, level, superpopulation, call, part)
+    })
+  })
   floor <- do.call(pmin, unname(lapply(tables, `[[`, "floor")))
-  average_tables(tables, model_weights(fit, call)$weight, level, "count", floor)[abundance_columns]
+  table <- average_tables(tables, weights, level, "count", floor)
+  table[names(table) != "floor"]
 }
 
 abundance_aliases <- c(mesh = "region", mask = "region", newdata = "region", alpha = "level")
 abundance_columns <- c("session", "type", "estimate", "se", "lower", "upper")
 
 # For maximum likelihood it also has each interval's `floor`, the animals certainly there.
-abundance_table <- function(fit, region, level, superpopulation, call) {
+abundance_table <- function(fit, region, level, superpopulation, call, part = NULL) {
   UseMethod("abundance_table")
 }
 
 #' @export
-abundance_table.gannet_scr_fit <- function(fit, region, level, superpopulation, call) {
+abundance_table.gannet_scr_fit <- function(fit, region, level, superpopulation, call, part = NULL) {
   if (!isFALSE(superpopulation)) {
     abort_input(c("{.arg superpopulation} is used only by open models.", i = "Remove it."),
                 call = call)
   }
   labels <- names(fit$model$data$sessions)
-  if (fit$method == "posterior" && is.null(region)) {
+  is_whole <- is.null(region) && is.null(part)
+  if (fit$method == "posterior" && is_whole) {
     estimates <- lapply(c("N_expected", "N_realised"), function(name) {
       variables <- if (length(labels) == 1) name else sprintf("%s_by_session[%s]", name, labels)
       summarise_rows(t(flat_draws(fit, variables)), level)
     })
   } else {
     points <- fit_points(fit, 1000)
-    parts <- if (is.null(region)) mesh_population(fit, points, call) else
-      region_population(fit, points, region, call)
+    parts <- if (is_whole) mesh_population(fit, points, call) else
+      region_population(fit, points, region, call, part)
     estimates <- if (fit$method == "ml") ml_abundance(fit, parts, level) else
-      with_seed(fit$seed, posterior_abundance(fit, parts, level))
+      with_seed(fit$seed, posterior_abundance(fit, parts, level, part))
   }
-  abundance_frame(labels, lapply(estimates, without_uncertainty, is_empty_conditional(fit$model)))
+  abundance_frame(labels, lapply(estimates, without_uncertainty,
+                                 is_empty_conditional(fit$model, part)))
 }
 
 # `estimates` has those of expected abundance, and then those of realised abundance.
@@ -126,8 +143,14 @@ abundance_frame <- function(labels, estimates) {
 }
 
 # The sessions of a conditional fit that saw nothing, whose Horvitz-Thompson estimate is 0.
-is_empty_conditional <- function(model) {
-  model$conditional & session_animal_counts(model$data) == 0
+is_empty_conditional <- function(model, part = NULL) {
+  if (!model$conditional) {
+    return(logical(length(model$data$sessions)))
+  }
+  tables <- scr_tables(model)
+  known <- strata_column(tables, "known_classes")
+  is_member <- (part$animals %||% TRUE) & (known == 0 | known == (part$class %||% known))
+  tabulate(animal_strata(tables)[is_member], length(model$data$sessions)) == 0
 }
 
 without_uncertainty <- function(estimates, rows) {
@@ -161,7 +184,7 @@ region_sums <- function(model, tables, shares, points, call) {
   width <- length(weights) * sum(strata_lengths(tables, "exposures"))
   pieces <- lapply(row_chunks(nrow(points), width), function(rows) {
     sums <- zone_sums(model, tables, zones, length(weights), points[rows, , drop = FALSE], call)
-    zoned <- c("masses", "seen", "animals")
+    zoned <- c("masses", "seen", "animals", "members")
     c(sums["expected"], lapply(sums[zoned], function(x) {
       matrix(matrix(x, ncol = length(weights)) %times% weights, nrow(x))
     }))
@@ -169,9 +192,11 @@ region_sums <- function(model, tables, shares, points, call) {
   bind_pieces(pieces)
 }
 
-region_population <- function(fit, points, region, call) {
+# As mesh_population(), for a `region`, a `part` of the population, or both.
+region_population <- function(fit, points, region, call, part = NULL) {
   model <- fit$model
-  region <- region_shares(model, region, call)
+  region <- if (is.null(region)) list(shares = whole_shares(model_meshes(model))) else
+    region_shares(model, region, call)
   others <- region$meshes
   needs_own_mesh <- !is.null(model$arguments$distance) || model_detector(model)$competition
   if (!is.null(others) && needs_own_mesh) {
@@ -185,19 +210,38 @@ region_population <- function(fit, points, region, call) {
   if (!is.null(others)) {
     moved <- with_mesh_tables(model, without_animals(tables), others,
                               density_rows(model, others, call))
-    everywhere <- lapply(others, function(mesh) rep(1, nrow(mesh$cells)))
-    sums <- region_sums(model, moved, everywhere, points, call)
+    sums <- region_sums(model, moved, whole_shares(others), points, call)
   }
   # Shares become numbers of animals, or in a conditional fit fractions of the fitted population.
   size <- if (model$conditional) sums$expected / own$expected else sums$expected
   units <- population_units(model, tables)
   weights <- if (model$conditional) mesh_population(fit, points, call)$stands_for else 1
-  weights <- weights * size[, units$stratum, drop = FALSE]
-  expected <- weights * sums$masses[, units$stratum, drop = FALSE]
-  unseen <- pmax(expected - weights * seen_shares(model, tables, points, sums$seen, units), 0)
+  is_member <- part$animals %||% part$strata %||% TRUE
+  weights <- t(t(weights * size[, units$stratum, drop = FALSE]) * is_member)
+  classes <- part$class %||% seq_along(model$classes)
+  mixed <- function(values) mixed_over_classes(model, tables, points, units, classes, values)
+  totals <- strata_lengths(tables, "totals")
+  # The core's totals are by stratum, cohort and class.
+  before <- (cumsum(totals) - totals)[units$stratum] + (units$cohort - 1) * length(model$classes)
+  expected <- weights * mixed(function(class) sums$masses[, units$stratum, drop = FALSE])
+  seen <- weights * mixed(function(class) sums$seen[, before + class, drop = FALSE])
+  unseen <- pmax(expected - seen, 0)
   by_stratum <- function(x) column_sums_by(x, units$stratum, nrow(model$strata))
-  list(expected = by_stratum(expected), unseen = by_stratum(unseen), inside = pmin(own$animals, 1),
-       stands_for = expected, never_seen = unseen)
+  list(expected = by_stratum(expected), unseen = by_stratum(unseen),
+       inside = chances_inside(model, own, part), stands_for = expected, never_seen = unseen)
+}
+
+whole_shares <- function(meshes) {
+  lapply(meshes, function(mesh) rep(1, nrow(mesh$cells)))
+}
+
+# Points by animals: the chance that each is in the region of these `sums`, and in the `part`.
+chances_inside <- function(model, sums, part) {
+  animals <- seq_len(ncol(sums$animals))
+  chances <- if (is.null(part$class)) sums$animals else
+    sums$members[, (animals - 1) * length(model$classes) + part$class, drop = FALSE]
+  is_member <- part$animals %||% part$strata[animal_strata(scr_tables(model))] %||% TRUE
+  pmin(t(t(chances) * is_member), 1)
 }
 
 # The units that have one chance of being seen: each stratum, or in a conditional fit each animal.
@@ -210,15 +254,13 @@ population_units <- function(model, tables) {
        known = strata_column(tables, "known_classes"))
 }
 
-# Mixes the core's totals, which are by stratum, cohort and class, over each unit's classes.
-seen_shares <- function(model, tables, points, seen, units) {
+# The sum over `classes` of `values(class)`, each times its share of each unit.
+mixed_over_classes <- function(model, tables, points, units, classes, values) {
   shares <- mixture_shares(model, points, tables$mixture)
-  totals <- strata_lengths(tables, "totals")
-  before <- (cumsum(totals) - totals)[units$stratum] + (units$cohort - 1) * length(model$classes)
-  Reduce(`+`, lapply(seq_along(model$classes), function(class) {
+  Reduce(`+`, lapply(classes, function(class) {
     share <- matrix(shares[, class, units$stratum], nrow(points))
     share[, units$known > 0] <- rep(units$known[units$known > 0] == class, each = nrow(points))
-    share * seen[, before + class, drop = FALSE]
+    share * values(class)
   }))
 }
 
@@ -251,11 +293,11 @@ ml_abundance <- function(fit, parts, level) {
        c(summarise_points(fit, realised, "count", level, chance, floor), list(floor = floor)))
 }
 
-posterior_abundance <- function(fit, parts, level) {
+posterior_abundance <- function(fit, parts, level, part) {
   model <- fit$model
   size <- length(model$data$sessions)
   session <- model$strata$session
-  factors <- count_factors(fit, nrow(parts$expected))
+  factors <- count_factors(fit, nrow(parts$expected), if (!is.null(part)) parts$stands_for)
   unseen <- column_sums_by(parts$unseen * factors, session, size)
   inside <- stats::runif(length(parts$inside)) < parts$inside
   by_animal <- function(x) column_sums_by(x, session[animal_strata(scr_tables(model))], size)

@@ -23,13 +23,15 @@ mixture_shares <- function(model, points, rows = scr_tables(model)$mixture) {
 }
 
 # A conditional likelihood leaves out the number seen. Under a flat prior on log density, its
-# Poisson mean has a gamma posterior. This draws its ratio to its mean, by draw and stratum.
-count_factors <- function(fit, draws) {
+# Poisson mean has a gamma posterior. This draws its ratio to its mean, by draw and stratum. For a
+# part of the population, `stands_for` has its animals' weights at each draw.
+count_factors <- function(fit, draws, stands_for = NULL) {
   strata <- nrow(fit$model$strata)
   if (!fit$model$conditional) {
     return(matrix(1, draws, strata))
   }
-  weights <- 1 / describe_points(fit, rbind(stats::coef(fit)))$animal_chances[1, ]
+  weights <- if (!is.null(stands_for)) colMeans(stands_for) else
+    1 / describe_points(fit, rbind(stats::coef(fit)))$animal_chances[1, ]
   total <- function(x) group_sums(x, animal_strata(scr_tables(fit$model)), strata)
   shape <- rep(pmax(total(weights)^2 / pmax(total(weights^2), 1e-300), 1), each = draws) /
     grouping_factor(fit)

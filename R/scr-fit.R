@@ -37,14 +37,14 @@
 #' 60,000 cells in a session (20,000 for a posterior, and in any case 4 times as many as at first,
 #' which is the limit where centres move).
 #'
-#' **A mesh that you gave** is kept, and if it fails the fit warns, with the size of the bias.
-#' The warning has the added class `gannet_warning_mesh`. A posterior's large bias is measured at
-#' its mode, and may be understated.
-#' Ground beyond the buffer is given the density of the rim. It is habitat where the polygons of the
-#' mesh, or of secr's mask, say so, and without them wherever the mesh reaches its buffer.
-#' A mesh from [as_scr_mesh()] is credited with its widest margin round the detectors, or if it
-#' is a whole rectangle with its narrowest. With a matrix of `distance` or a `resistance`, the
-#' mesh is part of the model: it is never changed, and only [check_fit()] tests it.
+#' **A mesh that you gave** is kept, and if it fails the fit warns, with the size of the bias. The
+#' warning has the added class `gannet_warning_mesh`. A posterior's large bias is measured at its
+#' mode, and may be understated. Ground beyond the buffer is given the density of the rim. It is
+#' habitat where the polygons of the mesh, or of secr's mask, say so, and without them wherever the
+#' mesh reaches its buffer. A mesh from [as_scr_mesh()] is credited with its widest margin round the
+#' detectors, or if it is a whole rectangle with its narrowest. With a matrix of `distance` or a
+#' `resistance`, the mesh is part of the model: it is never changed, and only [check_fit()] tests
+#' it.
 #'
 #' @param object A model, from [scr_model()] or [scr_open_model()].
 #' @param method `"posterior"`, or `"ml"` for maximum likelihood.

@@ -15,8 +15,8 @@
 #' detector on one occasion. It compares that with what the same sightings at each detector would
 #' give on independent occasions. If chance gives as many under once in 1,000 times, the factor is
 #' estimated from 20 simulated surveys. The fit warns if they confirm the excess and the factor is
-#' 1.2 or more. So it warns of under 1 in 1,000 surveys that follow the model. It cannot notice
-#' groups in a survey of one occasion.
+#' 1.2 or more. So it warns of at most about 1 in 1,000 surveys that follow the model. It cannot
+#' notice groups in a survey of one occasion.
 #'
 #' @section The factor:
 #' The factor is one plus the mean number of an animal's group mates that were seen too. For groups
@@ -43,6 +43,16 @@
 #' | Cohesion 0.25 | 131 | 192 | 5.4 | 5.7 |
 #' | Cohesion 0.5, mean size 10, about 21 groups seen | 83 | 189 | 15.4 | 15.3 |
 #' | Sharing a centre, but detected independently | 133 | 165 | 3.7 | 5.5 |
+#'
+#' With cohesion 0.5, these many of 200 held the truth in other kinds of fit. The open populations
+#' had four sessions, and each group entered and died as one. Every survey's groups were noticed.
+#'
+#' | Fit | Quantity | Plain (maximum likelihood) | Widened |
+#' |---|---|---|---|
+#' | Closed, posterior | Expected abundance | 128 | 195 |
+#' | Jolly-Seber, maximum likelihood | Expected abundance | 125 | 191 |
+#' | Jolly-Seber, posterior | Expected abundance | 125 | 188 |
+#' | Cormack-Jolly-Seber, maximum likelihood | Survival | 132 | 195 |
 #'
 #' * One factor serves all coefficients, sessions and places. It is the right one for density and
 #'   expected abundance. When groups are only partly seen together it is too large for detection,

@@ -24,19 +24,21 @@ check_averageable <- function(set, needs_one_mesh, call) {
 #' @rdname model_set
 #' @export
 predict.gannet_model_set <- function(object, newdata = NULL, type = "density", ..., level = 0.95,
-                                     per = "ha", distances = NULL, format = "data.frame") {
+                                     per = "ha", distances = NULL, format = "data.frame",
+                                     by = NULL) {
   check_dots_unused(..., .aliases = scr_prediction_aliases)
   call <- rlang::current_env()
   model <- object[[1]]$model
   check_choice(type, setdiff(scr_prediction_types(model), c("centres", "centre_map")))
-  check_scr_prediction(model, type, newdata, distances, format, call)
+  check_scr_prediction(model, type, newdata, distances, format, by, call)
+  check_set_by(object, by, call)
   check_level(level)
   hectares <- hectares_per(per, call)
   check_averageable(object, type == "density" || (type == "demography" && !is_cjs(model)), call)
   weights <- model_weights(object, call)$weight
   table <- switch(type,
-    density = average_tables(lapply(object, density_map, newdata, level, hectares, call), weights,
-                             level, "log"),
+    density = average_tables(lapply(object, density_maps, newdata, level, hectares, by, call),
+                             weights, level, "log"),
     detection = average_detection(object, weights, newdata, distances, level, call),
     parameters = average_parameters(object, weights, newdata, level, hectares, call),
     demography = {
@@ -47,7 +49,7 @@ predict.gannet_model_set <- function(object, newdata = NULL, type = "density", .
       })))
     }
   )
-  as_scr_prediction(table, model, type, newdata, per, format, call)
+  as_scr_prediction(table, model, type, newdata, per, format, by, call)
 }
 
 average_detection <- function(set, weights, newdata, distances, level, call) {

@@ -3,20 +3,24 @@
 #' @rdname abundance
 #' @export
 abundance.gannet_scr_open_fit <- function(fit, region = NULL, # nolint: object_name_linter.
-                                          ..., level = 0.95, superpopulation = FALSE) {
+                                          ..., by = NULL, level = 0.95, superpopulation = FALSE) {
   check_dots_unused(..., .aliases = abundance_aliases)
   check_level(level)
-  abundance_table(fit, region, level, superpopulation, rlang::current_env())[abundance_columns]
+  call <- rlang::current_env()
+  by_subpopulation(fit$model, by, call, function(part) {
+    abundance_table(fit, region, level, superpopulation, call, part)[abundance_columns]
+  })
 }
 
 #' @export
 abundance_table.gannet_scr_open_fit <- function(fit, region, level, # nolint: object_name_linter.
-                                                superpopulation, call) {
+                                                superpopulation, call, part = NULL) {
   check_has_density(fit$model, "abundance", call)
   check_flag(superpopulation, call = call)
-  if (superpopulation && !is.null(region)) {
-    abort_input(c("The superpopulation is counted only on the whole mesh.",
-                  i = "Remove {.arg region} or {.arg superpopulation}."), call = call)
+  if (superpopulation && !(is.null(region) && is.null(part))) {
+    abort_input(c("The superpopulation is counted only on the whole mesh, and undivided.",
+                  i = "Remove {.arg region} and {.arg by}, or {.arg superpopulation}."),
+                call = call)
   }
   if (superpopulation) {
     return(abundance_frame("all", superpopulation_estimates(fit, level, call)))
@@ -26,8 +30,10 @@ abundance_table.gannet_scr_open_fit <- function(fit, region, level, # nolint: ob
   if (!is.null(region$meshes)) {
     warn_uncovered(fit$model, region$shares, mesh_areas(region$meshes))
   }
+  shares <- region$shares %||% if (!is.null(part)) whole_shares(model_meshes(fit$model))
   abundance_frame(names(fit$model$data$sessions), list(
-    expected_alive(fit, region$shares, level, call), realised_alive(fit, region$shares, level, call)
+    expected_alive(fit, region$shares, level, call, part),
+    realised_alive(fit, shares, level, call, part)
   ))
 }
 
@@ -49,14 +55,14 @@ superpopulation_estimates <- function(fit, level, call) {
   )
 }
 
-expected_alive <- function(fit, shares, level, call) {
-  if (fit$method == "posterior" && is.null(shares)) {
+expected_alive <- function(fit, shares, level, call, part) {
+  if (fit$method == "posterior" && is.null(shares) && is.null(part)) {
     return(posterior_demography(fit, "abundance", level))
   }
   model <- fit$model
-  population <- fitted_population(fit, call)
+  population <- fitted_population(fit, call, part)
   alive <- if (is.null(shares)) {
-    t(population_numbers(model, population$points, population$sizes)$alive)
+    t(population_numbers(model, population$points, population$sizes, class = part$class)$alive)
   } else {
     meshes <- model_meshes(model)
     densities <- session_densities(model, population, meshes, call)
@@ -72,11 +78,11 @@ expected_alive <- function(fit, shares, level, call) {
 
 # Given the coefficients, the number alive is a Bernoulli variable for each animal seen, plus a
 # Poisson number never seen. `chance` is their variance, and `count` that of a derived population.
-realised_alive <- function(fit, shares, level, call) {
-  means <- t(realised_means(fit, fit_points(fit, 1000), shares, call))
+realised_alive <- function(fit, shares, level, call, part) {
+  means <- t(realised_means(fit, fit_points(fit, 1000), shares, call, part))
   centre <- if (fit$method == "ml") means[, 1] else
-    realised_means(fit, rbind(stats::coef(fit)), shares, call)[1, ]
-  parts <- realised_parts(fit, shares, call)
+    realised_means(fit, rbind(stats::coef(fit)), shares, call, part)[1, ]
+  parts <- realised_parts(fit, shares, call, part)
   seen <- rowSums(parts$alive)
   floor <- pmin(rowSums(parts$alive > 0.999), centre)
   chance <- pmax(centre - seen, 0) + rowSums(parts$alive * (1 - parts$alive))

@@ -77,8 +77,9 @@ with_count_noise <- function(fit, cohorts) {
   lapply(cohorts, `*`, stats::rgamma(length(shape), shape, shape))
 }
 
-# At most 1,000 `points` of a fit, with the fitted_sizes() at each.
-fitted_population <- function(fit, call) {
+# At most 1,000 `points` of a fit, with the fitted_sizes() at each. Those of a `part` of the
+# population are scaled down to it, and its `class` is kept.
+fitted_population <- function(fit, call, part = NULL) {
   points <- fit_points(fit, 1000)
   cohorts <- if (fit$method == "ml") {
     fitted_sizes(fit, points, call)
@@ -88,12 +89,18 @@ fitted_population <- function(fit, call) {
   } else {
     with_seed(fit$seed, with_count_noise(fit, fitted_sizes(fit, points, call)))
   }
-  c(list(points = points), cohorts)
+  if (!is.null(part)) {
+    share <- if (is.null(part$class)) rep(1, nrow(points)) else
+      mixture_shares(fit$model, points)[, part$class, 1]
+    cohorts <- list(sizes = cohorts$sizes * outer(share, cohorts_in(fit$model, part)))
+  }
+  c(list(points = points), cohorts, part["class"[!is.null(part$class)]])
 }
 
 # The numbers `alive` and just `entered` by session, and those that `died` by interval. There is a
-# row for each point, or with `by_cohort` for each cohort at each point.
-population_numbers <- function(model, points, sizes, by_cohort = FALSE) {
+# row for each point, or with `by_cohort` for each cohort at each point. With `class`, the `sizes`
+# are all of that class.
+population_numbers <- function(model, points, sizes, by_cohort = FALSE, class = NULL) {
   classes <- length(model$classes)
   variants <- classes * ncol(sizes)
   bind_pieces(lapply(row_chunks(nrow(points), 4 * variants * nrow(model$strata)), function(rows) {
@@ -103,6 +110,9 @@ population_numbers <- function(model, points, sizes, by_cohort = FALSE) {
       t(scr_interval_predictors(model, "recruitment", own))
     ))
     shares <- matrix(mixture_shares(model, own), length(rows))
+    if (!is.null(class)) {
+      shares[] <- col(shares) == class
+    }
     weights <- c(t(shares[, rep_len(seq_len(classes), variants), drop = FALSE] *
                      sizes[rows, rep(seq_len(ncol(sizes)), each = classes), drop = FALSE]))
     group <- (seq_along(weights) - 1) %/% if (by_cohort) classes else variants
@@ -146,7 +156,8 @@ cohort_variances <- function(fit, population) {
     return(NULL)
   }
   own <- population_numbers(model, population$points[1, , drop = FALSE],
-                            population$sizes[1, , drop = FALSE], by_cohort = TRUE)
+                            population$sizes[1, , drop = FALSE], by_cohort = TRUE,
+                            class = population$class)
   step <- 1e-4
   moved <- function(step) {
     linked_demography(model, lapply(own, function(x) sweep(step * x, 2, colSums(x), "+")))

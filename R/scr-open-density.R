@@ -10,7 +10,12 @@ session_densities <- function(model, population, meshes, call) {
     size <- cells * nrow(model$strata)
     check_memory(16 * size * nrow(sizes), "Mapping a population that moves", "Use a coarser mesh.",
                  call)
-    specification <- scr_specification(model)
+    tables <- scr_tables(model)
+    if (!is.null(population$class)) {
+      classes <- seq_along(model$classes)
+      tables$mixture <- constant_rows(length(classes), -100 * (classes != population$class))
+    }
+    specification <- scr_specification(model, tables = tables)
     backend <- choose_backend("cpu", call = call)
     chunks <- row_chunks(nrow(sizes), size * ncol(sizes))
     # The rows are the cells of each session in turn.
@@ -25,7 +30,7 @@ session_densities <- function(model, population, meshes, call) {
   }
   whole <- as_one_stratum(model)
   fitted <- model_meshes(model)[1]
-  levels <- population_numbers(model, points, population$sizes)$alive /
+  levels <- population_numbers(model, points, population$sizes, class = population$class)$alive /
     relative_totals(density_rows(whole, fitted), points, fitted)[1, ]
   function(session) {
     surface <- linear_predictor(density_rows(whole, meshes[session], call)$rows, points)
@@ -35,7 +40,7 @@ session_densities <- function(model, population, meshes, call) {
 
 #' @export
 density_map.gannet_scr_open_fit <- function(fit, newdata, level, # nolint: object_name_linter.
-                                            hectares, call) {
+                                            hectares, call, part) {
   model <- fit$model
   check_has_density(model, "density", call)
   if (!is.null(newdata) && centres_move(model)) {
@@ -43,7 +48,7 @@ density_map.gannet_scr_open_fit <- function(fit, newdata, level, # nolint: objec
                   i = "Remove {.arg newdata}, or fit the model on that mesh."), call = call)
   }
   meshes <- density_meshes(model, newdata, call)
-  population <- fitted_population(fit, call)
+  population <- fitted_population(fit, call, part)
   # Unless density is even, a session's cells are summarised at every point at once.
   cells <- max(vapply(meshes, function(mesh) nrow(mesh$cells), 0))
   is_even <- length(model$designs[[density_name(model)]]$variables) == 0

@@ -35,7 +35,7 @@ plot.gannet_scr_prediction <- function(x, ..., column = "estimate", sessions = N
     detection = c("distance", "estimate", "lower", "upper"),
     parameters = c("parameter", "estimate", "lower", "upper"),
     demography = c("quantity", "session", "time", "interval", "estimate", "lower", "upper"),
-    density = c("session", "x", "y", column),
+    density = c("session", about$by, "x", "y", column),
     centres = c("session", "x", "sd_x", "y", "sd_y"),
     c("session", "x", "y", "chance")
   )
@@ -165,8 +165,12 @@ plot_scr_maps <- function(table, about, labels, column, ...) {
   heading <- switch(about$type, centres = centres, centre_map = paste0(centres, ", by cell"),
                     paste0(if (column == "estimate") "Density" else paste("Density:", column),
                            " (", sub("^animals ", "", per_label(about$per)), ")"))
+  level <- if (is.null(about$by)) character(nrow(table)) else
+    paste0(", ", about$by, " = ", table[[about$by]])
+  levels <- rep(unique(level), length(labels))
+  labels <- rep(labels, each = length(unique(level)))
   in_panels(length(labels), function(i) {
-    own <- table[table$session == labels[i], ]
+    own <- table[table$session == labels[i] & level == levels[i], ]
     session <- about$sessions[[labels[i]]]
     places <- session$vertices %||% session$detectors
     extent <- function(axis) {
@@ -175,7 +179,8 @@ plot_scr_maps <- function(table, about, labels, column, ...) {
     }
     across <- extent("x")
     open_map(across + c(0, 0.25 * diff(across) * !is.null(scale)), extent("y"),
-             if (length(about$sessions) > 1) paste0(labels[i], ": ", heading) else heading, ...)
+             paste0(if (length(about$sessions) > 1) paste0(labels[i], ": "), heading, levels[i]),
+             ...)
     if (is.null(scale)) {
       angle <- c(seq(0, 2 * pi, length.out = 40), NA)
       ring <- function(at, sd, turn) rep(at, each = length(angle)) + c(outer(turn(angle), sd))

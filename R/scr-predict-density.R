@@ -2,12 +2,14 @@
 
 # What a conditional fit adds to log relative density, by stratum and point, and the relative
 # `variance` that the count adds.
-derived_levels <- function(fit, points, call) {
+derived_levels <- function(fit, points, call, part) {
   model <- fit$model
-  population <- mesh_population(fit, points, call)
+  population <- if (is.null(part)) mesh_population(fit, points, call) else
+    region_population(fit, points, NULL, call, part)
   expected <- population$expected
   if (fit$method == "posterior") {
-    expected <- expected * with_seed(fit$seed, count_factors(fit, nrow(points)))
+    weights <- if (!is.null(part)) population$stands_for
+    expected <- expected * with_seed(fit$seed, count_factors(fit, nrow(points), weights))
   }
   meshes <- model_meshes(model)
   relative <- relative_totals(density_rows(model, meshes), points, meshes[model$strata$session])
@@ -26,12 +28,18 @@ relative_totals <- function(density, points, meshes) {
   }, split(seq_along(density$stratum), density$stratum), meshes))
 }
 
-density_map <- function(fit, newdata, level, hectares, call) {
+density_maps <- function(fit, newdata, level, hectares, by, call) {
+  by_subpopulation(fit$model, by, call, function(part) {
+    density_map(fit, newdata, level, hectares, call, part)
+  })
+}
+
+density_map <- function(fit, newdata, level, hectares, call, part) {
   UseMethod("density_map")
 }
 
 #' @export
-density_map.gannet_scr_fit <- function(fit, newdata, level, hectares, call) {
+density_map.gannet_scr_fit <- function(fit, newdata, level, hectares, call, part) {
   model <- fit$model
   meshes <- density_meshes(model, newdata, call)
   points <- fit_points(fit, 1000)
@@ -40,7 +48,8 @@ density_map.gannet_scr_fit <- function(fit, newdata, level, hectares, call) {
   check_memory(8 * sum(cells[model$strata$session]) * (3 * length(model$start) + 20), "This map",
                "Give a coarser or smaller mesh as `newdata`.", call)
   density <- density_rows(model, meshes, call)
-  levels <- if (model$conditional) derived_levels(fit, points, call)
+  levels <- if (model$conditional) derived_levels(fit, points, call, part) else
+    if (!is.null(part)) list(log_level = log(t(subpopulation_shares(model, points, part))))
   by_stratum <- split(seq_along(density$stratum), density$stratum)
   bind_sessions(Map(function(mesh, session) {
     rows <- do.call(cbind, by_stratum[model$strata$session == session])
@@ -58,10 +67,10 @@ density_map.gannet_scr_fit <- function(fit, newdata, level, hectares, call) {
         own <- linear_predictor(take_design_rows(density$rows, rows[i, j]), points)
         exp(if (is.null(levels)) own else sweep(own, 2, levels$log_level[strata[j], ], "+"))
       }))
-      if (is.null(levels)) summarise_points(fit, log(values), "log", level) else
+      if (!model$conditional) summarise_points(fit, log(values), "log", level) else
         summarise_points(fit, values, "count", level, values[, 1]^2 * levels$variance[strata])
     }, "Mapping density"))
-    estimates <- without_uncertainty(estimates, is_empty_conditional(model)[session])
+    estimates <- without_uncertainty(estimates, is_empty_conditional(model, part)[session])
     c(mesh$cells[c("x", "y")],
       pick_rows(per_area(estimates, hectares), rep_len(ids, nrow(mesh$cells))))
   }, meshes, seq_along(meshes)))

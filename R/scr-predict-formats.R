@@ -1,6 +1,6 @@
 # Predictions as data frames that can draw themselves, as sf points, or as terra rasters.
 
-as_scr_prediction <- function(table, model, type, newdata, per, format, call) {
+as_scr_prediction <- function(table, model, type, newdata, per, format, by, call) {
   meshes <- density_meshes(model, if (type == "density") newdata, call)
   crs <- model$data$crs
   if (format == "sf") {
@@ -9,12 +9,16 @@ as_scr_prediction <- function(table, model, type, newdata, per, format, call) {
                         crs = if (is.null(crs)) NA else sf::st_crs(crs)))
   }
   if (format == "terra") {
-    rasters <- Map(density_raster, split(table, table$session), meshes, list(crs), list(call))
-    return(if (length(rasters) == 1) rasters[[1]] else rasters)
+    rasters_of <- function(table) {
+      rasters <- Map(density_raster, split(table, table$session), meshes, list(crs), list(call))
+      if (length(rasters) == 1) rasters[[1]] else rasters
+    }
+    return(if (is.null(by)) rasters_of(table) else lapply(split(table, table[[2]]), rasters_of))
   }
   new_prediction(table, "gannet_scr_prediction", list(
     type = type, per = per, spacing = vapply(meshes, `[[`, 0, "spacing"),
     searched = !is.null(model$search_spacing), times = model$open$times,
+    by = if (!is.null(by)) by_column(by),
     caption = switch(type, density = paste("Density in", per_label(per)),
                      parameters = parameters_caption(per, model), demography = demography_caption),
     sessions = lapply(model$data$sessions, function(session) {

@@ -17,8 +17,10 @@
 #' a search, `"detection"` is the rate of finds relative to its peak. Maximum likelihood makes the
 #' curve's intervals on the scale log(-log(chance)).
 #'
-#' A map of density adds groups together, whereas the parameter `D` is that of one group. Both
-#' include all classes of a mixture. For a conditional fit density is derived, as in [abundance()],
+#' Without `by`, a map of density adds groups together, whereas the parameter `D` is that of one
+#' group. Both include all classes of a mixture.
+#'
+#' For a conditional fit density is derived, as in [abundance()],
 #' and `D` is its mean in each session whatever `newdata` holds. A posterior's maps and detection
 #' curves use at most 1,000 of its draws, and its centres 200. Centres from maximum likelihood take
 #' the coefficients as known. Coordinates are in metres.
@@ -57,6 +59,8 @@
 #' @param distances For `"detection"`, the distances in metres. By default 101 from zero.
 #' @param format For `"density"`, `"centres"` and `"centre_map"`, a `"data.frame"` or `"sf"` points.
 #'   Density may also be a `"terra"` raster, or a list of them by session.
+#' @param by For `"density"`, a name by which to divide the population, as in [abundance()]. A
+#'   column of that name has the level, and rasters come in a list by level.
 #' @return By default a data frame, which has a [plot()][plot.gannet_scr_prediction] method. Its
 #'   columns say where, and then give the `estimate`, `se`, `lower` and `upper`. For `"centres"`
 #'   they are `x`, `y`, `sd_x`, `sd_y`, `mode_x` and `mode_y`, and for `"centre_map"` the `chance`.
@@ -77,22 +81,22 @@
 #' @importFrom stats predict
 #' @export
 predict.gannet_scr_fit <- function(object, newdata = NULL, type = "density", ..., level = 0.95,
-                                   per = "ha", distances = NULL, format = "data.frame") {
+                                   per = "ha", distances = NULL, format = "data.frame", by = NULL) {
   check_dots_unused(..., .aliases = scr_prediction_aliases)
   call <- rlang::current_env()
   check_is_fit(object)
-  check_scr_prediction(object$model, type, newdata, distances, format, call)
+  check_scr_prediction(object$model, type, newdata, distances, format, by, call)
   check_level(level)
   hectares <- hectares_per(per, call)
   table <- switch(type,
-    density = density_map(object, newdata, level, hectares, call),
+    density = density_maps(object, newdata, level, hectares, by, call),
     detection = detection_table(object, newdata, distances, level, call),
     parameters = scr_parameter_table(object, newdata, level, hectares, call),
     demography = demography_table(object, level, call),
     centres = centre_table(centre_chances(object, call)),
     centre_map = centre_chances(object, call)
   )
-  as_scr_prediction(table, object$model, type, newdata, per, format, call)
+  as_scr_prediction(table, object$model, type, newdata, per, format, by, call)
 }
 
 scr_prediction_aliases <- c(mesh = "newdata", mask = "newdata", alpha = "level")
@@ -102,13 +106,14 @@ scr_prediction_types <- function(model) {
     "centre_map")
 }
 
-check_scr_prediction <- function(model, type, newdata, distances, format, call) {
+check_scr_prediction <- function(model, type, newdata, distances, format, by, call) {
   check_type_named(newdata, call)
   check_choice(type, scr_prediction_types(model), call = call)
   check_choice(format, c("data.frame", "sf"[type %in% c("density", "centres", "centre_map")],
                          "terra"[type == "density"]), call = call)
   unused <- c("newdata"[!is.null(newdata) && type %in% c("demography", "centres", "centre_map")],
-              "distances"[!is.null(distances) && type != "detection"])
+              "distances"[!is.null(distances) && type != "detection"],
+              "by"[!is.null(by) && type != "density"])
   for (arg in unused) {
     abort_input(c("Argument {.arg {arg}} is not used for {.val {type}}.", i = "Remove it."),
                 call = call)
