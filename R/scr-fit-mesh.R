@@ -65,8 +65,8 @@ on_settled_mesh <- function(run, method, limit, estimate) {
 
 scr_estimate <- function(run) {
   result <- on_settled_mesh(run, "ml", 1, function(run) new_scr_fit(run, "ml", scr_fit_ml(run)))
-  changes <- c(result$mesh_errors$buffer$change, result$mesh_errors$spacing$change)
-  if (is.null(changes) || any(abs(changes) > newton_limit, na.rm = TRUE)) {
+  errors <- result$mesh_errors
+  if (is.null(errors) || isTRUE(errors$buffer$is_rough) || isTRUE(errors$spacing$is_rough)) {
     result$mesh_errors <- mesh_errors(result, run$backend)
   }
   result

@@ -106,10 +106,10 @@ allow_for_grouping <- function(fit, factor = NULL, ..., replicates = 100, seed =
   check_is_fit(fit)
   check_can_widen(fit, call)
   grouping <- if (is.null(factor)) {
-    detector <- fit$model$data$detector
     if (!shows_companions(fit$model)) {
       abort_input(c(
-        "The {.val {detector}} detectors of {.arg fit} do not show which animals were together.",
+        "The {.val {fit$model$data$detector}} detectors of {.arg fit} do not show which animals were
+         together.",
         i = "Give a {.arg factor}, such as the size of the group that the average animal is in."
       ))
     }

@@ -3,9 +3,6 @@
 
 mesh_tolerance <- 0.01
 
-# The largest change that one Newton step is trusted to measure.
-newton_limit <- 0.1
-
 mesh_error_fields <- c(
   size = "numeric", # the buffer or spacing, in metres
   sigma = "numeric", # the largest for the buffer, and the least for the spacing
@@ -13,6 +10,7 @@ mesh_error_fields <- c(
   result = "character", # density, unless only another moves too far
   change = "numeric", # that result over its value on the better mesh, less 1
   is_measured = "logical", # or else `excess` and `change` come from the bound
+  is_rough = "logical?", # whether a measure rests on a Newton step that is too long to trust
   proposed = "numeric" # a size that should do, or NA if the tail is too long
 )
 
@@ -43,7 +41,7 @@ mesh_errors <- function(fit, backend, exact = TRUE) {
     }
   }
   # A buffer that is far too narrow also understates sigma.
-  reach <- tail$radii[tail$shares < 0.01 * tail$shares[1]] * if (bound > newton_limit) 2 else 1
+  reach <- tail$radii[tail$shares < 0.01 * tail$shares[1]] * if (bound > 0.1) 2 else 1
   reach <- min(reach, max(tail$radii))
   wide <- measure(bound > 0.3 * mesh_tolerance, wider_trial(model, reach, tail$sigma)) %||%
     list(excess = bound / mesh_tolerance, result = "density", change = bound, is_measured = FALSE)
@@ -70,7 +68,7 @@ can_try_meshes <- function(model) {
 }
 
 # The `shares` of an animal's detections that lie beyond each of the `radii`, which start at the
-# buffer. They and the largest `sigma` hold for 39 points in 40, as does the `least_sigma`.
+# buffer. They hold for 199 points in 200, and the largest and the `least_sigma` for 39 in 40.
 detection_tail <- function(model, points, buffer) {
   sets <- lapply(scr_tables(model)$sets[2:3], linear_predictor, points)
   steps <- -96:48
@@ -92,7 +90,8 @@ detection_tail <- function(model, points, buffer) {
   rings <- widest$hazards * radii^2
   beyond <- apply(rings, 2, function(x) (rev(cumsum(rev(x))) - x / 2) / max(sum(x), 1e-300))
   rank <- ceiling(0.975 * nrow(points))
-  list(radii = radii[steps >= 0], shares = beyond[steps >= 0, order(beyond[steps == 0, ])[rank]],
+  far <- order(beyond[steps == 0, ])[ceiling(0.995 * nrow(points))]
+  list(radii = radii[steps >= 0], shares = beyond[steps >= 0, far],
        sigma = sort(widest$sigma)[rank],
        least_sigma = sort(extreme(-1)$sigma, decreasing = TRUE)[rank])
 }
@@ -137,7 +136,6 @@ judged_results <- function(model, trial, points) {
 
 # The measured part of a mesh error, or NULL if the `trial` gives none.
 mesh_shift <- function(fit, own, trial, exact) {
-  exact <- exact && !centres_move(fit$model)
   shifts <- if (is.null(fit[["draws"]])) estimate_shifts(fit, own, trial, exact) else
     posterior_shifts(fit, own, trial, exact)
   excess <- abs(shifts$shift) / pmax(mesh_tolerance, shifts$slack)
@@ -149,7 +147,7 @@ mesh_shift <- function(fit, own, trial, exact) {
   is_density <- shifts$kind == "density"
   worst <- order(excess <= 1, !is_density, shifts$kind != shifts$result, -excess)[1]
   list(excess = max(excess), result = shifts$result[worst], change = expm1(shifts$shift[worst]),
-       is_measured = TRUE)
+       is_measured = TRUE, is_rough = isTRUE(shifts$is_rough))
 }
 
 # Each result's `shift` on its log, own less trial, and the `slack` within which it is too poorly
@@ -161,7 +159,8 @@ estimate_shifts <- function(fit, own, trial, exact) {
   pull <- rep_len(trial$at$gradient - own$at$gradient, ncol(point))
   before <- judged_results(model, own, point)
   shift_to <- function(point) c(before - judged_results(model, trial, point))
-  shift <- shift_to(point + c(root %times% cross_product(root, cbind(pull))))
+  step <- cross_product(root, cbind(pull)) # in standard errors
+  shift <- shift_to(point + c(root %times% step))
   kinds <- attr(before, "kinds")
   se <- unlist(lapply(judged_rows(model), function(rows) {
     x <- rows$matrix
@@ -169,11 +168,14 @@ estimate_shifts <- function(fit, own, trial, exact) {
     loose <- rowSums(x[, colnames(x) %in% fit$unfixed, drop = FALSE] != 0) > 0
     ifelse(loose, Inf, sqrt(rowSums((x %times% axes)^2)))
   }), use.names = FALSE)
-  if (exact && !isTRUE(all(abs(shift[is.finite(se + before)]) < newton_limit))) {
+  slack <- se / ifelse(kinds == "density", 100, 10)
+  is_rough <- !isTRUE(sum(step^2) < 0.5^2)
+  # A long step may even have the wrong sign, so it can fail a mesh but never pass one.
+  if (is_rough && (exact || !any(abs(shift) > pmax(slack, mesh_tolerance), na.rm = TRUE))) {
     shift <- shift_to(trial_mode(fit, trial, point))
+    is_rough <- FALSE
   }
-  list(kind = kinds, result = kinds, shift = shift,
-       slack = se / ifelse(kinds == "density", 100, 10))
+  list(kind = kinds, result = kinds, shift = shift, slack = slack, is_rough = is_rough)
 }
 
 # The draws are reweighted by the ratio of the likelihoods. A limit is two SDs from the mean, and a
@@ -196,7 +198,7 @@ posterior_shifts <- function(fit, own, trial, exact) {
   shift <- before - moments(judged_results(model, trial, points), as_weights(log_weights))
   slack <- (before[, 3] - before[, 1]) / 4 / 10
   is_large <- any(abs(shift) > 3 * pmax(slack, mesh_tolerance), na.rm = TRUE)
-  if (exact && (is_large || weight_efficiency(log_weights) < 0.3)) {
+  if (exact && !centres_move(model) && (is_large || weight_efficiency(log_weights) < 0.3)) {
     # The better posterior may lie beyond these draws, so the modes are compared too.
     at_mode <- function(x) judged_results(model, x, trial_mode(fit, x, rbind(stats::coef(fit))))
     moved <- c(at_mode(own) - at_mode(trial))

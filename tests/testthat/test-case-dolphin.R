@@ -15,7 +15,7 @@ test_that("the dolphins download, and have secr's likelihood and the reference e
   beta <- setNames(rows$value, rows$quantity)
   model <- scr_model(dolphin$data, dolphin$mesh, "HHN", list(D ~ bathy))
   expect_within(evaluate(model, beta), table$value[is.na(table$se)], 1e-6, "log-likelihood")
-  estimate <- quick_fit(model)
+  expect_warning(estimate <- quick_fit(model), "detected together", class = "gannet_warning_fit")
   expect_identical(names(coef(estimate)), names(beta))
   expect_within(coef(estimate), beta, 0.02 * rows$se, "estimates")
   # The reference's errors come from finite differences, and its abundance is rounded.

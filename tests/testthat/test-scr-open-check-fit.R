@@ -71,8 +71,9 @@ test_that("an open model's buffer is judged by what a wider one gives", {
         fixed = c(list(sigma = 28), if (!is.null(setting$movement)) list(move.a = 10))
       ))))
     }
-    density <- function(fit) rows_of(predict(fit, type = "parameters"),
-                                     parameter = "superD")$estimate
+    density <- function(fit) {
+      rows_of(predict(fit, type = "parameters"), parameter = "superD")$estimate
+    }
     expect_warning(narrow <- estimate(50), "buffer", class = "gannet_warning_fit")
     bias <- rows_of(check_fit(narrow, replicates = 0), check = "buffer")$value
     # One Newton step measures it.
