@@ -177,16 +177,16 @@ cpp_scr_describe <- function(specification, backend, points, report) {
     .Call(`_gannet_cpp_scr_describe`, specification, backend, points, report)
 }
 
-cpp_scr_centres <- function(specification, threads, points, report) {
-    .Call(`_gannet_cpp_scr_centres`, specification, threads, points, report)
+cpp_scr_centres <- function(specification, backend, points, report) {
+    .Call(`_gannet_cpp_scr_centres`, specification, backend, points, report)
 }
 
-cpp_scr_zones <- function(specification, threads, zones, zone_count, points, report) {
-    .Call(`_gannet_cpp_scr_zones`, specification, threads, zones, zone_count, points, report)
+cpp_scr_zones <- function(specification, backend, zones, zone_count, points, report) {
+    .Call(`_gannet_cpp_scr_zones`, specification, backend, zones, zone_count, points, report)
 }
 
-cpp_scr_presence <- function(specification, threads, points, report) {
-    .Call(`_gannet_cpp_scr_presence`, specification, threads, points, report)
+cpp_scr_presence <- function(specification, backend, points, report) {
+    .Call(`_gannet_cpp_scr_presence`, specification, backend, points, report)
 }
 
 cpp_scr_demography <- function(open, survival, recruitment) {

@@ -36,6 +36,7 @@
 #' | `gannet_error_checkpoint` | A checkpoint that is refused. It is also an error of input |
 #' | `gannet_warning_input` | Input that was used, but may not mean what was intended |
 #' | `gannet_warning_fit` | A result that should not be trusted as it is |
+#' | `gannet_warning_mesh` | A mesh that biases a fit. It is also a `gannet_warning_fit` |
 #' | `gannet_warning_checkpoint`, `gannet_warning_worker` | A failed save, and a lost worker |
 #' | `gannet_message` | A choice that was made for you |
 #'

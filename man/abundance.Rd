@@ -9,11 +9,25 @@
 \usage{
 abundance(fit, ...)
 
-\method{abundance}{gannet_scr_fit}(fit, region = NULL, ..., level = 0.95)
+\method{abundance}{gannet_scr_fit}(fit, region = NULL, ..., by = NULL, level = 0.95)
 
-\method{abundance}{gannet_model_set}(fit, region = NULL, ..., level = 0.95, superpopulation = FALSE)
+\method{abundance}{gannet_model_set}(
+  fit,
+  region = NULL,
+  ...,
+  by = NULL,
+  level = 0.95,
+  superpopulation = FALSE
+)
 
-\method{abundance}{gannet_scr_open_fit}(fit, region = NULL, ..., level = 0.95, superpopulation = FALSE)
+\method{abundance}{gannet_scr_open_fit}(
+  fit,
+  region = NULL,
+  ...,
+  by = NULL,
+  level = 0.95,
+  superpopulation = FALSE
+)
 }
 \arguments{
 \item{fit}{A fit, from \link[=fit.gannet_scr_model]{fit()}, or a \code{\link[=model_set]{model_set()}}.}
@@ -24,6 +38,11 @@ abundance(fit, ...)
 \code{\link[=scr_mesh]{scr_mesh()}}, count each cell of that mesh by the share of it that they cover, to a sixteenth.
 Another mesh, which may reach further, must have the covariates that density depends on.}
 
+\item{by}{A name by which to divide the population, such as \code{"sex"}. It may be the model's
+\code{hcov}, one of its \code{groups} or \code{"g"} for all of them, or \code{"h2"} or \code{"h3"} for a mixture's
+classes. For a conditional fit it may be a covariate of the animals, which an open model must
+have in a formula.}
+
 \item{level}{The coverage of intervals.}
 
 \item{superpopulation}{For an open population, whether to count the animals that were ever
@@ -31,7 +50,7 @@ present, in place of those alive in each session.}
 }
 \value{
 A data frame with the \code{session}, the \code{type} (\code{"expected"} or \code{"realised"}), and the
-\code{estimate}, \code{se}, \code{lower} and \code{upper}.
+\code{estimate}, \code{se}, \code{lower} and \code{upper}. With \code{by}, a column of that name has the level.
 }
 \description{
 The number of animals whose activity centres lie on the mesh, or in a region, in each session.
@@ -48,8 +67,9 @@ plus their Poisson variance. It is near secr's for the whole mesh of one session
 in a region and where sessions share a density. For a conditional fit abundance is derived, as
 the sum over animals of one over the chance of being seen. Its uncertainty includes that of the
 number seen, which is taken to be Poisson. A session that saw no animal then has an estimate of
-0, with no standard error or upper limit. Groups are added together. A region's posterior uses at
-most 1,000 of the draws.
+0, with no standard error or upper limit. Groups and classes are added together, unless
+\code{by} parts them. With \code{region} or \code{by}, a posterior uses at most 1,000 of the draws. An animal
+seen whose class is unknown counts by the chance that it is of each class, given its history.
 }
 \section{Open populations}{
 

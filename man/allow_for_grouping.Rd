@@ -7,8 +7,7 @@
 allow_for_grouping(fit, factor = NULL, ..., replicates = 100, seed = fit$seed)
 }
 \arguments{
-\item{fit}{A maximum-likelihood fit of an \code{\link[=scr_model]{scr_model()}}, with no penalised smooth or random
-effect.}
+\item{fit}{A fit of an \code{\link[=scr_model]{scr_model()}} or an \code{\link[=scr_open_model]{scr_open_model()}}.}
 
 \item{factor}{A factor to use, of 1 or more. By default it is estimated, which needs
 \code{"proximity"}, \code{"count"} or \code{"multi"} detectors.}
@@ -20,16 +19,33 @@ effect.}
 \item{seed}{The seed for them. By default the fit's own.}
 }
 \value{
-The fit, with the added class \code{gannet_grouped_fit}. Its estimates are the same, and
-\code{vcov()}, \code{confint()}, \code{\link[=abundance]{abundance()}}, \code{predict()} and the rest have wider errors and intervals.
+The fit, with the added class \code{gannet_grouped_fit}. Its estimates are the same, but
+for the greater weight of any priors or penalties. \code{vcov()}, \code{confint()}, \code{\link[=abundance]{abundance()}},
+\code{predict()} and the rest have wider errors and intervals.
 Its element \code{grouping} holds the \code{factor} and, if that was estimated, \code{mates} and \code{cohesion}.
 }
 \description{
 The likelihood takes animals to be independent. If they live in groups its estimates are still
 sound, but its intervals are far too narrow. This estimates the factor by which groups raise the
 variance of the number of animals seen, and multiplies every variance by it. The groups need not
-be known, and \code{\link[=check_fit]{check_fit()}} says whether there are signs of any.
+be known. It serves closed and open populations, and both methods of fitting.
 }
+\details{
+A posterior is drawn again, with the likelihood raised to the power 1 / factor, so that the data
+weigh against the priors as much as independent groups would. So is a maximum-likelihood fit with
+a penalised term. The numbers of animals never seen have their variance raised too. If you know
+the factor, or want a checkpoint, give it to \link[=fit.gannet_scr_model]{fit()} as \code{grouping}.
+}
+\section{When a fit notices groups}{
+
+Every fit with \code{"proximity"}, \code{"count"} or \code{"multi"} detectors counts the pairs of animals at one
+detector on one occasion. It compares that with what the same sightings at each detector would
+give on independent occasions. If chance gives as many under once in 1,000 times, the factor is
+estimated from 20 simulated surveys. The fit warns if they confirm the excess and the factor is
+1.2 or more. So it warns of at most about 1 in 1,000 surveys that follow the model. It cannot
+notice groups in a survey of one occasion.
+}
+
 \section{The factor}{
 
 The factor is one plus the mean number of an animal's group mates that were seen too. For groups
@@ -40,6 +56,9 @@ that were so more than once. From each is taken what chance gives in surveys sim
 fit. What is left gives the number of \code{mates}, and their \code{cohesion}: the share of an animal's
 sightings that a given mate is in. Cohesion is kept to 0.1 or more, and is taken to be 1 unless
 the first count is three SDs above chance. The factor is never under 1.
+
+An open model follows each animal through all sessions. A Cormack-Jolly-Seber model counts only
+the sightings after an animal's first session.
 }
 
 \section{Where it holds, and where it does not}{
@@ -53,6 +72,16 @@ expected abundance. Each group had one centre, and sizes were geometric with a m
    Cohesion 0.25 \tab 131 \tab 192 \tab 5.4 \tab 5.7 \cr
    Cohesion 0.5, mean size 10, about 21 groups seen \tab 83 \tab 189 \tab 15.4 \tab 15.3 \cr
    Sharing a centre, but detected independently \tab 133 \tab 165 \tab 3.7 \tab 5.5 \cr
+}
+
+
+With cohesion 0.5, these many of 200 held the truth in other kinds of fit. The open populations
+had four sessions, and each group entered and died as one. Every survey's groups were noticed.\tabular{llll}{
+   Fit \tab Quantity \tab Plain (maximum likelihood) \tab Widened \cr
+   Closed, posterior \tab Expected abundance \tab 128 \tab 195 \cr
+   Jolly-Seber, maximum likelihood \tab Expected abundance \tab 125 \tab 191 \cr
+   Jolly-Seber, posterior \tab Expected abundance \tab 125 \tab 188 \cr
+   Cormack-Jolly-Seber, maximum likelihood \tab Survival \tab 132 \tab 195 \cr
 }
 
 \itemize{
@@ -77,8 +106,8 @@ AIC would favour models that are too large, so \code{logLik()}, \code{AIC()} and
 \code{NA}, as for a quasi-likelihood \code{\link[=glm]{glm()}}, and it has no place in a \code{\link[=model_set]{model_set()}}. Estimate the
 factor from the largest model, give it as \code{factor} for the rest, and compare the \code{QAIC} of
 \link[=summary.gannet_scr_fit]{glance()}. That is -2 log-likelihood / factor + 2 (df + 1), and compares
-only fits with one factor. A posterior is refused, since its draws and \code{loo()} would still take
-animals to be independent. \code{simulate()} and \code{\link[=check_fit]{check_fit()}} of the result still do.
+only fits with one factor. \code{loo()} is refused, since an animal that is left out leaves its mates
+in. \code{simulate()} and \code{\link[=check_fit]{check_fit()}} of the result still take animals to be independent.
 }
 
 \examples{

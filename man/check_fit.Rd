@@ -47,16 +47,16 @@ distribution model has \link[=check_fit.gannet_jsdm_fit]{its own checks}.
    convergence \tab The optimiser is within 0.015 standard errors of a maximum. \cr
    maxima \tab No other start reached a different maximum within 2 of the best. \cr
    identifiability \tab The data fix every coefficient, or narrow its prior by a fifth. \cr
-   buffer \tab Animals centred beyond the mesh would bias density by under 1\%. \cr
-   spacing \tab Cells are no wider than sigma. \cr
+   buffer \tab A wider mesh would move the results by under 1\%. \cr
+   spacing \tab A finer mesh would move them by under 1\%. \cr
    search spacing \tab A search is integrated at points under 0.8 sigma apart. \cr
    predictive: ... \tab The statistic is within the central 99\% of those of simulated surveys. \cr
 }
 
 
-The buffer is tested with even density, straight lines and no habitat limit, so ignore that check
-where the mesh ends at a coast or fence. A mesh from \code{\link[=as_scr_mesh]{as_scr_mesh()}} is credited with its widest
-margin round the detectors. For shapes other than the half-normal, sigma here is half the
+The help of \link[=fit.gannet_scr_model]{fit()} says how the mesh is tested. With a matrix of
+\code{distance} or a \code{resistance}, the buffer is judged by a bound that takes straight lines, and
+cells must be no wider than sigma. For shapes other than the half-normal, sigma here is half the
 distance at which detection falls to exp(-2) of its peak.
 
 Dispersion is variance over mean, allowing for the effort of detectors and occasions. The spread
@@ -73,8 +73,7 @@ lose no animals, so heavy losses on capture can fail them. \code{plot()} draws t
 }
 \section{Open populations}{
 
-The buffer is tested for each session's detection, and the statistics above are within sessions,
-but for the number of animals. These checks are added.\tabular{ll}{
+The statistics above are within sessions, but for the number of animals. These checks are added.\tabular{ll}{
    \code{check} \tab Passes if \cr
    movement radius \tab It cuts off under 1\% of the fitted kernel, or spans the mesh. \cr
    predictive: shift between sessions \tab It is within the central 99\% of simulations. \cr

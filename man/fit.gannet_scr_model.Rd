@@ -20,6 +20,7 @@
   sampler = "auto",
   target_acceptance = 0.85,
   start = NULL,
+  grouping = NULL,
   progress = TRUE
 )
 }
@@ -60,6 +61,10 @@ transitions diverge.}
 \item{start}{Starting values for some or all coefficients, named and on the link scale. They are
 rarely needed.}
 
+\item{grouping}{For animals that live in groups, the factor of 1 or more by which that raises
+variances. \code{\link[=allow_for_grouping]{allow_for_grouping()}} estimates it, and says what it does. Without it, a fit that
+finds signs of groups warns.}
+
 \item{progress}{Whether long work shows a progress bar.}
 }
 \value{
@@ -88,6 +93,34 @@ for its uncertainty.
 An interrupt (Escape, or Ctrl-C) stops a fit cleanly, and keeps the draws so far. See
 \link{gannet_checkpoints} for long runs, and \link{gannet_workers} for running chains on many machines.
 }
+\section{The mesh}{
+
+Every fit tests its mesh. Unless a bound shows the mesh to be ample, the model is tried on a
+wider one and on a finer one. The mesh passes if neither moves density, sigma or survival by 1\%.
+For a posterior that holds for the limits of their intervals too, by reweighting up to 200 of the
+draws. A result that is poorly known may move by a tenth of its standard error, and density from
+maximum likelihood by a hundredth.
+
+\strong{A \code{buffer} or \code{spacing} that was left out} of \code{\link[=scr_mesh]{scr_mesh()}} is the fit's to choose, and so is
+the whole mesh of a model that was given none. The fit widens and refines it until it passes,
+reading \code{habitat} and \code{covariates} again, and says what it used. That mesh is \code{fit$model$mesh},
+and \code{\link[=abundance]{abundance()}} refers to it unless it is given a \code{region}. The default priors, the bases of
+smooths, the means of covariates and the standard of \code{x} and \code{y} stay those of the first mesh. If
+the draws reach beyond a mesh that suited the mode, they are made again. A run that is extended
+keeps its mesh. The fit warns if it must stop short: at the end of a covariate's map, or at
+60,000 cells in a session (20,000 for a posterior, and in any case 4 times as many as at first,
+which is the limit where centres move).
+
+\strong{A mesh that you gave} is kept, and if it fails the fit warns, with the size of the bias. The
+warning has the added class \code{gannet_warning_mesh}. A posterior's large bias is measured at its
+mode, and may be understated. Ground beyond the buffer is given the density of the rim. It is
+habitat where the polygons of the mesh, or of secr's mask, say so, and without them wherever the
+mesh reaches its buffer. A mesh from \code{\link[=as_scr_mesh]{as_scr_mesh()}} is credited with its widest margin round the
+detectors, or if it is a whole rectangle with its narrowest. With a matrix of \code{distance} or a
+\code{resistance}, the mesh is part of the model: it is never changed, and only \code{\link[=check_fit]{check_fit()}} tests
+it.
+}
+
 \examples{
 path <- function(name) system.file("extdata", name, package = "gannet")
 survey <- read_scr(path("simulated_captures.txt"), path("simulated_detectors.txt"), "proximity")

@@ -53,6 +53,7 @@ mean: in its predictions, \code{\link[=associations]{associations()}}, \code{\li
    \code{gannet_error_checkpoint} \tab A checkpoint that is refused. It is also an error of input \cr
    \code{gannet_warning_input} \tab Input that was used, but may not mean what was intended \cr
    \code{gannet_warning_fit} \tab A result that should not be trusted as it is \cr
+   \code{gannet_warning_mesh} \tab A mesh that biases a fit. It is also a \code{gannet_warning_fit} \cr
    \code{gannet_warning_checkpoint}, \code{gannet_warning_worker} \tab A failed save, and a lost worker \cr
    \code{gannet_message} \tab A choice that was made for you \cr
 }

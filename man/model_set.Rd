@@ -16,7 +16,8 @@
   level = 0.95,
   per = "ha",
   distances = NULL,
-  format = "data.frame"
+  format = "data.frame",
+  by = NULL
 )
 
 model_set(..., criterion = "AIC")
@@ -46,6 +47,9 @@ Otherwise it must be empty.}
 \item{format}{For \code{"density"}, \code{"centres"} and \code{"centre_map"}, a \code{"data.frame"} or \code{"sf"} points.
 Density may also be a \code{"terra"} raster, or a list of them by session.}
 
+\item{by}{For \code{"density"}, a name by which to divide the population, as in \code{\link[=abundance]{abundance()}}. A
+column of that name has the level, and rasters come in a list by level.}
+
 \item{criterion}{\code{"AIC"}, or \code{"AICc"}, whose sample size is the number of animals seen.}
 
 \item{k}{Not used.}
@@ -61,7 +65,8 @@ Ranks maximum-likelihood fits by AIC, and averages their predictions by their we
 }
 \details{
 Models that are not yet fitted are fitted here, on any \link[=gannet_workers]{workers}. Since each was
-checked when it was built, a mistake in a formula shows before any fitting starts.
+checked when it was built, a mistake in a formula shows before any fitting starts. Models
+whose mesh was left to the fit end on one mesh, the widest and finest that any of them needed.
 
 Fits can be compared only if they have the same detections and effort, the same kind of
 likelihood, and the same \code{hcov} and \code{groups}. Anything else is refused. To compare a model with

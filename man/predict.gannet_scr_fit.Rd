@@ -12,7 +12,8 @@
   level = 0.95,
   per = "ha",
   distances = NULL,
-  format = "data.frame"
+  format = "data.frame",
+  by = NULL
 )
 }
 \arguments{
@@ -32,6 +33,9 @@
 
 \item{format}{For \code{"density"}, \code{"centres"} and \code{"centre_map"}, a \code{"data.frame"} or \code{"sf"} points.
 Density may also be a \code{"terra"} raster, or a list of them by session.}
+
+\item{by}{For \code{"density"}, a name by which to divide the population, as in \code{\link[=abundance]{abundance()}}. A
+column of that name has the level, and rasters come in a list by level.}
 }
 \value{
 By default a data frame, which has a \link[=plot.gannet_scr_prediction]{plot()} method. Its
@@ -59,8 +63,10 @@ standardised, as in formulas. A covariate of detection is averaged over its dist
 a search, \code{"detection"} is the rate of finds relative to its peak. Maximum likelihood makes the
 curve's intervals on the scale log(-log(chance)).
 
-A map of density adds groups together, whereas the parameter \code{D} is that of one group. Both
-include all classes of a mixture. For a conditional fit density is derived, as in \code{\link[=abundance]{abundance()}},
+Without \code{by}, a map of density adds groups together, whereas the parameter \code{D} is that of one
+group. Both include all classes of a mixture.
+
+For a conditional fit density is derived, as in \code{\link[=abundance]{abundance()}},
 and \code{D} is its mean in each session whatever \code{newdata} holds. A posterior's maps and detection
 curves use at most 1,000 of its draws, and its centres 200. Centres from maximum likelihood take
 the coefficients as known. Coordinates are in metres.
@@ -104,6 +110,6 @@ head(predict(estimate, type = "centres"))
 years <- read_scr(
   path("simulated_open_captures.csv"), path("simulated_open_detectors.csv"), "proximity"
 )
-open <- scr_open_model(years, scr_mesh(years, buffer = 2500, spacing = 500), recruitment = "f")
+open <- scr_open_model(years, scr_mesh(years, buffer = 2500, spacing = 500))
 plot(predict(fit(open, method = "ml"), type = "demography"))
 }

@@ -10,6 +10,7 @@ scr_mesh(
   spacing,
   habitat = NULL,
   ...,
+  non_habitat = NULL,
   shape = "buffer",
   covariates = NULL,
   fill = "none",
@@ -20,15 +21,18 @@ scr_mesh(
 \item{data}{A survey, from \code{\link[=read_scr]{read_scr()}}, \code{\link[=scr_data]{scr_data()}} or \code{\link[=as_scr_data]{as_scr_data()}}.}
 
 \item{buffer}{How far the mesh reaches beyond the detectors, in metres, whatever the survey's
-\code{units}. It may be of class \code{units}. By default 5 times the spread of recaptures.}
+\code{units}. It may be of class \code{units}. By default it starts at 5 times the spread of recaptures.}
 
-\item{spacing}{The side of a cell, in metres. By default half the spread of recaptures.}
+\item{spacing}{The side of a cell, in metres. By default it starts at half that spread.}
 
 \item{habitat}{Polygons outside which no animal is centred: an sf or terra object, or a data
 frame with the \code{x} and \code{y} of one outline. Without a coordinate reference system it is taken
 to be in the survey's \code{units}. May be a list named by session.}
 
 \item{...}{Must be empty.}
+
+\item{non_habitat}{Polygons inside which no animal is centred, such as lakes, or land for a
+dolphin. They take the same forms as \code{habitat}, and are cut out of it.}
 
 \item{shape}{\code{"buffer"} keeps the cells within \code{buffer} of a detector or transect, or of the
 convex hull of searched polygons. \code{"rectangle"} keeps the whole bounding rectangle.}
@@ -53,8 +57,10 @@ the cells of \code{secr::make.mask()}.
 }
 \details{
 The buffer must be so wide that an animal centred beyond it is almost never detected, or density
-is overestimated. The defaults come from the spread of recaptures, which understates sigma when
-the array is small beside a home range, so confirm them with \code{\link[=check_fit]{check_fit()}}.
+is overestimated. A \code{buffer} or \code{spacing} that you give is kept, and a fit warns if it biases the
+results. One that you leave out starts from the spread of recaptures, and
+\link[=fit.gannet_scr_model]{fit()} changes it until the results move by under 1\%. Such a mesh keeps a
+copy of its \code{habitat} and \code{covariates}, or for a raster file of over a million values its name.
 
 A mesh of more than 20 million cells is refused.
 }

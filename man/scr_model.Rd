@@ -24,7 +24,8 @@ scr_model(
 \arguments{
 \item{data}{A survey, from \code{\link[=read_scr]{read_scr()}}, \code{\link[=scr_data]{scr_data()}} or \code{\link[=as_scr_data]{as_scr_data()}}.}
 
-\item{mesh}{A mesh, from \code{\link[=scr_mesh]{scr_mesh()}} or \code{\link[=as_scr_mesh]{as_scr_mesh()}}.}
+\item{mesh}{A mesh, from \code{\link[=scr_mesh]{scr_mesh()}} or \code{\link[=as_scr_mesh]{as_scr_mesh()}}. Without one,
+\link[=fit.gannet_scr_model]{fit()} chooses it, and all ground is habitat.}
 
 \item{detectfn}{The detection function, or secr's number for it. For searches the default is
 \code{"HHN"}.}

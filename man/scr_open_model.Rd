@@ -10,7 +10,7 @@ scr_open_model(
   detectfn = "HHN",
   formulas = list(),
   intervals = NULL,
-  recruitment = "b",
+  recruitment = "f",
   priors = list(),
   ...,
   type = "JS",
@@ -29,7 +29,7 @@ scr_open_model(
 \item{data}{A survey with two or more sessions, of traps or of proximity or count detectors.}
 
 \item{mesh}{One mesh for all sessions. If detectors differ between them, make it with
-\code{scr_mesh(pooled = TRUE)}.}
+\code{scr_mesh(pooled = TRUE)}. Without one, \link[=fit.gannet_scr_model]{fit()} chooses it.}
 
 \item{detectfn}{The detection function; see \code{\link[=scr_model]{scr_model()}}.}
 
@@ -40,7 +40,9 @@ may be left out if the survey came from a \code{capthist} that has them, or if t
 labelled by years, or by dates such as \code{2021-06-30} or \code{2021-06}. The unit of those is a year.
 Other labels must sort in order of time, or be the levels of a factor in that order.}
 
-\item{recruitment}{\code{"b"}, \code{"f"} or \code{"lambda"}.}
+\item{recruitment}{\code{"f"}, \code{"lambda"} or \code{"b"}. If it is left out, it is the one that \code{formulas},
+\code{priors} or \code{fixed} name, or else the one in the coefficients that are given to \code{fit()},
+\code{simulate()} or \code{\link[=log_likelihood]{log_likelihood()}}, or else \code{"f"}.}
 
 \item{priors}{A list of priors, such as \code{list(sigma ~ dlnorm(log(700), 0.5))}.}
 
@@ -98,7 +100,9 @@ Coefficients have the names, order, links and units that openCR gives them.
 }
 
 
-A model has one of \code{b}, \code{f} and \code{lambda}. \code{b} takes no account of the intervals' lengths.
+A model has one of \code{f}, \code{lambda} and \code{b}. \code{b} takes no account of the intervals' lengths, so
+\code{b ~ 1} gives a gap of six years as many recruits as one year. Where intervals differ by over a
+tenth, a \code{b} that does not vary by session gives a warning.
 
 \code{type = "CJS"}, the Cormack-Jolly-Seber model, conditions on each animal's record in the first
 session in which it was seen. It has no recruitment or density. That first record locates the
@@ -149,5 +153,5 @@ survey <- read_scr(
   path("simulated_open_captures.csv"), path("simulated_open_detectors.csv"), "proximity"
 )
 mesh <- scr_mesh(survey, buffer = 2500, spacing = 500)
-fit(scr_open_model(survey, mesh, recruitment = "f"), method = "ml")
+fit(scr_open_model(survey, mesh), method = "ml")
 }

@@ -521,43 +521,43 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_scr_centres
-Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, int threads, const Rcpp::NumericMatrix& points, SEXP report);
-RcppExport SEXP _gannet_cpp_scr_centres(SEXP specificationSEXP, SEXP threadsSEXP, SEXP pointsSEXP, SEXP reportSEXP) {
+Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, const Rcpp::List& backend, const Rcpp::NumericMatrix& points, SEXP report);
+RcppExport SEXP _gannet_cpp_scr_centres(SEXP specificationSEXP, SEXP backendSEXP, SEXP pointsSEXP, SEXP reportSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type specification(specificationSEXP);
-    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type backend(backendSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type points(pointsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type report(reportSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_scr_centres(specification, threads, points, report));
+    rcpp_result_gen = Rcpp::wrap(cpp_scr_centres(specification, backend, points, report));
     return rcpp_result_gen;
 END_RCPP
 }
 // cpp_scr_zones
-Rcpp::List cpp_scr_zones(const Rcpp::List& specification, int threads, const Rcpp::List& zones, int zone_count, const Rcpp::NumericMatrix& points, SEXP report);
-RcppExport SEXP _gannet_cpp_scr_zones(SEXP specificationSEXP, SEXP threadsSEXP, SEXP zonesSEXP, SEXP zone_countSEXP, SEXP pointsSEXP, SEXP reportSEXP) {
+Rcpp::List cpp_scr_zones(const Rcpp::List& specification, const Rcpp::List& backend, const Rcpp::List& zones, int zone_count, const Rcpp::NumericMatrix& points, SEXP report);
+RcppExport SEXP _gannet_cpp_scr_zones(SEXP specificationSEXP, SEXP backendSEXP, SEXP zonesSEXP, SEXP zone_countSEXP, SEXP pointsSEXP, SEXP reportSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type specification(specificationSEXP);
-    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type backend(backendSEXP);
     Rcpp::traits::input_parameter< const Rcpp::List& >::type zones(zonesSEXP);
     Rcpp::traits::input_parameter< int >::type zone_count(zone_countSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type points(pointsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type report(reportSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_scr_zones(specification, threads, zones, zone_count, points, report));
+    rcpp_result_gen = Rcpp::wrap(cpp_scr_zones(specification, backend, zones, zone_count, points, report));
     return rcpp_result_gen;
 END_RCPP
 }
 // cpp_scr_presence
-Rcpp::List cpp_scr_presence(const Rcpp::List& specification, int threads, const Rcpp::NumericMatrix& points, SEXP report);
-RcppExport SEXP _gannet_cpp_scr_presence(SEXP specificationSEXP, SEXP threadsSEXP, SEXP pointsSEXP, SEXP reportSEXP) {
+Rcpp::List cpp_scr_presence(const Rcpp::List& specification, const Rcpp::List& backend, const Rcpp::NumericMatrix& points, SEXP report);
+RcppExport SEXP _gannet_cpp_scr_presence(SEXP specificationSEXP, SEXP backendSEXP, SEXP pointsSEXP, SEXP reportSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< const Rcpp::List& >::type specification(specificationSEXP);
-    Rcpp::traits::input_parameter< int >::type threads(threadsSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type backend(backendSEXP);
     Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type points(pointsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type report(reportSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_scr_presence(specification, threads, points, report));
+    rcpp_result_gen = Rcpp::wrap(cpp_scr_presence(specification, backend, points, report));
     return rcpp_result_gen;
 END_RCPP
 }
