@@ -189,12 +189,12 @@ double sampler_bytes(const Model& model, Index chains) {
   for (const Level& level : model.levels)
     shared += Field::bytes(level.process, level.units(), size_of(level.ranges.values()));
   const double sums = 4 * (species + predictors) * (predictors + 16) * (rows / 512 + 16);
-  // Counts need the linear predictor, and a matrix for each unit.
+  // Hamiltonian steps need the linear predictor, any curvatures, and a matrix for each unit.
   double steps = 0;
   for (Index j = 0; j < model.species() && steps == 0; ++j) {
     if (model.responses.family(j).stepping == Stepping::kHolds) continue;
     const double factors = predictors - static_cast<double>(model.covariates());
-    steps = rows * (4 * species + 16 * factors * (factors + 4) + 200);
+    steps = rows * (8 * species + 16 * factors * (factors + 4) + 200);
   }
   return shared +
          static_cast<double>(chains) * (4 * rows * species + 32 * rows * predictors + sums + steps);
