@@ -18,13 +18,12 @@ hmsc_model <- function(study) {
   )))
 }
 
-# Each chain gets a process of its own. The two collapsed updaters are slow, and off from 3.4.
+# Each chain gets a process of its own.
 hmsc_sample <- function(model, chains, warmup, draws) {
   set.seed(1)
   suppressMessages(Hmsc::sampleMcmc(
     model, samples = draws, transient = warmup, nChains = chains, nParallel = chains,
-    useSocket = FALSE, verbose = 0, alignPost = FALSE,
-    updater = list(Gamma2 = FALSE, GammaEta = FALSE)
+    useSocket = FALSE, verbose = 0, alignPost = FALSE
   ))
 }
 
