@@ -25,7 +25,7 @@ without_hmsc_defaults <- function(arguments, columns, family, levels, call) {
   given <- named_levels(arguments$levels, call)
   arguments$levels <- Map(function(level, name) {
     level$priors <- level_priors(changed_level_priors(level$priors, levels[[name]]), TRUE, call)
-    level
+    without_given_priors(level)
   }, given, names(given))
   arguments
 }
