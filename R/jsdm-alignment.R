@@ -6,8 +6,7 @@ jsdm_align_factors <- function(samples, model) {
   for (name in names(model$levels)) {
     level <- model$levels[[name]]
     draws <- samples$levels[[name]]
-    if (level$method != "none" && identical(level[["shrinkage"]], "exchangeable") &&
-          ncol(draws$lambda) > 1) {
+    if (level$method != "none" && has_exchangeable_factors(level) && ncol(draws$lambda) > 1) {
       # Otherwise the normal species with the largest units would decide.
       weights <- ifelse(jsdm_property(model$family, "is_continuous"),
                         1 / species_variances(samples, model, loading_squares(draws$lambda)), 1)

@@ -60,6 +60,11 @@ level_shrinkage <- function(level, conventions) {
   c(replace(priors, unset, own[unset]), shrinkage = "exchangeable")
 }
 
+# Of a level as a model holds it.
+has_exchangeable_factors <- function(level) {
+  identical(level[["shrinkage"]], "exchangeable")
+}
+
 # Under Hmsc's conventions it makes no difference which were given, so the models must be the same.
 without_given_priors <- function(levels) {
   if (inherits(levels, "gannet_jsdm_level")) `[[<-`(levels, "given_priors", NULL) else

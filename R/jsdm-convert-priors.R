@@ -31,12 +31,13 @@ without_hmsc_defaults <- function(arguments, columns, family, levels, call) {
 }
 
 changed_level_priors <- function(priors, resolved) {
-  ordered <- c(a1 = 50, b1 = 1, a2 = 50, b2 = 1)
+  ordered <- unlist(hmsc_shrinkage[c("a1", "b1", "a2", "b2")])
   given <- unlist(priors[intersect(names(ordered), names(priors))])
   # The extent of degrees is measured a little differently here and in Hmsc.
   usual_grid <- !is.null(resolved$ranges) &&
     is_hmsc_grid(resolved$ranges, resolved$range_prior, level_extent(resolved), 0.1)
-  usual <- c("nu"[all(priors$nu == 3)], names(ordered)[all(given == ordered[names(given)])],
+  usual <- c("nu"[all(priors$nu == hmsc_shrinkage$nu)],
+             names(ordered)[all(given == ordered[names(given)])],
              c("range_grid", "range_weights")[usual_grid])
   priors[!names(priors) %in% usual]
 }

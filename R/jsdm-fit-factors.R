@@ -50,8 +50,9 @@ pilot_factors <- function(model, specification, run) {
   vapply(seq_along(model$levels), function(i) {
     squares <- gather_table(record, paste0("lambda", i), at)^2
     dim(squares) <- c(length(at), model$levels[[i]]$factors, ncol(model$y))
-    if (is.null(model$levels[[i]][["shrinkage"]])) ordered_factors(squares, model, variance) else
-      exchangeable_factors(squares, model, variance)
+    is_exchangeable <- has_exchangeable_factors(model$levels[[i]])
+    count <- if (is_exchangeable) exchangeable_factors else ordered_factors
+    count(squares, model, variance)
   }, 0L)
 }
 

@@ -51,7 +51,7 @@ dispersion_specification <- function(priors, scale) {
 
 # Exchangeable factors share their rate, so that many spare ones add no more variance than a few.
 level_specification <- function(level) {
-  is_exchangeable <- identical(level[["shrinkage"]], "exchangeable")
+  is_exchangeable <- has_exchangeable_factors(level)
   c(level[c("index", "factors", "nu", "a1", "a2", "b2")], list(
     b1 = level$b1 / if (is_exchangeable) level$factors else 1, is_exchangeable = is_exchangeable,
     process = jsdm_process(level), ranges = as.numeric(level$ranges %||% 0),
