@@ -7,6 +7,9 @@ new_jsdm_family <- function(
   outside, # function(y, trials): which values the family cannot give
   advice, # for such a value
   draw, # function(z, link, size, trials): responses, from latent values or linear predictors
+  # function(y, link, spread, variance, size, trials), of vectors with a value for each cell: the
+  # chances of a response `below` y and `up_to` it, if the linear predictor is N(link, spread^2).
+  distribution,
   scores, # function(y, estimate, presence): measures of fit beside the RMSE
   # function(y, variance, size, trials): by draw and row, the log-likelihood's terms that are free
   # of the linear predictor. `y` and `trials` are rows by species, and the others draws by species.
@@ -41,11 +44,13 @@ jsdm_family_aliases <- c(
 
 # A family of counts with mean exp(Z), which by default are Poisson.
 new_jsdm_count_family <- function(label, variance, draw = jsdm_draw_poisson,
-                                  log_constant = jsdm_poisson_constant, ...) {
+                                  log_constant = jsdm_poisson_constant,
+                                  distribution = jsdm_poisson_distribution, ...) {
   new_jsdm_family(
     label, outside = function(y, trials) y < 0 | y > 2e9 | y != round(y),
     advice = "It takes whole numbers from 0 to 2 billion. For rates, give counts with an offset.",
     draw = draw, scores = function(...) score_counts(...), log_constant = log_constant,
+    distribution = distribution,
     variance = variance, variance_shape = 0.5, variance_rate = 1e-4, point = "median",
     is_count = TRUE, has_log_link = TRUE, ...
   )
@@ -55,6 +60,17 @@ new_jsdm_count_family <- function(label, variance, draw = jsdm_draw_poisson,
 jsdm_count_mean <- function(z) exp(pmin(z, 700))
 
 jsdm_draw_poisson <- function(z, ...) stats::rpois(length(z), jsdm_count_mean(z))
+
+# A Poisson count is at most y if a gamma variate of shape y + 1 exceeds its mean.
+jsdm_poisson_distribution <- function(y, link, spread, variance, ...) {
+  count_distribution(y, function(y) {
+    threshold_chance(
+      link, sqrt(variance + spread^2), sqrt(trigamma(y + 1)), list(y),
+      chance = function(z, y) stats::ppois(y, jsdm_count_mean(z)),
+      threshold = function(p, y) log(stats::qgamma(p, y + 1))
+    )
+  })
+}
 
 jsdm_poisson_constant <- function(y, variance, ...) {
   matrix(-rowSums(lfactorial(y), na.rm = TRUE), nrow(variance), nrow(y), byrow = TRUE)
