@@ -85,6 +85,7 @@ reference:
   - fit.gannet_jsdm_model
   - summary.gannet_jsdm_fit
   - check_fit.gannet_jsdm_fit
+  - residuals.gannet_jsdm_fit
   - as_draws.gannet_jsdm_fit
 - subtitle: Niches and associations
   contents:

@@ -6,11 +6,17 @@
 #' unit diagonal, without the residual variance. With one factor it is -1 or 1 in every draw, and
 #' only its support says much. It may come from a missing covariate as well as from an interaction.
 #'
+#' `due_to = "environment"` gives instead the correlation, over the rows of the data, between two
+#' species' responses to all the covariates. It says who would occur together by their niches alone,
+#' and needs no level. Offsets are left out. With one column of covariates it too is -1 or 1 in
+#' every draw. Its rows have the `level` `"(environment)"`.
+#'
 #' Pairs are formed one at a time from the loadings, so 1,000 species need only the memory of their
 #' half a million rows.
 #'
 #' @inheritParams niches
 #' @param at The names of random levels. By default all.
+#' @param due_to `"levels"`, `"environment"` or both.
 #' @param type `"correlation"`, or `"covariance"` for omega itself, with its diagonal.
 #' @param statistics Some of `"estimate"`, `"se"`, `"lower"`, `"upper"`, `"mean"` and `"median"`.
 #'   By default the first four. The estimate of a covariance is its posterior median. That of a
@@ -29,13 +35,14 @@
 #' pairs <- associations(result)
 #' head(pairs[pairs$support > 0.95, ])
 #' plot(pairs)
+#' plot(associations(result, due_to = c("environment", "levels")))
 #' @export
-associations <- function(fit, at = NULL, ..., species = NULL, type = "correlation",
-                         statistics = NULL, level = 0.95, draws = NULL) {
+associations <- function(fit, at = NULL, ..., due_to = "levels", species = NULL,
+                         type = "correlation", statistics = NULL, level = 0.95, draws = NULL) {
   call <- rlang::current_env()
   check_dots_unused(...)
   check_is_jsdm_fit(fit)
-  at <- chosen_levels(fit, at, call)
+  at <- association_sources(fit, at, due_to, call)
   check_choice(type, c("correlation", "covariance"))
   if (is.character(level)) {
     abort_input(c("{.arg level} is the coverage of intervals.", i = "Name levels in {.arg at}."))
@@ -57,7 +64,8 @@ associations <- function(fit, at = NULL, ..., species = NULL, type = "correlatio
   names <- colnames(fit$model$y)[chosen]
   threads <- choose_backend("cpu")$threads
   result_frame(stack_columns(lapply(at, function(name) {
-    lambda <- fit$samples$levels[[name]]$lambda[kept, , chosen, drop = FALSE]
+    lambda <- if (name == environment_level) environment_loadings(fit, kept, chosen, call) else
+      fit$samples$levels[[name]]$lambda[kept, , chosen, drop = FALSE]
     if (type == "correlation") {
       lambda <- unit_loadings(lambda)
     }
@@ -75,6 +83,39 @@ associations <- function(fit, at = NULL, ..., species = NULL, type = "correlatio
   })), "gannet_associations")
 }
 
+environment_level <- "(environment)"
+
+# The values of the result's column `level`.
+association_sources <- function(fit, at, due_to, call) {
+  for (source in if (is.character(due_to) && length(due_to) > 0) due_to else list(due_to)) {
+    check_choice(source, c("levels", "environment"), "due_to", call)
+  }
+  if (length(at) > 0 && !"levels" %in% due_to) {
+    abort_input(c("{.arg at} names levels, which {.arg due_to} leaves out.",
+                  i = "For both, give {.code due_to = c(\"environment\", \"levels\")}."),
+                call = call)
+  }
+  c(environment_level["environment" %in% due_to],
+    if ("levels" %in% due_to) chosen_levels(fit, at, call))
+}
+
+# Coefficients of uncorrelated combinations of the covariates. Like loadings, their products are the
+# species' covariances.
+environment_loadings <- function(fit, draws, species, call) {
+  covariance <- variance_components(fit, list(), call)$covariance
+  varies <- which(diag(covariance) > 0 & fit$model$design$assign > 0)
+  if (length(varies) == 0) {
+    abort_input(c("The model has no covariate, so nothing is due to the environment.",
+                  i = "Add one to its formula."), call = call)
+  }
+  root <- t(covariance_root(covariance[varies, varies, drop = FALSE]))
+  loadings <- fit$samples$beta[draws, varies, species, drop = FALSE]
+  for (j in seq_along(species)) {
+    loadings[, , j] <- matrix(loadings[, , j], length(draws)) %times% root
+  }
+  loadings
+}
+
 # Each species' loadings, scaled to length 1 in every draw.
 unit_loadings <- function(lambda) {
   for (j in seq_len(dim(lambda)[3])) {
@@ -84,14 +125,14 @@ unit_loadings <- function(lambda) {
   lambda
 }
 
-chosen_levels <- function(fit, at, call) {
+chosen_levels <- function(fit, at, call, arg = "at") {
   known <- names(fit$model$levels)
   if (length(known) == 0) {
     abort_input(c("The model has no random level, so its species share no factors.",
                   i = "Give {.arg levels} to {.fn jsdm_model}."), call = call)
   }
   for (name in at) {
-    check_choice(name, known, "at", call)
+    check_choice(name, known, arg, call)
   }
   if (length(at) == 0) known else unique(as.character(at))
 }

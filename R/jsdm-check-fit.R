@@ -12,6 +12,10 @@
 #' | range grid | Under 80% lie on two positive values, or the grid's step there is under 30%. |
 #' | variance | The level has under 90% of what the model explains of an average species. |
 #' | predictive: ... | The statistic is within the central 99% of those of simulated communities. |
+#' | residuals: spread | The quantile residuals have an SD of 1. |
+#' | residuals: shape | They are normal in shape. |
+#' | residuals: zeros | Counts have as many zeros as the fit expects. |
+#' | residuals: curve in ... | The residuals do not bend along that covariate. |
 #'
 #' Each spatial factor has its own range checks, which it passes in any case if it adds under 2% to
 #' the variance of an average species.
@@ -34,10 +38,26 @@
 #' unstructured level with one row in each unit gets new factors in each simulation, as its fitted
 #' ones would echo the data. `plot()` draws them.
 #'
+#' @section Residuals:
+#' These checks use the [residuals][residuals.gannet_jsdm_fit] of the same rows and species, under
+#' five draws. Each tests every species, and all of them together, and names those that fail. Its
+#' `value` is a p-value that allows for the number of tests, and it fails below 0.005. A misfit of
+#' the species together counts only if it reaches 0.05 SD in each cell, since a large survey would
+#' show any. A right model fails less often than 0.5%, because the tests are averaged over draws.
+#'
+#' Spread, shape and zeros are judged given all the factors, which makes the cells independent.
+#' Presences say little about them, and are left out. Shape is Neyman's smooth test, of order 4.
+#'
+#' Factors can take up a curve that the formula lacks. So curves are sought with those of the
+#' unstructured levels integrated out: the rows', and any whose units each have one value of the
+#' covariate, if there are 30 units. Such a unit counts as one observation. Spatial factors stay in,
+#' and may hide a curve in a covariate that is itself smooth in space. The curve is a cubic in the
+#' covariate's ranks, beyond the terms that the formula has for it.
+#'
 #' @param fit A fit, from [fit()][fit.gannet_jsdm_model].
 #' @param ... Must be empty.
 #' @param replicates The number of communities to simulate, at least 100. 0 leaves out the
-#'   predictive checks.
+#'   predictive checks, and those of residuals.
 #' @param seed The seed for them. By default the fit's own.
 #' @return A data frame of class `gannet_check`, as [check_fit()] describes.
 #' @examples
@@ -59,7 +79,8 @@ check_fit.gannet_jsdm_fit <- function(fit, ..., replicates = 200, # nolint: obje
     convergence_checks(fit, problems),
     list(problem_row("sampler", problems, length(fit$failure), jsdm_sampler_line(fit))),
     lapply(names(inherited), problem_row, inherited, NA, NULL),
-    jsdm_level_checks(fit), predictive_checks(predictive, community_advice)
+    jsdm_level_checks(fit), predictive_checks(predictive, community_advice),
+    if (replicates > 0) with_seed(seed, residual_checks(fit))
   ), predictive)
 }
 
@@ -164,9 +185,7 @@ community_predictive <- function(fit, replicates) {
   model <- fit$model
   rows <- thinned_rows(nrow(model$y), 1000)
   species <- thinned_rows(ncol(model$y), 60)
-  redrawn <- names(Filter(function(level) {
-    level$method == "none" && anyDuplicated(level$index) == 0
-  }, model$levels))
+  redrawn <- row_levels(model)
   trends <- niche_trends(fit, rows, species)
   statistics <- function(y) community_statistics(y, model$family[species], trends)
   observed <- statistics(model$y[rows, species, drop = FALSE])

@@ -2,7 +2,7 @@
 
 # `up_to` is the distribution function of whole numbers from 0.
 count_distribution <- function(y, up_to) {
-  list(below = (y > 0) * up_to(pmax(y - 1, 0)), up_to = up_to(y))
+  list(below = if (any(y > 0)) (y > 0) * up_to(pmax(y - 1, 0)) else 0 * y, up_to = up_to(y))
 }
 
 # The mean of f(x) over a standard normal x, by Gauss-Hermite quadrature on 15 points.

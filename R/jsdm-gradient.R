@@ -24,7 +24,8 @@
 #' @inheritParams predict.gannet_jsdm_fit
 #' @param type What to predict, as in [predict()][predict.gannet_jsdm_fit].
 #' @return A data frame of the formula's variables, the `species` or `trait`, and the `statistics`.
-#'   The `estimate` of a count is a median. It has a [plot()][plot.gannet_jsdm_prediction] method.
+#'   The `estimate` of a count is a median. It has a [plot()][plot.gannet_jsdm_prediction] method,
+#'   which also draws the data.
 #' @examples
 #' survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 #' present <- survey[startsWith(names(survey), "sp")] > 0
@@ -57,7 +58,50 @@ predict_gradient <- function(fit, along, type = "response", ..., species = NULL,
   taken <- c(union(estimate_columns, statistics), "species", "trait")
   names(grid) <- make.unique(c(taken, names(grid)))[-seq_along(taken)]
   jsdm_prediction_frame(values, grid, output, "gannet_jsdm_gradient",
-                        list(along = names(grid)[seq_along(along)]))
+                        list(along = names(grid)[seq_along(along)],
+                             observed = gradient_observed(model, along, sites, output, call)))
+}
+
+# What was seen of the predicted quantity, in up to 2,000 rows: the `focal` variables, and `values`
+# with the prediction's columns. NULL for the linear predictor, which is never seen.
+gradient_observed <- function(model, along, sites, output, call) {
+  if (output$type == "link") {
+    return(NULL)
+  }
+  species <- output$species
+  rows <- thinned_rows(nrow(model$y), 2000)
+  y <- model$y[rows, species, drop = FALSE]
+  if (output$type %in% c("presence", "richness")) {
+    y <- (y > 0) + 0
+  } else {
+    y <- y * gradient_effort(model, sites, rows, species, output$type == "simulated")
+  }
+  if (output$type == "traits") {
+    traits <- suppressMessages(community_traits(model, species, call))
+    y <- `colnames<-`(y %times% traits / rowSums(y), colnames(traits))
+  } else if (output$type %in% c("richness", "total")) {
+    y <- matrix(rowSums(y))
+  }
+  list(focal = model$data[rows, along, drop = FALSE], values = y)
+}
+
+# What puts each response on the footing of the gradient, whose offset and trials are constant.
+gradient_effort <- function(model, sites, rows, species, with_trials) {
+  ratio <- matrix(1, length(rows), length(species))
+  if (!is.null(model$trials)) {
+    ratio <- ratio / model$trials[rows, species]
+    ratio <- ratio * if (with_trials) rep(sites$trials[1, species], each = length(rows)) else 1
+  }
+  if (!is.null(model$offset)) {
+    steps <- nrow(sites$x)
+    used <- matrix(site_offset(sites, seq_len(steps), species), steps, length(species))
+    scaled <- jsdm_property(model$family[species], "has_log_link") &
+      apply(used, 2, function(own) diff(range(own)) < 1e-8)
+    gap <- matrix(used[1, ], length(rows), length(species), byrow = TRUE) -
+      site_offset(model, rows, species)
+    ratio[, scaled] <- exp(gap[, scaled])
+  }
+  ratio
 }
 
 check_gradient_variables <- function(model, along, at, call) {

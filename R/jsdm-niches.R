@@ -18,6 +18,7 @@
 #' @return A data frame with a [plot()][plot.gannet_jsdm_fit] method. Its first columns say what a
 #'   row is of. Then come the `estimate`, `se`, `lower` and `upper`, and but for R2 the `support`.
 #'   The estimate is the posterior median, and for R2 the mean, which its interval always holds.
+#'   Niches keep the model's tree, which their plot draws.
 #' @examples
 #' path <- function(name) system.file("extdata", name, package = "gannet")
 #' survey <- read.csv(path("simulated_community.csv"))
@@ -36,7 +37,7 @@ niches <- function(fit, ..., species = NULL, level = 0.95) {
   if (!is.null(species)) {
     beta <- beta[, , chosen_species(fit, species, "species", rlang::current_env()), drop = FALSE]
   }
-  jsdm_effect_table(beta, "species", level)
+  structure(jsdm_effect_table(beta, "species", level), correlation = fit$model$correlation)
 }
 
 #' @rdname niches

@@ -6,6 +6,11 @@
 #' are drawn as intervals. Species that are associated are put next to each other. Long names are
 #' set smaller, and if they still do not fit they lose their middle.
 #'
+#' If the model has a tree, it is drawn beside the niches. It is rebuilt from the correlations that
+#' the model uses, by average linkage. That gives back a tree whose tips are level, and only a
+#' likeness of any other. Variance shares that were scaled are drawn in order of the variance
+#' explained.
+#'
 #' An ordination stretches the species to the spread of the units, and draws the 30 farthest out,
 #' with the names that there is room for.
 #'
@@ -20,6 +25,8 @@
 #'   [graphics::plot.default()].
 #' @param support The least posterior chance of its sign at which a cell is coloured. 0.5 colours
 #'   all.
+#' @param tree Whether to order the species by the model's tree, and draw it. By default it is drawn
+#'   if there is one, unless there is only one covariate.
 #' @param axes The two axes of an ordination to draw.
 #' @param colour The name of a column that colours an ordination's units.
 #' @return `x`, invisibly.
@@ -60,29 +67,61 @@ plot_jsdm_traces <- function(fit) {
 
 #' @rdname plot.gannet_jsdm_fit
 #' @export
-plot.gannet_niches <- function(x, ..., support = 0.95) {
+plot.gannet_niches <- function(x, ..., support = 0.95, tree = NULL) {
   second <- if ("trait" %in% names(x)) "trait" else "species"
   check_result_columns(x, c("covariate", second, "estimate", "lower", "upper", "support"))
   check_between(support, 0.5, 1)
   covariates <- unique(x$covariate)
+  labels <- short_covariate_labels(covariates)
   rows <- unique(x[[second]])
-  if (length(covariates) == 1) {
-    plot_intervals(x, fitted_labels(x[[second]], 25 / nrow(x)), covariates, "coefficient", ...)
+  branches <- niche_branches(x, rows, tree, rlang::current_env())
+  if (length(covariates) == 1 && is.null(branches)) {
+    plot_named_intervals(x, x[[second]], labels, "coefficient", ...)
   } else if (length(rows) == 1) {
-    plot_intervals(x, fitted_labels(x$covariate, 25 / nrow(x)), rows, "coefficient", ...)
+    plot_named_intervals(x, labels[match(x$covariate, covariates)], rows, "coefficient", ...)
   } else {
     largest <- stats::ave(abs(x$estimate), x$covariate, FUN = max)
     # Traits have their own units too, so only the sign of their effects compares.
     shade <- if (second == "trait") 0.7 * sign(x$estimate) else x$estimate / largest
     values <- matrix(NA_real_, length(rows), length(covariates), dimnames = list(rows, covariates))
     values[cbind(x[[second]], x$covariate)] <- ifelse(is_supported(x$support, support), shade, NA)
+    colnames(values) <- labels
     if (second == "trait") {
       plot_jsdm_grid(values, "Effects of traits", "sign", c("-" = -0.7, "+" = 0.7), support, ...)
     } else {
-      plot_jsdm_grid(values, "Niches", "share of the largest", key_ticks(1), support, ...)
+      plot_jsdm_grid(values, "Niches", "share of the largest", key_ticks(1), support, ...,
+                     branches = branches)
     }
   }
   invisible(x)
+}
+
+# The `species` as an hclust, or NULL if no tree is to be drawn.
+niche_branches <- function(x, species, tree, call) {
+  correlation <- attr(x, "correlation")
+  has_tree <- all(species %in% rownames(correlation))
+  tree <- check_flag(tree %||% (has_tree && any(x$covariate != x$covariate[1])), "tree", call)
+  if (tree && !has_tree) {
+    abort_input(c("{.arg tree} is {.code TRUE}, but {.arg x} has no tree for its rows.",
+                  i = "Draw {.fn niches} of a model with a {.arg tree}, and keep their names."),
+                call = call)
+  }
+  if (tree && length(species) > 1) {
+    stats::hclust(stats::as.dist(1 - correlation[species, species]), "average")
+  }
+}
+
+#' @export
+`[.gannet_niches` <- function(x, ...) {
+  result <- NextMethod()
+  if (is.data.frame(result)) {
+    attr(result, "correlation") <- attr(x, "correlation")
+  }
+  result
+}
+
+plot_named_intervals <- function(table, names, heading, axis, ...) {
+  plot_intervals(table, fitted_labels(names, 25 / nrow(table)), heading, axis, ...)
 }
 
 is_supported <- function(chance, least) {
@@ -93,8 +132,8 @@ is_supported <- function(chance, least) {
 #' @export
 plot.gannet_trait_r2 <- function(x, ...) {
   check_result_columns(x, c("covariate", "estimate", "lower", "upper"))
-  plot_intervals(x, fitted_labels(x$covariate, 25 / nrow(x)),
-                 "Variation in niches that traits explain", "R2", ...)
+  plot_named_intervals(x, short_covariate_labels(x$covariate), "Niches explained by traits", "R2",
+                       ...)
   invisible(x)
 }
 
@@ -111,112 +150,57 @@ plot.gannet_associations <- function(x, ..., support = 0.95) {
     values <- values / largest
     order <- stats::hclust(stats::as.dist(1 - replace(values, is.na(values), 0)), "average")$order
     values[which(!is_supported(as.matrix(own, column = "support"), support))] <- NA
-    plot_jsdm_grid(values[order, order], paste("Associations:", levels[i]),
+    heading <- if (levels[i] == environment_level) "Due to the environment" else
+      paste("Associations:", levels[i])
+    plot_jsdm_grid(values[order, order], heading,
                    if (any(own$species1 == own$species2)) "covariance" else "correlation",
                    key_ticks(largest), support, ...)
   })
   invisible(x)
 }
 
-# The size at which labels fit side by side in so many `inches`. Long ones shrink further, to fit a
-# margin, for as long as they stay easy to read.
-fitting_label_size <- function(labels, inches) {
-  line <- graphics::par("cin")[2] * graphics::par("cex")
-  across <- min(graphics::par("fin")) / 3 / max(graphics::strwidth(labels, "inches"))
-  min(0.9, 1.1 * inches / (line * length(labels)), max(across, 0.6))
-}
-
-# Labels that are wider than a third of the figure lose their middle, since names tend to differ at
-# their ends.
-fitted_labels <- function(labels, size) {
-  full <- labels
-  for (kept in seq(max(nchar(full), 4), 4)) {
-    wide <- graphics::strwidth(labels, "inches", cex = min(size, 1)) >
-      1.02 * min(graphics::par("fin")) / 3
-    if (!any(wide)) break
-    labels[wide] <- paste0(substr(full[wide], 1, kept %/% 2), "..",
-                           substring(full[wide], nchar(full[wide]) - (kept - 1) %/% 2))
-  }
-  labels
-}
-
-# Labels that would be too small to read are left out.
-plot_jsdm_labels <- function(side, at, labels, size) {
-  if (size >= 0.25) {
-    graphics::axis(side, at, labels, las = 2, tick = FALSE, cex.axis = size, gap.axis = -1,
-                   mgp = c(0, 0.3, 0))
-  }
-}
-
-# `values` lie from -1 to 1, with the first row drawn at the top. The key has a `title`, and `ticks`
-# on that scale, which are named by their labels.
-plot_jsdm_grid <- function(values, heading, title, ticks, support, ...) {
-  rows <- nrow(values)
-  columns <- ncol(values)
-  line <- graphics::par("cin")[2] * graphics::par("cex")
-  room <- pmax(graphics::par("fin") - min(graphics::par("fin")) / 3 - c(5.5, 4.5) * line, 0.1)
-  sizes <- c(fitting_label_size(colnames(values), room[1]),
-             fitting_label_size(rownames(values), room[2]))
-  labels <- Map(fitted_labels, rev(dimnames(values)), sizes)
-  old <- graphics::par(mar = c(label_margin(labels[[1]], sizes[1]),
-                               label_margin(labels[[2]], sizes[2]), 3.5, 4.5))
-  on.exit(graphics::par(old))
-  open_plot(list(x = c(0.5, columns + 0.5), y = c(0.5, rows + 0.5), main = heading, xlab = "",
-                 ylab = "", xaxt = "n", yaxt = "n", xaxs = "i", yaxs = "i"), ...)
-  colours <- grDevices::hcl.colors(41, "Blue-Red")
-  graphics::image(0:columns + 0.5, 0:rows + 0.5, t(values[rows:1, , drop = FALSE]), add = TRUE,
-                  col = colours, zlim = c(-1.001, 1.001), useRaster = length(values) > 1e4)
-  note <- sprintf("blank: support under %s%%", 100 * support)
-  size <- min(0.75, 1.15 * graphics::par("pin")[1] / graphics::strwidth(note, "inches"))
-  graphics::mtext(note, line = 0.2, cex = size * graphics::par("cex"))
-  plot_jsdm_labels(1, seq_len(columns), labels[[1]], sizes[1])
-  plot_jsdm_labels(2, rows:1, labels[[2]], sizes[2])
-  plot_colour_key(colours, title, ticks)
-  graphics::box()
-}
-
-key_ticks <- function(largest) {
-  stats::setNames(-2:2 / 2, signif(largest * -2:2 / 2, 2))
-}
-
-# A bar in the right margin, whose `colours` run from -1 to 1.
-plot_colour_key <- function(colours, title, ticks) {
-  line <- graphics::xinch(graphics::par("cin")[2] * graphics::par("cex"))
-  left <- graphics::par("usr")[2] + 0.5 * line
-  height <- function(value) graphics::grconvertY(0.5 + 0.4 * value, "npc")
-  edges <- height(seq(-1, 1, length.out = length(colours) + 1))
-  graphics::rect(left, edges[-length(edges)], left + 0.7 * line, edges[-1], col = colours,
-                 border = NA, xpd = TRUE)
-  graphics::text(left + 0.9 * line, height(ticks), names(ticks), adj = 0, cex = 0.7, xpd = TRUE)
-  graphics::mtext(title, 4, 3.2, cex = 0.75 * graphics::par("cex"))
-}
-
 #' @rdname plot.gannet_jsdm_fit
 #' @export
 plot.gannet_variance_shares <- function(x, ...) {
   check_result_columns(x, c("species", "component", "estimate"))
-  species <- unique(x$species)
+  is_scaled <- "r2" %in% names(x)
+  species <- unique(x$species[if (is_scaled) order(-x$r2) else TRUE])
   components <- unique(x$component)
   at <- match(x$species, species)
   top <- stats::ave(x$estimate, at, FUN = cumsum)
-  colours <- grDevices::hcl.colors(length(components), "Dark 3")
-  means <- group_sums(x$estimate, match(x$component, components), length(components))
-  key <- sprintf("%s (%.0f%%)", components, 100 * means / length(species))
-  key <- fitted_labels(key, 0.8)
-  size <- fitting_label_size(species, 0.65 * graphics::par("fin")[1])
+  colours <- share_colours(components)
+  means <- tapply(x$estimate, match(x$component, components), mean, na.rm = TRUE)
+  key_size <- min(0.8, 0.75 * graphics::par("fin")[2] / line_inches() / length(components))
+  key <- sprintf("%s (%.*f%%)", short_covariate_labels(components), as.integer(is_scaled),
+                 100 * means)
+  key <- fitted_labels(key, key_size)
+  right <- label_margin(key, key_size) + 1.5
+  size <- fitting_label_size(species, graphics::par("fin")[1] - (right + 4) * line_inches())
   labels <- fitted_labels(species, size)
-  old <- graphics::par(mar = c(label_margin(labels, size), 4, 3, label_margin(key, 0.8) + 2))
+  old <- graphics::par(mar = c(max(jsdm_label_margin(labels, size), 1), 4, 3, right))
   on.exit(graphics::par(old))
-  open_plot(list(x = c(0.5, length(species) + 0.5), y = 0:1, main = "Variance partitioning",
-                 xlab = "", ylab = "share of the explained variance", xaxt = "n", xaxs = "i",
-                 yaxs = "i", bty = "n", las = 1), ...)
+  height <- if (is_scaled) max(pretty(finite_range(0, top))) else 1
+  open_plot(list(x = c(0.5, length(species) + 0.5), y = c(0, height), xlab = "", xaxt = "n",
+                 ylab = paste("share of", if (is_scaled) "all" else "the explained", "variance"),
+                 main = "Variance partitioning", xaxs = "i", yaxs = "i", bty = "n", las = 1), ...)
   half <- if (length(species) > 60) 0.5 else 0.42
   graphics::rect(at - half, top - x$estimate, at + half, top, border = NA,
                  col = colours[match(x$component, components)])
   plot_jsdm_labels(1, seq_along(species), labels, size)
-  graphics::legend(graphics::par("usr")[2], 1, rev(key), fill = rev(colours), border = NA,
-                   bty = "n", cex = 0.8, xpd = TRUE)
+  graphics::legend(graphics::par("usr")[2], graphics::par("usr")[4], rev(key), fill = rev(colours),
+                   border = NA, bty = "n", cex = key_size, xpd = TRUE)
   invisible(x)
+}
+
+# Covariates are in colour and levels in grey. Many hues lie close, so every other one is paler.
+share_colours <- function(components) {
+  is_level <- startsWith(components, "level: ")
+  place <- seq_len(sum(!is_level))
+  colours <- character(length(components))
+  colours[!is_level] <- grDevices::hcl(10 + 360 * (place - 1) / length(place), 65,
+                                       ifelse(place %% 2 == 0, 78, 55))
+  colours[is_level] <- grDevices::grey(seq(0.75, 0.35, length.out = sum(is_level)))
+  colours
 }
 
 #' @rdname plot.gannet_jsdm_fit
@@ -244,8 +228,8 @@ plot.gannet_ordination <- function(x, ..., axes = 1:2, colour = NULL) {
   graphics::points(units, pch = 16, col = if (is.null(scale)) "grey60" else scale$colour(values))
   plot_loadings(species, x$name[x$kind == "species"], single)
   if (!is.null(scale)) {
-    graphics::legend("topright", legend = scale$labels, fill = scale$key, title = colour,
-                     bty = "n", cex = 0.8, border = NA)
+    graphics::legend("topright", legend = fitted_labels(scale$labels, 0.8), fill = scale$key,
+                     title = fitted_labels(colour, 0.8), bty = "n", cex = 0.8, border = NA)
   }
   invisible(x)
 }

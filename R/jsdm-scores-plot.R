@@ -47,12 +47,19 @@ plot_jsdm_scores <- function(table, measure, ...) {
   values <- table[[measure]]
   by_share <- !anyNA(table$present)
   position <- if (by_share) table$present / table$observed else seq_along(values)
+  if (!by_share) {
+    size <- fitting_label_size(table$species, graphics::par("pin")[1])
+    labels <- fitted_labels(table$species, size)
+    margins <- replace(graphics::par("mar"), 1, jsdm_label_margin(labels, size))
+    old <- graphics::par(mar = margins)
+    on.exit(graphics::par(old))
+  }
   open_plot(list(x = if (by_share) c(0, 1) else range(position), y = range(values),
-                 xlab = if (by_share) "Share of rows present" else "Species", ylab = measure,
+                 xlab = if (by_share) "Share of rows present" else "", ylab = measure,
                  xaxt = if (by_share) "s" else "n",
                  main = sprintf("%s: mean %.3g", measure, mean(values))), ...)
   if (!by_share) {
-    graphics::axis(1, position, table$species)
+    plot_jsdm_labels(1, position, labels, size)
   }
   graphics::abline(h = mean(values), lty = 2, col = "grey40")
   graphics::points(position, values, pch = 16, col = line_colours(1))

@@ -42,21 +42,29 @@ fixed_predictor <- function(model, beta, rows, species) {
   model$x[rows, , drop = FALSE] %times% scaled + (offset %||% 0)
 }
 
-# `draw` counts among the scored draws. The unstructured levels in `redrawn` get new factors.
+# The linear predictor under a `draw`, which counts among the scored draws. `adjust(scores, name)`
+# may change a level's scores.
+drawn_predictor <- function(fit, draw, rows, species, adjust) {
+  model <- fit$model
+  i <- fit$samples$scored[draw]
+  predictor <- fixed_predictor(model, fit$samples$beta[i, , species], rows, species)
+  for (name in names(model$levels)) {
+    level <- fit$samples$levels[[name]]
+    scores <- adjust(matrix(level$scores[draw, , ], ncol = ncol(level$lambda)), name)
+    predictor <- predictor + scores[model$levels[[name]]$index[rows], , drop = FALSE] %times%
+      matrix(level$lambda[i, , species], ncol(scores))
+  }
+  predictor
+}
+
+# The unstructured levels in `redrawn` get new factors.
 simulated_community <- function(fit, draw, rows, species, redrawn = character()) {
   model <- fit$model
   samples <- fit$samples
   i <- samples$scored[draw]
-  predictor <- fixed_predictor(model, samples$beta[i, , species], rows, species)
-  for (name in names(model$levels)) {
-    level <- samples$levels[[name]]
-    scores <- matrix(level$scores[draw, , ], ncol = ncol(level$lambda))
-    if (name %in% redrawn) {
-      scores[] <- stats::rnorm(length(scores))
-    }
-    predictor <- predictor + scores[model$levels[[name]]$index[rows], , drop = FALSE] %times%
-      matrix(level$lambda[i, , species], ncol(scores))
-  }
+  predictor <- drawn_predictor(fit, draw, rows, species, function(scores, name) {
+    if (name %in% redrawn) replace(scores, TRUE, stats::rnorm(length(scores))) else scores
+  })
   y <- jsdm_draw_y(predictor, model$family[species], samples$variance[i, species],
                    samples$size[i, species], model$trials[rows, species, drop = FALSE])
   y <- t(t(y) * model$y_scale[species] + model$y_centre[species])

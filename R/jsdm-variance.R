@@ -12,22 +12,32 @@
 #' however little that is. They are computed in each draw and then averaged. Hmsc averages the
 #' covariates' part and its split separately, so its shares of groups differ a little.
 #'
+#' `scaled = TRUE` multiplies each species' shares by the R2 that [score_fit()] gives it: Tjur's for
+#' presences, and otherwise `r2`. A species that the model explains poorly then has small shares.
+#' That R2 uses the fitted factors, and so flatters a level of rows. It is of the response, whereas
+#' the shares are of the linear predictor, so the product is a rough guide. The R2 is taken as
+#' known, and a negative one as 0. Where it is undefined, the shares are `NA`.
+#'
 #' @inheritParams niches
 #' @param groups A named list that puts terms of the formula together, such as
 #'   `list(climate = c("temp", "I(temp^2)"))`. Any other term is its own group.
+#' @param scaled Whether to scale the shares by the variance that the model explains. It may also be
+#'   the result of [score_fit()] or [cross_validate()], whose R2 is then used.
 #' @return A data frame with a [plot()][plot.gannet_jsdm_fit] method, and a row for each `species`
 #'   and `component`. A level's component is called `"level: <name>"`. It has the posterior mean
 #'   `estimate`, which sums to 1 within a species, and its `se`, `lower` and `upper`. The
-#'   interval is widened to hold the mean if need be.
+#'   interval is widened to hold the mean if need be. Scaled shares sum to the column `r2`.
 #' @examples
 #' survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 #' present <- survey[startsWith(names(survey), "sp")] > 0
 #' model <- jsdm_model(present, ~ climate + habitat, survey, levels = list(jsdm_level("site")))
 #' result <- fit(model, chains = 2, draws = 250, warmup = 200, thin = 4, seed = 1)
 #' plot(variance_shares(result))
+#' plot(variance_shares(result, scaled = TRUE))
 #' variance_shares(result, list(environment = c("climate", "habitat")), species = "sp01")
 #' @export
-variance_shares <- function(fit, groups = list(), ..., species = NULL, level = 0.95) {
+variance_shares <- function(fit, groups = list(), ..., species = NULL, scaled = FALSE,
+                            level = 0.95) {
   call <- rlang::current_env()
   check_dots_unused(...)
   check_is_jsdm_fit(fit)
@@ -38,10 +48,30 @@ variance_shares <- function(fit, groups = list(), ..., species = NULL, level = 0
                   i = "Add one."))
   }
   chosen <- chosen_species(fit, species, "species", call)
-  result_frame(stack_columns(lapply_with_progress(chosen, function(j) {
+  r2 <- if (!isFALSE(scaled)) explained_variances(fit, scaled, chosen, call)
+  table <- stack_columns(lapply_with_progress(chosen, function(j) {
     c(list(species = rep(colnames(fit$model$y)[j], length(parts$names)), component = parts$names),
       summarise_shares(species_shares(fit$samples, j, parts), level))
-  }, "Variance shares")), "gannet_variance_shares")
+  }, "Variance shares"))
+  if (!is.null(r2)) {
+    table$r2 <- rep(r2, each = length(parts$names))
+    table[estimate_columns] <- lapply(table[estimate_columns], `*`, table$r2)
+  }
+  result_frame(table, "gannet_variance_shares")
+}
+
+explained_variances <- function(fit, scaled, chosen, call) {
+  scores <- if (isTRUE(scaled)) score_fit(fit) else
+    if (inherits(scaled, "gannet_cross_validation")) scaled$scores else scaled
+  measures <- ifelse(jsdm_property(fit$model$family[chosen], "is_binary"), "tjur_r2", "r2")
+  if (!is.data.frame(scores) || !all(c("species", measures) %in% names(scores))) {
+    abort_input(c(
+      "{.arg scaled} must be {.code TRUE}, {.code FALSE} or scores with each species' R2.",
+      i = "Give the result of {.fn score_fit} or {.fn cross_validate} for this fit."
+    ), call = call)
+  }
+  rows <- match_species(colnames(fit$model$y)[chosen], scores$species, "`scaled`", call)
+  pmax(vapply(seq_along(rows), function(i) scores[[measures[i]]][rows[i]], 0), 0)
 }
 
 # The `columns` of each group, the `covariance` of all columns, and the `names` of all components.

@@ -64,8 +64,8 @@ plot_intervals <- function(table, labels, heading, axis, ...) {
   old <- graphics::par(mar = margins)
   on.exit(graphics::par(old))
   ends <- unlist(table[c("estimate", "lower", "upper")])
-  open_plot(list(x = range(ends, finite = TRUE), y = c(0.5, nrow(table) + 0.5), main = heading,
-                 xlab = axis, ylab = "", yaxt = "n"), ...)
+  open_plot(c(list(x = range(ends, finite = TRUE), y = c(0.5, nrow(table) + 0.5), yaxt = "n"),
+              fitted_titles(heading, axis)), ...)
   graphics::axis(2, rows, labels, las = 1, tick = FALSE, cex.axis = size, gap.axis = -1)
   graphics::segments(table$lower, rows, table$upper, col = line_colours(1), lwd = 2)
   graphics::points(table$estimate, rows, pch = 16, col = line_colours(1))
@@ -75,7 +75,9 @@ plot_intervals <- function(table, labels, heading, axis, ...) {
 plot_traces <- function(names, chains_of) {
   in_panels(length(names), function(i) {
     draws <- chains_of(names[i])
-    graphics::matplot(draws, type = "l", lty = 1, main = names[i], xlab = "draw", ylab = "",
+    titles <- fitted_titles(names[i])
+    graphics::matplot(draws, type = "l", lty = 1, main = titles$main, cex.main = titles$cex.main,
+                      xlab = "draw", ylab = "",
                       col = grDevices::adjustcolor(line_colours(ncol(draws)), 0.6))
   }, grDevices::n2mfrow(length(names)))
 }

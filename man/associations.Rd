@@ -9,6 +9,7 @@ associations(
   fit,
   at = NULL,
   ...,
+  due_to = "levels",
   species = NULL,
   type = "correlation",
   statistics = NULL,
@@ -24,6 +25,8 @@ associations(
 \item{at}{The names of random levels. By default all.}
 
 \item{...}{Must be empty.}
+
+\item{due_to}{\code{"levels"}, \code{"environment"} or both.}
 
 \item{species}{The names of species. By default all.}
 
@@ -56,6 +59,11 @@ An association is the correlation that a level's factors give two species: omega
 unit diagonal, without the residual variance. With one factor it is -1 or 1 in every draw, and
 only its support says much. It may come from a missing covariate as well as from an interaction.
 
+\code{due_to = "environment"} gives instead the correlation, over the rows of the data, between two
+species' responses to all the covariates. It says who would occur together by their niches alone,
+and needs no level. Offsets are left out. With one column of covariates it too is -1 or 1 in
+every draw. Its rows have the \code{level} \code{"(environment)"}.
+
 Pairs are formed one at a time from the loadings, so 1,000 species need only the memory of their
 half a million rows.
 }
@@ -67,4 +75,5 @@ result <- fit(model, chains = 2, draws = 250, warmup = 200, thin = 4, seed = 1)
 pairs <- associations(result)
 head(pairs[pairs$support > 0.95, ])
 plot(pairs)
+plot(associations(result, due_to = c("environment", "levels")))
 }

@@ -12,7 +12,7 @@
 \item{...}{Must be empty.}
 
 \item{replicates}{The number of communities to simulate, at least 100. 0 leaves out the
-predictive checks.}
+predictive checks, and those of residuals.}
 
 \item{seed}{The seed for them. By default the fit's own.}
 }
@@ -33,6 +33,10 @@ Tests whether the fit can be trusted, and says what to do where it cannot.
    range grid \tab Under 80\% lie on two positive values, or the grid's step there is under 30\%. \cr
    variance \tab The level has under 90\% of what the model explains of an average species. \cr
    predictive: ... \tab The statistic is within the central 99\% of those of simulated communities. \cr
+   residuals: spread \tab The quantile residuals have an SD of 1. \cr
+   residuals: shape \tab They are normal in shape. \cr
+   residuals: zeros \tab Counts have as many zeros as the fit expects. \cr
+   residuals: curve in ... \tab The residuals do not bend along that covariate. \cr
 }
 
 
@@ -57,6 +61,24 @@ skewness of normal species. They use up to 1,000 rows and 60 species, spread eve
 unstructured level with one row in each unit gets new factors in each simulation, as its fitted
 ones would echo the data. \code{plot()} draws them.
 }
+\section{Residuals}{
+
+These checks use the \link[=residuals.gannet_jsdm_fit]{residuals} of the same rows and species, under
+five draws. Each tests every species, and all of them together, and names those that fail. Its
+\code{value} is a p-value that allows for the number of tests, and it fails below 0.005. A misfit of
+the species together counts only if it reaches 0.05 SD in each cell, since a large survey would
+show any. A right model fails less often than 0.5\%, because the tests are averaged over draws.
+
+Spread, shape and zeros are judged given all the factors, which makes the cells independent.
+Presences say little about them, and are left out. Shape is Neyman's smooth test, of order 4.
+
+Factors can take up a curve that the formula lacks. So curves are sought with those of the
+unstructured levels integrated out: the rows', and any whose units each have one value of the
+covariate, if there are 30 units. Such a unit counts as one observation. Spatial factors stay in,
+and may hide a curve in a covariate that is itself smooth in space. The curve is a cubic in the
+covariate's ranks, beyond the terms that the formula has for it.
+}
+
 \examples{
 survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 present <- survey[startsWith(names(survey), "sp")] > 0

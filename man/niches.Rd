@@ -25,6 +25,7 @@ trait_r2(fit, ..., level = 0.95)
 A data frame with a \link[=plot.gannet_jsdm_fit]{plot()} method. Its first columns say what a
 row is of. Then come the \code{estimate}, \code{se}, \code{lower} and \code{upper}, and but for R2 the \code{support}.
 The estimate is the posterior median, and for R2 the mean, which its interval always holds.
+Niches keep the model's tree, which their plot draws.
 }
 \description{
 \code{niches()} gives each species' response to each covariate (\code{beta}). \code{trait_effects()} gives the

@@ -11,7 +11,7 @@
 \usage{
 \method{plot}{gannet_jsdm_fit}(x, type = "niches", ...)
 
-\method{plot}{gannet_niches}(x, ..., support = 0.95)
+\method{plot}{gannet_niches}(x, ..., support = 0.95, tree = NULL)
 
 \method{plot}{gannet_trait_r2}(x, ...)
 
@@ -34,6 +34,9 @@ quantities with the worst R-hat.}
 \item{support}{The least posterior chance of its sign at which a cell is coloured. 0.5 colours
 all.}
 
+\item{tree}{Whether to order the species by the model's tree, and draw it. By default it is drawn
+if there is one, unless there is only one covariate.}
+
 \item{axes}{The two axes of an ordination to draw.}
 
 \item{colour}{The name of a column that colours an ordination's units.}
@@ -49,6 +52,11 @@ are drawn as intervals. Species that are associated are put next to each other. 
 set smaller, and if they still do not fit they lose their middle.
 }
 \details{
+If the model has a tree, it is drawn beside the niches. It is rebuilt from the correlations that
+the model uses, by average linkage. That gives back a tree whose tips are level, and only a
+likeness of any other. Variance shares that were scaled are drawn in order of the variance
+explained.
+
 An ordination stretches the species to the spread of the units, and draws the 30 farthest out,
 with the names that there is room for.
 

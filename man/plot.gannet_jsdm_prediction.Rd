@@ -7,7 +7,7 @@
 \usage{
 \method{plot}{gannet_jsdm_prediction}(x, ..., column = NULL)
 
-\method{plot}{gannet_jsdm_gradient}(x, ...)
+\method{plot}{gannet_jsdm_gradient}(x, ..., observed = TRUE)
 }
 \arguments{
 \item{x}{A result of \link[=predict.gannet_jsdm_fit]{predict()} or \code{\link[=predict_gradient]{predict_gradient()}}.}
@@ -15,6 +15,8 @@
 \item{...}{Passed to \code{\link[graphics:plot.default]{graphics::plot.default()}}.}
 
 \item{column}{The statistic to draw. By default the first.}
+
+\item{observed}{Whether a gradient shows the data. The linear predictor has none.}
 }
 \value{
 \code{x}, invisibly.
@@ -26,6 +28,12 @@ A panel for each species or trait, up to the first 12. To see others, subset the
 Rows with coordinates are drawn as a map, and others in the order of their estimates, with their
 intervals. A gradient is drawn against its first variable, with a colour for each value of the
 second.
+
+A gradient's points are the data, from up to 2,000 rows. Each has its own values of the other
+variables, so they follow the curve best with \code{others = "regress"}. Counts are rescaled to the
+gradient's offset, and a binomial's are shares of their trials. Richness, totals and mean traits
+leave out rows with a missing species. A point has the colour of the nearest value of the second
+variable, and one far above the rest is drawn as a triangle at the top.
 }
 \examples{
 survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))

@@ -58,7 +58,8 @@ By default a data frame has the first four, and a matrix or raster only the esti
 }
 \value{
 A data frame of the formula's variables, the \code{species} or \code{trait}, and the \code{statistics}.
-The \code{estimate} of a count is a median. It has a \link[=plot.gannet_jsdm_prediction]{plot()} method.
+The \code{estimate} of a count is a median. It has a \link[=plot.gannet_jsdm_prediction]{plot()} method,
+which also draws the data.
 }
 \description{
 Shows how species, their richness or their mean traits change with one covariate, or with two.

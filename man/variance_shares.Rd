@@ -4,7 +4,14 @@
 \alias{variance_shares}
 \title{Partition each species' variance}
 \usage{
-variance_shares(fit, groups = list(), ..., species = NULL, level = 0.95)
+variance_shares(
+  fit,
+  groups = list(),
+  ...,
+  species = NULL,
+  scaled = FALSE,
+  level = 0.95
+)
 }
 \arguments{
 \item{fit}{A fit, from \link[=fit.gannet_jsdm_model]{fit()}.}
@@ -16,13 +23,16 @@ variance_shares(fit, groups = list(), ..., species = NULL, level = 0.95)
 
 \item{species}{The names of species. By default all.}
 
+\item{scaled}{Whether to scale the shares by the variance that the model explains. It may also be
+the result of \code{\link[=score_fit]{score_fit()}} or \code{\link[=cross_validate]{cross_validate()}}, whose R2 is then used.}
+
 \item{level}{The coverage of intervals.}
 }
 \value{
 A data frame with a \link[=plot.gannet_jsdm_fit]{plot()} method, and a row for each \code{species}
 and \code{component}. A level's component is called \code{"level: <name>"}. It has the posterior mean
 \code{estimate}, which sums to 1 within a species, and its \code{se}, \code{lower} and \code{upper}. The
-interval is widened to hold the mean if need be.
+interval is widened to hold the mean if need be. Scaled shares sum to the column \code{r2}.
 }
 \description{
 Splits the variance of each species' linear predictor between the covariates and the random
@@ -37,6 +47,12 @@ so put a variable and its square, or closely correlated variables, in one group.
 Offsets and the residual variance are left out, so the shares are of what the model explains,
 however little that is. They are computed in each draw and then averaged. Hmsc averages the
 covariates' part and its split separately, so its shares of groups differ a little.
+
+\code{scaled = TRUE} multiplies each species' shares by the R2 that \code{\link[=score_fit]{score_fit()}} gives it: Tjur's for
+presences, and otherwise \code{r2}. A species that the model explains poorly then has small shares.
+That R2 uses the fitted factors, and so flatters a level of rows. It is of the response, whereas
+the shares are of the linear predictor, so the product is a rough guide. The R2 is taken as
+known, and a negative one as 0. Where it is undefined, the shares are \code{NA}.
 }
 \examples{
 survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
@@ -44,5 +60,6 @@ present <- survey[startsWith(names(survey), "sp")] > 0
 model <- jsdm_model(present, ~ climate + habitat, survey, levels = list(jsdm_level("site")))
 result <- fit(model, chains = 2, draws = 250, warmup = 200, thin = 4, seed = 1)
 plot(variance_shares(result))
+plot(variance_shares(result, scaled = TRUE))
 variance_shares(result, list(environment = c("climate", "habitat")), species = "sp01")
 }

@@ -74,7 +74,11 @@ for (family in c("closed", "open", "joint", "state-space")) {
                      c("method", "nobs", "sampler", "chains", "draws", "rhat", "ess"))
     expect_refused(predict(posterior, "link"), "name the argument: `type = \"link\"`")
     expect_refused(fitted(posterior), "predict")
-    expect_refused(residuals(posterior), "check_fit")
+    if (family == "joint") {
+      expect_identical(is.na(as.matrix(residuals(posterior))), is.na(posterior$model$y))
+    } else {
+      expect_refused(residuals(posterior), "check_fit")
+    }
     expect_refused(footprint(posterior, 230), "Name its argument")
     expect_refused(predict(stored$model), "not been fitted")
     expect_refused(update(stored$model, prior = list()), "mean `priors`")
