@@ -44,6 +44,20 @@ jsdm::Responses to_responses(const Rcpp::List& specification) {
   return responses;
 }
 
+// `y` has a column for each species, and a row for each row within each visit.
+void add_visits(const Rcpp::List& visits, jsdm::Model& model) {
+  const Matrix design = get_matrix(visits, "design");
+  const auto y = get<Rcpp::IntegerMatrix>(visits, "y");
+  require(y.nrow() == design.rows() && y.ncol() == model.species(), "the visits");
+  model.responses.set_visit_design(design);
+  for (Index j = 0; j < model.species(); ++j) {
+    if (model.responses.family(j).has_visits)
+      model.responses.set_visits(j, numeric_column(y, y.nrow(), j));
+  }
+  model.detection_mean_variance = get<double>(visits, "mean_variance");
+  model.detection_precision = {get<double>(visits, "shape"), get<double>(visits, "rate")};
+}
+
 jsdm::Level to_level(const Rcpp::List& given) {
   jsdm::Level level;
   level.unit_of_row = get_indices(given, "index");
@@ -85,6 +99,8 @@ spatial::Process to_process(const Rcpp::List& list) {
 jsdm::Model to_jsdm_model(const Rcpp::List& specification) {
   jsdm::Model model;
   model.responses = to_responses(specification);
+  if (has(specification, "visits")) add_visits(get<Rcpp::List>(specification, "visits"), model);
+  if (has(specification, "classes")) model.classes = get_count(specification, "classes");
   model.x = get_matrix(specification, "x");
   model.traits = get_matrix(specification, "traits");
   if (has(specification, "tree_values")) {

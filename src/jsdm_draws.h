@@ -1,37 +1,10 @@
 #pragma once
 // The community sampler's draws, written straight into R's matrices.
 
-#include "bridge.h"
 #include "jsdm/sampler.hpp"
+#include "jsdm_family_draws.h"
 
 namespace gannet::bridge {
-
-// An R matrix with a row for each draw, which any thread may fill.
-class DrawTable {
- public:
-  DrawTable(Index rows, Index columns) : rows_(rows) {
-    require(rows < 2'000'000'000 && columns < 2'000'000'000, "the number of draws");
-    matrix_ = Rcpp::NumericMatrix(static_cast<int>(rows), static_cast<int>(columns));
-    data_ = matrix_.begin();
-  }
-  void set(Index row, Index column, double value) const { data_[row + column * rows_] = value; }
-  void set(Index row, const double* values, Index count) const {
-    for (Index column = 0; column < count; ++column) set(row, column, values[column]);
-  }
-  // The transpose of some columns.
-  void set(Index row, const Matrix& values, Range columns) const {
-    for (Index j = 0; j < values.rows(); ++j) {
-      for (Index c = 0; c < columns.size(); ++c)
-        set(row, j * columns.size() + c, values(j, columns.begin + c));
-    }
-  }
-  const Rcpp::NumericMatrix& matrix() const { return matrix_; }
-
- private:
-  Rcpp::NumericMatrix matrix_;
-  double* data_;
-  Index rows_;
-};
 
 class JsdmDraws {
  public:
@@ -45,7 +18,8 @@ class JsdmDraws {
         v_(rows_, model_.covariates() * model_.covariates()),
         rho_(rows_, 1),
         variance_(rows_, model_.species()),
-        size_(rows_, model_.species()) {
+        size_(rows_, model_.species()),
+        families_(model_, rows_) {
     for (const bool kept : scored) scored_before_.push_back(scored_before_.back() + (kept ? 1 : 0));
     for (const jsdm::Level& level : model_.levels) {
       levels_.push_back(
@@ -72,6 +46,7 @@ class JsdmDraws {
     for (Index j = 0; j < model_.species(); ++j)
       variance_.set(row, j, state.variances[j] * model_.responses.summary(j).most_trials);
     size_.set(row, state.sizes.data(), model_.species());
+    families_.keep(state, row);
     for (Index r = 0; r < size_of(levels_); ++r) {
       const Range columns = chain.community.levels[r].columns;
       levels_[r].lambda.set(row, state.coefficients, columns);
@@ -97,7 +72,8 @@ class JsdmDraws {
     return Rcpp::List::create(Named("beta") = beta_.matrix(), Named("gamma") = gamma_.matrix(),
                               Named("v") = v_.matrix(), Named("rho") = rho_.matrix(),
                               Named("variance") = variance_.matrix(),
-                              Named("size") = size_.matrix(), Named("levels") = levels);
+                              Named("size") = size_.matrix(),
+                              Named("families") = families_.to_list(), Named("levels") = levels);
   }
 
  private:
@@ -110,6 +86,7 @@ class JsdmDraws {
   std::vector<Index> scored_before_{0};
   Index first_chain_, rows_;
   DrawTable beta_, gamma_, v_, rho_, variance_, size_;
+  FamilyDraws families_;
   std::vector<LevelTables> levels_;
 };
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -43,12 +44,33 @@ class HeldInputs {
                          borrow(level, "mean"), borrow(level, "variance"),
                          view_of(std::as_const(units_.back()))});
     }
-    inputs = {
-        count(list, "draws"),           count(list, "stride"),  count(list, "rows"),
-        count(list, "covariates"),      size_of(families_),     borrow(list, "x"),
-        borrow(list, "offset"),         borrow(list, "trials"), borrow(list, "beta"),
-        borrow(list, "variance"),       borrow(list, "size"),   view_of(std::as_const(families_)),
-        view_of(std::as_const(levels_))};
+    if (has(list, "amounts")) amounts_ = get_indices(list, "amounts");
+    inputs = {count(list, "draws"),
+              count(list, "stride"),
+              count(list, "rows"),
+              count(list, "covariates"),
+              size_of(families_),
+              borrow(list, "x"),
+              borrow(list, "offset"),
+              borrow(list, "trials"),
+              borrow(list, "beta"),
+              borrow(list, "variance"),
+              borrow(list, "size"),
+              view_of(std::as_const(families_)),
+              view_of(std::as_const(levels_)),
+              0,
+              {},
+              {},
+              view_of(std::as_const(amounts_))};
+    if (has(list, "threshold")) {
+      inputs.threshold_count = count(list, "threshold_count");
+      inputs.thresholds = borrow(list, "threshold");
+    }
+    if (has(list, "visits")) {
+      const auto visits = get<Rcpp::List>(list, "visits");
+      inputs.visits = {count(visits, "count"), count(visits, "covariates"), borrow(visits, "y"),
+                       borrow(visits, "design"), borrow(visits, "alpha")};
+    }
     validate(inputs);
   }
 
@@ -64,6 +86,7 @@ class HeldInputs {
   std::vector<jsdm::Family> families_;
   std::vector<std::vector<Index>> units_;
   std::vector<Level> levels_;
+  std::vector<Index> amounts_;
 };
 
 // R's arrays for the summaries that `wanted` asks for.
@@ -92,10 +115,11 @@ class HeldSummaries {
 };
 
 Outcome to_outcome(const Rcpp::List& list) {
-  const auto name = get<std::string>(list, "quantity");
-  require(name == "link" || name == "response" || name == "presence", "the quantity");
-  const Quantity expectation = name == "response" ? Quantity::kResponse : Quantity::kPresence;
-  return {name == "link" ? Quantity::kLink : expectation, get<Vector>(list, "centre"),
+  const std::vector<std::string> names{"link",   "response", "presence",
+                                       "amount", "realised", "detected"};
+  const auto name = std::find(names.begin(), names.end(), get<std::string>(list, "quantity"));
+  require(name != names.end(), "the quantity");
+  return {static_cast<Quantity>(name - names.begin()), get<Vector>(list, "centre"),
           get<Vector>(list, "scale"), get_optional_matrix(list, "weights"),
           get<bool>(list, "relative")};
 }

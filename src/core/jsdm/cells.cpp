@@ -16,7 +16,7 @@ ChainCells make_cells(const Responses& responses, Index predictors, Index chains
 }
 
 Floats starting_curvatures(const Responses& responses) {
-  if (!responses.has_stepping(Stepping::kIntegrates)) return {};
+  if (!responses.learns_curvatures()) return {};
   Floats values(responses.signs().size(), 0.4F);
   for (Index at = 0; at < size_of(responses.trials()); ++at)
     values[at] *= std::max(responses.trials()[at], 1.0F);

@@ -76,6 +76,12 @@ class Cells {
   // Gives rows by outputs, in blocks.
   virtual Floats query_rows(Query query, const RowStep& step) = 0;
 
+  // Of the visits' likelihood, which visits.hpp describes, at the predictor of start_steps(). For
+  // each of the species, `coefficients` has a run of those of detection and then a shift. The gain
+  // is the log-likelihood itself, and the curvature the sum over rows of the squared gradient.
+  // kTakeStep stores the cells' misses, and needs no predictor.
+  virtual Matrix query_visits(Query query, Range species, const Floats& coefficients) = 0;
+
   // Null unless the species' own updates can run beside the cells, on a device.
   virtual SpeciesSolver* species_solver() { return nullptr; }
 

@@ -72,7 +72,10 @@ Community::Community(Model given, Monitor& monitor) : model(std::move(given)) {
   for (Index j = 0; j < model.species(); ++j) {
     species.push_back(plan_species(model, j));
     has_dispersions = has_dispersions || model.responses.family(j).has_dispersion();
+    has_shapes = has_shapes || model.responses.family(j).shape != Shape::kNone;
   }
+  has_intercept =
+      std::all_of(model.x.data(), model.x.data() + model.x.rows(), [](double x) { return x == 1; });
   const Responses& responses = model.responses;
   has_counts = responses.has_stepping(Stepping::kCarries);
   has_conjugates =
@@ -94,8 +97,7 @@ void Community::plan_hamiltonian_steps() {
   bool has_fixed_variance = false, is_wanted = model.responses.has_stepping(Stepping::kIntegrates);
   Index rare = 0;
   for (Index j = 0; j < model.species(); ++j) {
-    has_fixed_variance =
-        has_fixed_variance || model.responses.family(j).variance == Variance::kFixed;
+    has_fixed_variance = has_fixed_variance || model.responses.family(j).may_lack_residual();
     rare += model.responses.summary(j).present < kFewPresences ? 1 : 0;
   }
   for (Index r = 0; r < size_of(levels); ++r) {
@@ -104,6 +106,7 @@ void Community::plan_hamiltonian_steps() {
     if (has_counts) levels[r].hamiltonian_period = is_cheap || has_fixed_variance ? 1 : kRarely;
   }
   if (is_wanted) hamiltonian_period = 2 * rare >= model.species() ? kRarely : 4 * kRarely;
+  if (has_shapes || model.responses.visits().count > 0) hamiltonian_period = kRarely;
   if (has_counts) hamiltonian_period = 1;
 }
 
@@ -196,6 +199,9 @@ double sampler_bytes(const Model& model, Index chains) {
     const double factors = predictors - static_cast<double>(model.covariates());
     steps = rows * (8 * species + 16 * factors * (factors + 4) + 200);
   }
+  const Visits& visits = model.responses.visits();
+  shared += static_cast<double>(visits.signs.size() + 4 * visits.design.size());
+  if (visits.count > 0) steps += 4 * rows * species;
   return shared +
          static_cast<double>(chains) * (4 * rows * species + 32 * rows * predictors + sums + steps);
 }

@@ -65,8 +65,9 @@ class Community {
   Matrix covariate_gram;           // X'X, which is worth having in double precision
   Matrix tree_rows, tree_squares;  // U', and its entries squared
   Matrix rotated_traits;
-  Vector trait_precisions;  // of each column of G, or empty if its prior is not that simple
-  bool has_dispersions = false;
+  Vector trait_precisions;     // of each column of G, or empty if its prior is not that simple
+  bool has_intercept = false;  // as the first covariate
+  bool has_dispersions = false, has_shapes = false;
   bool has_conjugates = false, has_counts = false;  // conjugates are all species but the counts
   Index hamiltonian_period = 0;  // the sweeps between Hamiltonian steps, if there are any
   Index gamma_period = 1;        // the sweeps between non-centred updates of G

@@ -4,31 +4,12 @@
 #include <optional>
 
 #include "jsdm/formulas/overrelaxation.hpp"
+#include "jsdm/size_terms.hpp"
 #include "jsdm/species_priors.hpp"
 #include "jsdm/steps.hpp"
 
 namespace gannet::jsdm {
 namespace {
-
-// By Stirling's series, for x of 8 or more, less a constant. lgamma() is not thread-safe.
-double log_gamma(double x) {
-  const double inverse = 1 / x, square = inverse * inverse;
-  return (x - 0.5) * std::log(x) - x + inverse * (1.0 / 12 - square * (1.0 / 360 - square / 1260));
-}
-
-// The change in the sum over counts y of log(gamma(size + y) / gamma(size)).
-double rising_gain(const SpeciesSummary& summary, double from, double to) {
-  constexpr int kSmall = 8;
-  const auto change = [&](double y) { return log_gamma(to + y) - log_gamma(from + y); };
-  double product = 1, sum = 0, large = 0;
-  int done = 0;
-  for (const auto& [count, frequency] : summary.positive_counts) {
-    for (; done < count && done < kSmall; ++done) product *= (to + done) / (from + done);
-    sum += static_cast<double>(frequency) * (count < kSmall ? std::log(product) : change(count));
-    if (count >= kSmall) large += static_cast<double>(frequency);
-  }
-  return large > 0 ? sum + large * (std::log(product) - change(kSmall)) : sum;
-}
 
 struct SpreadProposal {
   double factor;     // of the variance
@@ -91,6 +72,7 @@ class DispersionRound {
   void propose(Index j) {
     const FamilyProperties& family = model_.responses.family(j);
     const SpeciesSummary& summary = model_.responses.summary(j);
+    if (!family.has_dispersion()) return;
     if (!family.has_size &&
         !(is_first_ ? family.variance == Variance::kEstimated : family.interweaves))
       return;

@@ -98,9 +98,16 @@ std::vector<StepTask> step_tasks(const Chain& chain) {
         1 / (1 + variance + (properties_of(summary.family).has_size ? 1 / size : 0));
     tasks.push_back({summary.family, static_cast<float>(variance), static_cast<float>(size),
                      static_cast<float>(0.3 * std::min(prevalence, most)),
-                     properties_of(summary.family).stepping == Stepping::kIntegrates ? rate : 0});
+                     properties_of(summary.family).learns_curvatures() ? rate : 0,
+                     thresholds_of(chain.community.model, chain.state.shapes, j)});
   }
   return tasks;
+}
+
+// A normal species needs them only if imputed cells would pin it, as they would a hurdle's amount.
+bool takes_steps(const Responses& responses, Index species) {
+  return responses.family(species).stepping != Stepping::kHolds ||
+         2 * responses.summary(species).observed < responses.rows();
 }
 
 }  // namespace
@@ -120,9 +127,7 @@ void update_hamiltonian(Chain& chain) {
   const Index most = std::max<Index>(kEntriesAtOnce / (predictors * predictors), 12);
   for (Index first = 0, end = 0; first < responses.species(); first = std::max(end, first + 1)) {
     end = first;
-    while (end < std::min(first + most, responses.species()) &&
-           responses.family(end).stepping != Stepping::kHolds)
-      ++end;
+    while (end < std::min(first + most, responses.species()) && takes_steps(responses, end)) ++end;
     if (end > first) step_species(chain, priors, {first, end}, random);
   }
 }

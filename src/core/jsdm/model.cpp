@@ -34,6 +34,19 @@ void validate_level(const Level& level, Index rows) {
   validate(level.process, level.units());
 }
 
+void validate_classes_and_visits(const Model& model, Index species) {
+  const FamilyProperties& family = model.responses.family(species);
+  const auto& counts = model.responses.summary(species).positive_counts;
+  require(model.classes == 0 || in_range(model.classes - 2, kMostThresholds), "the classes");
+  const double highest = counts.empty() ? 0 : counts.rbegin()->first;
+  require(family.shape != Shape::kClasses || highest < static_cast<double>(model.classes),
+          "the classes");
+  require(!family.has_visits ||
+              (model.responses.visits().count > 0 && is_proper(model.detection_precision) &&
+               is_positive(model.detection_mean_variance)),
+          "the visits");
+}
+
 void validate_species(const Model& model) {
   const Index species = model.species();
   require(size_of(model.fixed_variances) == species && size_of(model.precisions) == species,
@@ -47,6 +60,7 @@ void validate_species(const Model& model) {
               "a residual variance");
     }
     require(!family.has_size || is_proper(model.size), "the prior of the size");
+    validate_classes_and_visits(model, j);
   }
   if (model.tree.is_absent()) return;
   require(has_shape(model.tree.vectors, species, species) && size_of(model.tree.values) == species,

@@ -66,6 +66,10 @@ struct Model {
   Vector fixed_variances;                   // read only where a family fixes the variance
   std::vector<DispersionPrior> precisions;  // and these where it is estimated
   DispersionPrior size;
+  Index classes = 0;  // of every ordinal species
+  // Of the community's mean of each coefficient of detection, and of the species about it.
+  double detection_mean_variance = 1;
+  GammaPrior detection_precision;
   std::vector<Level> levels;
   Index learning_sweeps = 0;  // the part of the warm-up in which proposals adapt
   double coupling_sd = 0;     // of each entry of A

@@ -10,6 +10,12 @@ namespace {
 
 constexpr double kLargestValue = 1e15;  // its square must fit in single precision
 
+// Single precision must not turn a share into 0 or 1.
+float stored_value(const FamilyProperties& family, double y) {
+  const bool is_share = family.shape == Shape::kShares && y > 0 && y < 1;
+  return static_cast<float>(is_share ? std::clamp(y, 1e-20, 1 - 1e-7) : y);
+}
+
 }  // namespace
 
 Responses::Responses(Index rows, const std::vector<Family>& families, bool has_offsets)
@@ -35,6 +41,47 @@ bool Responses::has_stepping(Stepping stepping) const {
   });
 }
 
+bool Responses::learns_curvatures() const {
+  return std::any_of(summaries_.begin(), summaries_.end(), [](const SpeciesSummary& own) {
+    return properties_of(own.family).learns_curvatures();
+  });
+}
+
+void Responses::set_visit_design(const Matrix& design) {
+  const Index count = design.rows() / rows_, covariates = design.columns();
+  require(count * rows_ == design.rows() && in_range(count - 1, kMostVisits) &&
+              in_range(covariates - 1, kMostVisitCovariates) &&
+              design.rows() * std::max(species(), covariates) <= 2'000'000'000,
+          "the size of the visits");
+  const Index padded = blocks() * kBlockRows * count;
+  visits_ = {AlignedVector<std::int8_t>(padded * species()),
+             AlignedVector<float>(padded * covariates), count, covariates};
+  for (Index a = 0; a < covariates; ++a) {
+    for (Index i = 0; i < design.rows(); ++i) {
+      require(std::abs(design(i, a)) < kLargestValue, "a covariate of detection");
+      visits_.design[place_of(i % rows_, i / rows_ * covariates + a, count * covariates)] =
+          static_cast<float>(design(i, a));
+    }
+  }
+}
+
+void Responses::set_visits(Index species, const Vector& y) {
+  const Index count = visits_.count;
+  require(size_of(y) == rows_ * count, "the visits");
+  for (Index row = 0; row < rows_; ++row) {
+    bool is_visited = false, is_seen = false;
+    for (Index k = 0; k < count; ++k) {
+      const double own = y[row + rows_ * k];
+      if (std::isnan(own)) continue;
+      is_visited = true;
+      is_seen = is_seen || own > 0;
+      visits_.signs[place_of(row, species * count + k, this->species() * count)] = own > 0 ? 1 : -1;
+    }
+    const std::int8_t sign = signs_[place_of(row, species, this->species())];
+    require(is_visited == (sign != 0) && is_seen == (sign > 0), "the visits");
+  }
+}
+
 void Responses::set_species(Index species, const Vector& y, const Vector& offsets,
                             const Vector& trials) {
   const FamilyProperties& properties = family(species);
@@ -42,6 +89,7 @@ void Responses::set_species(Index species, const Vector& y, const Vector& offset
               size_of(trials) == (properties.has_trials ? rows_ : 0),
           "a response");
   SpeciesSummary& summary = summaries_[species];
+  const bool is_counted = properties.has_size || properties.shape != Shape::kNone;
   double squares = 0;
   for (Index row = 0; row < rows_; ++row) {
     const Index at = place_of(row, species, this->species());
@@ -56,8 +104,8 @@ void Responses::set_species(Index species, const Vector& y, const Vector& offset
             "a response outside its family");
     signs_[at] = properties.is_binary && y[row] == 0 ? -1 : 1;
     if (properties.has_trials) trials_[at] = static_cast<float>(n);
-    if (!values_.empty()) values_[at] = static_cast<float>(y[row]);
-    if (properties.has_size && y[row] > 0) ++summary.positive_counts[y[row]];
+    if (!values_.empty()) values_[at] = stored_value(properties, y[row]);
+    if (is_counted && y[row] >= 1) ++summary.positive_counts[y[row]];
     ++summary.observed;
     summary.present += static_cast<Index>(y[row] > 0);
     summary.mean += y[row];

@@ -33,7 +33,8 @@ std::vector<SpeciesTask> species_tasks(const Chain& chain) {
                      responses.family(j).has_size ? static_cast<float>(state.sizes[j]) : 0,
                      static_cast<float>(pending.value), static_cast<float>(pending.observed),
                      static_cast<float>(pending.missing), static_cast<float>(summary.most_trials),
-                     static_cast<float>(pending.free_below)});
+                     static_cast<float>(pending.free_below),
+                     thresholds_of(chain.community.model, state.shapes, j)});
   }
   return tasks;
 }

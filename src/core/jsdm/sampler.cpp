@@ -35,7 +35,11 @@ void anneal_variances(Chain& chain) {
 }  // namespace
 
 void sweep(Chain& chain) {
-  if (chain.has_hamiltonian_steps()) update_hamiltonian(chain);
+  if (chain.has_hamiltonian_steps()) {
+    update_detection(chain);
+    update_shapes(chain);
+    update_hamiltonian(chain);
+  }
   if (chain.state.sweeps >= 5) update_dispersions(chain);
   if (chain.is_settling()) anneal_variances(chain);
   update_rows(chain);

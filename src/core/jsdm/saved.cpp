@@ -27,6 +27,13 @@ void visit(Archive& archive, AnyState& state) {
     archive(pending.observed);
     archive(pending.missing);
   }
+  archive(state.shapes.thresholds);
+  archive(state.shapes.gap_means);
+  if (!state.shapes.gap_means.empty()) archive(state.shapes.gap_precision);
+  archive(state.detection.coefficients);
+  archive(state.detection.means);
+  archive(state.detection.precisions);
+  archive(state.detection.information);
   if (state.described.gamma.rows() == 0) return;
   archive(state.described.gamma);
   archive(state.described.v_inverse);
@@ -51,7 +58,7 @@ bool is_on_grids(const Community& community, const State& state) {
 
 bool has_variances(const Model& model, const State& state) {
   for (Index j = 0; j < model.species(); ++j) {
-    const bool may_be_zero = model.responses.family(j).variance == Variance::kFixed;
+    const bool may_be_zero = model.responses.family(j).may_lack_residual();
     if (state.variances[j] < 0 || (state.variances[j] == 0 && !may_be_zero)) return false;
   }
   return true;
@@ -78,6 +85,7 @@ void restore(Chain& chain, const SavedChain& saved, Index sweeps) {
   reader.finish();
   require_saved(state.sweeps == sweeps && in_range(sweeps, 2'000'000'000) &&
                 is_on_grids(chain.community, state) && has_variances(model, state) &&
+                is_valid(model, state.shapes) && is_valid(state.detection) &&
                 all_positive(state.sizes) && all_positive(state.delta) &&
                 fills(saved.predictors, model.responses, model.predictors()) &&
                 fills(saved.latent, model.responses, model.species()));
@@ -90,6 +98,7 @@ void restore(Chain& chain, const SavedChain& saved, Index sweeps) {
   chain.state = std::move(state);
   chain.cells.set_predictors({0, model.predictors()}, saved.predictors);
   chain.cells.set_latent(saved.latent);
+  load_detection(model.responses, chain.state.detection, chain.cells);
 }
 
 }  // namespace gannet::jsdm

@@ -67,6 +67,17 @@ void SpeciesPriors::scale(State& state, Index species, double c) {
   moved(species, step.data());
 }
 
+SpeciesPriors::Scaling SpeciesPriors::intercept(Index species) const {
+  return {gradient(species)[0], precision(species)(0, 0)};
+}
+
+void SpeciesPriors::shift(State& state, Index species, double step) {
+  Vector steps(predictors_);
+  steps[0] = step;
+  state.coefficients(species, 0) += step;
+  moved(species, steps.data());
+}
+
 void SpeciesPriors::colour(Index species, Vector& noise) const {
   Vector coloured(predictors_);
   add_product(coloured, std::sqrt(weights_[species]), root_, noise);

@@ -25,6 +25,9 @@ class SpeciesPriors {
   };
   Scaling scaling(Index species) const;
 
+  // The same for adding c - 1 to the first coefficient.
+  Scaling intercept(Index species) const;
+
   // Turns standard normals into noise whose covariance is the precision.
   void colour(Index species, Vector& noise) const;
 
@@ -35,6 +38,9 @@ class SpeciesPriors {
 
   // Multiplies the chain's coefficients, and calls moved().
   void scale(State& state, Index species, double c);
+
+  // Adds to the first, likewise.
+  void shift(State& state, Index species, double step);
 
  private:
   const Chain& chain_;

@@ -22,9 +22,6 @@ void set_columns(Chain& chain, Range columns, const Value& value) {
 
 void start_species(const Community& community, State& state, RandomStream& random) {
   const Model& model = community.model;
-  const double* first = model.x.data();
-  const bool has_intercept =
-      std::all_of(first, first + model.x.rows(), [](double x) { return x == 1; });
   for (Index j = 0; j < model.species(); ++j) {
     const SpeciesSummary& summary = model.responses.summary(j);
     const FamilyProperties& family = model.responses.family(j);
@@ -38,7 +35,8 @@ void start_species(const Community& community, State& state, RandomStream& rando
       state.coefficients(j, c) = spread * random.normal() / std::sqrt(std::max(mean_square, 1.0));
       state.psi(j, c) = 1 / state.variances[j];
     }
-    if (has_intercept && summary.observed > 0)
+    if (family.variance == Variance::kNone) state.variances[j] = 0;
+    if (community.has_intercept && summary.observed > 0)
       state.coefficients(j, 0) += family.typical_predictor(summary) - summary.mean_offset;
   }
 }
@@ -116,6 +114,7 @@ void load_cells(Chain& chain) {
   set_columns(chain, {0, x.columns()}, [&](Index i, Index a) { return x(i, a); });
   for (Index r = 0; r < size_of(chain.community.levels); ++r)
     set_scores(chain, r, chain.state.scores[r]);
+  load_detection(chain.community.model.responses, chain.state.detection, chain.cells);
 }
 
 State starting_state(const Community& community, std::uint32_t seed, Index chain) {
@@ -133,6 +132,8 @@ State starting_state(const Community& community, std::uint32_t seed, Index chain
   state.delta = Vector(model.predictors(), 1.0);
   state.ranges.resize(model.covariates());
   start_species(community, state, random);
+  state.shapes = starting_shapes(model);
+  state.detection = starting_detection(model.responses);
   for (const Level& level : model.levels) {
     Matrix& scores = state.scores.emplace_back(level.units(), level.factors);
     const Vector values = normals(scores.rows() * scores.columns(), random);

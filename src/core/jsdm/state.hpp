@@ -5,6 +5,8 @@
 #include "compute/random.hpp"
 #include "jsdm/cells.hpp"
 #include "jsdm/community.hpp"
+#include "jsdm/detection.hpp"
+#include "jsdm/shapes.hpp"
 
 namespace gannet::jsdm {
 
@@ -33,6 +35,8 @@ struct State : NicheDistribution {
   std::vector<Index> ranges;   // on their grids
   std::vector<Matrix> scores;  // units by factors, for each level that is not in the cells
   std::vector<PendingScales> pending;
+  Shapes shapes;
+  Detection detection;
 };
 
 // Variances stay within single precision.

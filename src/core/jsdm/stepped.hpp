@@ -26,6 +26,10 @@ struct Stepped {
   using Query = jsdm::Query;
   using Stepping = jsdm::Stepping;
 
+  template <typename F>
+  static constexpr bool kMayCarry =
+      F::kStepping == Stepping::kCarries&& F::kVariance != jsdm::Variance::kNone;
+
   template <typename F, typename V, typename Arrays>
   static GANNET_FORMULA V observed(const response::SteppedCell<V, Arrays>& cell, const V& mean,
                                    const V& step) {
@@ -35,7 +39,7 @@ struct Stepped {
       return of_residual(cell.task, latent - mean, filled<V>(1), step);
     } else {
       const V offset = offsets_at<V>(cell.arrays, cell.at);
-      if constexpr (F::kStepping == Stepping::kCarries) {
+      if constexpr (kMayCarry<F>) {
         if (cell.task.variance > 0) {
           const V latent = load_singles<V>(cell.arrays.latent, cell.at);
           const V grip = F::information(cell.task, cell.y()) * cell.task.variance;
@@ -59,7 +63,7 @@ struct Stepped {
       return F::gain(cell, z, share * step);
     } else if constexpr (kQuery == Query::kTakeStep) {
       return share * step;
-    } else if constexpr (F::kStepping == Stepping::kCarries) {
+    } else if constexpr (kMayCarry<F>) {
       // A count of y stands for the curvature at counts of y - 1, as E[mean f(y)] = E[y f(y - 1)].
       const V y = cell.y();
       const V grip = F::information(task, at_least(y - 1.0F, 0.0F)) * task.variance + 1.0F;

@@ -15,8 +15,16 @@ enum : Index {
   kGeneralisedGibbsStream,
   kHamiltonianStream,
   kDescriptionStream,
-  kDominantStream
+  kDominantStream,
+  kShapeStream,
+  kDetectionStream
 };
+
+// These two come only with update_hamiltonian(), since they too integrate Z out. The first moves
+// the coefficients of detection, by Hamiltonian Monte Carlo, and their community's distribution.
+// The second moves thresholds, and the sizes of the families that have a Shape.
+void update_detection(Chain& chain);
+void update_shapes(Chain& chain);
 
 // Hamiltonian Monte Carlo on the responses' own likelihood, in every sweep if there are counts and
 // otherwise now and then. It moves the coefficients of all species but the normal, and any level

@@ -16,6 +16,7 @@ CpuCells::CpuCells(const Responses& responses, Index predictors, const Backend& 
       chunk_blocks_(std::clamp<Index>(responses.blocks() / 8, 1, 8)),
       latent_(responses.signs().size()),
       curvatures_(starting_curvatures(responses)),
+      misses_(responses.visits().count > 0 ? latent_.size() : 0),
       predictors_(responses.blocks() * kBlockRows * predictors),
       scratch_(threads_, Floats(2 * width_ * kBlockRows)),
       chunk_sums_(divide_up(responses.blocks(), chunk_blocks_),
@@ -46,13 +47,16 @@ void CpuCells::clear_padding(Index block, float* values, Index columns) const {
 }
 
 CellArrays<HostView> CpuCells::arrays() {
+  const Visits& visits = responses_.visits();
   return {view_of(responses_.signs()),
           view_of(responses_.values()),
           view_of(responses_.trials()),
           view_of(responses_.offsets()),
           view_of(latent_),
           view_of(curvatures_),
-          species_};
+          species_,
+          {view_of(visits.signs), view_of(visits.design), visits.count, visits.covariates},
+          view_of(misses_)};
 }
 
 void CpuCells::map_rows(const SweepTask& task, Index block, float* scratch, Floats& reported) {

@@ -38,6 +38,7 @@ class CpuCells final : public Cells {
   void start_steps(const Floats& coefficients, const std::vector<StepTask>& tasks) override;
   Matrix query_species(Query query, Range species, const Floats& steps) override;
   Floats query_rows(Query query, const RowStep& step) override;
+  Matrix query_visits(Query query, Range species, const Floats& coefficients) override;
   void transform(Range columns, const Floats& map) override;
   void set_predictors(Range columns, const Floats& values) override;
   Floats predictors() const override { return predictors_; }
@@ -70,7 +71,7 @@ class CpuCells final : public Cells {
   CpuKernels kernels_;
   int threads_;
   Index species_, columns_, width_, chunk_blocks_;
-  Floats latent_, curvatures_, predictors_;
+  Floats latent_, curvatures_, misses_, predictors_;
   std::vector<Floats> scratch_;     // for each thread
   std::vector<Floats> chunk_sums_;  // as make_sums() takes them, and then the squares
   bool summed_ = false;

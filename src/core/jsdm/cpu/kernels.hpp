@@ -34,6 +34,15 @@ struct SteppedPanel {
   float* means;  // of all the cells
 };
 
+// One species, for a query about its visits.
+struct VisitedSpecies {
+  Index species, rows;
+  const float* coefficients;
+  const float* means;  // of all the cells
+  float* scores;       // working space: a block's rows for each coefficient
+  double* sums;        // to add to
+};
+
 struct CpuKernels {
   void (*multiply)(const Product& product);
   void (*update_latent)(const CellArrays<HostView>& cells, const Panel& panel,
@@ -45,6 +54,8 @@ struct CpuKernels {
 
   void (*answer)(Query query, const CellArrays<HostView>& cells, const SteppedPanel& panel,
                  const StepTask* tasks);
+
+  void (*answer_visits)(Query query, const CellArrays<HostView>& cells, const VisitedSpecies& own);
 
   // These work on `columns` columns of one block.
   void (*add_totals)(const float* values, Index columns, double* out);

@@ -3,6 +3,7 @@
 
 #include "compute/simd/singles_math.hpp"
 
+#include "jsdm/cpu/visit_loops.hpp"
 #include "jsdm/stepped.hpp"
 
 namespace gannet::jsdm::GANNET_TARGET {
@@ -141,7 +142,8 @@ inline void draw_normals(const NoiseAddress& address, Index block, Index columns
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): each target includes this file once
 CpuKernels cpu_kernels() {
-  return {multiply, update_latent, add_dispersions, answer, add_totals, add_squares, draw_normals};
+  return {multiply,      update_latent, add_dispersions, answer,
+          answer_visits, add_totals,    add_squares,     draw_normals};
 }
 
 }  // namespace gannet::jsdm::GANNET_TARGET

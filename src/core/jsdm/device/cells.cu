@@ -9,6 +9,7 @@
 #include "jsdm/cells.hpp"
 #include "jsdm/device/queries.cuh"
 #include "jsdm/device/species.cuh"
+#include "jsdm/device/visits.cuh"
 
 namespace gannet::jsdm {
 namespace {
@@ -29,9 +30,16 @@ struct DeviceResponses {
       : signs(responses.signs()),
         values(responses.values()),
         trials(responses.trials()),
-        offsets(responses.offsets()) {}
+        offsets(responses.offsets()),
+        visit_signs(responses.visits().signs),
+        visit_design(responses.visits().design),
+        visits(responses.visits().count),
+        visit_covariates(responses.visits().covariates) {}
   DeviceBuffer<std::int8_t> signs;
   DeviceBuffer<float> values, trials, offsets;
+  DeviceBuffer<std::int8_t> visit_signs;
+  DeviceBuffer<float> visit_design;
+  Index visits, visit_covariates;
 };
 
 // Each chain has a stream, so that its transfers do not wait for another's kernels.
@@ -46,6 +54,7 @@ class DeviceCells final : public Cells, private SpeciesSolver {
         columns_(predictors),
         latent_(std::vector<float>(padded_rows() * species_)),
         curvatures_(starting_curvatures(responses)),
+        misses_(std::vector<float>(shared_->visits > 0 ? padded_rows() * species_ : 0)),
         predictors_(std::vector<float>(padded_rows() * predictors)),
         mapped_(padded_rows() * predictors) {}
 
@@ -150,6 +159,25 @@ class DeviceCells final : public Cells, private SpeciesSolver {
     return received(projected_, count);
   }
 
+  Matrix query_visits(Query query, Range species, const Floats& coefficients) override {
+    const Index dimension = shared_->visit_covariates + 1, cells = padded_rows() * species.size();
+    Matrix out(outputs_of(query, dimension), species.size());
+    const Index width = out.rows() * species.size();
+    guarded(stream_, [&] {
+      launch(cells,
+             kernels::AnswerVisits{query, arrays(), species, coefficients_.upload(coefficients),
+                                   means_.read_view(), scores_.reserve(cells * dimension).view()});
+      if (width == 0) return;
+      const Index chunk_blocks = divide_up(blocks_, divide_up(kItemsToFillACard, width));
+      const Index chunks = divide_up(blocks_, chunk_blocks);
+      launch(chunks * width,
+             kernels::SumVisits{query, scores_.read_view(), species.size(), dimension, out.rows(),
+                                blocks_, chunk_blocks, partial_.reserve(chunks * width).view()});
+      std::copy_n(add_partial_runs(chunks, width).data(), width, out.data());
+    });
+    return out;
+  }
+
   SpeciesSolver* species_solver() override { return this; }
 
   void transform(Range columns, const Floats& map) override {
@@ -219,7 +247,10 @@ class DeviceCells final : public Cells, private SpeciesSolver {
             shared_->offsets.read_view(),
             latent_.view(),
             curvatures_.view(),
-            species_};
+            species_,
+            {shared_->visit_signs.read_view(), shared_->visit_design.read_view(), shared_->visits,
+             shared_->visit_covariates},
+            misses_.view()};
   }
 
   kernels::Means means(const Floats& coefficients) {
@@ -287,10 +318,10 @@ class DeviceCells final : public Cells, private SpeciesSolver {
   device::Stream stream_;
   std::shared_ptr<const DeviceResponses> shared_;
   Index rows_, blocks_, species_, columns_;
-  DeviceBuffer<float> latent_, curvatures_, predictors_, mapped_;
+  DeviceBuffer<float> latent_, curvatures_, misses_, predictors_, mapped_;
   DeviceBuffer<float> coefficients_, from_latent_, from_predictors_, from_noise_, projected_,
       noise_, partial_;
-  DeviceBuffer<float> means_, answers_;
+  DeviceBuffer<float> means_, answers_, scores_;
   DeviceBuffer<StepTask> step_tasks_;
   DeviceBuffer<double> shares_, totals_, shared_terms_, own_terms_, roots_;
   DeviceBuffer<SpeciesUpdateTask> update_tasks_;

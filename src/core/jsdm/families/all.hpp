@@ -5,7 +5,11 @@
 #include "jsdm/families/lognormal_poisson.hpp"
 #include "jsdm/families/negative_binomial.hpp"
 #include "jsdm/families/normal.hpp"
+#include "jsdm/families/occupancy.hpp"
+#include "jsdm/families/ordered_beta.hpp"
+#include "jsdm/families/ordinal.hpp"
 #include "jsdm/families/poisson.hpp"
+#include "jsdm/families/positive_count.hpp"
 #include "jsdm/families/probit.hpp"
 
 namespace gannet::GANNET_TARGET::response {
@@ -15,7 +19,8 @@ struct List {};
 
 // The commonest comes first. The sweep inlines its usual case.
 using Commonest = Probit;
-using Families = List<Commonest, Normal, Poisson, LognormalPoisson, NegativeBinomial, Binomial>;
+using Families = List<Commonest, Normal, Poisson, LognormalPoisson, NegativeBinomial, Binomial,
+                      Ordinal, OrderedBeta, PositiveCount, Occupancy>;
 
 template <typename Job, typename First, typename... Rest, typename... Arguments>
 GANNET_FORMULA auto dispatch(List<First, Rest...> /*families*/, int position,

@@ -11,10 +11,11 @@
 //   next_latent(cell)        an update of Z that keeps its distribution given y and the predictor
 // In the Hamiltonian steps of stepped.hpp, unless they hold Z:
 //   derivative(), gain()     of the log-likelihood, and its change under a step
-//   curvature()              if they integrate Z out: minus its second derivative
-//   information()            if they carry Z: an estimate of that from y alone
+//   curvature()              if Z is integrated out or has no variance: minus its second derivative
+//   information()            otherwise: an estimate of that from y alone
 // In prediction, in double precision, for a pack of draws, with Z integrated out:
 //   mean(), presence()       of y and of y > 0, where `variance` is that of Z and unknown factors
+//   past_hurdle()            if it can be a hurdle's amount: the mean of that times the presence
 //   expansion()              a concave log-likelihood, exact or near, for Newton's method
 //   add_log_likelihood()     the exact one, less the terms that are free of the predictor
 
@@ -24,6 +25,7 @@
 namespace gannet::GANNET_TARGET::response {
 
 using jsdm::PredictedCell;
+using jsdm::Shape;
 using jsdm::SpeciesSummary;
 using jsdm::Stepping;
 using jsdm::Variance;
@@ -62,15 +64,23 @@ struct SteppedCell {
   GANNET_FORMULA V trials() const { return load_singles<V>(arrays.trials, at); }
 };
 
+// The latent value of a hurdle's presence, and its covariance with that of the amount.
+template <typename V>
+struct Hurdle {
+  V link, variance, covariance;
+};
+
 struct Defaults {
   static constexpr Variance kVariance = Variance::kUnit;
   static constexpr bool kHasLatent = true;  // otherwise Z is y itself
   static constexpr bool kIsBinary = false;  // y is held in a cell's sign alone
   static constexpr bool kHasTrials = false;
   static constexpr bool kHasSize = false;
+  static constexpr bool kHasVisits = false;
   static constexpr bool kIsScaleFree = false;  // y is the same for any positive multiple of Z
   static constexpr bool kInterweaves = false;  // the variance also moves with the residuals
   static constexpr Stepping kStepping = Stepping::kHolds;
+  static constexpr Shape kShape = Shape::kNone;
 
   static double information_share(const SpeciesSummary& /*summary*/) { return 1; }
 
@@ -81,6 +91,12 @@ struct Defaults {
                                           const V& /*z*/, const V& /*mean*/,
                                           const V& /*residual*/) {
     return filled<V>(0);
+  }
+
+  template <typename V>
+  static GANNET_FORMULA V past_hurdle(const PredictedCell& /*cell*/, const V& /*link*/,
+                                      const V& /*variance*/, const Hurdle<V>& /*hurdle*/) {
+    return splat<V>(NAN);
   }
 };
 

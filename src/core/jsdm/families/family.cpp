@@ -21,8 +21,8 @@ namespace response = gannet::baseline::response;
 template <typename... F>
 std::vector<FamilyProperties> table_of(response::List<F...> /*families*/) {
   return {{F::kName, F::kVariance, F::kHasLatent, F::kIsBinary, F::kHasTrials, F::kHasSize,
-           F::kIsScaleFree, F::kInterweaves, F::kStepping, F::can_give, F::typical_predictor,
-           F::information_share}...};
+           F::kHasVisits, F::kIsScaleFree, F::kInterweaves, F::kStepping, F::kShape, F::can_give,
+           F::typical_predictor, F::information_share}...};
 }
 
 const std::vector<FamilyProperties>& table() {

@@ -30,6 +30,14 @@ struct Normal : Defaults {
     return splat<V>(NAN);
   }
 
+  // As a hurdle's amount, y is a log. Weighing by the amount shifts the presence by the covariance.
+  template <typename V>
+  static GANNET_FORMULA V past_hurdle(const PredictedCell& /*cell*/, const V& link,
+                                      const V& variance, const Hurdle<V>& hurdle) {
+    return exp(link + variance * 0.5 +
+               log_chance((hurdle.link + hurdle.covariance) / sqrt(hurdle.variance)));
+  }
+
   template <typename V>
   static GANNET_FORMULA Expansion<V> expansion(const PredictedCell& cell, const V& link) {
     const V variance = load<V>(cell.variances, cell.at);

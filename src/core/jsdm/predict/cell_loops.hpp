@@ -30,45 +30,109 @@ GANNET_FORMULA V linear_predictor(const Inputs& inputs, Index row, Index species
   return sum;
 }
 
-// Of Z about that predictor.
-GANNET_FORMULA V latent_variance(const Inputs& inputs, Index row, Index species, Index first) {
-  V sum = load<V>(inputs.variance, first + inputs.stride * species);
+// Between two species' Z, through the factors that are not known.
+GANNET_FORMULA V latent_covariance(const Inputs& inputs, Index row, Index a, Index b, Index first) {
+  V sum = splat<V>(0);
   for (Index r = 0; r < inputs.levels.size(); ++r) {
     const Level& level = inputs.levels[r];
     const Index width = level.variance.size() == 0 ? 0 : inputs.stride * level.factors;
     for (Index at = first; at < width; at += inputs.stride) {
-      const V loading = load<V>(level.loadings, at + width * species);
-      sum = sum + loading * loading * load<V>(level.variance, at + width * level.unit[row]);
+      sum = sum + load<V>(level.loadings, at + width * a) *
+                      load<V>(level.loadings, at + width * b) *
+                      load<V>(level.variance, at + width * level.unit[row]);
     }
   }
   return sum;
 }
 
+GANNET_FORMULA V latent_variance(const Inputs& inputs, Index row, Index species, Index first) {
+  return load<V>(inputs.variance, first + inputs.stride * species) +
+         latent_covariance(inputs, row, species, species, first);
+}
+
+// The log chance of what the visits recorded if the species is present, or of all missing it.
+GANNET_OUTLINED inline V log_history(const Inputs& inputs, Index row, Index species, Index first,
+                                     bool all_missed) {
+  const Visits& visits = inputs.visits;
+  V sum = splat<V>(0);
+  for (Index k = 0; k < visits.count; ++k) {
+    const double y = visits.y[row + inputs.rows * (species + inputs.species * k)];
+    if (std::isnan(y)) continue;
+    V link = splat<V>(0);
+    for (Index a = 0; a < visits.covariates; ++a) {
+      link =
+          link + load<V>(visits.alpha, first + inputs.stride * (a + visits.covariates * species)) *
+                     visits.design[row + inputs.rows * (k + visits.count * a)];
+    }
+    sum = sum + response::log_chance(y > 0 && !all_missed ? link : -link);
+  }
+  return sum;
+}
+
+inline bool was_seen(const Inputs& inputs, Index row, Index species) {
+  for (Index k = 0; k < inputs.visits.count; ++k) {
+    if (inputs.visits.y[row + inputs.rows * (species + inputs.species * k)] > 0) return true;
+  }
+  return false;
+}
+
 struct Expectation {
   template <typename F>
-  static GANNET_FORMULA V run(Quantity quantity, const PredictedCell& cell, const V& link,
-                              const V& variance) {
-    return quantity == Quantity::kResponse ? F::mean(cell, link, variance)
-                                           : F::presence(cell, link, variance);
+  static GANNET_OUTLINED V run(const bool& is_presence, const PredictedCell& cell, const V& link,
+                               const V& variance) {
+    return is_presence ? F::presence(cell, link, variance) : F::mean(cell, link, variance);
   }
 };
 
+struct PastHurdle {
+  template <typename F>
+  static GANNET_FORMULA V run(const PredictedCell& cell, const V& link, const V& variance,
+                              const response::Hurdle<V>& hurdle) {
+    return F::past_hurdle(cell, link, variance, hurdle);
+  }
+};
+
+inline V expectation(const Inputs& inputs, bool is_presence, Index row, Index species, Index first,
+                     const V& link) {
+  const V variance = latent_variance(inputs, row, species, first);
+  const Index amount = inputs.amounts.size() > 0 ? inputs.amounts[species] : -1;
+  if (is_presence || amount < 0) {
+    const PredictedCell cell = inputs.cell(0, inputs.trials_at(row, species), species, first);
+    return response::for_family<Expectation>(inputs.family[species], is_presence, cell, link,
+                                             variance);
+  }
+  const PredictedCell cell = inputs.cell(0, 1, amount, first);
+  const V own_link = linear_predictor(inputs, row, amount, first);
+  const V own_variance = latent_variance(inputs, row, amount, first);
+  const response::Hurdle<V> hurdle{link, variance,
+                                   latent_covariance(inputs, row, species, amount, first)};
+  return response::for_family<PastHurdle>(inputs.family[amount], cell, own_link, own_variance,
+                                          hurdle);
+}
+
+inline V quantity_of(const Inputs& inputs, Quantity quantity, Index row, Index species, Index first,
+                     const V& link) {
+  const bool is_presence = quantity != Quantity::kResponse && quantity != Quantity::kAmount;
+  const V value = expectation(inputs, is_presence, row, species, first, link);
+  if (quantity == Quantity::kAmount)
+    return value / at_least(expectation(inputs, true, row, species, first, link), 1e-300);
+  const bool uses_visits = quantity == Quantity::kRealised || quantity == Quantity::kDetected;
+  if (!uses_visits || !inputs.has_visits(species)) return value;
+  const V log_miss = log_history(inputs, row, species, first, true);
+  if (quantity == Quantity::kDetected) return -value * expm1(log_miss);
+  if (was_seen(inputs, row, species)) return splat<V>(1);
+  const V missed = value * exp(log_miss);
+  return missed / at_least(missed + (1.0 - value), 1e-300);
+}
+
 inline void predict_cell(const Inputs& inputs, Quantity quantity, Index row, Index species,
                          Buffer out) {
-  const Family family = inputs.family[species];
-  const bool is_linear = quantity == Quantity::kLink ||
-                         (quantity == Quantity::kResponse && !properties_of(family).has_latent);
-  const double trials = inputs.trials_at(row, species);
+  const bool is_linear =
+      quantity == Quantity::kLink ||
+      (quantity == Quantity::kResponse && !properties_of(inputs.family[species]).has_latent);
   for (Index first = 0; first < inputs.stride; first += kLanes) {
     const V link = linear_predictor(inputs, row, species, first);
-    if (is_linear) {
-      store(out, first, link);
-      continue;
-    }
-    const V variance = latent_variance(inputs, row, species, first);
-    const PredictedCell cell{0, trials, inputs.variance, inputs.size,
-                             first + inputs.stride * species};
-    store(out, first, response::for_family<Expectation>(family, quantity, cell, link, variance));
+    store(out, first, is_linear ? link : quantity_of(inputs, quantity, row, species, first, link));
   }
 }
 

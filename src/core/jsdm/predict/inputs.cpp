@@ -19,6 +19,18 @@ void validate(const Inputs& inputs) {
     require(inputs.trials[cell] >= 0 && inputs.trials[cell] <= kMostTrials, "trials");
   require(inputs.beta.size() == each * inputs.covariates, "beta");
   require(inputs.variance.size() == each && inputs.size.size() == each, "variances and sizes");
+  require(inputs.threshold_count <= kMostThresholds &&
+              inputs.thresholds.size() == each * inputs.threshold_count,
+          "thresholds");
+  const Visits& visits = inputs.visits;
+  require(visits.count <= kMostVisits && visits.covariates <= kMostVisitCovariates &&
+              visits.y.size() == inputs.rows * inputs.species * visits.count &&
+              visits.design.size() == inputs.rows * visits.count * visits.covariates &&
+              visits.alpha.size() == each * visits.covariates,
+          "visits");
+  require(inputs.amounts.size() <= inputs.species, "hurdles");
+  for (Index j = 0; j < inputs.amounts.size(); ++j)
+    require(in_range(inputs.amounts[j] + 1, inputs.species + 1), "hurdles");
   for (Index r = 0; r < inputs.levels.size(); ++r) {
     const Level& level = inputs.levels[r];
     const Index width = inputs.stride * level.factors;

@@ -16,6 +16,7 @@ struct Observation {
   Index row = 0;
   Index species = 0;
   double y = 0, trials = 1;
+  bool has_visits = false;
 };
 
 // One unit's factors under one pack of draws. They are the level's mean plus its SD times standard
@@ -27,7 +28,7 @@ struct UnitTask {
   HostView<const Observation> seen;
   HostView<const Rule> rules;
   // Working space, in packs.
-  Buffer base;                          // one for each observation
+  Buffer base, histories;               // one for each observation
   Buffer loadings;                      // factor, species
   Buffer mode, gradient, step, point;   // one for each factor
   Buffer information, root, wide_root;  // factor, factor

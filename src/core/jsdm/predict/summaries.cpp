@@ -52,7 +52,7 @@ void predict_block(const Inputs& inputs, const Outcome& outcome, Range rows, con
   const auto total = [&](Index row, Index sum) {
     return values.shifted(1 + sum + (sums + 1) * (row - rows.begin));
   };
-  for (Index j = 0; j < inputs.species; ++j) {
+  for (Index j = 0; j < inputs.predicted(); ++j) {
     for (Index row = rows.begin; row < rows.end; ++row) {
       kernels.predict_cell(inputs, outcome.quantity, row, j, values);
       rescale(values, outcome.centre[j], outcome.scale[j]);
@@ -76,17 +76,18 @@ void predict_block(const Inputs& inputs, const Outcome& outcome, Range rows, con
 }  // namespace
 
 Index columns_of(const Inputs& inputs, const Outcome& outcome) {
-  return outcome.weights.columns() > 0 ? outcome.weights.columns() : inputs.species;
+  return outcome.weights.columns() > 0 ? outcome.weights.columns() : inputs.predicted();
 }
 
 void predict_rows(const Inputs& inputs, const Outcome& outcome, const Summaries& summaries,
                   const Runner& runner) {
   validate(inputs);
-  require(size_of(outcome.centre) == inputs.species && size_of(outcome.scale) == inputs.species,
-          "the responses' scales");
   require(
-      outcome.weights.columns() > 0 ? outcome.weights.rows() == inputs.species : !outcome.relative,
-      "the species' weights");
+      size_of(outcome.centre) == inputs.predicted() && size_of(outcome.scale) == inputs.predicted(),
+      "the responses' scales");
+  require(outcome.weights.columns() > 0 ? outcome.weights.rows() == inputs.predicted()
+                                        : !outcome.relative,
+          "the species' weights");
   validate_summaries(summaries, inputs.rows * columns_of(inputs, outcome), inputs.draws);
   runner.for_each(divide_up(inputs.rows, kRowsTogether), [&](Index block) {
     const Range rows{block * kRowsTogether, std::min(inputs.rows, (block + 1) * kRowsTogether)};

@@ -1,6 +1,7 @@
 #pragma once
-// One unit's factors, given what was seen in it. Their posterior is log-concave, so Newton's method
-// finds a normal approximation, which then guides an integral or a Metropolis chain.
+// One unit's factors, given what was seen in it. Their posterior is log-concave, or nearly so, and
+// Newton's method finds a normal approximation, which then guides an integral or a Metropolis
+// chain.
 
 #include "jsdm/predict/cell_loops.hpp"
 
@@ -18,8 +19,11 @@ inline void load_unit(const Inputs& inputs, const UnitTask& task) {
     }
   }
   for (Index c = 0; c < task.seen.size(); ++c) {
-    set_pack(task.base, c,
-             linear_predictor(inputs, task.seen[c].row, task.seen[c].species, task.first_draw));
+    const Observation& seen = task.seen[c];
+    set_pack(task.base, c, linear_predictor(inputs, seen.row, seen.species, task.first_draw));
+    if (seen.has_visits)
+      set_pack(task.histories, c,
+               log_history(inputs, seen.row, seen.species, task.first_draw, false));
   }
 }
 
@@ -30,10 +34,10 @@ GANNET_FORMULA V link_at(const UnitTask& task, Index k, Index cell, const Buffer
   return link;
 }
 
-GANNET_FORMULA PredictedCell cell_of(const Inputs& inputs, const UnitTask& task,
-                                     const Observation& seen) {
-  return {seen.y, seen.trials, inputs.variance, inputs.size,
-          task.first_draw + inputs.stride * seen.species};
+GANNET_FORMULA PredictedCell cell_of(const Inputs& inputs, const UnitTask& task, Index c) {
+  const Observation& seen = task.seen[c];
+  const Values history(&task.histories[c * kLanes], seen.has_visits ? kLanes : 0);
+  return inputs.cell(seen.y, seen.trials, seen.species, task.first_draw, history);
 }
 
 struct Expand {
@@ -61,7 +65,7 @@ GANNET_OUTLINED inline V expand_posterior(const Inputs& inputs, const UnitTask& 
   }
   V value = squared_length(noise, k) * -0.5;
   for (Index c = 0; c < task.seen.size(); ++c) {
-    const PredictedCell cell = cell_of(inputs, task, task.seen[c]);
+    const PredictedCell cell = cell_of(inputs, task, c);
     const V link = link_at(task, k, c, noise);
     const auto local =
         response::for_family<Expand>(inputs.family[task.seen[c].species], cell, link);
@@ -123,7 +127,7 @@ GANNET_OUTLINED inline V log_posterior(const Inputs& inputs, const UnitTask& tas
   const Index k = inputs.levels[task.level].factors;
   response::LogTotal<V> total{squared_length(noise, k) * -0.5, splat<V>(1), 0};
   for (Index c = 0; c < task.seen.size(); ++c) {
-    const PredictedCell cell = cell_of(inputs, task, task.seen[c]);
+    const PredictedCell cell = cell_of(inputs, task, c);
     const V link = link_at(task, k, c, noise);
     response::for_family<AddLogLikelihood>(inputs.family[task.seen[c].species], total, cell, link,
                                            task.rules);

@@ -27,7 +27,7 @@ std::vector<Observations> by_unit(const Inputs& inputs, Index level, Values y) {
       const double trials = inputs.trials_at(row, j);
       require(std::isfinite(value) && properties_of(inputs.family[j]).can_give(value, trials),
               "a response");
-      units[chosen.unit[row]].push_back({row, j, value, trials});
+      units[chosen.unit[row]].push_back({row, j, value, trials, inputs.has_visits(j)});
     }
   }
   return units;
@@ -38,12 +38,13 @@ class Workspace {
  public:
   Workspace(const Inputs& inputs, Index level, Index unit, const Observations& seen) {
     const Index k = inputs.levels[level].factors;
-    storage_.resize(kLanes * (size_of(seen) + k * (inputs.species + 4 + 3 * k)));
+    storage_.resize(kLanes * (2 * size_of(seen) + k * (inputs.species + 4 + 3 * k)));
     task.level = level;
     task.unit = unit;
     task.seen = view_of(seen);
     task.rules = count_rules();
     task.base = take(size_of(seen));
+    task.histories = take(size_of(seen));
     task.loadings = take(k * inputs.species);
     for (Buffer* vector : {&task.mode, &task.gradient, &task.step, &task.point}) *vector = take(k);
     for (Buffer* matrix : {&task.information, &task.root, &task.wide_root}) *matrix = take(k * k);
