@@ -226,11 +226,11 @@ plot.gannet_ordination <- function(x, ..., axes = 1:2, colour = NULL) {
                  asp = if (single) NA else 1), ...)
   graphics::abline(h = 0, v = 0, col = "grey85")
   graphics::points(units, pch = 16, col = if (is.null(scale)) "grey60" else scale$colour(values))
-  plot_loadings(species, x$name[x$kind == "species"], single)
-  if (!is.null(scale)) {
+  key <- if (!is.null(scale)) {
     graphics::legend("topright", legend = fitted_labels(scale$labels, 0.8), fill = scale$key,
-                     title = fitted_labels(colour, 0.8), bty = "n", cex = 0.8, border = NA)
+                     title = fitted_labels(colour, 0.8), bty = "n", cex = 0.8, border = NA)$rect
   }
+  plot_loadings(species, x$name[x$kind == "species"], single, key)
   invisible(x)
 }
 
@@ -244,8 +244,8 @@ ordination_places <- function(x, kind, columns) {
   if (length(columns) == 1) cbind(own, (2 * rank(own) - 1) / nrow(own) - 1) else own
 }
 
-# The 30 that lie farthest out are drawn.
-plot_loadings <- function(places, names, single) {
+# The 30 that lie farthest out are drawn. `key` is the rectangle of any legend.
+plot_loadings <- function(places, names, single, key) {
   if (length(names) > 0) {
     named <- utils::head(order(-places[, 1]^2 - places[, 2]^2 * !single), 30)
     places <- places[named, , drop = FALSE]
@@ -255,7 +255,11 @@ plot_loadings <- function(places, names, single) {
     labels <- fitted_labels(names[named], 0.75)
     width <- graphics::strwidth(labels, cex = 0.75)
     frame <- graphics::par("usr")
-    places[, 1] <- pmin(pmax(places[, 1], frame[1] + width / 2), frame[2] - width / 2)
+    right <- rep(frame[2], length(named))
+    if (!is.null(key)) {
+      right[places[, 2] > key$top - key$h] <- key$left
+    }
+    places[, 1] <- pmin(pmax(places[, 1], frame[1] + width / 2), right - width / 2)
     clash <- abs(outer(places[, 1], places[, 1], "-")) < outer(width, width, "+") / 2 &
       abs(outer(places[, 2], places[, 2], "-")) < 1.3 * graphics::strheight("M", cex = 0.75)
     shown <- Reduce(function(shown, i) c(shown, i[!any(clash[i, shown])]), seq_along(named), NULL)

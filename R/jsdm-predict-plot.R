@@ -10,7 +10,8 @@
 #' variables, so they follow the curve best with `others = "regress"`. Counts are rescaled to the
 #' gradient's offset, and a binomial's are shares of their trials. Richness, totals and mean traits
 #' leave out rows with a missing species. A point has the colour of the nearest value of the second
-#' variable, and one far above the rest is drawn as a triangle at the top.
+#' variable, and one far above the rest is drawn as a triangle at the top. For presences, rings show
+#' the share in each of some bins.
 #'
 #' @param x A result of [predict()][predict.gannet_jsdm_fit] or [predict_gradient()].
 #' @param ... Passed to [graphics::plot.default()].
@@ -121,7 +122,7 @@ plot_jsdm_map <- function(coords, values, heading, title, ...) {
   }
   if (is_alone || !any(is.finite(values))) {
     graphics::legend("right", legend = scale$labels, fill = scale$key, bty = "n", cex = 0.8,
-                     border = NA, title = if (nzchar(title)) sub(" ", "\n", title))
+                     border = NA, inset = 0.02, title = if (nzchar(title)) sub(" ", "\n", title))
   } else {
     ticks <- pretty(values[is.finite(values)])
     plot_colour_key(scale$colour(seq(min(ticks), max(ticks), length.out = 41)), title,
@@ -152,11 +153,8 @@ plot_gradient <- function(table, along, seen, titles, with_key, ...) {
   } else if (own_axis) {
     graphics::Axis(focal, side = 1)
   }
-  if (length(points$y) > 0) {
-    shades <- if (length(series) == 1) "grey30" else colours[points$series]
-    graphics::points(points$x, pmin(points$y, top), pch = ifelse(points$y > top, 17, 16), cex = 0.6,
-                     col = grDevices::adjustcolor(shades, point_opacity(length(points$y))))
-  }
+  plot_gradient_points(points, top, if (length(series) == 1) "grey30" else colours,
+                       !discrete && length(series) == 1)
   for (i in seq_along(series)) {
     rows <- which(second == series[i])
     rows <- rows[order(position[rows])]
@@ -171,9 +169,10 @@ plot_gradient <- function(table, along, seen, titles, with_key, ...) {
   }
   if (with_key && length(along) == 2) {
     shown <- if (is.numeric(series)) signif(series, 3) else as.character(series)
-    key <- fitted_labels(paste(along[2], "=", shown), 0.85,
-                         graphics::par("pin")[1] - 3 * line_inches())
-    graphics::legend("topleft", key, col = colours, lwd = 2, bty = "n", cex = 0.85)
+    room <- graphics::par("pin")[1] - 3 * line_inches()
+    name <- fitted_labels(along[2], 0.85, 0.6 * room)
+    graphics::legend("topleft", paste(name, "=", fitted_labels(shown, 0.85, 0.4 * room)),
+                     col = colours, lwd = 2, bty = "n", cex = 0.85)
   }
 }
 
@@ -196,6 +195,32 @@ gradient_points <- function(seen, kinds, discrete, series, dodge) {
     replace(x, x < min(as.numeric(kinds)) | x > max(as.numeric(kinds)), NA)
   }
   pick_rows(list(x = x, y = seen$y, series = own), which(is.finite(x + seen$y + own)))
+}
+
+plot_gradient_points <- function(points, top, colours, with_shares) {
+  size <- length(points$y)
+  if (size == 0) {
+    return(invisible())
+  }
+  beyond <- points$y > top
+  shades <- colours[points$series]
+  shades[!beyond] <- grDevices::adjustcolor(shades[!beyond], point_opacity(size))
+  graphics::points(points$x, pmin(points$y, top), pch = 16 + beyond, cex = 0.6 + 0.5 * beyond,
+                   col = shades)
+  # Two lines of dots say little about a chance.
+  if (with_shares && size >= 50 && all(points$y %in% 0:1)) {
+    bins <- even_bins(points$x)
+    graphics::points(tapply(points$x, bins, mean), tapply(points$y, bins, mean), col = colours)
+  }
+}
+
+# Groups of like size, or a factor's levels.
+even_bins <- function(values) {
+  if (is.factor(values)) {
+    return(values)
+  }
+  bins <- min(max(round(sqrt(length(values)) / 2), 2), 20)
+  ceiling(bins * rank(as.numeric(values), ties.method = "max") / length(values))
 }
 
 # From -0.5 to 0.5, by the golden ratio. It leaves R's generator alone.

@@ -14,7 +14,7 @@ plot.gannet_jsdm_residuals <- function(x, ..., along = NULL) {
     inform_plain(sprintf("Drawing the 12 of %d species whose residuals vary most with it.",
                          length(cells)))
     trends <- vapply(cells, function(own) {
-      groups <- split(x$residual[own], residual_bins(values[own]), drop = TRUE)
+      groups <- split(x$residual[own], even_bins(values[own]), drop = TRUE)
       sum(lengths(groups) * vapply(groups, mean, 0)^2) / mean(x$residual[own]^2)
     }, 0)
     cells <- cells[order(-trends)[1:12]]
@@ -70,15 +70,6 @@ plot_residual_quantiles <- function(residuals, ...) {
   graphics::points(expected, sort(residuals)[ranks], pch = 16, cex = 0.6, col = line_colours(1))
 }
 
-# Groups of like size, or a factor's levels.
-residual_bins <- function(values) {
-  if (is.factor(values)) {
-    return(values)
-  }
-  bins <- min(max(round(sqrt(length(values)) / 2), 2), 20)
-  ceiling(bins * rank(as.numeric(values), ties.method = "max") / length(values))
-}
-
 plot_residual_trend <- function(values, residuals, titles, ...) {
   discrete <- is.factor(values)
   x <- as.numeric(values)
@@ -92,7 +83,7 @@ plot_residual_trend <- function(values, residuals, titles, ...) {
                    pch = 16, cex = 0.6,
                    col = grDevices::adjustcolor(line_colours(1), point_opacity(length(shown))))
   graphics::abline(h = -1:1, col = "grey50", lty = c(2, 1, 2))
-  groups <- split(seq_along(x), residual_bins(values), drop = TRUE)
+  groups <- split(seq_along(x), even_bins(values), drop = TRUE)
   over <- function(values, f) vapply(groups, function(own) f(values[own]), 0)
   at <- over(x, stats::median)
   for (side in -1:1) {

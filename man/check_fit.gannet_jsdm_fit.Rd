@@ -71,6 +71,8 @@ show any. A right model fails less often than 0.5\%, because the tests are avera
 
 Spread, shape and zeros are judged given all the factors, which makes the cells independent.
 Presences say little about them, and are left out. Shape is Neyman's smooth test, of order 4.
+A negative binomial's size takes up extra zeros among small counts. They then show only in a
+survey of hundreds of rows, and in the shape first.
 
 Factors can take up a curve that the formula lacks. So curves are sought with those of the
 unstructured levels integrated out: the rows', and any whose units each have one value of the

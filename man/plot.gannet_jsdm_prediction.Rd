@@ -33,7 +33,8 @@ A gradient's points are the data, from up to 2,000 rows. Each has its own values
 variables, so they follow the curve best with \code{others = "regress"}. Counts are rescaled to the
 gradient's offset, and a binomial's are shares of their trials. Richness, totals and mean traits
 leave out rows with a missing species. A point has the colour of the nearest value of the second
-variable, and one far above the rest is drawn as a triangle at the top.
+variable, and one far above the rest is drawn as a triangle at the top. For presences, rings show
+the share in each of some bins.
 }
 \examples{
 survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))

@@ -2,12 +2,12 @@
 # one factor for the sites. `curve` is the mean effect of the square of heat, which the fit lacks,
 # `noise` the SD of lognormal noise, and `zeros` the share of cells that are set to 0.
 residual_fit <- function(family, seed, sites = 100, visits = 1, species = 10, curve = 0, noise = 0,
-                         zeros = 0) {
+                         zeros = 0, intercept = NULL) {
   withr::local_seed(seed)
   data <- data.frame(site = rep(seq_len(sites), each = visits))
   data$heat <- stats::rnorm(sites)[data$site]
   data$rain <- stats::rexp(nrow(data))
-  intercept <- if (family %in% c("probit", "binomial")) -0.5 else 1
+  intercept <- intercept %||% if (family %in% c("probit", "binomial")) -0.5 else 1
   effects <- matrix(stats::rnorm(5 * species, c(intercept, 0, 0, 0, curve),
                                  c(0.7, 0.4, 0.2, 0.7, abs(curve) / 4)), 5)
   link <- cbind(1, data$heat, data$rain, stats::rnorm(sites)[data$site], data$heat^2 - 1) %*%

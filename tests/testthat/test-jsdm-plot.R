@@ -72,6 +72,8 @@ test_that("a gradient shows what was observed of its own quantity", {
   shares <- brief_fit(jsdm_model(pmin(y, 4), ~climate, data, "binomial", trials = 4))
   expect_equal(attr(predict_gradient(shares, "climate"), "prediction")$observed$values,
                pmin(y, 4) / 4)
+  present <- drawing(plot(gradient("presence", species = "sp01")))$C_plotXY[[3]][[1]]$y
+  expect_equal(sum(present * table(even_bins(data$climate))), sum(y[, 1] > 0))
   expect_identical(usual_top(c(rep(0:9, 10), 1000), 5), 9)
 })
 
