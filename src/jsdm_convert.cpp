@@ -66,10 +66,40 @@ jsdm::Level to_level(const Rcpp::List& given) {
   level.first_delta = {get<double>(given, "a1"), get<double>(given, "b1")};
   level.later_delta = {get<double>(given, "a2"), get<double>(given, "b2")};
   level.is_exchangeable = get<bool>(given, "is_exchangeable");
+  level.is_common = has(given, "is_common") && get<bool>(given, "is_common");
   level.process = to_process(get<Rcpp::List>(given, "process"));
   if (level.process.method == spatial::Method::kNone) return level;
   level.ranges = {get<Vector>(given, "ranges"), get<Vector>(given, "range_prior")};
+  if (level.process.units.has_time())
+    level.time_ranges = {get<Vector>(given, "time_ranges"), get<Vector>(given, "time_prior")};
   return level;
+}
+
+std::vector<std::vector<Index>> to_index_lists(const Rcpp::List& list, const char* name) {
+  std::vector<std::vector<Index>> lists;
+  for (const auto& own : get<Rcpp::List>(list, name)) lists.push_back(get_indices(own, "members"));
+  return lists;
+}
+
+void add_niche_terms(const Rcpp::List& specification, jsdm::Model& model) {
+  if (has(specification, "smooths")) {
+    model.smooths = to_index_lists(specification, "smooths");
+    model.smooth_scale = get<double>(specification, "smooth_scale");
+  }
+  if (has(specification, "axes")) {
+    const auto axes = get<Rcpp::List>(specification, "axes");
+    model.axes = {get_count(axes, "count"),
+                  get_matrix(axes, "candidates"),
+                  get_indices(axes, "places"),
+                  get<double>(axes, "nu"),
+                  {get<double>(axes, "a1"), get<double>(axes, "b1")},
+                  {get<double>(axes, "a2"), get<double>(axes, "b2")}};
+  }
+  if (!has(specification, "selections")) return;
+  for (const auto& own : get<Rcpp::List>(specification, "selections")) {
+    model.selections.push_back(
+        {get_indices(own, "columns"), to_index_lists(own, "groups"), get<Vector>(own, "chances")});
+  }
 }
 
 }  // namespace
@@ -83,7 +113,8 @@ std::vector<jsdm::Family> to_jsdm_families(const Rcpp::List& list) {
 
 spatial::Places to_places(const Rcpp::List& list) {
   return {get_optional_matrix(list, "coords"), get_optional_matrix(list, "distances"),
-          get<double>(list, "radius")};
+          get<double>(list, "radius"),
+          has(list, "time_scale") ? get<double>(list, "time_scale") : 0};
 }
 
 spatial::Process to_process(const Rcpp::List& list) {
@@ -113,6 +144,7 @@ jsdm::Model to_jsdm_model(const Rcpp::List& specification) {
   model.gamma_precision = get_matrix(specification, "gamma_precision");
   model.v_scale = get_matrix(specification, "v_scale");
   model.v_degrees = get<double>(specification, "v_df");
+  add_niche_terms(specification, model);
   model.fixed_variances = get<Vector>(specification, "variance");
   const auto shapes = get<Vector>(specification, "variance_shape");
   const auto rates = get<Vector>(specification, "variance_rate");

@@ -1,6 +1,7 @@
 #pragma once
 // The community sampler's draws, written straight into R's matrices.
 
+#include "jsdm/reported.hpp"
 #include "jsdm/sampler.hpp"
 #include "jsdm_family_draws.h"
 
@@ -13,9 +14,9 @@ class JsdmDraws {
         scored_(scored),
         first_chain_(sampler.first_chain()),
         rows_(size_of(scored) * sampler.chains()),
-        beta_(rows_, model_.covariates() * model_.species()),
-        gamma_(rows_, model_.covariates() * model_.traits.columns()),
-        v_(rows_, model_.covariates() * model_.covariates()),
+        beta_(rows_, model_.reported_covariates() * model_.species()),
+        gamma_(rows_, model_.reported_covariates() * model_.traits.columns()),
+        v_(rows_, model_.reported_covariates() * model_.reported_covariates()),
         rho_(rows_, 1),
         variance_(rows_, model_.species()),
         size_(rows_, model_.species()),
@@ -25,6 +26,7 @@ class JsdmDraws {
       levels_.push_back(
           {{rows_, level.factors * model_.species()},
            {rows_, level.factors},
+           {rows_, level.process.units.has_time() ? level.factors : 0},
            {scored_before_.back() * sampler.chains(), level.units() * level.factors}});
     }
   }
@@ -32,16 +34,12 @@ class JsdmDraws {
   void keep(const jsdm::Chain& chain, Index draw) const {
     const jsdm::State& state = chain.state;
     const Index own = chain.number - first_chain_;
-    const Index row = own * size_of(scored_) + draw, p = model_.covariates();
-    beta_.set(row, state.coefficients, {0, p});
-    const jsdm::NicheDistribution& niches =
-        chain.community.describes_niches() ? state.described
-                                           : static_cast<const jsdm::NicheDistribution&>(state);
+    const Index row = own * size_of(scored_) + draw, p = model_.reported_covariates();
+    const jsdm::ReportedNiches niches = jsdm::reported_niches(chain);
+    beta_.set(row, niches.beta, {0, p});
     gamma_.set(row, niches.gamma.data(), p * niches.gamma.columns());
-    const Matrix inverse_root =
-        invert_lower_triangular(cholesky(niches.v_inverse).value_or(Matrix(p, p)));
-    v_.set(row, multiply(transpose(inverse_root), inverse_root).data(), p * p);
-    rho_.set(row, 0, model_.tree.rho.values()[niches.rho]);
+    v_.set(row, niches.v.data(), p * p);
+    rho_.set(row, 0, niches.rho);
     // That of one trial's latent value, where Z is the mean of several.
     for (Index j = 0; j < model_.species(); ++j)
       variance_.set(row, j, state.variances[j] * model_.responses.summary(j).most_trials);
@@ -51,8 +49,10 @@ class JsdmDraws {
       const Range columns = chain.community.levels[r].columns;
       levels_[r].lambda.set(row, state.coefficients, columns);
       for (Index h = 0; h < columns.size(); ++h) {
-        levels_[r].range.set(row, h,
-                             model_.levels[r].ranges.values()[state.ranges[columns.begin + h]]);
+        const spatial::Ranges ranges = model_.levels[r].ranges_at(state.ranges[columns.begin + h]);
+        levels_[r].range.set(row, h, ranges.space);
+        if (model_.levels[r].process.units.has_time())
+          levels_[r].time_range.set(row, h, ranges.time);
       }
       if (!scored_[draw]) continue;
       const Matrix scores = jsdm::scores_of(chain, r);
@@ -65,9 +65,11 @@ class JsdmDraws {
     using Rcpp::Named;
     Rcpp::List levels;
     for (const LevelTables& level : levels_) {
-      levels.push_back(Rcpp::List::create(Named("lambda") = level.lambda.matrix(),
+      Rcpp::List own = Rcpp::List::create(Named("lambda") = level.lambda.matrix(),
                                           Named("range") = level.range.matrix(),
-                                          Named("scores") = level.scores.matrix()));
+                                          Named("scores") = level.scores.matrix());
+      if (level.time_range.matrix().ncol() > 0) own["time_range"] = level.time_range.matrix();
+      levels.push_back(own);
     }
     return Rcpp::List::create(Named("beta") = beta_.matrix(), Named("gamma") = gamma_.matrix(),
                               Named("v") = v_.matrix(), Named("rho") = rho_.matrix(),
@@ -78,7 +80,7 @@ class JsdmDraws {
 
  private:
   struct LevelTables {
-    DrawTable lambda, range, scores;
+    DrawTable lambda, range, time_range, scores;
   };
 
   const jsdm::Model& model_;

@@ -200,7 +200,9 @@ SEXP cpp_jsdm_kriger(const Rcpp::List& process, const std::vector<double>& range
                      const Rcpp::NumericMatrix& scores, const Rcpp::List& backend) {
   RMonitor monitor;
   spatial::Process given = to_process(process);
-  spatial::Realisations known{ranges, from_r(scores)};
+  spatial::Realisations known{
+      ranges, from_r(scores),
+      given.units.has_time() ? get<Vector>(process, "time_ranges") : Vector()};
   return kKrigers.make(
       given.method == spatial::Method::kNearestNeighbours
           ? make_near_kriger(std::move(given), std::move(known))

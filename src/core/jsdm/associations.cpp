@@ -16,17 +16,16 @@ AssociationSummary summarise_association(const LoadingDraws& loadings, Index fir
   }
   const auto size = static_cast<double>(loadings.draws);
   double total = 0;
-  Index positive = 0;
+  double positive = 0;  // a zero, which selection can give, counts half
   for (const double value : values) {
     total += value;
-    positive += static_cast<Index>(value > 0);
+    positive += value > 0 ? 1 : (value == 0 ? 0.5 : 0);
   }
   const double mean = total / size;
   double squares = 0;
   for (const double value : values) squares += (value - mean) * (value - mean);
   return {mean, std::sqrt(squares / (size - 1)), quantile_of(values.data(), loadings.draws, tail),
-          quantile_of(values.data(), loadings.draws, 1 - tail),
-          static_cast<double>(positive) / size};
+          quantile_of(values.data(), loadings.draws, 1 - tail), positive / size};
 }
 
 }  // namespace gannet::jsdm

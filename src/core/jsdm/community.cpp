@@ -56,6 +56,36 @@ bool is_constant_within(const Level& level, const LevelPlan& plan, const Value& 
   return true;
 }
 
+// The covariate's mean in each unit, or nothing if it varies mostly within them.
+Vector between_units(const Level& level, const LevelPlan& plan, const double* values) {
+  const Index rows = size_of(level.unit_of_row);
+  Vector means(plan.rows.size());
+  for (Index i = 0; i < rows; ++i)
+    means[level.unit_of_row[i]] += values[i] / plan.rows[level.unit_of_row[i]];
+  double between = 0;
+  for (Index u = 0; u < size_of(means); ++u) between += plan.rows[u] * means[u] * means[u];
+  const double total = dot(plan.rows, means), of_mean = total * total / static_cast<double>(rows);
+  if (between - of_mean < kNearlyConstant * (dot(values, values, rows) - of_mean)) return {};
+  return means;
+}
+
+// Axes are constant within units if all their candidates are, and may be nearly so if any is.
+void add_axis_confounders(const Model& model, const Level& level, LevelPlan& plan) {
+  const Matrix& candidates = model.axes.candidates;
+  bool all_constant = true, any_near = false;
+  for (Index k = 0; k < candidates.columns(); ++k) {
+    const bool is_constant =
+        is_constant_within(level, plan, [&](Index i) { return candidates(i, k); });
+    all_constant = all_constant && is_constant;
+    any_near =
+        any_near || is_constant || !between_units(level, plan, column_of(candidates, k)).empty();
+  }
+  for (Index a = model.first_axis(); a < model.covariates(); ++a) {
+    if (all_constant) plan.confounders.push_back({a, -1});
+    if (any_near && model.coupling_sd > 0) plan.coupled.push_back(a);
+  }
+}
+
 }  // namespace
 
 Community::Community(Model given, Monitor& monitor) : model(std::move(given)) {
@@ -65,6 +95,7 @@ Community::Community(Model given, Monitor& monitor) : model(std::move(given)) {
     model.x.data()[i] = static_cast<float>(model.x.data()[i]);
   }
   covariate_gram = cross_product(model.x, model.x);
+  plan_covariates();
   tree_squares = tree_rows = transpose(model.tree.vectors);
   for (Index i = 0; i < tree_rows.rows() * tree_rows.rows(); ++i)
     tree_squares.data()[i] *= tree_rows.data()[i];
@@ -75,6 +106,7 @@ Community::Community(Model given, Monitor& monitor) : model(std::move(given)) {
     has_shapes = has_shapes || model.responses.family(j).shape != Shape::kNone;
   }
   has_intercept =
+      selections_of[0].empty() &&
       std::all_of(model.x.data(), model.x.data() + model.x.rows(), [](double x) { return x == 1; });
   const Responses& responses = model.responses;
   has_counts = responses.has_stepping(Stepping::kCarries);
@@ -87,6 +119,26 @@ Community::Community(Model given, Monitor& monitor) : model(std::move(given)) {
     plan_level(r, r == 0 ? model.covariates() : levels[r - 1].columns.end, monitor);
   for (Index r = 0; r < size_of(levels); ++r) find_confounders(r);
   plan_hamiltonian_steps();
+}
+
+void Community::plan_covariates() {
+  if (model.axes.count > 0)
+    candidate_gram = cross_product(model.axes.candidates, model.axes.candidates);
+  std::vector<bool> is_penalised(model.covariates());
+  for (const std::vector<Index>& smooth : model.smooths) {
+    for (const Index a : smooth) is_penalised[a] = true;
+  }
+  for (Index a = 0; a < model.covariates(); ++a) {
+    if (!is_penalised[a]) unpenalised.push_back(a);
+  }
+  selections_of.resize(model.covariates());
+  for (Index s = 0; s < size_of(model.selections); ++s) {
+    for (const Index a : model.selections[s].columns) selections_of[a].push_back(s);
+  }
+}
+
+bool Community::is_common(Index column) const {
+  return std::find(common_columns.begin(), common_columns.end(), column) != common_columns.end();
 }
 
 // Counts cannot do without them. Other species gain from a few if they are rare, and their factors
@@ -120,8 +172,10 @@ void Community::plan_level(Index r, Index first_column, Monitor& monitor) {
     plan.rows[level.unit_of_row[i]] += 1;
     plan.first_row[level.unit_of_row[i]] = i;
   }
-  plan.field = std::make_unique<Field>(level.process, plan.rows, level.ranges.values(), monitor);
-  plan.in_cells = drawn.size() == 0 && level.process.method == Method::kNone &&
+  plan.field = std::make_unique<Field>(level.process, plan.rows, level.ranges.values(), monitor,
+                                       level.time_ranges.values());
+  if (level.is_common) common_columns.push_back(first_column);
+  plan.in_cells = drawn.size() == 0 && !level.is_common && level.process.method == Method::kNone &&
                   size_of(plan.rows) == model.responses.rows();
   if (plan.in_cells) {
     drawn = plan.columns;
@@ -135,29 +189,28 @@ void Community::find_confounders(Index r) {
   const Level& level = model.levels[r];
   LevelPlan& plan = levels[r];
   Vector near_means;
-  for (Index a = 0; a < model.covariates(); ++a) {
+  for (Index a = 0; a < model.first_axis(); ++a) {
     if (is_constant_within(level, plan, [&](Index i) { return model.x(i, a); })) {
       plan.confounders.push_back({a, -1});
       if (model.coupling_sd > 0) plan.coupled.push_back(a);
       continue;
     }
-    Vector means(plan.rows.size());
-    for (Index i = 0; i < model.x.rows(); ++i)
-      means[level.unit_of_row[i]] += model.x(i, a) / plan.rows[level.unit_of_row[i]];
-    double between = 0;
-    for (Index u = 0; u < size_of(means); ++u) between += plan.rows[u] * means[u] * means[u];
-    const double total = dot(plan.rows, means),
-                 of_mean = total * total / static_cast<double>(model.x.rows());
-    if (between - of_mean < kNearlyConstant * (covariate_gram(a, a) - of_mean)) continue;
+    const Vector means = between_units(level, plan, column_of(model.x, a));
+    if (means.empty()) continue;
     if (model.coupling_sd > 0) plan.coupled.push_back(a);
+    if (!selections_of[a].empty()) continue;  // a species that lacks it could not take a shift
     plan.near_confounders.push_back(a);
     near_means.insert(near_means.end(), means.begin(), means.end());
   }
+  add_axis_confounders(model, level, plan);
   plan.unit_means = Matrix(size_of(plan.rows), size_of(plan.near_confounders));
   std::copy(near_means.begin(), near_means.end(), plan.unit_means.data());
   for (Index other = 0; other < size_of(levels); ++other) {
     const auto unit = [&](Index i) { return model.levels[other].unit_of_row[i]; };
-    if ((levels[other].in_cells && other != r) || !is_constant_within(level, plan, unit)) continue;
+    // Reading the level in the cells is costly, but nothing else would part it from a common one.
+    const bool is_out_of_reach = levels[other].in_cells && other != r && !level.is_common;
+    if (is_out_of_reach || model.levels[other].is_common || !is_constant_within(level, plan, unit))
+      continue;
     const Range columns = levels[other].columns;
     for (Index c = columns.begin; c < columns.end; ++c) plan.confounders.push_back({c, other});
   }
@@ -190,7 +243,8 @@ double sampler_bytes(const Model& model, Index chains) {
                                                              model.responses.offsets().size());
   shared += 8 * rows * predictors + (model.tree.is_absent() ? 0 : 24 * species * species);
   for (const Level& level : model.levels)
-    shared += Field::bytes(level.process, level.units(), size_of(level.ranges.values()));
+    shared += Field::bytes(level.process, level.units(), level.range_count());
+  shared += 8 * rows * static_cast<double>(model.axes.candidates.columns());
   const double sums = 4 * (species + predictors) * (predictors + 16) * (rows / 512 + 16);
   // Hamiltonian steps need the linear predictor, any curvatures, and a matrix for each unit.
   double steps = 0;
@@ -202,6 +256,10 @@ double sampler_bytes(const Model& model, Index chains) {
   const Visits& visits = model.responses.visits();
   shared += static_cast<double>(visits.signs.size() + 4 * visits.design.size());
   if (visits.count > 0) steps += 4 * rows * species;
+  if (!model.smooths.empty() || !model.selections.empty())
+    steps += 8 * species * predictors * predictors;
+  steps +=
+      32 * std::pow(static_cast<double>(model.axes.count * model.axes.candidates.columns()), 2);
   return shared +
          static_cast<double>(chains) * (4 * rows * species + 32 * rows * predictors + sums + steps);
 }

@@ -53,6 +53,10 @@ class Community {
     return model.coupled_factors() > 0 || !model.niche_scales.empty();
   }
 
+  // See masks.hpp.
+  bool has_masks() const { return !model.selections.empty() || !common_columns.empty(); }
+  bool is_common(Index column) const;
+
   // The eigenvalues of Q.
   Vector tree_variances(Index rho) const;
   Vector tree_precisions(Index rho) const;
@@ -62,8 +66,11 @@ class Community {
   std::vector<SpeciesPlan> species;
   Range drawn;  // the columns of the level that is in the cells
   Index reported = 0;
-  Matrix covariate_gram;           // X'X, which is worth having in double precision
-  Matrix tree_rows, tree_squares;  // U', and its entries squared
+  std::vector<Index> unpenalised, common_columns;
+  std::vector<std::vector<Index>> selections_of;  // for each covariate, those that switch it
+  Matrix covariate_gram;                          // X'X, which is worth having in double precision
+  Matrix candidate_gram;                          // that of the axes' candidates
+  Matrix tree_rows, tree_squares;                 // U', and its entries squared
   Matrix rotated_traits;
   Vector trait_precisions;     // of each column of G, or empty if its prior is not that simple
   bool has_intercept = false;  // as the first covariate
@@ -73,6 +80,7 @@ class Community {
   Index gamma_period = 1;        // the sweeps between non-centred updates of G
 
  private:
+  void plan_covariates();
   void plan_level(Index r, Index first_column, Monitor& monitor);
   void find_confounders(Index r);
   void plan_hamiltonian_steps();

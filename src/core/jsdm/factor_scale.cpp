@@ -50,12 +50,14 @@ void FactorScale::apply(double t) const {
 }
 
 FactorScale::Proposal FactorScale::propose(RandomStream& random) const {
-  const GridPrior& grid = level_.ranges;
   const Index range = chain_.state.ranges[column_], units = size_of(plan_.rows);
   GridPrior::Proposal next{range, 0};
-  if (!grid.is_fixed()) next = grid.propose(range, units, random);
+  if (level_.range_count() > 1) next = level_.propose_ranges(range, units, random);
   if (!moves_tau_) return {next.index, 0, next.log_ratio};
-  const double from = grid.values()[range], to = grid.values()[next.index];
+  const spatial::Ranges before = level_.ranges_at(range), after = level_.ranges_at(next.index);
+  const bool is_in_time = before.time != after.time;
+  const double from = is_in_time ? before.time : before.space,
+               to = is_in_time ? after.time : after.space;
   const double spread = 1.5 * std::pow(static_cast<double>(units), -random.uniform() / 2);
   double t = spread * random.normal() * (next.index == range ? 1 : 0.4);
   if (from > 0 && to > 0) t -= random.uniform() * std::log(to / from);

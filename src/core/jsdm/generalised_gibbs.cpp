@@ -10,6 +10,7 @@
 
 #include "jsdm/factor_scale.hpp"
 #include "jsdm/formulas/overrelaxation.hpp"
+#include "jsdm/masks.hpp"
 #include "jsdm/steps.hpp"
 
 namespace gannet::jsdm {
@@ -67,11 +68,15 @@ class GeneralisedGibbs {
         random_(random),
         taus_(taus_of(chain.community, state_)),
         is_coupled_(chain.community.model.coupling_sd > 0),
-        holds_tau_(state_.sweeps < kAnnealingSweeps || random.uniform() < 0.5),
+        holds_tau_(!chain.community.model.levels[level].is_common &&
+                   (state_.sweeps < kAnnealingSweeps || random.uniform() < 0.5)),
         tree_variances_(chain.community.tree_variances(state_.rho)),
         scores_(plan_.in_cells ? combinations_ : state_.scores[level]) {
     if (plan_.in_cells)
       combinations_ = copy_columns(Matrix::identity(gram.rows()), first(), plan_.columns.size());
+    for (Index r = 0; r < size_of(chain.community.levels) && this->level().is_common; ++r) {
+      if (chain.community.levels[r].in_cells) drawn_scores_ = scores_of(chain, r);
+    }
   }
 
   void run() {
@@ -111,14 +116,29 @@ class GeneralisedGibbs {
       return values;
     }
     const Community& community = chain_.community;
-    for (Index u = 0; u < size_of(values); ++u) {
-      const Index row = plan_.first_row[u], other = confounder.level;
-      values[u] = other < 0 ? community.model.x(row, confounder.column)
-                            : state_.scores[other](
-                                  community.model.levels[other].unit_of_row[row],
-                                  confounder.column - community.levels[other].columns.begin);
+    const Model& model = community.model;
+    const Index other = confounder.level, axis = confounder.column - model.first_axis();
+    if (other >= 0) {
+      const Matrix& scores =
+          community.levels[other].in_cells ? drawn_scores_ : state_.scores[other];
+      const Index h = confounder.column - community.levels[other].columns.begin;
+      for (Index u = 0; u < size_of(values); ++u)
+        values[u] = scores(model.levels[other].unit_of_row[plan_.first_row[u]], h);
+      return values;
     }
+    const Vector by_axis =
+        axis < 0 ? Vector() : multiply(model.axes.candidates, copy_column(state_.weights, axis));
+    const double* by_row = axis < 0 ? column_of(model.x, confounder.column) : by_axis.data();
+    for (Index u = 0; u < size_of(values); ++u) values[u] = by_row[plan_.first_row[u]];
     return values;
+  }
+
+  // A species that lacks a covariate could not give up any of its effect.
+  bool is_shared(Index column) const {
+    for (Index j = 0; j < state_.included.rows() && state_.included.columns() > 0; ++j) {
+      if (!is_active(chain_, j, column)) return false;
+    }
+    return true;
   }
 
   // What a factor's column of A gains with a multiple of this predictor, in prior SDs.
@@ -160,7 +180,9 @@ class GeneralisedGibbs {
   std::vector<Confounder> choose_confounders(Index c) const {
     std::vector<Confounder> chosen;
     std::copy_if(plan_.confounders.begin(), plan_.confounders.end(), std::back_inserter(chosen),
-                 [&](const Confounder& confounder) { return confounder.column != c; });
+                 [&](const Confounder& confounder) {
+                   return confounder.column != c && is_shared(confounder.column);
+                 });
     while (size_of(chosen) > most_confounders())
       chosen.erase(chosen.begin() + 1 + random_.below(size_of(chosen) - 1));
     return chosen;
@@ -197,6 +219,7 @@ class GeneralisedGibbs {
   // Adds multiples of covariates and other factors to the factor.
   void shift(Index c) {
     const std::vector<Confounder> offered = choose_confounders(c);
+    if (offered.empty()) return;
     std::vector<Vector> vectors;
     vectors.reserve(offered.size() + 1);
     for (const Confounder& confounder : offered) vectors.push_back(values_of(confounder));
@@ -234,11 +257,10 @@ class GeneralisedGibbs {
 
   // The range changes too, with the factor's values held.
   void rescale(Index c) {
-    const GridPrior& grid = level().ranges;
     Index& range = state_.ranges[c];
     GridPrior::Proposal proposal{range, 0};
-    if (!grid.is_fixed() && random_.uniform() < 0.75)
-      proposal = grid.propose(range, size_of(plan_.rows), random_);
+    if (level().range_count() > 1 && random_.uniform() < 0.75)
+      proposal = level().propose_ranges(range, size_of(plan_.rows), random_);
     const FactorScale scale(chain_, level_, c, !holds_tau_);
     ScaleDensity from = scale.density();
     from.power += static_cast<double>(size_of(plan_.rows)) / 2;
@@ -320,6 +342,7 @@ class GeneralisedGibbs {
   bool holds_tau_;
   Vector tree_variances_;
   Matrix combinations_;
+  Matrix drawn_scores_;  // of the level in the cells, if this one is common
   Matrix& scores_;
 };
 

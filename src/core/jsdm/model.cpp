@@ -31,6 +31,9 @@ void validate_level(const Level& level, Index rows) {
           "the prior of the loadings");
   require(level.process.method != spatial::Method::kNone || level.ranges.values() == Vector{0},
           "the ranges");
+  require(level.process.units.has_time() || level.time_ranges.values() == Vector{0},
+          "the ranges in time");
+  require(!level.is_common || level.factors == 1, "the factors of a common level");
   validate(level.process, level.units());
 }
 
@@ -45,6 +48,53 @@ void validate_classes_and_visits(const Model& model, Index species) {
               (model.responses.visits().count > 0 && is_proper(model.detection_precision) &&
                is_positive(model.detection_mean_variance)),
           "the visits");
+}
+
+// Whether there are some, each is in range, and none is `used` yet. They are then.
+bool take_each(const std::vector<Index>& items, std::vector<bool>& used) {
+  for (const Index item : items) {
+    if (!in_range(item, size_of(used)) || used[item]) return false;
+    used[item] = true;
+  }
+  return !items.empty();
+}
+
+void validate_axes(const Model& model) {
+  const Axes& axes = model.axes;
+  const Index candidates = axes.candidates.columns();
+  require(axes.count >= 0 && axes.count <= std::min(model.covariates(), candidates) &&
+              (axes.count > 0) == (candidates > 0) && candidates <= kMostPredictors,
+          "the number of axes");
+  if (axes.count == 0) return;
+  std::vector<bool> used(model.reported_covariates());
+  require(has_shape(axes.candidates, model.x.rows(), candidates) &&
+              axes.places.size() == used.size() && take_each(axes.places, used),
+          "the covariates of the axes");
+  require(is_positive(axes.nu) && is_proper(axes.first_delta) && is_proper(axes.later_delta),
+          "the prior of the axes");
+}
+
+void validate_selection(const Model& model, const Selection& selection) {
+  std::vector<bool> columns(model.first_axis()), species(model.species());
+  require(take_each(selection.columns, columns) && !selection.groups.empty(), "a selection");
+  for (const std::vector<Index>& group : selection.groups) {
+    require(take_each(group, species) && std::is_sorted(group.begin(), group.end()),
+            "the species of a selection");
+  }
+  const Vector& chances = selection.chances;
+  require((chances.empty() || chances.size() == selection.groups.size()) &&
+              std::all_of(chances.begin(), chances.end(), [](double x) { return x > 0 && x < 1; }),
+          "the chances of a selection");
+}
+
+// Gives the number of covariates that are not penalised.
+Index validate_niches(const Model& model) {
+  validate_axes(model);
+  for (const Selection& selection : model.selections) validate_selection(model, selection);
+  std::vector<bool> penalised(model.first_axis());
+  for (const std::vector<Index>& smooth : model.smooths)
+    require(take_each(smooth, penalised) && is_positive(model.smooth_scale), "a smooth");
+  return model.covariates() - std::count(penalised.begin(), penalised.end(), true);
 }
 
 void validate_species(const Model& model) {
@@ -81,6 +131,19 @@ double DispersionPrior::log_ratio(double from, double to) const {
 
 Index Level::units() const { return *std::max_element(unit_of_row.begin(), unit_of_row.end()) + 1; }
 
+spatial::Ranges Level::ranges_at(Index place) const {
+  const Index size = size_of(ranges.values());
+  return {ranges.values()[place % size], time_ranges.values()[place / size]};
+}
+
+GridPrior::Proposal Level::propose_ranges(Index place, Index units, RandomStream& random) const {
+  const Index size = size_of(ranges.values());
+  const bool is_in_time = !time_ranges.is_fixed() && (ranges.is_fixed() || random.uniform() < 0.5);
+  const Index own = is_in_time ? place / size : place % size;
+  const GridPrior::Proposal next = (is_in_time ? time_ranges : ranges).propose(own, units, random);
+  return {place + (next.index - own) * (is_in_time ? size : 1), next.log_ratio};
+}
+
 Index Model::predictors() const {
   Index count = covariates();
   for (const Level& level : levels) count += level.factors;
@@ -94,8 +157,9 @@ void validate(const Model& model) {
   require(size_of(model.gamma_mean) == p * q && all_finite(model.gamma_mean) &&
               has_shape(model.gamma_precision, p * q, p * q) && cholesky(model.gamma_precision),
           "the prior of gamma");
-  require(has_shape(model.v_scale, p, p) && cholesky(model.v_scale) &&
-              is_positive(model.v_degrees + 1 - static_cast<double>(p)),
+  const Index dense = validate_niches(model);
+  require(dense > 0 && has_shape(model.v_scale, dense, dense) && cholesky(model.v_scale) &&
+              is_positive(model.v_degrees + 1 - static_cast<double>(dense)),
           "the prior of V");
   require(model.coupling_sd == 0 || is_positive(model.coupling_sd * model.coupling_sd),
           "the prior of the coupling");

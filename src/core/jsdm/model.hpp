@@ -29,20 +29,26 @@ struct DispersionPrior : GammaPrior {
 
 // A loading has precision psi tau. In the multiplicative gamma process (Bhattacharya and Dunson
 // 2011), tau is the product of the deltas up to its factor. With exchangeable factors, tau is the
-// factor's own delta, each has the first's prior, and a species has one psi for all of them.
+// factor's own delta, each has the first's prior, and a species has one psi for all of them. A
+// common level has one factor, on which every species has the loading delta^-1/2 in common units.
 struct Level {
   std::vector<Index> unit_of_row;
   Index factors = 0;
   double nu = 3;
   GammaPrior first_delta{50, 1}, later_delta{50, 1};
   spatial::Process process;
-  GridPrior ranges;
-  bool is_exchangeable = false;
+  GridPrior ranges, time_ranges;
+  bool is_exchangeable = false, is_common = false;
 
   Index units() const;
   const GammaPrior& delta_prior(Index factor) const {
     return factor == 0 || is_exchangeable ? first_delta : later_delta;
   }
+
+  // A factor's place on both grids is one number, in which the range in space runs faster.
+  Index range_count() const { return size_of(ranges.values()) * size_of(time_ranges.values()); }
+  spatial::Ranges ranges_at(Index place) const;
+  GridPrior::Proposal propose_ranges(Index place, Index units, RandomStream& random) const;
 };
 
 // Q = rho C + (1 - rho) I, given by the eigenvectors and eigenvalues of C. Without a tree both are
@@ -55,14 +61,36 @@ struct Tree {
   bool is_absent() const { return values.empty(); }
 };
 
+// The last `count` covariates are the candidates times weights, which have the multiplicative gamma
+// prior. Their columns of x are 0.
+struct Axes {
+  Index count = 0;
+  Matrix candidates;
+  std::vector<Index> places;  // in the reported niches: of the other covariates, and the candidates
+  double nu = 3;
+  GammaPrior first_delta, later_delta;
+};
+
+// Each group of species has these covariates or lacks them.
+struct Selection {
+  std::vector<Index> columns;
+  std::vector<std::vector<Index>> groups;  // each ascends
+  Vector chances;                          // by group, or empty for one that is learned
+};
+
 struct Model {
   Responses responses;
   Matrix x, traits;
   Tree tree;
   Vector gamma_mean;
   Matrix gamma_precision;
-  Matrix v_scale;  // V is inverse Wishart
+  Matrix v_scale;  // V is inverse Wishart among the covariates that no smooth penalises
   double v_degrees = 0;
+  // The penalised columns of each smooth. There V is one SD squared, times the identity.
+  std::vector<std::vector<Index>> smooths;
+  double smooth_scale = 1;  // of that SD's half-normal prior
+  Axes axes;
+  std::vector<Selection> selections;
   Vector fixed_variances;                   // read only where a family fixes the variance
   std::vector<DispersionPrior> precisions;  // and these where it is estimated
   DispersionPrior size;
@@ -79,6 +107,8 @@ struct Model {
 
   Index species() const { return responses.species(); }
   Index covariates() const { return x.columns(); }
+  Index first_axis() const { return covariates() - axes.count; }
+  Index reported_covariates() const { return first_axis() + axes.candidates.columns(); }
   Index predictors() const;
   Index coupling_of(Index predictor) const {
     return traits.columns() + predictor - covariates();

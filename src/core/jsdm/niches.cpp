@@ -7,6 +7,7 @@
 
 #include "compute/special.hpp"
 #include "jsdm/formulas/overrelaxation.hpp"
+#include "jsdm/species_likelihood.hpp"
 #include "jsdm/steps.hpp"
 #include "jsdm/trait_effects.hpp"
 
@@ -28,6 +29,14 @@ void update_rho(const Community& community, Index& rho, const LogLikelihood& log
     rho = proposal.index;
     current = proposed;
   }
+}
+
+// X'X, which changes if there are axes.
+Matrix covariate_gram(const Sums& sums, Index covariates) {
+  Matrix gram(covariates, covariates);
+  for (Index a = 0; a < covariates; ++a)
+    std::copy_n(column_of(sums.gram, a), covariates, column_of(gram, a));
+  return gram;
 }
 
 // The gradient of the log-likelihood of Z by each species' niche: species by covariates.
@@ -67,8 +76,8 @@ void update_rho_with_niches(Chain& chain, const Sums& sums, Matrix& rotated, Ran
   const Community& community = chain.community;
   const Matrix root = lower_root(chain.state.v_inverse, "rho");
   const Matrix inverse = invert_lower_triangular(root);
-  Spectrum data =
-      spectrum_of(multiply(multiply(inverse, community.covariate_gram), transpose(inverse)));
+  Spectrum data = spectrum_of(
+      multiply(multiply(inverse, covariate_gram(sums, root.rows())), transpose(inverse)));
   for (double& value : data.values) value = std::max(value, 0.0) / chain.state.variances[0];
   const Matrix back = multiply(transpose(data.vectors), inverse);
   const Matrix white = multiply(rotated, multiply(root, data.vectors));
@@ -112,12 +121,17 @@ void update_rho_with_niches(Chain& chain, const Sums& sums, Matrix& rotated, Ran
              multiply(community.model.tree.vectors, steps).data(), entries);
 }
 
-// Gibbs: V is inverse Wishart, and is drawn by Bartlett's decomposition.
-Matrix draw_v_inverse(const Model& model, const Matrix& rotated, const Vector& precisions,
-                      RandomStream& random) {
-  const Index size = model.covariates();
-  Matrix scale = weighted_gram(rotated, precisions);
-  add_scaled(scale.data(), 1, model.v_scale.data(), size * size);
+// Gibbs: but for any smooths V is inverse Wishart, and is drawn by Bartlett's decomposition.
+void draw_v_inverse(const Community& community, NicheDistribution& niches, const Matrix& rotated,
+                    RandomStream& random) {
+  const Model& model = community.model;
+  const std::vector<Index>& dense = community.unpenalised;
+  const Index size = size_of(dense);
+  const Matrix squares = weighted_gram(rotated, community.tree_precisions(niches.rho));
+  Matrix scale = model.v_scale;
+  for (Index b = 0; b < size; ++b) {
+    for (Index a = 0; a < size; ++a) scale(a, b) += squares(dense[a], dense[b]);
+  }
   factorise_or_fail(scale, "V");
   Matrix inverse(size, size);
   for (Index a = 0; a < size; ++a) {
@@ -128,7 +142,10 @@ Matrix draw_v_inverse(const Model& model, const Matrix& rotated, const Vector& p
     solve_transposed(scale, column);
     add_outer_product(inverse, 1, column, column);
   }
-  return inverse;
+  for (Index b = 0; b < size; ++b) {
+    for (Index a = 0; a < size; ++a) niches.v_inverse(dense[a], dense[b]) = inverse(a, b);
+  }
+  draw_smooth_sds(model, squares, niches.v_inverse, random);
 }
 
 // Given the niches. `rotated` follows.
@@ -153,16 +170,24 @@ void shift_gamma_with_niches(Chain& chain, const Sums& sums, RandomStream& rando
   const Matrix traits = regressors_of(chain.community, chain.state);
   Vector precisions = chain.state.variances;
   for (double& value : precisions) value = 1 / value;
-  const Matrix step =
-      step_gamma(chain.community, chain.state.gamma,
-                 {cross_product(niche_gradients(chain, sums), traits),
-                  weighted_gram(traits, precisions), chain.community.covariate_gram},
-                 random);
+  const Matrix step = step_gamma(
+      chain.community, chain.state.gamma,
+      {cross_product(niche_gradients(chain, sums), traits), weighted_gram(traits, precisions),
+       covariate_gram(sums, chain.state.gamma.rows())},
+      random);
   add_scaled(chain.state.coefficients.data(), 1, multiply(traits, transpose(step)).data(),
              traits.rows() * step.rows());
 }
 
 }  // namespace
+
+void update_terms(Chain& chain, const Sums& sums) {
+  if (!chain.is_gaussian()) return;
+  RandomStream random = chain.stream(Purpose::kCommunity, kNicheTermStream);
+  const SpeciesLikelihood likelihood(chain, sums);
+  if (chain.state.sweeps % 2 == 0) step_smooths(chain, likelihood, random);
+  step_selections(chain, likelihood, random);
+}
 
 void update_niches(Chain& chain, const Sums& sums) {
   const Community& community = chain.community;
@@ -173,14 +198,14 @@ void update_niches(Chain& chain, const Sums& sums) {
       community.rotate(copy_columns(deviations_of(community, state), 0, model.covariates()));
   if (!model.tree.rho.is_fixed()) {
     const Vector& variances = state.variances;
-    if (!community.has_counts &&
+    if (!community.has_counts && model.selections.empty() &&
         std::equal(variances.begin() + 1, variances.end(), variances.begin())) {
       update_rho_with_niches(chain, sums, rotated, random);
     } else {
       update_rho_given_niches(community, state, rotated, random);
     }
   }
-  state.v_inverse = draw_v_inverse(model, rotated, community.tree_precisions(state.rho), random);
+  draw_v_inverse(community, state, rotated, random);
   Matrix traits(model.species(), state.gamma.columns());
   const Index own = model.species() * model.traits.columns();
   std::copy_n(community.rotated_traits.data(), own, traits.data());
@@ -190,7 +215,7 @@ void update_niches(Chain& chain, const Sums& sums) {
           .data(),
       model.species() * model.coupled_factors(), traits.data() + own);
   draw_gamma(community, state, traits, rotated, random);
-  if (state.sweeps % community.gamma_period == 0 && chain.is_gaussian())
+  if (state.sweeps % community.gamma_period == 0 && chain.is_gaussian() && model.selections.empty())
     shift_gamma_with_niches(chain, sums, random);
 }
 
@@ -202,6 +227,8 @@ void describe_niches(Chain& chain) {
   NicheDistribution& described = chain.state.described;
   RandomStream random = chain.stream(Purpose::kCommunity, kDescriptionStream);
   Matrix rotated = copy_columns(chain.state.coefficients, 0, model.covariates());
+  const Matrix& dormant = chain.state.dormant;
+  add_scaled(rotated.data(), 1, dormant.data(), dormant.rows() * dormant.columns());
   for (Index j = 0; j < size_of(model.niche_scales); ++j) {
     for (Index a = 0; a < rotated.columns(); ++a) rotated(j, a) *= model.niche_scales[j];
     rotated(j, 0) += model.niche_origins[j];
@@ -210,8 +237,7 @@ void describe_niches(Chain& chain) {
              rotated.rows() * rotated.columns());
   rotated = community.rotate(rotated);
   draw_gamma(community, described, community.rotated_traits, rotated, random);
-  described.v_inverse =
-      draw_v_inverse(model, rotated, community.tree_precisions(described.rho), random);
+  draw_v_inverse(community, described, rotated, random);
   if (!model.tree.rho.is_fixed()) update_rho_given_niches(community, described, rotated, random);
 }
 

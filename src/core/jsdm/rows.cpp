@@ -209,11 +209,12 @@ void update_rows(Chain& chain) {
 Sums sums_of(Chain& chain) {
   Sums sums = chain.cells.sums();
   const Matrix& exact = chain.community.covariate_gram;
-  for (Index a = 0; a < exact.rows(); ++a)
-    std::copy_n(column_of(exact, a), exact.rows(), column_of(sums.gram, a));
+  const Index fixed = chain.community.model.first_axis();
+  for (Index a = 0; a < fixed; ++a)
+    std::copy_n(column_of(exact, a), fixed, column_of(sums.gram, a));
   // Factors may be collinear, as when they outnumber the units, and rounding must not make that
   // worse.
-  for (Index c = exact.rows(); c < sums.gram.rows(); ++c) sums.gram(c, c) *= 1 + 4e-6;
+  for (Index c = fixed; c < sums.gram.rows(); ++c) sums.gram(c, c) *= 1 + 4e-6;
   for (Index j = 0; j < size_of(sums.squares); ++j) {
     const double scale = chain.state.pending[j].value;
     sums.squares[j] *= scale * scale;

@@ -43,9 +43,11 @@ void sweep(Chain& chain) {
   if (chain.state.sweeps >= 5) update_dispersions(chain);
   if (chain.is_settling()) anneal_variances(chain);
   update_rows(chain);
+  update_axes(chain);
   if (!chain.is_settling() && chain.state.sweeps % 2 == 0) update_dominant_species(chain);
   Sums sums = sums_of(chain);
   update_species(chain, sums);
+  update_terms(chain, sums);
   update_niches(chain, sums);
   update_shrinkage(chain);
   generalised_gibbs(chain, sums);

@@ -34,6 +34,11 @@ void visit(Archive& archive, AnyState& state) {
   archive(state.detection.means);
   archive(state.detection.precisions);
   archive(state.detection.information);
+  archive(state.weights);
+  archive(state.weight_psi);
+  archive(state.weight_delta);
+  archive(state.included);
+  archive(state.dormant);
   if (state.described.gamma.rows() == 0) return;
   archive(state.described.gamma);
   archive(state.described.v_inverse);
@@ -48,8 +53,7 @@ bool is_on_grids(const Community& community, const State& state) {
   for (Index r = 0; r < size_of(community.levels); ++r) {
     const Range columns = community.levels[r].columns;
     for (Index c = columns.begin; c < columns.end; ++c) {
-      if (!in_range(state.ranges[c], size_of(community.model.levels[r].ranges.values())))
-        return false;
+      if (!in_range(state.ranges[c], community.model.levels[r].range_count())) return false;
     }
   }
   const Index rhos = size_of(community.model.tree.rho.values());
@@ -60,6 +64,18 @@ bool has_variances(const Model& model, const State& state) {
   for (Index j = 0; j < model.species(); ++j) {
     const bool may_be_zero = model.responses.family(j).may_lack_residual();
     if (state.variances[j] < 0 || (state.variances[j] == 0 && !may_be_zero)) return false;
+  }
+  return true;
+}
+
+bool has_indicators(const Model& model, const State& state) {
+  for (Index s = 0; s < size_of(model.selections); ++s) {
+    for (const std::vector<Index>& group : model.selections[s].groups) {
+      const double first = state.included(group[0], s);
+      const auto differs = [&](Index j) { return state.included(j, s) != first; };
+      if ((first != 0 && first != 1) || std::any_of(group.begin(), group.end(), differs))
+        return false;
+    }
   }
   return true;
 }
@@ -87,6 +103,7 @@ void restore(Chain& chain, const SavedChain& saved, Index sweeps) {
                 is_on_grids(chain.community, state) && has_variances(model, state) &&
                 is_valid(model, state.shapes) && is_valid(state.detection) &&
                 all_positive(state.sizes) && all_positive(state.delta) &&
+                all_positive(state.weight_delta) && has_indicators(model, state) &&
                 fills(saved.predictors, model.responses, model.predictors()) &&
                 fills(saved.latent, model.responses, model.species()));
   // Any curvatures give valid draws, so a state may lack them.

@@ -60,6 +60,7 @@ void update_shrinkage(Chain& chain) {
   for (Index r = 0; r < size_of(chain.community.levels); ++r) {
     const Range columns = chain.community.levels[r].columns;
     const Level& level = chain.community.model.levels[r];
+    if (level.is_common) continue;  // its delta moves with its factor
     if (chain.state.sweeps < kAnnealingSweeps) {
       anneal(chain, level, columns);
       continue;

@@ -4,6 +4,7 @@
 
 #include "compute/threads.hpp"
 #include "jsdm/formulas/overrelaxation.hpp"
+#include "jsdm/masks.hpp"
 #include "jsdm/species_priors.hpp"
 #include "jsdm/steps.hpp"
 
@@ -30,16 +31,19 @@ class SpeciesUpdate {
   void run(Index j) {
     if (!is_drawn(j)) return;
     RandomStream random = chain_.stream(Purpose::kSpecies, j);
-    Vector theta = coefficients_of(state_, j);
+    const Vector before = whole_coefficients(state_, j);
     // The log prior is linear' theta - theta' prior theta / 2.
     const Matrix prior = priors_.precision(j);
-    Vector linear = priors_.gradient(j);
+    Vector theta = before, linear = priors_.gradient(j);
     add_product(linear, 1, prior, theta);
-    overrelax(j, prior, linear, theta, random);
-    if (is_rescaled(j)) rescale(j, prior, linear, theta, random);
-    for (Index c = 0; c < predictors_; ++c)
-      theta[c] -= std::exchange(state_.coefficients(j, c), theta[c]);
-    priors_.moved(j, theta.data());
+    const bool has_masks = chain_.community.has_masks();
+    const Sums masked = has_masks ? masked_sums(j) : Sums{};
+    const Data data{has_masks ? masked.gram : sums_.gram,
+                    has_masks ? masked.cross.data() : column_of(sums_.cross, j)};
+    overrelax(j, data, prior, linear, theta, random);
+    if (is_rescaled(j)) rescale(j, data, prior, linear, theta, random);
+    set_whole_coefficients(chain_, j, theta);
+    priors_.moved(j, add_scaled(std::move(theta), -1, before).data());
   }
 
   // The same steps for all species at once, from the same random numbers.
@@ -63,6 +67,23 @@ class SpeciesUpdate {
   }
 
  private:
+  struct Data {
+    const Matrix& gram;
+    const double* cross;
+  };
+
+  // Those of one species' whole coefficients, with any held loading's term taken from Z.
+  Sums masked_sums(Index j) const {
+    const Vector mask = mask_of(chain_, j);
+    Sums out{
+        masked_precision(chain_.community, sums_.gram, mask), copy_columns(sums_.cross, j, 1), {}};
+    for (const Index c : chain_.community.common_columns)
+      add_scaled(out.cross.data(), -state_.coefficients(j, c), column_of(sums_.gram, c),
+                 predictors_);
+    for (Index c = 0; c < predictors_; ++c) out.cross(c, 0) *= mask[c];
+    return out;
+  }
+
   bool is_drawn(Index j) const {
     const bool is_count = chain_.community.model.responses.family(j).stepping == Stepping::kCarries;
     return !is_count || (state_.variances[j] != 0 && has_count_steps(chain_));
@@ -70,7 +91,8 @@ class SpeciesUpdate {
 
   bool is_rescaled(Index j) const {
     const SpeciesSummary& summary = chain_.community.model.responses.summary(j);
-    return properties_of(summary.family).is_scale_free && !summary.has_offset;
+    return properties_of(summary.family).is_scale_free && !summary.has_offset &&
+           chain_.community.common_columns.empty();
   }
 
   double noise_share_of(Index j) const {
@@ -101,40 +123,39 @@ class SpeciesUpdate {
                       std::log(random.uniform())};
   }
 
-  Matrix with_data(Matrix prior, double share) const {
-    add_scaled(prior.data(), share, sums_.gram.data(), predictors_ * predictors_);
+  Matrix with_data(Matrix prior, const Data& data, double share) const {
+    add_scaled(prior.data(), share, data.gram.data(), predictors_ * predictors_);
     factorise_or_fail(prior, "a species' coefficients");
     return prior;
   }
 
   // Over-relaxed Gibbs, for the niche and loadings as one block.
-  void overrelax(Index j, const Matrix& prior, const Vector& linear, Vector& theta,
-                 RandomStream& random) const {
+  void overrelax(Index j, const Data& data, const Matrix& prior, const Vector& linear,
+                 Vector& theta, RandomStream& random) const {
     const double precision = 1 / state_.variances[j];
     const double noise_share = noise_share_of(j);
     Vector push = normals(predictors_, random);
     if (noise_share > 0) {
-      multiply_lower(with_data(prior, noise_share * precision), push);
+      multiply_lower(with_data(prior, data, noise_share * precision), push);
     } else {
       priors_.colour(j, push);
     }
     // M (theta + step) = linear + noise + precision W'z - (P - M) theta
     const double share = implicit_share(noise_share);
-    for (Index c = 0; c < predictors_; ++c) push[c] += linear[c] + precision * sums_.cross(c, j);
-    add_product(push, (share - 1) * precision, sums_.gram, theta);
-    theta = solved(with_data(prior, share * precision), std::move(push));
+    for (Index c = 0; c < predictors_; ++c) push[c] += linear[c] + precision * data.cross[c];
+    add_product(push, (share - 1) * precision, data.gram, theta);
+    theta = solved(with_data(prior, data, share * precision), std::move(push));
   }
 
   // Parameter-expanded data augmentation (Liu and Wu 1999): z and theta are multiplied by a c of
   // density c^power exp(b c - a c^2 / 2). It is proposed from the normal that fits that at its
   // mode.
-  void rescale(Index j, const Matrix& prior, const Vector& linear, Vector& theta,
+  void rescale(Index j, const Data& data, const Matrix& prior, const Vector& linear, Vector& theta,
                RandomStream& random) const {
-    const double* cross = column_of(sums_.cross, j);
     double a = sums_.squares[j];
     for (Index c = 0; c < predictors_; ++c) {
-      a += theta[c] * (dot(column_of(sums_.gram, c), theta.data(), predictors_) +
-                       dot(column_of(prior, c), theta.data(), predictors_) - 2 * cross[c]);
+      a += theta[c] * (dot(column_of(data.gram, c), theta.data(), predictors_) +
+                       dot(column_of(prior, c), theta.data(), predictors_) - 2 * data.cross[c]);
     }
     const double b = dot(linear, theta);
     const double power = scale_power();
@@ -155,7 +176,7 @@ class SpeciesUpdate {
     state_.pending[j].value *= scale;
   }
 
-  const Chain& chain_;
+  Chain& chain_;
   State& state_;
   Sums& sums_;
   Index predictors_;
@@ -171,7 +192,8 @@ void update_species(Chain& chain, Sums& sums) {
   const Model& model = chain.community.model;
   SpeciesUpdate update(chain, sums);
   SpeciesSolver* solver = chain.cells.species_solver();
-  if (solver != nullptr && model.tree.is_absent() && model.species() >= kLeastSpeciesForDevice)
+  if (solver != nullptr && !chain.community.has_masks() && model.tree.is_absent() &&
+      model.species() >= kLeastSpeciesForDevice)
     return update.run_all(*solver);
   parallel_for(model.species(), model.tree.is_absent() ? chain.threads : 1, 16,
                [&](Index j) { update.run(j); });

@@ -1,8 +1,11 @@
 #include "jsdm/species_priors.hpp"
 
+#include <algorithm>
 #include <cmath>
 
+#include "compute/special.hpp"
 #include "jsdm/formulas/overrelaxation.hpp"
+#include "jsdm/masks.hpp"
 
 namespace gannet::jsdm {
 
@@ -21,6 +24,10 @@ SpeciesPriors::SpeciesPriors(const Chain& chain)
   add_scaled(column_of(to_deviation_, covariates_), -1,
              column_of(chain.state.gamma, model.traits.columns()),
              covariates_ * model.coupled_factors());
+  for (const Index c : chain.community.common_columns) {
+    std::fill_n(column_of(to_deviation_, c), covariates_, 0.0);
+    taus_[c] = 0;
+  }
   pull_ = cross_product(to_deviation_, chain.state.v_inverse);
   root_ = cross_product(to_deviation_, lower_root(chain.state.v_inverse, "the niches"));
   stiffness_ = multiply(pull_, to_deviation_);
@@ -31,8 +38,7 @@ SpeciesPriors::SpeciesPriors(const Chain& chain)
 Matrix SpeciesPriors::precision(Index species) const {
   Matrix precision(predictors_, predictors_);
   add_scaled(precision.data(), weights_[species], stiffness_.data(), predictors_ * predictors_);
-  for (Index c = covariates_; c < predictors_; ++c)
-    precision(c, c) += chain_.state.psi(species, c) * taus_[c];
+  for (Index c = covariates_; c < predictors_; ++c) precision(c, c) += shrinkage(species, c);
   return precision;
 }
 
@@ -49,17 +55,19 @@ Vector SpeciesPriors::gradient(Index species) const {
     add_scaled(gradient.data(), -deviation, column_of(pull_, a), predictors_);
   }
   for (Index c = covariates_; c < predictors_; ++c)
-    gradient[c] -= chain_.state.psi(species, c) * taus_[c] * chain_.state.coefficients(species, c);
+    gradient[c] -= shrinkage(species, c) * chain_.state.coefficients(species, c);
   return gradient;
 }
 
 SpeciesPriors::Scaling SpeciesPriors::scaling(Index species) const {
-  const Vector theta = coefficients_of(chain_.state, species);
+  if (!chain_.community.common_columns.empty()) return {0, kInfinity};
+  const Vector theta = whole_coefficients(chain_.state, species);
   return {dot(gradient(species), theta), dot(multiply(precision(species), theta), theta)};
 }
 
 void SpeciesPriors::scale(State& state, Index species, double c) {
-  Vector step = coefficients_of(state, species);
+  Vector step = whole_coefficients(state, species);
+  for (Index a = 0; a < state.dormant.columns(); ++a) state.dormant(species, a) *= c;
   for (Index a = 0; a < predictors_; ++a) {
     state.coefficients(species, a) *= c;
     step[a] *= c - 1;
@@ -82,7 +90,7 @@ void SpeciesPriors::colour(Index species, Vector& noise) const {
   Vector coloured(predictors_);
   add_product(coloured, std::sqrt(weights_[species]), root_, noise);
   for (Index c = covariates_; c < predictors_; ++c)
-    coloured[c] += noise[c] * std::sqrt(chain_.state.psi(species, c) * taus_[c]);
+    coloured[c] += noise[c] * std::sqrt(shrinkage(species, c));
   noise.swap(coloured);
 }
 
@@ -95,7 +103,7 @@ void SpeciesPriors::describe(SpeciesBatch& batch) const {
       if (c < covariates_) {
         batch.at(kDeviation, j, c) = rotated_(j, c);
       } else {
-        batch.at(kShrinkage, j, c) = chain_.state.psi(j, c) * taus_[c];
+        batch.at(kShrinkage, j, c) = shrinkage(j, c);
       }
     }
   }

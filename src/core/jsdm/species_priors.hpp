@@ -6,7 +6,8 @@
 namespace gannet::jsdm {
 
 // The normal prior of each species' niche and loadings, given the other species. With a tree, the
-// species must be updated one at a time, and each step told to moved().
+// species must be updated one at a time, and each step told to moved(). The coefficients are
+// the whole ones of masks.hpp, and a held loading has neither precision nor gradient.
 class SpeciesPriors {
  public:
   explicit SpeciesPriors(const Chain& chain);
@@ -17,7 +18,7 @@ class SpeciesPriors {
   Vector gradient(Index species) const;
 
   // Multiplying the coefficients by c adds (c - 1) derivative - (c - 1)^2 curvature / 2 to the log
-  // density.
+  // density. Beside a held loading that cannot be done, and the gain is -Inf.
   struct Scaling {
     double derivative, curvature;
 
@@ -43,6 +44,10 @@ class SpeciesPriors {
   void shift(State& state, Index species, double step);
 
  private:
+  double shrinkage(Index species, Index column) const {
+    return chain_.state.psi(species, column) * taus_[column];
+  }
+
   const Chain& chain_;
   Index covariates_, predictors_;
   Vector taus_;

@@ -41,6 +41,30 @@ void start_species(const Community& community, State& state, RandomStream& rando
   }
 }
 
+// Every selected covariate starts switched on, and each axis has about the variance 1.
+void start_niches(const Community& community, State& state, RandomStream& random) {
+  const Model& model = community.model;
+  const Index species = model.species(), candidates = model.axes.candidates.columns();
+  state.included = Matrix(species, size_of(model.selections));
+  std::fill_n(state.included.data(), species * state.included.columns(), 1.0);
+  state.dormant = Matrix(species, model.selections.empty() ? 0 : model.covariates());
+  state.weights = state.weight_psi = Matrix(candidates, model.axes.count);
+  state.weight_delta = Vector(model.axes.count, 1.0);
+  for (Index h = 0; h < model.axes.count; ++h) {
+    for (Index k = 0; k < candidates; ++k) {
+      const double mean_square =
+          community.candidate_gram(k, k) / static_cast<double>(model.x.rows());
+      state.weight_psi(k, h) = static_cast<double>(candidates) * std::max(mean_square, 1.0);
+      state.weights(k, h) = random.normal() / std::sqrt(state.weight_psi(k, h));
+    }
+  }
+  for (const Index c : community.common_columns) {
+    state.delta[c] = 4;
+    for (Index j = 0; j < species; ++j)
+      state.coefficients(j, c) = 0.5 / (model.niche_scales.empty() ? 1 : model.niche_scales[j]);
+  }
+}
+
 }  // namespace
 
 Vector coefficients_of(const State& state, Index species) {
@@ -74,6 +98,8 @@ Matrix regressors_of(const Community& community, const State& state) {
 Matrix deviations_of(const Community& community, const State& state) {
   const Matrix traits = regressors_of(community, state);
   Matrix deviations = state.coefficients;
+  add_scaled(deviations.data(), 1, state.dormant.data(),
+             state.dormant.rows() * state.dormant.columns());
   for (Index a = 0; a < state.gamma.rows(); ++a) {
     for (Index t = 0; t < traits.columns(); ++t) {
       add_scaled(column_of(deviations, a), -state.gamma(a, t), column_of(traits, t), traits.rows());
@@ -109,9 +135,18 @@ void set_scores(Chain& chain, Index level, Matrix scores) {
   if (chain.community.levels[level].in_cells) chain.state.scores[level] = Matrix();
 }
 
+void expand_axes(Chain& chain) {
+  const Model& model = chain.community.model;
+  if (model.axes.count == 0) return;
+  const Matrix axes = multiply(model.axes.candidates, chain.state.weights);
+  set_columns(chain, {model.first_axis(), model.covariates()},
+              [&](Index i, Index h) { return axes(i, h); });
+}
+
 void load_cells(Chain& chain) {
   const Matrix& x = chain.community.model.x;
   set_columns(chain, {0, x.columns()}, [&](Index i, Index a) { return x(i, a); });
+  expand_axes(chain);
   for (Index r = 0; r < size_of(chain.community.levels); ++r)
     set_scores(chain, r, chain.state.scores[r]);
   load_detection(chain.community.model.responses, chain.state.detection, chain.cells);
@@ -132,6 +167,7 @@ State starting_state(const Community& community, std::uint32_t seed, Index chain
   state.delta = Vector(model.predictors(), 1.0);
   state.ranges.resize(model.covariates());
   start_species(community, state, random);
+  start_niches(community, state, random);
   state.shapes = starting_shapes(model);
   state.detection = starting_detection(model.responses);
   for (const Level& level : model.levels) {
@@ -139,8 +175,10 @@ State starting_state(const Community& community, std::uint32_t seed, Index chain
     const Vector values = normals(scores.rows() * scores.columns(), random);
     std::copy(values.begin(), values.end(), scores.data());
     const double longest = level.ranges.values().back();
-    for (Index h = 0; h < level.factors; ++h)
-      state.ranges.push_back(level.ranges.nearest(0.02 * longest));
+    const Index in_time = size_of(level.time_ranges.values()) / 2;
+    state.ranges.insert(
+        state.ranges.end(), level.factors,
+        level.ranges.nearest(0.02 * longest) + in_time * size_of(level.ranges.values()));
   }
   return state;
 }

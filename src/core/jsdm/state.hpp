@@ -35,6 +35,9 @@ struct State : NicheDistribution {
   std::vector<Index> ranges;   // on their grids
   std::vector<Matrix> scores;  // units by factors, for each level that is not in the cells
   std::vector<PendingScales> pending;
+  Matrix weights, weight_psi;  // of any axes: candidates by axes
+  Vector weight_delta;
+  Matrix included, dormant;  // species by selections, and by covariates if there is one (masks.hpp)
   Shapes shapes;
   Detection detection;
 };
@@ -80,7 +83,7 @@ Vector taus_of(const Community& community, const State& state);
 // The traits, and then any loadings that are coupled to the niches.
 Matrix regressors_of(const Community& community, const State& state);
 
-// B' and then each Lambda', less their prior means.
+// B' and then each Lambda', less their prior means. B has its dormant values.
 Matrix deviations_of(const Community& community, const State& state);
 
 // Units by factors, wherever the level is held.
@@ -91,6 +94,9 @@ void expand_scores(Chain& chain, Index level);
 
 // Replaces the level's scores, wherever they are held.
 void set_scores(Chain& chain, Index level, Matrix scores);
+
+// Gives the cells any axes, from their weights.
+void expand_axes(Chain& chain);
 
 // Gives the cells the covariates and all scores. `state.scores` must hold every level's.
 void load_cells(Chain& chain);

@@ -6,6 +6,8 @@
 
 namespace gannet::jsdm {
 
+class SpeciesLikelihood;
+
 // Items of Purpose::kCommunity.
 enum : Index {
   kDispersionStream,
@@ -17,7 +19,9 @@ enum : Index {
   kDescriptionStream,
   kDominantStream,
   kShapeStream,
-  kDetectionStream
+  kDetectionStream,
+  kAxisStream,
+  kNicheTermStream
 };
 
 // These two come only with update_hamiltonian(), since they too integrate Z out. The first moves
@@ -38,6 +42,14 @@ void step_factors(Chain& chain, Index level, RandomStream& random);
 void step_shifts(Chain& chain, Index level, RandomStream& random);
 void swap_late_factors(Chain& chain, Index level, RandomStream& random);
 
+// Its part for the weights of any axes.
+void step_axes(Chain& chain, RandomStream& random);
+
+// These serve both there and given Z. The first moves the SDs and means of smooths with their
+// coefficients, and the second switches selected covariates on and off.
+void step_smooths(Chain& chain, const SpeciesLikelihood& likelihood, RandomStream& random);
+void step_selections(Chain& chain, const SpeciesLikelihood& likelihood, RandomStream& random);
+
 // Residual variances by Gibbs and interweaving, and sizes by random-walk Metropolis.
 void update_dispersions(Chain& chain);
 
@@ -45,6 +57,10 @@ void update_dispersions(Chain& chain);
 // Metropolis-Hastings. It applies the pending scales, which the other steps expect of it. If a
 // species has no residual, the factors and ranges are left to update_hamiltonian().
 void update_rows(Chain& chain);
+
+// The weights of any axes by over-relaxed Gibbs, then their scales and directions, and then their
+// precisions. It must follow update_rows().
+void update_axes(Chain& chain);
 
 // The residual's size, for a species that dominates a factor of the level in the cells.
 void update_dominant_species(Chain& chain);
@@ -56,8 +72,15 @@ Sums sums_of(Chain& chain);
 // expansion if its family is scale-free.
 void update_species(Chain& chain, Sums& sums);
 
+// step_smooths() and step_selections() given Z, if every species has a residual.
+void update_terms(Chain& chain, const Sums& sums);
+
 // rho by Metropolis-Hastings, and V, G and A by Gibbs.
 void update_niches(Chain& chain, const Sums& sums);
+
+// Its part for the SDs of smooths. `squares` is the deviations' weighted cross product.
+void draw_smooth_sds(const Model& model, const Matrix& squares, Matrix& v_inverse,
+                     RandomStream& random);
 
 // psi and the deltas, by Gibbs.
 void update_shrinkage(Chain& chain);

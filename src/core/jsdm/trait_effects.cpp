@@ -108,6 +108,25 @@ Matrix block_step(const Community& community, const Matrix& gamma, const GammaLi
 
 }  // namespace
 
+NormalTerms gamma_prior(const Model& model, const Matrix& gamma, const std::vector<Index>& rows,
+                        Index column) {
+  const Index count = size_of(rows), first = column * gamma.rows();
+  const Vector gaps =
+      add_scaled({gamma.data(), gamma.data() + size_of(model.gamma_mean)}, -1, model.gamma_mean);
+  NormalTerms terms{Matrix(count, count), Vector(count)};
+  for (Index i = 0; i < count; ++i) {
+    if (column >= model.traits.columns()) {
+      terms.precision(i, i) = 1 / (model.coupling_sd * model.coupling_sd);
+      terms.gradient[i] = -gamma(rows[i], column) * terms.precision(i, i);
+      continue;
+    }
+    const double* precisions = column_of(model.gamma_precision, first + rows[i]);
+    for (Index l = 0; l < count; ++l) terms.precision(l, i) = precisions[first + rows[l]];
+    terms.gradient[i] = -dot(precisions, gaps.data(), size_of(gaps));
+  }
+  return terms;
+}
+
 Matrix step_gamma(const Community& community, Matrix& gamma, GammaLikelihood data,
                   RandomStream& random) {
   Matrix step(gamma.rows(), gamma.columns());

@@ -11,6 +11,16 @@ struct GammaLikelihood {
   Matrix by_trait, by_covariate;
 };
 
+// Of a normal log density, at the present values.
+struct NormalTerms {
+  Matrix precision;
+  Vector gradient;
+};
+
+// The prior of some rows of one column of G or A, given the rest.
+NormalTerms gamma_prior(const Model& model, const Matrix& gamma, const std::vector<Index>& rows,
+                        Index column);
+
 // Adds a step to `gamma`, and gives it.
 Matrix step_gamma(const Community& community, Matrix& gamma, GammaLikelihood data,
                   RandomStream& random);

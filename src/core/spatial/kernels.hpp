@@ -20,6 +20,11 @@ struct Covariance {
   void (*in_place)(Buffer packs);
 };
 
+// Distances or lags among some places, and a pack of ranges for them.
+struct Separations {
+  Values values, inverse_ranges;
+};
+
 struct Kernels {
   HostView<const Covariance> covariances;
 
@@ -31,10 +36,11 @@ struct Kernels {
 
   void (*sum_squares)(Values packs, Buffer out);
 
-  // Kriges a place from its neighbours at a pack of ranges. `distances` is the square matrix of the
-  // neighbours and then the place. `weights` gets a pack for each neighbour and then the variance.
-  void (*krige_near)(const Covariance& covariance, Values distances, Values inverse_ranges,
-                     Buffer scratch, Buffer weights);
+  // Kriges a place from its neighbours at a pack of ranges. The separations are square matrices of
+  // the neighbours and then the place, and `lags` may be empty. `weights` gets a pack for each
+  // neighbour and then the variance.
+  void (*krige_near)(const Covariance& covariance, const Separations& distances,
+                     const Separations& lags, Buffer scratch, Buffer weights);
 };
 
 GANNET_DECLARE_CPU_KERNELS(Kernels())

@@ -12,13 +12,16 @@ Kriger::Kriger(Process process, Realisations known)
   require(process_.method != Method::kNone && units() > 0 && size_of(known_.ranges) == slots(),
           "the values to krige");
   validate(process_, units());
-  std::map<double, std::vector<Index>> by_range;
+  const bool has_time = process_.units.has_time();
+  require(size_of(known_.time_ranges) == (has_time ? slots() : 0), "the ranges in time");
+  std::map<std::pair<double, double>, std::vector<Index>> by_ranges;
   for (Index slot = 0; slot < slots(); ++slot) {
-    const double range = known_.ranges[slot];
-    require(std::isfinite(range) && range >= 0, "a range");
-    if (range > 0) by_range[range].push_back(slot);
+    const double space = known_.ranges[slot], time = has_time ? known_.time_ranges[slot] : 0;
+    require(std::isfinite(space + time) && space >= 0 && time >= 0, "a range");
+    if (space + time > 0) by_ranges[{space, time}].push_back(slot);
   }
-  for (auto& entry : by_range) groups_.push_back({entry.first, std::move(entry.second)});
+  for (auto& [ranges, own] : by_ranges)
+    groups_.push_back({{ranges.first, ranges.second}, std::move(own)});
 }
 
 void Kriger::set_to_prior(Index places, Buffer mean, Buffer variance) const {

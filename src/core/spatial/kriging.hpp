@@ -11,13 +11,14 @@
 namespace gannet::spatial {
 
 struct Realisations {
-  Vector ranges;  // of each slot; 0 means independent units
-  Matrix values;  // slot, unit
+  Vector ranges;       // of each slot; 0 means independent units
+  Matrix values;       // slot, unit
+  Vector time_ranges;  // of each slot, if the units have times
 };
 
-// The slots that share a range above 0.
+// The slots that share their ranges, which are not both 0.
 struct RangeGroup {
-  double range = 0;
+  Ranges ranges;
   std::vector<Index> slots;
 };
 

@@ -65,7 +65,7 @@ class DenseKriger final : public Kriger {
 
  private:
   // Negligible ones are 0, so that their products are never subnormal and slow.
-  Matrix correlations(const Places& from, const Places& to, double range) const {
+  Matrix correlations(const Places& from, const Places& to, Ranges range) const {
     Matrix out(from.size(), to.size());
     for (Index j = 0; j < to.size(); ++j) {
       for (Index i = 0; i < from.size(); ++i) {
@@ -76,7 +76,7 @@ class DenseKriger final : public Kriger {
     return out;
   }
 
-  Matrix whitened(const Basis& basis, const Places& places, double range) const {
+  Matrix whitened(const Basis& basis, const Places& places, Ranges range) const {
     return cross_product(basis.whitener, correlations(anchors_, places, range));
   }
 
@@ -87,7 +87,7 @@ class DenseKriger final : public Kriger {
   }
 
   Basis make_basis(const RangeGroup& group) const {
-    Basis basis{inverse_root(correlations(anchors_, anchors_, group.range)), {}, {}};
+    Basis basis{inverse_root(correlations(anchors_, anchors_, group.ranges)), {}, {}};
     Matrix values(units(), size_of(group.slots));
     for (Index c = 0; c < values.columns(); ++c) {
       for (Index i = 0; i < units(); ++i) values(i, c) = value(group.slots[c], i);
@@ -96,7 +96,7 @@ class DenseKriger final : public Kriger {
       basis.values = cross_product(basis.whitener, values);
       return basis;
     }
-    Matrix w = whitened(basis, process().units, group.range);
+    Matrix w = whitened(basis, process().units, group.ranges);
     for (Index i = 0; i < units(); ++i) {
       const double sd = std::sqrt(own_variance(w, i));
       for (Index a = 0; a < w.rows(); ++a) w(a, i) /= sd;
@@ -109,12 +109,17 @@ class DenseKriger final : public Kriger {
     return basis;
   }
 
-  // Projects a pack of places, given their distances to the anchors.
-  void project_panel(Index g, Values distances, Panel& panel, const Kernels& kernels) const {
+  // Projects a pack of places, given their distances and any lags to the anchors.
+  void project_panel(Index g, Values distances, Values lags, Panel& panel,
+                     const Kernels& kernels) const {
     const Buffer scratch = view_of(panel.scratch);
     const Values w = read_only(view_of(panel.w));
-    kernels.correlate(kernels.covariances[process().covariance], distances, groups()[g].range,
-                      scratch);
+    const Covariance& covariance = kernels.covariances[process().covariance];
+    kernels.correlate(covariance, distances, usable(groups()[g].ranges.space), scratch);
+    if (lags.size() > 0) {
+      kernels.correlate(covariance, lags, usable(groups()[g].ranges.time), view_of(panel.w));
+      for (Index i = 0; i < lags.size(); ++i) scratch[i] *= w[i];
+    }
     kernels.project(values_of(bases_[g].whitener), true, read_only(scratch), view_of(panel.w));
     kernels.sum_squares(w, view_of(panel.explained));
     kernels.project(values_of(bases_[g].values), false, w, view_of(panel.means));
@@ -125,13 +130,15 @@ class DenseKriger final : public Kriger {
   }
 
   // For each panel, a pack for each anchor.
-  AlignedVector<double> panel_distances(const Places& places, Index first, Index count) const {
+  AlignedVector<double> panel_distances(const Places& places, Index first, Index count,
+                                        bool in_time) const {
     const Index width = anchors_.size() * kLanes;
     AlignedVector<double> distances(width * kPanelsTogether);
     for (Index i = 0; i < count; ++i) {
       for (Index a = 0; a < anchors_.size(); ++a) {
         distances[i / kLanes * width + a * kLanes + i % kLanes] =
-            process().distance(anchors_, a, places, first + i);
+            in_time ? lag(anchors_, a, places, first + i)
+                    : process().distance(anchors_, a, places, first + i);
       }
     }
     return distances;
@@ -145,14 +152,20 @@ class DenseKriger final : public Kriger {
     runner.for_each(divide_up(places.size(), kPanelsTogether * kLanes), [&](Index block) {
       const Index first = block * kPanelsTogether * kLanes;
       const Index count = std::min(kPanelsTogether * kLanes, places.size() - first);
-      const AlignedVector<double> distances = panel_distances(places, first, count);
+      const AlignedVector<double> distances = panel_distances(places, first, count, false);
+      const AlignedVector<double> lags =
+          places.has_time() ? panel_distances(places, first, count, true) : AlignedVector<double>();
       Panel panel(anchors_.size(), slots());
       for (Index g = 0; g < size_of(bases_); ++g) {
         const std::vector<Index>& own = groups()[g].slots;
         for (Index i = 0; i < count; ++i) {
           const Index lane = i % kLanes;
-          if (lane == 0)
-            project_panel(g, {&distances[i / kLanes * width], width}, panel, runner.kriging);
+          if (lane == 0) {
+            const Index at = i / kLanes * width;
+            project_panel(g, {&distances[at], width},
+                          lags.empty() ? Values() : Values(&lags[at], width), panel,
+                          runner.kriging);
+          }
           for (Index c = 0; c < size_of(own); ++c) {
             store(own[c], first + i, panel.means[c * kLanes + lane], panel.uncertain[lane],
                   std::max(1 - panel.explained[lane], least));
@@ -198,14 +211,14 @@ class DenseKriger final : public Kriger {
   }
 
   Matrix joint_covariance(Index g, const Places& targets, const Places& among) const {
-    const Matrix w = whitened(bases_[g], targets, groups()[g].range);
+    const Matrix w = whitened(bases_[g], targets, groups()[g].ranges);
     if (predictive_) {
       const Matrix shared = cross_product(bases_[g].spread, w);
       Matrix covariance = cross_product(shared, shared);
       for (Index i = 0; i < targets.size(); ++i) covariance(i, i) += own_variance(w, i);
       return covariance;
     }
-    Matrix covariance = correlations(among, among, groups()[g].range);
+    Matrix covariance = correlations(among, among, groups()[g].ranges);
     const Matrix explained = cross_product(w, w);
     for (Index i = 0; i < targets.size() * targets.size(); ++i) {
       covariance.data()[i] -= explained.data()[i];

@@ -15,9 +15,11 @@ class NearKriger final : public Kriger {
       : Kriger(std::move(given), std::move(known)),
         search_(process().units),
         inverse_ranges_(divide_up(size_of(groups()), kLanes) * kLanes, 1.0),
+        inverse_time_ranges_(inverse_ranges_),
         group_of_(slots(), -1) {
     for (Index g = 0; g < size_of(groups()); ++g) {
-      inverse_ranges_[g] = 1 / groups()[g].range;
+      inverse_ranges_[g] = 1 / usable(groups()[g].ranges.space);
+      inverse_time_ranges_[g] = 1 / usable(groups()[g].ranges.time);
       for (const Index slot : groups()[g].slots) group_of_[slot] = g;
     }
   }
@@ -27,21 +29,23 @@ class NearKriger final : public Kriger {
   Matrix weights_for(const Places& targets, Index target, const std::vector<Index>& near,
                      const Kernels& kernels) const {
     const Index side = size_of(near) + 1;
-    Vector distances(side * side);
+    const Places& units = process().units;
+    Vector distances(side * side), lags(units.has_time() ? side * side : 0);
+    const auto measure = [&](Index at, Index unit, const Places& places, Index place) {
+      distances[at] = process().distance(units, unit, places, place);
+      if (!lags.empty()) lags[at] = lag(units, unit, places, place);
+    };
     for (Index a = 0; a < size_of(near); ++a) {
-      for (Index b = 0; b < a; ++b) {
-        distances[a * side + b] =
-            process().distance(process().units, near[a], process().units, near[b]);
-      }
-      distances[(side - 1) * side + a] =
-          process().distance(process().units, near[a], targets, target);
+      for (Index b = 0; b < a; ++b) measure(a * side + b, near[a], units, near[b]);
+      measure((side - 1) * side + a, near[a], targets, target);
     }
     AlignedVector<double> storage(kLanes * side * (side + 1));
     const Buffer packs(storage.data(), kLanes * side);
     Matrix weights(size_of(inverse_ranges_), side);
     for (Index first = 0; first < weights.rows(); first += kLanes) {
-      kernels.krige_near(kernels.covariances[process().covariance], {distances.data(), side * side},
-                         {&inverse_ranges_[first], kLanes},
+      kernels.krige_near(kernels.covariances[process().covariance],
+                         {{distances.data(), side * side}, {&inverse_ranges_[first], kLanes}},
+                         {{lags.data(), size_of(lags)}, {&inverse_time_ranges_[first], kLanes}},
                          {&storage[kLanes * side], kLanes * side * side}, packs);
       for (Index a = 0; a < side; ++a) std::copy_n(&packs[a * kLanes], kLanes, &weights(first, a));
     }
@@ -119,7 +123,7 @@ class NearKriger final : public Kriger {
   }
 
   NeighbourSearch search_;
-  Vector inverse_ranges_;
+  Vector inverse_ranges_, inverse_time_ranges_;
   std::vector<Index> group_of_;  // each slot's, or -1
 };
 

@@ -31,15 +31,22 @@ inline void sum_squares(Values packs, Buffer out) {
 }
 
 // The last row of the Cholesky factor holds the place's whitened correlations and its SD.
-inline void krige_near(const Covariance& covariance, Values distances, Values inverse_ranges,
-                       Buffer scratch, Buffer weights) {
+inline void krige_near(const Covariance& covariance, const Separations& distances,
+                       const Separations& lags, Buffer scratch, Buffer weights) {
   const Index side = weights.size() / kLanes;
   const Index last = side - 1;
-  const V inverse = pack_at(inverse_ranges, 0);
+  const V inverse = pack_at(distances.inverse_ranges, 0);
   for (Index i = 0; i < side; ++i) {
     for (Index j = 0; j < i; ++j)
-      set_pack(scratch, i * side + j, inverse * distances[i * side + j]);
+      set_pack(scratch, i * side + j, inverse * distances.values[i * side + j]);
     covariance.in_place({&scratch[i * side * kLanes], i * kLanes});
+    if (lags.values.size() > 0) {
+      for (Index j = 0; j < i; ++j)
+        set_pack(weights, j, pack_at(lags.inverse_ranges, 0) * lags.values[i * side + j]);
+      covariance.in_place({&weights[0], i * kLanes});
+      for (Index j = 0; j < i; ++j)
+        set_pack(scratch, i * side + j, pack_at(scratch, i * side + j) * pack_at(weights, j));
+    }
     set_pack(scratch, i * side + i, splat<V>(1));
   }
   factorise(scratch, side, 1e-14);

@@ -20,7 +20,7 @@ Index covariance_named(const std::string& name) {
 
 // The cap keeps a polynomial finite where its exponential is already 0.
 double correlation(Index covariance, double distance, double range) {
-  return covariances()[covariance].at(std::min(distance / range, 1e3));
+  return covariances()[covariance].at(std::min(distance / usable(range), 1e3));
 }
 
 double Process::distance(const Places& from, Index i, const Places& to, Index j) const {
@@ -28,8 +28,10 @@ double Process::distance(const Places& from, Index i, const Places& to, Index j)
 }
 
 double Process::correlation(const Places& from, Index i, const Places& to, Index j,
-                            double range) const {
-  return spatial::correlation(covariance, distance(from, i, to, j), range);
+                            Ranges ranges) const {
+  const double in_space = spatial::correlation(covariance, distance(from, i, to, j), ranges.space);
+  if (!from.has_time()) return in_space;
+  return in_space * spatial::correlation(covariance, lag(from, i, to, j), ranges.time);
 }
 
 void validate(const Process& process, Index units) {

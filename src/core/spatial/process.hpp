@@ -1,6 +1,8 @@
 #pragma once
-// A Gaussian process of unit variance over some units, apart from its range.
+// A Gaussian process of unit variance over some units, apart from its ranges. If the units have
+// times, its correlation is the product of one in space and one in time.
 
+#include <algorithm>
 #include <string>
 
 #include "spatial/kernels.hpp"
@@ -21,6 +23,15 @@ HostView<const Covariance> covariances();
 Index covariance_named(const std::string& name);
 double correlation(Index covariance, double distance, double range);
 
+struct Ranges {
+  double space = 0, time = 0;
+
+  bool is_independent() const { return space == 0 && time == 0; }
+};
+
+// At a range of 0, only a distance of 0 has any correlation.
+inline double usable(double range) { return std::max(range, 1e-100); }
+
 struct Process {
   Method method = Method::kNone;
   Places units, knots;
@@ -31,7 +42,7 @@ struct Process {
 
   // A smooth Matern takes chords: on great circles it is not positive definite (Gneiting 2013).
   double distance(const Places& from, Index i, const Places& to, Index j) const;
-  double correlation(const Places& from, Index i, const Places& to, Index j, double range) const;
+  double correlation(const Places& from, Index i, const Places& to, Index j, Ranges ranges) const;
 };
 
 void validate(const Process& process, Index units);

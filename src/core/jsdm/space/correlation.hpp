@@ -13,6 +13,7 @@ namespace gannet::jsdm {
 
 using spatial::Method;
 using spatial::Process;
+using spatial::Ranges;
 
 // What the latent values say of a factor x: the log-likelihood is the sum over units of
 // linear[u] x[u] - precision rows[u] x[u]^2 / 2.
@@ -61,7 +62,7 @@ class Correlation {
 };
 
 // Makes a level's correlation at a range, and holds what all ranges share.
-using CorrelationMaker = std::function<std::shared_ptr<const Correlation>(double range)>;
+using CorrelationMaker = std::function<std::shared_ptr<const Correlation>(Ranges ranges)>;
 
 // `process` and `rows`, the number of rows in each unit, must outlive these.
 std::shared_ptr<const Correlation> no_correlation(Index units);

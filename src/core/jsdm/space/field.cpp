@@ -33,12 +33,14 @@ CorrelationMaker maker_for(const Process& process, const Vector& rows, Monitor& 
 
 }  // namespace
 
-Field::Field(const Process& process, const Vector& rows, Vector ranges, Monitor& monitor)
+Field::Field(const Process& process, const Vector& rows, Vector ranges, Monitor& monitor,
+             Vector time_ranges)
     : ranges_(std::move(ranges)),
+      time_ranges_(std::move(time_ranges)),
       maker_(maker_for(process, rows, monitor)),
       independent_(no_correlation(size_of(rows))),
       capacity_(capacity_for(process, size_of(rows))),
-      slots_(ranges_.size()) {}
+      slots_(ranges_.size() * time_ranges_.size()) {}
 
 double Field::bytes(const Process& process, Index units, Index ranges) {
   return bytes_each(process, units) *
@@ -46,14 +48,15 @@ double Field::bytes(const Process& process, Index units, Index ranges) {
 }
 
 std::shared_ptr<const Correlation> Field::at(Index range) const {
-  if (ranges_[range] == 0) return independent_;
+  const Ranges ranges{ranges_[range % size_of(ranges_)], time_ranges_[range / size_of(ranges_)]};
+  if (ranges.is_independent()) return independent_;
   Slot& slot = slots_[range];
   const auto making = lock_heeding(slot.making);
   std::unique_lock<std::mutex> books(bookkeeping_);
   slot.last_use = ++uses_;
   if (slot.made) return slot.made;
   books.unlock();
-  std::shared_ptr<const Correlation> made = maker_(ranges_[range]);
+  std::shared_ptr<const Correlation> made = maker_(ranges);
   books.lock();
   if (++held_ > capacity_) drop_oldest();
   return slot.made = std::move(made);

@@ -12,8 +12,10 @@ namespace gannet::jsdm {
 class Field {
  public:
   // `process` and `rows` must outlive it.
-  Field(const Process& process, const Vector& rows, Vector ranges, Monitor& monitor);
+  Field(const Process& process, const Vector& rows, Vector ranges, Monitor& monitor,
+        Vector time_ranges = {0});
 
+  // See Level::ranges_at().
   std::shared_ptr<const Correlation> at(Index range) const;
 
   static double bytes(const Process& process, Index units, Index ranges);
@@ -27,7 +29,7 @@ class Field {
 
   void drop_oldest() const;
 
-  Vector ranges_;
+  Vector ranges_, time_ranges_;
   CorrelationMaker maker_;
   std::shared_ptr<const Correlation> independent_;
   Index capacity_;

@@ -114,7 +114,7 @@ class NeighbourProcess final : public Correlation {
 
 CorrelationMaker nearest_neighbours(const Process& process, Monitor& monitor) {
   return [&process,
-          pattern = neighbour_pattern(process.units, process.neighbours, monitor)](double range) {
+          pattern = neighbour_pattern(process.units, process.neighbours, monitor)](Ranges range) {
     return std::make_shared<NeighbourProcess>(vecchia_of(process, pattern, range),
                                               process.is_smooth());
   };

@@ -74,7 +74,7 @@ class Independent final : public SolvedCorrelation {
 class FullProcess final : public SolvedCorrelation {
  public:
   FullProcess(const Process& process, const Vector& rows, const SharedPattern& pattern,
-              double range)
+              Ranges range)
       : SolvedCorrelation(Vecchia(0)), rows_(rows) {
     const Index units = size_of(rows);
     Matrix scaled(units, units);
@@ -152,7 +152,7 @@ class FullProcess final : public SolvedCorrelation {
 // x = basis w + an independent part of variance `own`, where w is standard normal at the knots.
 class PredictiveProcess final : public SolvedCorrelation {
  public:
-  PredictiveProcess(const Process& process, const SharedPattern& pattern, double range)
+  PredictiveProcess(const Process& process, const SharedPattern& pattern, Ranges range)
       : SolvedCorrelation(Vecchia(0)),
         basis_(process.units.size(), process.knots.size()),
         own_(process.units.size()) {
@@ -267,13 +267,13 @@ std::shared_ptr<const Correlation> no_correlation(Index units) {
 }
 
 CorrelationMaker full_process(const Process& process, const Vector& rows, Monitor& monitor) {
-  return [&process, &rows, pattern = pattern_for(process, monitor)](double range) {
+  return [&process, &rows, pattern = pattern_for(process, monitor)](Ranges range) {
     return std::make_shared<FullProcess>(process, rows, pattern, range);
   };
 }
 
 CorrelationMaker predictive_process(const Process& process, Monitor& monitor) {
-  return [&process, pattern = pattern_for(process, monitor)](double range) {
+  return [&process, pattern = pattern_for(process, monitor)](Ranges range) {
     return std::make_shared<PredictiveProcess>(process, pattern, range);
   };
 }

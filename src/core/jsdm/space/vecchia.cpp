@@ -132,7 +132,7 @@ Vecchia Vecchia::with_data(Vector precisions, double sd) const {
   return out;
 }
 
-Vecchia vecchia_of(const spatial::Process& process, SharedPattern pattern, double range) {
+Vecchia vecchia_of(const spatial::Process& process, SharedPattern pattern, spatial::Ranges range) {
   return {std::move(pattern), [&](Index u, Index v) {
             return process.correlation(process.units, u, process.units, v, range);
           }};

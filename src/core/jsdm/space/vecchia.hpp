@@ -57,6 +57,6 @@ struct Vecchia {
   void fill_children();
 };
 
-Vecchia vecchia_of(const spatial::Process& process, SharedPattern pattern, double range);
+Vecchia vecchia_of(const spatial::Process& process, SharedPattern pattern, spatial::Ranges range);
 
 }  // namespace gannet::jsdm
