@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "compute/dense.hpp"
+#include "jsdm/family_simulation.hpp"
 #include "spatial/neighbours.hpp"
 
 namespace gannet::test {
@@ -104,7 +105,7 @@ jsdm::Model make_model(const CommunityDesign& design) {
   model.v_degrees = 10;
   model.fixed_variances = Vector(species, design.count_variance);
   model.precisions = std::vector<jsdm::DispersionPrior>(species, {{4, 1.5}, design.is_coupled});
-  model.size = {{4, 2}, design.is_coupled};
+  model.size = {{4, design.size_rate}, design.is_coupled};
   for (const LevelDesign& level : design.levels) {
     model.levels.push_back(make_level(level, design.rows));
     model.levels.back().first_delta.rate *= design.loading_scale * design.loading_scale;
@@ -211,7 +212,7 @@ void couple_niches(const jsdm::Model& model, jsdm::State& state, Engine& engine)
 }
 
 double draw_response(Family family, double z, double size, Engine& engine) {
-  if (family == kProbit) return z > 0 ? 1 : 0;
+  if (family == kProbit || family == kOccupancy) return z > 0 ? 1 : 0;
   if (family == kNormal) return z;
   const double mean =
       std::exp(z) * (family == kNegativeBinomial ? draw_gamma({size, size}, engine) : 1);
@@ -238,6 +239,8 @@ void draw_species(const CommunityDesign& design, Index j, World& world, Engine& 
   double& variance =
       world.state.variances.emplace_back(family == kProbit ? 1 : world.model.fixed_variances[j]);
   if (family == kBinomial) variance = 1.0 / kMostTrials;
+  if (family == kOrdinal || family == kOccupancy) variance = 1;
+  if (family == kOrderedBeta || family == kPositiveCount) variance = 0;
   if (family == kNormal || family == kLognormalPoisson)
     variance = 1 / draw_dispersion(world.model.precisions[j], engine);
   const double size = world.state.sizes.emplace_back(draw_dispersion(world.model.size, engine));
@@ -249,12 +252,17 @@ void draw_species(const CommunityDesign& design, Index j, World& world, Engine& 
       y[i] = draw_successes(world.latent(i, j), offset, trials[i], engine);
     } else {
       world.latent(i, j) += std::sqrt(variance) * normal(engine);
-      y[i] = draw_response(family, world.latent(i, j) + offset, size, engine);
+      const double z = world.latent(i, j) + offset;
+      y[i] = jsdm::properties_of(family).shape == jsdm::Shape::kNone
+                 ? draw_response(family, z, size, engine)
+                 : draw_shaped(world, j, z, engine);
     }
     if (design.is_ragged && j != 1 && (i + j) % 4 == 0)
       y[i] = std::numeric_limits<double>::quiet_NaN();
   }
+  const Vector visits = family == kOccupancy ? draw_visits(world, j, y, engine) : Vector();
   world.model.responses.set_species(j, y, offsets, trials);
+  if (family == kOccupancy) world.model.responses.set_visits(j, visits);
 }
 
 // Each unit in turn is its regression on its parents, plus an innovation.
@@ -313,6 +321,7 @@ World simulate_world(const CommunityDesign& design, Engine& engine) {
   for (const jsdm::Level& level : world.model.levels) draw_level(level, state, predictors, engine);
   if (design.is_coupled) couple_niches(world.model, state, engine);
   world.latent = multiply(predictors, transpose(state.coefficients));
+  draw_shapes_and_detection(world, engine);
   for (Index j = 0; j < size_of(design.families); ++j) draw_species(design, j, world, engine);
   return world;
 }

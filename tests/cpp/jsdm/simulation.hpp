@@ -14,6 +14,10 @@ inline const jsdm::Family kPoisson = jsdm::family_named("poisson");
 inline const jsdm::Family kLognormalPoisson = jsdm::family_named("lognormal_poisson");
 inline const jsdm::Family kNegativeBinomial = jsdm::family_named("negative_binomial");
 inline const jsdm::Family kBinomial = jsdm::family_named("binomial");
+inline const jsdm::Family kOrdinal = jsdm::family_named("ordinal");
+inline const jsdm::Family kOrderedBeta = jsdm::family_named("ordered_beta");
+inline const jsdm::Family kPositiveCount = jsdm::family_named("positive_count");
+inline const jsdm::Family kOccupancy = jsdm::family_named("occupancy");
 
 struct LevelDesign {
   Index rows_in_a_unit, factors;
@@ -34,6 +38,7 @@ struct CommunityDesign {
   bool has_diagonal_prior = false;  // for G
   bool is_hamiltonian = false;      // whether a community without counts takes such steps
   bool has_heavy_tails = false;     // of the loadings, with each factor far weaker than the last
+  double size_rate = 2;
 };
 
 struct World {
