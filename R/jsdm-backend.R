@@ -32,7 +32,8 @@ jsdm_trial <- function(model, chains, sweeps) {
 }
 
 backend_workloads$jsdm <- function(sized) {
-  list(jsdm_workload(sized(150, 10000), sized(8, 200)), jsdm_counts_workload())
+  list(jsdm_workload(sized(150, 10000), sized(8, 200)), jsdm_counts_workload(),
+       jsdm_shapes_workload())
 }
 
 # Chains drift apart once a rounding changes an acceptance, so only their first sweep is compared.
@@ -57,7 +58,22 @@ jsdm_counts_workload <- function(sites = 60, species = 36) {
   y[, family == "normal"] <- y[, family == "normal"] + stats::rnorm(sites)
   model <- jsdm_model(y, ~climate, data.frame(site = factor(seq_len(sites)), climate = x), family,
                       levels = list(jsdm_level("site", factors = 2)), trials = 6)
-  jsdm_sweeps_workload("every family, 7 sweeps", model, 7, 7)
+  jsdm_sweeps_workload("counts, 7 sweeps", model, 7, 7)
+}
+
+jsdm_shapes_workload <- function(sites = 60, species = 20) {
+  family <- rep_len(c("probit", "ordinal", "ordered_beta", "hurdle_lognormal",
+                      "hurdle_negative_binomial"), species)
+  x <- stats::rnorm(sites)
+  y <- array(stats::rbinom(2 * sites * species, 3, stats::pnorm(x / 2)), c(sites, species, 2))
+  y[, family == "probit", ] <- y[, family == "probit", ] > 1
+  y[, family == "ordered_beta", ] <- y[, family == "ordered_beta", ] / 3
+  y[, family != "probit", 2] <- NA
+  model <- suppressMessages(
+    jsdm_model(y, ~climate, data.frame(site = factor(seq_len(sites)), climate = x), family,
+               levels = list(jsdm_level("site", factors = 2)), detection = ~climate)
+  )
+  jsdm_sweeps_workload("thresholds, hurdles and visits, 7 sweeps", model, 7, 7)
 }
 
 # The coefficients are `compared` after so many of the `sweeps`.

@@ -33,8 +33,9 @@
 #'
 #' The predictive statistics are the SD of richness between rows, the root mean square correlation
 #' between species (after the trend of each one's niche, with counts as `log1p()`), the counts'
-#' share of zeros and their variance over mean (its geometric mean over species), and the mean
-#' skewness of normal species. They use up to 1,000 rows and 60 species, spread evenly. An
+#' share of zeros and their variance over mean (its geometric mean over species), the mean
+#' skewness of normal species, and with repeat visits the share of finds that one visit alone made.
+#' They use up to 1,000 rows and 60 species, spread evenly. An
 #' unstructured level with one row in each unit gets new factors in each simulation, as its fitted
 #' ones would echo the data. `plot()` draws them.
 #'
@@ -180,17 +181,26 @@ community_advice <- list(
     "Counts vary too little. Try a family with a lighter tail, or a hurdle model."
   ),
   "skewness" = c("Normal species have a long upper tail. Take logs or square roots.",
-                 "Normal species have a long lower tail. Transform them less strongly.")
+                 "Normal species have a long lower tail. Transform them less strongly."),
+  "single detections" = c(
+    paste("Species are seen on just one visit too often. They may come and go between visits, or",
+          "be misidentified, and either inflates occupancy."),
+    paste("Detections cluster in rows, so occupancy is likely too low. Add what differs between",
+          "rows to `detection`, such as the covariates of abundance.")
+  )
 )
 
 community_predictive <- function(fit, replicates) {
   model <- fit$model
   rows <- thinned_rows(nrow(model$y), 1000)
-  species <- thinned_rows(ncol(model$y), 60)
+  species <- thinned_rows(species_count(model), 60)
   redrawn <- row_levels(model)
   trends <- niche_trends(fit, rows, species)
-  statistics <- function(y) community_statistics(y, model$family[species], trends)
-  observed <- statistics(model$y[rows, species, drop = FALSE])
+  family <- species_family(model)[species]
+  absent <- rep(absent_values(model)[species], each = length(rows))
+  statistics <- function(y) community_statistics(y - absent, family, trends)
+  observed <- statistics(model[["visits"]]$y[rows, species, , drop = FALSE] %||%
+                           species_responses(model, rows, species))
   simulated <- do.call(rbind, lapply_with_progress(jsdm_pick_draws(fit, replicates), function(i) {
     statistics(simulated_community(fit, i, rows, species, redrawn))
   }, "Simulating"))
@@ -213,14 +223,21 @@ niche_trends <- function(fit, rows, species) {
 
 # A statistic is NaN where no species has a family that it suits.
 community_statistics <- function(y, family, trends) {
+  singles <- NaN
+  if (length(dim(y)) == 3) {
+    visited <- jsdm_property(family, "has_visits")
+    singles <- single_detections(y, visited)
+    y <- pooled_records(y, visited)
+  }
   normal <- jsdm_property(family, "is_continuous")
   counts <- jsdm_property(family, "is_count")
   centred <- function(x) x - rep(colMeans(x, na.rm = TRUE), each = nrow(x))
   dispersion <- colMeans(centred(y)^2, na.rm = TRUE) / colMeans(y, na.rm = TRUE)
-  zeros <- mean(y[, counts] == 0, na.rm = TRUE)
+  zeros <- mean(y[, jsdm_property(family, "has_amount")] == 0, na.rm = TRUE)
   richness <- rowSums(y[, !normal, drop = FALSE] > 0, na.rm = TRUE)
   # Otherwise a few large counts would decide the correlations.
-  y[, counts] <- log1p(y[, counts])
+  skewed <- counts | jsdm_property(family, "point") == "median"
+  y[, skewed] <- log1p(y[, skewed])
   y <- centred(y)
   variances <- colMeans(y^2, na.rm = TRUE)
   varies <- is.finite(variances) & variances > 0
@@ -233,6 +250,6 @@ community_statistics <- function(y, family, trends) {
   stats::setNames(c(
     if (sum(!normal) > 1) stats::sd(richness) else NaN,
     sqrt(mean(correlations[upper.tri(correlations)]^2, na.rm = TRUE)), zeros,
-    exp(mean(log(dispersion[counts & varies]))), mean(skewness[normal & varies])
+    exp(mean(log(dispersion[counts & varies]))), mean(skewness[normal & varies]), singles
   ), names(community_advice))
 }

@@ -16,16 +16,27 @@ checked_given <- function(given, fit, sites, call) {
     )
   }
   check_distinct_names(colnames(given), "The columns of `given`", call)
-  species <- chosen_species(fit, colnames(given), "given", call)
+  species <- named_species(fit, colnames(given), "given", call)
   y <- as.matrix(given)
   if (!(is.numeric(y) || is.logical(y)) || all(is.na(y))) {
     abort_input("{.arg given} must hold numbers, and not all of them missing.", call = call)
   }
-  check_in_family(y, model$family[species], sites$trials[, species, drop = FALSE], call)
-  list(species = species, y = standardised_responses(y, model, species))
+  if (ncol(y) != length(species)) {
+    abort_input("{.arg given} takes each species' own response, and not its amount.", call = call)
+  }
+  check_in_family(y, species_family(model)[species], sites$trials[, species, drop = FALSE], call)
+  check_known_classes(y, model, species, call)
+  columns <- with_amounts(model, species)
+  list(species = columns,
+       y = standardised_responses(split_hurdles(y, model, species), model, columns))
 }
 
+# As the core takes them: standardised with `scale_y`, classes from 0, and amounts as logs.
 standardised_responses <- function(y, model, species = seq_len(ncol(y))) {
+  for (i in seq_along(species)) {
+    to_core <- jsdm_family_table[[model$family[species[i]]]]$to_core
+    if (!is.null(to_core)) y[, i] <- to_core(y[, i])
+  }
   (y - rep(model$y_centre[species], each = nrow(y))) / rep(model$y_scale[species], each = nrow(y))
 }
 

@@ -9,7 +9,7 @@ jsdm_conventions <- function(x) {
 # What gannet's conventions change in the priors that are not `given`. A gamma prior that is given,
 # even in part, takes the place of the Lomax.
 gannet_priors <- function(model, given) {
-  is_normal <- jsdm_property(model$family, "is_continuous")
+  is_normal <- jsdm_property(model$family, "is_continuous") & !is_amount_column(model)
   c(list(count_variance = 0, coupling_sd = 1, gamma_mean = typical_gamma(model)),
     if (!any(c("variance_shape", "variance_rate") %in% given)) list(variance_scale = 3),
     if (!any(c("size_shape", "size_rate") %in% given)) list(size_scale = 1),
@@ -23,11 +23,17 @@ has_intercept <- function(x) {
 # The unit of effort must not matter, so the community's mean intercept is centred on its counts.
 typical_gamma <- function(model) {
   gamma <- numeric(ncol(model$x) * ncol(model$traits))
-  has_log_link <- jsdm_property(model$family, "has_log_link")
-  if (any(has_log_link) && has_intercept(model$x) && has_intercept(model$traits)) {
+  if (!has_intercept(model$x) || !has_intercept(model$traits)) {
+    return(gamma)
+  }
+  if (!is.null(model[["amounts"]])) {
+    gamma[length(gamma) / 2 + 1] <- typical_amount(model)
+  }
+  has_log_link <- jsdm_property(model$family, "has_log_link") & !is_amount_column(model)
+  if (any(has_log_link)) {
     effort <- colSums(exp(model$offset %||% 0) * !is.na(model$y))
     rates <- log((colSums(model$y, na.rm = TRUE)[has_log_link] + 0.5) / effort[has_log_link])
-    gamma[1] <- sum(rates[is.finite(rates)]) / ncol(model$y)
+    gamma[1] <- sum(rates[is.finite(rates)]) / species_count(model)
   }
   gamma
 }

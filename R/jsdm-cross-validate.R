@@ -30,7 +30,7 @@
 #'   `scores` has the measures of [score_fit()] for the pooled predictions. `folds` has each fold's
 #'   `rows`, largest `rhat`, least effective size `ess`, whether it `converged`, its `backend` and
 #'   its `seconds`. `predictions` has each cell's `row`, `fold`, `species`, `observed` value and
-#'   `estimate`.
+#'   `estimate`, and with hurdles their `presence` and `amount`.
 #' @examples
 #' survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 #' present <- survey[startsWith(names(survey), "sp")] > 0
@@ -75,11 +75,12 @@ cross_validate <- function(fit, folds = 10, by = NULL, ..., species_folds = NULL
       kind = "fit"
     )
   }
-  predictions <- new_frame(list(
-    row = c(row(model$y)), fold = rep(plan$fold, ncol(model$y)),
-    species = factor(c(col(model$y)), labels = colnames(model$y)), observed = c(model$y),
-    estimate = c(pooled$estimate)
-  ))
+  y <- species_responses(model)
+  parts <- if (is.null(pooled$amount)) "estimate" else c("estimate", "presence", "amount")
+  predictions <- new_frame(c(list(
+    row = c(row(y)), fold = rep(plan$fold, ncol(y)),
+    species = factor(c(col(y)), labels = colnames(y)), observed = c(y)
+  ), lapply(pooled[parts], c)))
   structure(list(
     scores = score_table(model, pooled), folds = summaries, predictions = predictions,
     by = by, species_folds = plan$groups, seed = seed
@@ -106,7 +107,7 @@ jsdm_fold_plan <- function(model, folds, by, species_folds, call) {
       abort_input(c("{.arg species_folds} would change nothing, as no fold holds a whole unit.",
                     i = "Give {.arg by}, so that whole units are held out."), call = call)
     }
-    species <- colnames(model$y)
+    species <- species_names(model)
     groups <- if (is.null(names(species_folds))) species_folds else
       by_species(species_folds, species, "species_folds", call)
     groups <- fold_labels(groups, seq_along(species), "species_folds", "species", call)
@@ -155,7 +156,8 @@ fold_sites <- function(model, sites, held) {
          scored = level$method != "none" || any(level$index[held] %in% kept))
   })
   list(x = sites$x[held, , drop = FALSE], offset = site_offset(sites, held, TRUE),
-       trials = sites$trials[held, , drop = FALSE], levels = levels)
+       trials = sites$trials[held, , drop = FALSE], visits = visits_at(sites$visits, held),
+       levels = levels)
 }
 
 jsdm_run_fold <- function(i, fit, sites, plan, backend) {
@@ -170,7 +172,7 @@ jsdm_run_fold <- function(i, fit, sites, plan, backend) {
   predictor <- new_jsdm_predictor(refit, scored_levels(sites), settings, call)
   on.exit(release_krigers(predictor))
   predicted <- if (is.null(plan$groups)) {
-    score_predictions(predictor, sites, seq_len(ncol(fit$model$y)))
+    score_predictions(predictor, sites, seq_len(species_count(fit$model)))
   } else {
     y <- standardised_responses(fit$model$y[held, , drop = FALSE], fit$model)
     fold_conditional_predictions(predictor, sites, y, plan$groups)
@@ -184,11 +186,13 @@ jsdm_run_fold <- function(i, fit, sites, plan, backend) {
 }
 
 fold_conditional_predictions <- function(predictor, sites, y, groups) {
-  predicted <- list(estimate = y * NA, presence = y * NA)
+  predicted <- list()
   for (own in split(seq_along(groups), groups)) {
-    given <- list(species = seq_along(groups)[-own], y = y[, -own, drop = FALSE])
+    others <- with_amounts(predictor$fit$model, seq_along(groups)[-own])
+    given <- list(species = others, y = y[, others, drop = FALSE], from_visits = TRUE)
     found <- score_predictions(predictor, sites, own, given)
     for (name in names(found)) {
+      predicted[[name]] <- predicted[[name]] %||% matrix(NA_real_, nrow(y), length(groups))
       predicted[[name]][, own] <- found[[name]]
     }
   }

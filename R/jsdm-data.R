@@ -115,7 +115,7 @@ species_families <- function(family, species, call) {
                   i = sprintf("Did you mean %s?", quoted(jsdm_family_aliases[[name]])),
                   call = call)
     }
-    check_choice(name, names(jsdm_family_table), "family", call)
+    check_choice(name, offered_families(), "family", call)
   }
   by_species(family, species, "family", call)
 }
@@ -135,7 +135,7 @@ checked_responses <- function(y, family, trials, scale_y, conventions, call) {
   }
   check_normal_spread(colnames(y)[normal], facts[normal, ], scale_y, conventions, call)
   warn_constant_species(colnames(y), family, facts)
-  storage.mode(y) <- if (any(normal)) "double" else "integer"
+  storage.mode(y) <- if (all(jsdm_property(family, "is_whole"))) "integer" else "double"
   standardised <- normal & scale_y
   list(y = y, y_centre = ifelse(standardised, facts$mean, 0),
        y_scale = ifelse(standardised, facts$sd, 1))

@@ -7,5 +7,5 @@ jsdm_family_table$probit <- new_jsdm_family(
     absent <- stats::pnorm(-link / sqrt(1 + spread^2))
     list(below = y * absent, up_to = pmax(y, absent))
   },
-  scores = function(y, estimate, presence) score_presence(y > 0, estimate)
+  scores = function(y, estimate, ...) score_presence(y > 0, estimate)
 )

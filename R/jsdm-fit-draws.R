@@ -8,8 +8,12 @@
 #' | `beta[covariate,species]` | The species' coefficients. |
 #' | `gamma[covariate,trait]` | The effects of traits on them. |
 #' | `rho` | The phylogenetic signal, if there is a tree. |
-#' | `variance[species]` | The residual variance of a normal or lognormal Poisson species. |
-#' | `size[species]` | The size of a negative binomial species. |
+#' | `variance[species]` | The residual variance of a normal or lognormal species. |
+#' | `size[species]` | The size of a negative binomial species, or the precision of a beta. |
+#' | `threshold[class,species]` | Where an ordinal class begins. The first above absence is at 0. |
+#' | `cutpoint[zero,species]`, `cutpoint[one,species]` | Those of an ordered beta species. |
+#' | `alpha[covariate,species]` | The coefficients of detection. |
+#' | `alpha_mean[covariate]`, `alpha_sd[covariate]` | Their mean and SD in the community. |
 #' | `range_<level>[factor]` | The range of a spatial factor. With one factor, `range_<level>`. |
 #' | `v[covariate,covariate]` | The covariance of the coefficients that traits leave unexplained. |
 #' | `omega_<level>[species,species]` | The covariance between species at that level. |
@@ -101,7 +105,7 @@ jsdm_main_blocks <- function(model, samples) {
   arrays <- c(samples[c("beta", "gamma", "rho")], list(
     variance = samples$variance[, estimated, drop = FALSE],
     size = samples$size[, jsdm_property(model$family, "has_size"), drop = FALSE]
-  ))
+  ), threshold_arrays(model, samples), detection_arrays(model, samples))
   arrays <- arrays[lengths(arrays) > 0]
   c(Map(jsdm_block, names(arrays), arrays), jsdm_range_blocks(model, samples))
 }
@@ -150,7 +154,7 @@ jsdm_all_blocks <- function(fit, omega, call) {
     stats::setNames(omegas, sprintf("omega_%s", levels)))
 }
 
-# The positions of the named species, or of all.
+# The columns of the named species, or of all, with those of any hurdles' amounts.
 chosen_species <- function(fit, species, arg, call) {
   known <- colnames(fit$model$y)
   species <- if (is.factor(species)) as.character(species) else species %||% known
@@ -163,7 +167,7 @@ chosen_species <- function(fit, species, arg, call) {
     abort_plain(sprintf("`%s` names %s, which the model lacks.", arg, listed_names(unknown)),
                 i = did_you_mean(unknown[1], known), call = call)
   }
-  match(unique(species), known)
+  with_amounts(fit$model, match(unique(species), known))
 }
 
 # As summarise_rows(), with the `mean` and `support`, for an array whose first dimension is draws.

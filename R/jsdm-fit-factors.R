@@ -67,6 +67,7 @@ ordered_factors <- function(squares, model, variance) {
 exchangeable_factors <- function(squares, model, variance) {
   means <- colMeans(model$y, na.rm = TRUE)
   noise <- ifelse(jsdm_property(model$family, "has_log_link"), pmin(1 / means, 1, na.rm = TRUE), 0)
+  noise <- noise + jsdm_property(model$family, "hidden_variance")
   ranked <- vapply(seq_len(nrow(squares)), function(draw) {
     own <- matrix(squares[draw, , ], ncol(squares))
     shares <- t(own) / (colSums(own) + variance + noise)

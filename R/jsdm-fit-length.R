@@ -6,20 +6,21 @@ jsdm_sweep_seconds <- function(model) {
   species <- ncol(model$y)
   factors <- vapply(model$levels, function(level) level$factors %||% level$max_factors, 0)
   predictors <- ncol(model$x) + sum(factors)
-  passes <- if (any(jsdm_property(model$family, "has_log_link"))) 5 else 1
+  passes <- if (any(jsdm_property(model$family, "is_stepped"))) 5 else 1
   spatial <- vapply(model$levels, function(level) {
     units <- length(level$labels)
     units * switch(level$method, none = 10, full = units, nngp = 5 * level$neighbours,
                    gpp = nrow(level$knots)^2 / 4)
   }, 0)
   cells <- length(model$y) * (3 + predictors / 6) + species * (300 + 10 * predictors^2)
+  cells <- cells + 4 * length(model[["visits"]]$y) + 6 * length(model$y) * !is.null(model$classes)
   1e-9 * (4e4 + passes * cells + 3 * sum(factors * spatial) +
             length(model$correlation) * predictors)
 }
 
 # The settings of the first round, with the budget.
 jsdm_first_round <- function(settings, model) {
-  has_counts <- any(jsdm_property(model$family, "has_log_link"))
+  has_counts <- any(jsdm_property(model$family, "is_stepped"))
   settings$warmup <- settings$warmup %||% 300
   settings$thin <- settings$thin %||% if (has_counts) 1 else 2
   if (isTRUE(settings$until_converged)) {

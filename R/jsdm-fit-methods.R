@@ -153,5 +153,6 @@ tidy.gannet_jsdm_fit <- function(x, conf.int = TRUE, # nolint: object_name_linte
 glance.gannet_jsdm_fit <- function(x, ...) {
   check_dots_unused(...)
   factors <- sum(vapply(x$model$levels, `[[`, 0L, "factors"))
-  glance_row(x, list(sweeps = x$sweeps, species = ncol(x$model$y), factors = factors), "gibbs")
+  glance_row(x, list(sweeps = x$sweeps, species = species_count(x$model), factors = factors),
+             "gibbs")
 }

@@ -12,7 +12,8 @@ jsdm_sampler <- function(name, model, specification, settings, run) {
     name = name, open = open_jsdm_chains, specification = specification, seed = run$seed,
     warmup = settings$warmup, thin = settings$thin,
     scored = settings$warmup + settings$thin * jsdm_scored_draws(specification, settings),
-    scaling = c(model[c("x_map", "trait_map", "family")], has_tree = !is.null(model$correlation)),
+    scaling = c(model[c("x_map", "trait_map", "family")], has_tree = !is.null(model$correlation),
+                detection_map = list(model[["visits"]]$map)),
     units = if (!is.null(model$priors$response_scale)) jsdm_response_units(model)
   )
 }
@@ -138,6 +139,10 @@ jsdm_segment_draws <- function(out, scaling) {
     parts$size <- out$size
     parts$size[, !has_size] <- NA
   }
+  if (ncol(out$families$threshold) > 0) {
+    parts$threshold <- out$families$threshold
+  }
+  parts <- c(parts, detection_draws(out$families, scaling$detection_map))
   for (i in seq_along(out$levels)) {
     parts[paste0(names(out$levels[[i]]), i)] <- out$levels[[i]]
   }
@@ -170,9 +175,12 @@ unscale_draws <- function(draws, map, position) {
 jsdm_dimnames <- function(model) {
   species <- colnames(model$y)
   covariates <- colnames(model$x)
+  detection <- colnames(model[["visits"]]$map)
   names <- list(
     beta = list(covariates, species), gamma = list(covariates, colnames(model$traits)),
-    v = list(covariates, covariates), variance = list(species), size = list(species), rho = list()
+    v = list(covariates, covariates), variance = list(species), size = list(species), rho = list(),
+    threshold = list(as.character(seq_len(threshold_count(model))), species),
+    alpha = list(detection, species), alpha_mean = list(detection), alpha_sd = list(detection)
   )
   for (i in seq_along(model$levels)) {
     factors <- as.character(seq_len(model$levels[[i]]$factors))
@@ -187,7 +195,8 @@ jsdm_samples <- function(store, model, scored) {
     parts <- c("lambda", "range", "scores")
     stats::setNames(store[paste0(parts, i)], parts)
   })
-  list(beta = store$beta, gamma = store$gamma, v = store[["v"]], rho = as.vector(store$rho),
-       variance = store$variance, size = store$size, scored = as.integer(scored),
-       levels = stats::setNames(levels, names(model$levels)))
+  c(list(beta = store$beta, gamma = store$gamma, v = store[["v"]], rho = as.vector(store$rho),
+         variance = store$variance, size = store$size, scored = as.integer(scored),
+         levels = stats::setNames(levels, names(model$levels))),
+    store[intersect(c("threshold", "alpha", "alpha_mean", "alpha_sd"), names(store))])
 }

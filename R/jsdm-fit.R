@@ -22,9 +22,9 @@
 #' forecasts the round, and how long the rest of the budget would take. A warning names the
 #' quantities and species that fall short, and the `max_sweeps` to try.
 #'
-#' Only what the model identifies is judged: `beta`, `gamma`, `rho`, the variances and sizes, the
-#' range of each spatial factor that adds variance, and each omega's diagonal and up to 171 more of
-#' its entries.
+#' Only what the model identifies is judged: `beta`, `gamma`, `rho`, the variances and sizes, any
+#' thresholds and coefficients of detection, the range of each spatial factor that adds variance, and
+#' each omega's diagonal and up to 171 more of its entries.
 #'
 #' @section The number of factors:
 #' A level whose number is not fixed gets it from a short pilot run at its `max_factors`, or at its
@@ -89,7 +89,8 @@ jsdm_settings <- function(model, chains, draws, warmup, thin, own, call) {
                   i = "Leave both out to run until the chains converge."), call = call)
   }
   if (is_fixed) {
-    has_counts <- any(jsdm_property(model$family, "is_count"))
+    has_counts <- any(jsdm_property(model$family, "is_count") |
+                        jsdm_property(model$family, "is_stepped"))
     warmup <- warmup %||% 1000
     thin <- thin %||% ((if (length(model$y) <= 5e4) 10 else 4) * (1 + has_counts))
   }
@@ -129,7 +130,8 @@ jsdm_stored_sizes <- function(specification) {
   p <- ncol(specification$x)
   factors <- vapply(specification$levels, `[[`, 0, "factors")
   units <- vapply(specification$levels, function(level) max(level$index), 0)
-  list(parameters = p * (species + p + ncol(specification$traits)) + 2 * species + 1 +
+  further <- max(specification$classes, 2) + length(specification$visits$design[1, ])
+  list(parameters = p * (species + p + ncol(specification$traits)) + (2 + further) * species + 1 +
          sum(factors) * (species + 1), scores = sum(factors * units))
 }
 

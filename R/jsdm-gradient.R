@@ -36,19 +36,21 @@
 #' @export
 predict_gradient <- function(fit, along, type = "response", ..., species = NULL, others = "regress",
                              at = list(), steps = 20, new_units = NULL, as_new = NULL,
-                             statistics = NULL, level = 0.95, draws = 1000, seed = NULL,
-                             threads = NULL) {
+                             at_least = NULL, statistics = NULL, level = 0.95, draws = 1000,
+                             seed = NULL, threads = NULL) {
   check_dots_unused(..., .aliases = c(focalVariable = "along", non.focalVariables = "at",
                                       ngrid = "steps", measure = "type"))
   call <- rlang::current_env()
   check_is_jsdm_fit(fit)
+  fit <- predicted_fit(fit, type, at_least, species, call)
+  check_realised(type, TRUE, call)
   model <- fit$model
   check_choice(others, c("regress", "typical"))
   check_whole(steps, 2, 1e4)
   at <- as.list(at)
   check_gradient_variables(model, if_given(along), at, call)
   output <- list(type = type, species = prediction_species(fit, type, species, call),
-                 level = check_level(level),
+                 level = check_level(level), at_least = at_least,
                  statistics = checked_statistics(statistics, "data.frame", call))
   settings <- prediction_settings(type, new_units, FALSE, draws, seed, threads, call)
   grid <- gradient_grid(model, along, others, at, steps)
@@ -63,17 +65,19 @@ predict_gradient <- function(fit, along, type = "response", ..., species = NULL,
 }
 
 # What was seen of the predicted quantity, in up to 2,000 rows: the `focal` variables, and `values`
-# with the prediction's columns. NULL for the linear predictor, which is never seen.
+# with the prediction's columns. NULL for what is never seen, as the linear predictor.
 gradient_observed <- function(model, along, sites, output, call) {
-  if (output$type == "link") {
+  if (output$type %in% c("link", "detection")) {
     return(NULL)
   }
   species <- output$species
   rows <- thinned_rows(nrow(model$y), 2000)
-  y <- model$y[rows, species, drop = FALSE]
+  y <- species_responses(model, rows, species)
+  present <- y > rep((output$at_least %||% (absent_values(model)[species] + 1)) - 1, each = nrow(y))
   if (output$type %in% c("presence", "richness")) {
-    y <- (y > 0) + 0
+    y <- present + 0
   } else {
+    y[output$type == "amount" & !present] <- NA
     y <- y * gradient_effort(model, sites, rows, species, output$type == "simulated")
   }
   if (output$type == "traits") {
@@ -94,8 +98,10 @@ gradient_effort <- function(model, sites, rows, species, with_trials) {
   }
   if (!is.null(model$offset)) {
     steps <- nrow(sites$x)
+    amounts <- amount_columns(model, species)
+    species <- pmax(species, amounts)
     used <- matrix(site_offset(sites, seq_len(steps), species), steps, length(species))
-    scaled <- jsdm_property(model$family[species], "has_log_link") &
+    scaled <- (jsdm_property(model$family[species], "has_log_link") | amounts > 0) &
       apply(used, 2, function(own) diff(range(own)) < 1e-8)
     gap <- matrix(used[1, ], length(rows), length(species), byrow = TRUE) -
       site_offset(model, rows, species)
@@ -229,10 +235,12 @@ multinomial_coefficients <- function(x, kind) {
 gradient_sites <- function(model, grid, as_new, call) {
   sites <- jsdm_rows(model, grid, call)
   if (model$given_offset) {
-    given <- as.matrix(model$offset - (jsdm_rows(model, model$data, call)$offset %||% 0))
+    given <- as.matrix(species_offset(model$offset, model) -
+                         (jsdm_rows(model, model$data, call)$offset %||% 0))
     sites$offset <- (sites$offset %||% 0) +
-      matrix(colMeans(given), nrow(grid), ncol(model$y), byrow = TRUE)
+      matrix(colMeans(given), nrow(grid), species_count(model), byrow = TRUE)
   }
+  sites["offset"] <- list(hurdle_offset(sites$offset, model))
   if (!is.null(model$trials)) {
     usual <- round(colSums(model$trials) / pmax(colSums(model$trials > 0), 1))
     sites$trials <- matrix(usual, nrow(grid), ncol(model$y), byrow = TRUE)

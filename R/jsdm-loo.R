@@ -64,7 +64,8 @@ waic.gannet_jsdm_fit <- function(x, ..., draws = 1000, points = 128, # nolint: o
 
 with_pointwise_notes <- function(result, fit, pointwise) {
   structure(result, class = c("gannet_jsdm_loo", class(result)), unit = pointwise$unit,
-            integration_error = pointwise$errors, yhash = rlang::hash(unname(fit$model$y) + 0))
+            integration_error = pointwise$errors,
+            yhash = rlang::hash(unname(fit$model[["visits"]]$y %||% species_responses(fit$model)) + 0))
 }
 
 #' @export
@@ -120,7 +121,7 @@ pointwise_chunks <- function(predictor, alone, points, progress) {
   model <- predictor$fit$model
   call <- predictor$call
   sites <- fitted_sites(model, NULL, call)
-  draws <- predictor_draws(predictor, seq_len(ncol(model$y)))
+  draws <- predictor_draws(predictor, seq_len(ncol(model$y)), visits = TRUE)
   open <- stats::setNames(nm = as.character(names(Filter(any, alone))))
   held <- setdiff(names(alone), open)
   left_out <- lapply(open, function(name) {

@@ -20,14 +20,19 @@
 #' @export
 summary.gannet_jsdm_model <- function(object, ...) {
   check_dots_unused(...)
-  y <- object$y
-  present <- as.integer(colSums(y > 0, na.rm = TRUE))
+  y <- species_responses(object)
+  family <- given_families(object)
+  present <- as.integer(colSums(y > rep(absent_values(object), each = nrow(y)), na.rm = TRUE))
   new_frame(list(
-    species = colnames(y), family = unname(object$family),
-    observed = as.integer(colSums(!is.na(y))),
-    present = replace(present, jsdm_property(object$family, "is_continuous"), NA),
+    species = colnames(y), family = family, observed = as.integer(colSums(!is.na(y))),
+    present = replace(present, jsdm_property(family, "is_continuous"), NA),
     mean = unname(colMeans(y, na.rm = TRUE))
   ))
+}
+
+given_families <- function(model) {
+  family <- unname(species_family(model))
+  replace(family, jsdm_property(family, "has_visits"), "probit")
 }
 
 #' @rdname summary.gannet_jsdm_model
@@ -39,15 +44,20 @@ print.gannet_jsdm_model <- function(x, ...) {
 }
 
 jsdm_model_lines <- function(model) {
-  families <- table(factor(model$family, unique(model$family)))
-  gaps <- if (anyNA(model$y)) sum(is.na(model$y)) else 0
+  family <- given_families(model)
+  families <- table(factor(family, unique(family)))
+  gaps <- if (anyNA(model$y)) sum(colSums(is.na(model$y))[seq_along(family)]) else 0
   lines <- c(
-    sprintf("Joint species distribution model of %s species in %s%s", with_commas(ncol(model$y)),
+    sprintf("Joint species distribution model of %s species in %s%s", with_commas(length(family)),
             counted(nrow(model$y), "row"),
             if (gaps > 0) paste(", with", counted(gaps, "missing cell")) else ""),
     paste("Family:", if (length(families) == 1) names(families) else
       listed(sprintf("%s (%d)", names(families), families))),
     paste0(formula_text("Covariates:", model$formula), ", and a given offset"[model$given_offset]),
+    if (!is.null(model[["visits"]])) {
+      formula_text(sprintf("Detection, on up to %d visits:", dim(model$visits$y)[3]),
+                   model$visits$design$formula)
+    },
     formula_text("Traits:", model$trait_formula)[!is.null(model$trait_data)],
     "Tree: related species may have similar niches"[!is.null(model$correlation)],
     "Conventions: Hmsc's model and default priors"[jsdm_conventions(model) == "hmsc"],
@@ -68,12 +78,12 @@ update.gannet_jsdm_model <- function(object, ...) {
     names(changes) <- replace(rlang::names2(changes), 1, "formula")
   }
   check_changes(changes, known, "jsdm_model", jsdm_model_aliases, call)
-  for (name in intersect(c("formula", "trait_formula"), names(changes))) {
+  for (name in intersect(c("formula", "trait_formula", "detection"), names(changes))) {
     new <- changes[[name]]
+    old <- object[[name]] %||% object$arguments[[name]] %||% ~1
     if (rlang::is_formula(new, lhs = FALSE) && "." %in% all.vars(new)) {
-      changes[[name]] <- stats::update(object[[name]], new)
-      kept <- mget(unique(all.names(object[[name]])), environment(object[[name]]),
-                   ifnotfound = list(NULL))
+      changes[[name]] <- stats::update(old, new)
+      kept <- mget(unique(all.names(old)), environment(old), ifnotfound = list(NULL))
       environment(changes[[name]]) <- list2env(kept[lengths(kept) > 0], parent = environment(new))
     }
   }
@@ -81,11 +91,16 @@ update.gannet_jsdm_model <- function(object, ...) {
   if ("conventions" %in% names(changes)) {
     wanted <- check_choice(changes$conventions, c("gannet", "hmsc"), "conventions", call)
     if (wanted == "gannet" && jsdm_conventions(object) == "hmsc") {
-      family <- stats::setNames(object$family, colnames(object$y))
+      family <- stats::setNames(species_family(object), species_names(object))
       arguments <- without_hmsc_defaults(arguments, ncol(object$x), family, object$levels, call)
     }
   }
-  arguments[c("y", "tree")] <- list(object$y, object$correlation)
+  own <- seq_len(species_count(object))
+  arguments[c("y", "tree")] <- list(object[["visits"]]$y %||% species_responses(object),
+                                    object$correlation[own, own, drop = FALSE])
+  if ("y" %in% names(changes) && length(dim(changes$y)) == 2) {
+    arguments$detection <- arguments$visit_covariates <- NULL
+  }
   arguments[names(changes)] <- changes
   new_jsdm_model(arguments, call)
 }

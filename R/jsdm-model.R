@@ -21,11 +21,49 @@
 #' | `"lognormal_poisson"` | Poisson with mean `exp(Z)` | Estimated |
 #' | `"negative_binomial"` | Negative binomial with mean `exp(Z)` and an estimated `size` | 0 |
 #' | `"binomial"` | Successes in `trials`, each with the chance `pnorm(L)` | 1 for each trial |
+#' | `"hurdle_lognormal"` | A probit presence, times `exp(Z)` of a second predictor | Estimated |
+#' | `"hurdle_negative_binomial"` | A probit presence, times a count above 0 | 0 |
+#' | `"ordinal"` | A class: the number of the species' thresholds that `Z` is above | 1 |
+#' | `"ordered_beta"` | A share: 0, 1, or between them a beta with mean `pnorm(L)` | 0 |
 #'
 #' The binomial is exact, and has the probit link, so with one trial it is the probit family. It has
 #' no spare variance: for trials that vary more, add a level with a unit for each row. A sweep's
 #' time grows with the trials, and a species mixes more slowly if its largest number of trials is
 #' far above its mean.
+#'
+#' @section Hurdles:
+#' Give `y` as it was recorded, with 0 for an absence. A species then has two linear predictors,
+#' which share every level's factors. The first, under its own name, is for its presence. The
+#' second, named as in `"sp01:amount"`, is for the log of its amount where it is present, or of the
+#' mean of its negative binomial before zeros are cut off. Niches, associations and variance shares
+#' are given for both. Predictions, scores and simulations join them.
+#'
+#' Amounts have their own effects of traits, named as in `"size:amount"`, and follow the tree apart
+#' from presences. The two parts share `V` and `rho`. An offset applies to the amount alone.
+#'
+#' @section Classes and cover:
+#' Ordinal classes are ordered factors with the same levels, or whole numbers from 0. The lowest is
+#' taken as absence, and is 1 if no species has a 0. A species' first threshold is 0, and its others
+#' are its own. The logs of their gaps are normal about means that all species share, so a rare
+#' species borrows the classes that it lacks. Those means are normal with mean -0.5 and SD 1, and the
+#' precision about them is gamma with shape 2 and rate 0.3. A class that no species has is refused.
+#'
+#' In the ordered beta (Kubinec 2023), a share is 0 if `L` plus a standard normal is below the
+#' species' first `cutpoint`, and 1 if it is above the second. The beta's precision is the `size`.
+#' The first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the second is normal
+#' with mean 1.2 and SD 0.7. One predictor serves presence and cover. Where they respond differently,
+#' use a hurdle.
+#'
+#' @section Imperfect detection:
+#' With repeat visits, `y` is an array of rows by species by visits, with `NA` for a visit that was
+#' not made. A probit species is then present or absent throughout a row's visits. Where it is
+#' present, each visit detects it with the chance `pnorm(v' alpha)`, for the columns `v` of
+#' `detection`. Each of a species' coefficients `alpha` is normal about a mean of the community.
+#' Species of other families are seen without error, and have one value in each row.
+#'
+#' `y` may also be spOccupancy's list of `y`, `occ.covs`, `det.covs` and `coords`. It then gives
+#' `visit_covariates`, and `data` with the coordinates and a column `site`. spOccupancy's links are
+#' logits, so compare chances with it, and not coefficients.
 #'
 #' @section Conventions:
 #' Some of Hmsc's defaults give wrong answers on ordinary data, so gannet's differ.
@@ -77,18 +115,21 @@
 #' | `variance_rate` | (0.01, or 0.0001 for counts) | Its rate. Either may be given by species. |
 #' | `size_shape`, `size_rate` | (1, 0.1) | Of a gamma prior on `size`, in place of that. |
 #' | `count_variance` | 0 (0.01) | The fixed `s` of Poisson and negative binomial species. |
+#' | `detection_variance` | 1 | Of the community's mean of each `alpha`, about 0. |
+#' | `detection_shape`, `detection_rate` | 0.5, 0.04 | Of a gamma, for the species' precision. |
 #'
 #' For counts, gannet centres the intercept of `gamma_mean` on the species' mean log count for each
 #' unit of effort, so that the unit does not matter.
 #'
 #' @section Limits:
-#' `y` may have 2 billion cells, counts up to 2 billion, and 10,000 trials in a cell. Columns of
+#' `y` may have 2 billion cells, counts up to 2 billion, 10,000 trials in a cell, 16 classes
+#' and 1,000 visits. `detection` may have 64 columns. Columns of
 #' covariates and factors may number 256 together. Cells are held in single precision, so under
 #' Hmsc's conventions a normal species must lie within 10,000 SDs of zero. An offset must lie within
 #' 50 of zero, or 10,000 for a normal species.
 #'
 #' @param y A matrix or data frame with a row for each sample and a named column for each species.
-#'   A cell that is `NA` is left out of the likelihood.
+#'   A cell that is `NA` is left out of the likelihood. With repeat visits, an array: see below.
 #' @param formula A one-sided formula of columns of `data`. It may hold `offset()`.
 #' @param data A data frame with a row for each row of `y`, in the same order.
 #' @param family One of those below, or one for each species, in order or by name.
@@ -107,6 +148,10 @@
 #' @param trials For binomial species, the number of trials: one for all, one for each row, one for
 #'   each species by name, or a matrix like `y`. Or the name of a column of `data`, where
 #'   predictions can find it. It may be 0 or `NA` where `y` is missing. Other species ignore it.
+#' @param detection For repeat visits, a one-sided formula of `visit_covariates` and of columns of
+#'   `data`. By default `~1`.
+#' @param visit_covariates A named list of matrices, of rows by visits. They may be `NA` where no
+#'   visit was made.
 #' @param priors A named list. See below.
 #' @param conventions `"gannet"` or `"hmsc"`: whose default priors to use. See below.
 #' @param scale_x,scale_traits Whether to scale the columns of covariates and of traits.
@@ -127,8 +172,9 @@
 #' @export
 jsdm_model <- function(y, formula, data, family = "probit", traits = NULL, trait_formula = ~1,
                        tree = NULL, levels = list(), ..., offset = NULL, trials = NULL,
-                       priors = list(), conventions = "gannet", scale_x = TRUE,
-                       scale_traits = TRUE, scale_y = FALSE) {
+                       detection = NULL, visit_covariates = NULL, priors = list(),
+                       conventions = "gannet", scale_x = TRUE, scale_traits = TRUE,
+                       scale_y = FALSE) {
   check_dots_unused(..., .aliases = jsdm_model_aliases)
   if (missing(y) || missing(formula)) {
     abort_input(c("{.arg y} and {.arg formula} are both needed.",
@@ -144,6 +190,8 @@ jsdm_model <- function(y, formula, data, family = "probit", traits = NULL, trait
     scale_x = scale_x, scale_traits = scale_traits, scale_y = scale_y
   )
   arguments$trials <- trials
+  arguments$detection <- detection
+  arguments$visit_covariates <- visit_covariates
   arguments$conventions <- conventions
   new_jsdm_model(arguments, rlang::current_env())
 }
@@ -152,17 +200,19 @@ jsdm_model_aliases <- c(
   Y = "y", XFormula = "formula", XData = "data", X = "data", distr = "family", TrData = "traits",
   Tr = "traits", TrFormula = "trait_formula", phyloTree = "tree", C = "tree", ranLevels = "levels",
   studyDesign = "levels", Loff = "offset", XScale = "scale_x", TrScale = "scale_traits",
-  YScale = "scale_y", Ntrials = "trials", weights = "trials"
+  YScale = "scale_y", Ntrials = "trials", weights = "trials", occ.formula = "formula",
+  det.formula = "detection", det.covs = "visit_covariates"
 )
 
 most_jsdm_columns <- 256
 
 jsdm_model_fields <- c(
   format_version = "integer",
-  y = "matrix", # rows by species, as given
-  y_centre = "numeric", y_scale = "numeric", # by species; 0 and 1 unless it is standardised
+  y = "matrix", # rows by species, as given, but see jsdm-hurdles.R and jsdm-visits.R
+  y_centre = "numeric", y_scale = "numeric", # by species; 0 and 1, or see standardised_responses()
   family = "character", # by species: names in jsdm_family_table
   trials = "matrix?", # like y, if a family has them
+  amounts = "integer?", classes = "integer?", visits = "list?", # if a family has them
   data = "data.frame", # the columns that the formula, levels and trials name
   formula = "formula", design = "list", # with what repeats its columns on new rows
   x = "matrix", x_map = "matrix", # the scaled columns, which are the raw ones times the map
@@ -180,7 +230,10 @@ jsdm_model_fields <- c(
 new_jsdm_model <- function(arguments, call) {
   conventions <- check_choice(jsdm_conventions(arguments), c("gannet", "hmsc"), "conventions", call)
   arguments$conventions <- if (conventions != "hmsc") conventions
-  y <- species_matrix(arguments$y, call)
+  arguments <- from_occupancy_list(arguments, call)
+  visits <- pooled_visits(arguments, call)
+  numbered <- numbered_classes(visits$y, call)
+  y <- species_matrix(numbered$y, call)
   levels <- named_levels(arguments$levels, call)
   units <- unlist(lapply(levels, `[[`, "units_column"))
   data <- jsdm_data_frame(arguments$data, y, units, call)
@@ -199,7 +252,8 @@ new_jsdm_model <- function(arguments, call) {
   traits <- species_traits(arguments, colnames(y), call)
   x <- scaled_columns(covariates$x, arguments$scale_x, "scale_x", call)
   correlation <- species_correlation(arguments$tree, colnames(y), call)
-  levels <- Map(function(level, name) resolve_level(level, name, data, ncol(y), conventions, call),
+  columns <- ncol(y) + sum(!is.na(jsdm_property(family, "amount")))
+  levels <- Map(function(level, name) resolve_level(level, name, data, columns, conventions, call),
                 levels, names(levels))
   check_levels_together(levels, ncol(x$values), call)
   data[names(covariates$frame)] <- covariates$frame
@@ -212,11 +266,14 @@ new_jsdm_model <- function(arguments, call) {
     levels = levels
   ))
   model$trials <- trials
+  model <- with_visits(with_classes(model, numbered, call), visits$records, arguments, data, call)
+  model <- with_hurdle_columns(model, call)
   model$conventions <- arguments$conventions
   model$priors <- jsdm_priors(arguments$priors, model, call)
   # For update(). What the model already holds is not stored twice.
   arguments[c("y", "tree", "data", "formula", "trait_formula")] <-
     list(NULL, NULL, data, model$formula, model$trait_formula)
+  arguments$detection <- model[["visits"]]$design$formula
   if (conventions == "hmsc") {
     arguments$levels <- without_given_priors(arguments$levels)
   }
@@ -252,6 +309,7 @@ jsdm_subset <- function(model, rows) {
     model$offset <- if (is.matrix(model$offset)) model$offset[rows, , drop = FALSE] else
       model$offset[rows]
   }
+  model$visits <- visits_at(model[["visits"]], rows)
   model$levels <- lapply(model$levels, level_subset, rows)
   model$arguments <- NULL
   model

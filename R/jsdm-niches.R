@@ -9,7 +9,7 @@
 #'
 #' For one covariate, R2 is the squared correlation across species between their coefficients and
 #' those that their traits predict. The row `"(all)"` is the same for the linear predictors, pooled
-#' over the rows of the data. R2 uses up to 1,000 draws.
+#' over the rows of the data. R2 uses up to 1,000 draws. Hurdles' amounts have rows of their own.
 #'
 #' @param fit A fit, from [fit()][fit.gannet_jsdm_model].
 #' @param ... Must be empty.
@@ -69,18 +69,23 @@ trait_r2 <- function(fit, ..., level = 0.95) {
   check_is_jsdm_fit(fit)
   check_level(level)
   model <- fit$model
-  if (identical(colnames(model$traits), "(Intercept)") || ncol(model$y) < 3) {
+  if (all(startsWith(colnames(model$traits), "(Intercept)")) || species_count(model) < 3) {
     abort_input(c("R2 needs traits, and at least three species.",
                   i = "Give {.arg traits} and {.arg trait_formula} to {.fn jsdm_model}."))
   }
   x <- unscaled_columns(model$x, model$x_map)
   traits <- unscaled_columns(model$traits, model$trait_map)
+  parts <- Filter(function(own) length(own) > 2, split(seq_len(nrow(traits)), is_amount_column(model)))
   draws <- lapply_with_progress(thinned_rows(nrow(fit$samples$beta), 1000), function(i) {
-    explained_by_traits(x, matrix(fit$samples$beta[i, , ], ncol(x)),
-                        tcross_product(matrix(fit$samples$gamma[i, , ], ncol(x)), traits))
+    beta <- matrix(fit$samples$beta[i, , ], ncol(x))
+    expected <- tcross_product(matrix(fit$samples$gamma[i, , ], ncol(x)), traits)
+    unlist(lapply(parts, function(own) {
+      explained_by_traits(x, beta[, own, drop = FALSE], expected[, own, drop = FALSE])
+    }), use.names = FALSE)
   }, "Trait R2")
   summary <- summarise_shares(do.call(rbind, draws), level)
-  result_frame(c(list(covariate = c(colnames(model$x), "(all)")), summary), "gannet_trait_r2")
+  covariate <- c(outer(c(colnames(model$x), "(all)"), c("", ":amount")[seq_along(parts)], paste0))
+  result_frame(c(list(covariate = covariate), summary), "gannet_trait_r2")
 }
 
 # `beta` and what traits make `expected` of it are covariates by species.

@@ -30,16 +30,22 @@ scored_levels <- function(sites) {
   names(Filter(function(units) units$scored, sites$levels))
 }
 
-predictor_draws <- function(predictor, species) {
+# Those of the columns `species`. With `amounts`, the second columns of hurdles follow them.
+predictor_draws <- function(predictor, species, amounts = FALSE, visits = FALSE) {
+  model <- predictor$fit$model
   samples <- predictor$fit$samples
   padded <- predictor$padded
-  variance <- samples$variance[padded, species, drop = FALSE]
+  columns <- if (amounts) with_amounts(model, species) else species
+  variance <- samples$variance[padded, columns, drop = FALSE]
   list(
-    species = species, family = predictor$fit$model$family[species],
-    beta = samples$beta[padded, , species, drop = FALSE], variance = variance,
-    size = samples[["size"]][padded, species, drop = FALSE] %||% variance,
+    species = columns, family = model$family[columns],
+    amounts = if (amounts) match(amount_columns(model, species), columns, 0),
+    beta = samples$beta[padded, , columns, drop = FALSE], variance = variance,
+    size = samples[["size"]][padded, columns, drop = FALSE] %||% variance,
+    threshold = samples$threshold[padded, , columns, drop = FALSE],
+    alpha = if (visits) samples[["alpha"]][padded, , columns, drop = FALSE],
     loadings = lapply(samples$levels, function(level) {
-      matrix(level$lambda[padded, , species], ncol = length(species))
+      matrix(level$lambda[padded, , columns], ncol = length(columns))
     })
   )
 }
@@ -50,7 +56,13 @@ predictor_inputs <- function(predictor, draws, sites, rows, factors) {
     list(factors = nrow(own$mean) / stride, units = ncol(own$mean), loadings = loadings,
          mean = own$mean, variance = own$variance, unit = own$unit)
   }, factors, draws$loadings)
-  c(draws[c("family", "beta", "variance", "size")], list(
+  visits <- if (!is.null(draws$alpha)) {
+    list(count = ncol(sites$visits$x), covariates = ncol(draws$alpha), alpha = draws$alpha,
+         y = visit_records(sites$visits, predictor$fit$model, rows, draws$species) + 0,
+         design = sites$visits$x[rows, , , drop = FALSE])
+  }
+  c(draws[c("beta", "variance", "size", "threshold", "amounts")], list(
+    family = core_families(draws$family), threshold_count = ncol(draws$threshold), visits = visits,
     draws = length(predictor$draws), stride = stride, rows = length(rows),
     covariates = ncol(sites$x), x = sites$x[rows, , drop = FALSE],
     offset = site_offset(sites, rows, draws$species), levels = levels,
@@ -63,13 +75,15 @@ predictor_inputs <- function(predictor, draws, sites, rows, factors) {
 prediction_request <- function(predictor, type, species, statistics, level = 0.95) {
   model <- predictor$fit$model
   weights <- switch(type,
-    richness = , total = matrix(1, length(species), dimnames = list(NULL, type)),
+    richness = , realised_richness = , total = matrix(1, length(species), dimnames = list(NULL, type)),
     traits = community_traits(model, species, predictor$call)
   )
-  quantity <- switch(type, link = , simulated = "link", presence = , richness = "presence",
-                     "response")
-  by_median <- jsdm_property(model$family[species], "point") == "median" &
-    type %in% c("response", "simulated", "total", "traits")
+  quantity <- jsdm_prediction_types[type, "quantity"]
+  is_response <- quantity %in% c("response", "amount") || type == "simulated"
+  by_median <- jsdm_property(species_family(model)[column_species(model)[species]], "point") ==
+    "median" & is_response
+  # The lowest class is added to a class, and not to its linear predictor or its chance.
+  is_shifted <- is_response | jsdm_property(model$family[species], "is_continuous")
   if (!is.null(weights)) {
     # The shares of a factor's levels are means, so that they add up to 1.
     is_share <- type == "traits" & colSums(weights != 0 & weights != 1) == 0
@@ -79,9 +93,10 @@ prediction_request <- function(predictor, type, species, statistics, level = 0.9
   needed <- c(statistics, "median"[any(by_median) && "estimate" %in% statistics])
   list(
     type = type, statistics = statistics, by_median = unname(by_median),
-    draws = predictor_draws(predictor, species),
+    draws = predictor_draws(predictor, species, is_response,
+                            quantity %in% c("realised", "detected")),
     names = colnames(weights) %||% colnames(model$y)[species],
-    outcome = list(quantity = quantity, centre = model$y_centre[species],
+    outcome = list(quantity = quantity, centre = model$y_centre[species] * is_shifted,
                    scale = model$y_scale[species], weights = weights, relative = type == "traits"),
     wanted = list(mean = TRUE, sd = "se" %in% statistics,
                   probabilities = probabilities[names(probabilities) %in% needed],
@@ -127,7 +142,7 @@ predict_sites <- function(predictor, sites, requests, given = NULL) {
   # The numbers that one row needs while it is predicted.
   widths <- vapply(requests, function(request) {
     max(length(request$draws$species), length(request$names)) *
-      if (request$type == "simulated" || request$wanted$draws) count else 4
+      if (request$type %in% drawn_types || request$wanted$draws) count else 4
   }, 0)
   chunks <- row_chunks(size, max(widths) + 2 * sum(vapply(requests[[1]]$draws$loadings, nrow, 0)))
   for (rows in chunks) {
@@ -149,7 +164,9 @@ predict_sites <- function(predictor, sites, requests, given = NULL) {
 
 # A function of some rows that gives each level's factors there.
 predictor_factors <- function(predictor, sites, given) {
-  seen <- if (!is.null(given)) predictor_draws(predictor, given$species)
+  seen <- if (!is.null(given)) {
+    predictor_draws(predictor, given$species, visits = isTRUE(given$from_visits))
+  }
   levels <- stats::setNames(nm = names(sites$levels))
   compute <- function(rows) {
     factors <- lapply(levels, function(name) {
@@ -180,10 +197,11 @@ predictor_factors <- function(predictor, sites, given) {
 
 predictor_summaries <- function(predictor, inputs, request, first_row) {
   backend <- predictor$backend
-  found <- if (request$type == "simulated") {
+  found <- if (request$type %in% drawn_types) {
     # The step is long, so that nearby seeds share no chunk's stream.
     seed <- (predictor$seed + 104729 * (predictor$first_key + first_row)) %% .Machine$integer.max
-    values <- with_seed(seed, simulated_responses(predictor, inputs, request))
+    draw <- if (request$type == "simulated") simulated_responses else realised_richness
+    values <- with_seed(seed, draw(predictor, inputs, request))
     cpp_jsdm_summarise(values, inputs$draws, request$wanted, backend)
   } else {
     call_core(cpp_jsdm_predict(inputs, request$outcome, request$wanted, backend),
@@ -196,21 +214,31 @@ predictor_summaries <- function(predictor, inputs, request, first_row) {
   with_estimate(summary, rep(request$by_median, each = inputs$rows))
 }
 
+# The request's quantity in the core's units, by draw, row and each of the inputs' columns.
+predicted_draws <- function(predictor, inputs, request) {
+  count <- length(inputs$family)
+  outcome <- list(quantity = request$outcome$quantity, centre = numeric(count),
+                  scale = rep(1, count), relative = FALSE)
+  wanted <- list(mean = FALSE, sd = FALSE, probabilities = numeric(), draws = TRUE)
+  inputs$amounts <- NULL
+  call_core(cpp_jsdm_predict(inputs, outcome, wanted, predictor$backend),
+            call = predictor$call)$draws
+}
+
 # Draws by rows by species, on the user's scale.
 simulated_responses <- function(predictor, inputs, request) {
-  outcome <- request$outcome
-  plain <- utils::modifyList(outcome, list(centre = 0 * outcome$centre, scale = outcome$scale^0))
-  wanted <- list(mean = FALSE, sd = FALSE, probabilities = numeric(), draws = TRUE)
-  link <- call_core(cpp_jsdm_predict(inputs, plain, wanted, predictor$backend),
-                    call = predictor$call)$draws
+  link <- predicted_draws(predictor, inputs, request)
   draws <- seq_len(inputs$draws)
   shape <- c(inputs$draws, inputs$rows, length(inputs$family))
   # Each species under each draw stands as one column.
   column <- rep(seq_along(inputs$family), each = inputs$draws)
+  thresholds <- if (!is.null(inputs[["threshold"]])) {
+    matrix(aperm(inputs$threshold[draws, , , drop = FALSE], c(2, 1, 3)), ncol = length(column))
+  }
   y <- jsdm_draw_y(matrix(aperm(array(link, shape), c(2, 1, 3)), inputs$rows),
-                   inputs$family[column], c(inputs$variance[draws, ]), c(inputs$size[draws, ]),
-                   inputs$trials[, column, drop = FALSE])
-  y <- aperm(array(y, shape[c(2, 1, 3)]), c(2, 1, 3))
-  each <- inputs$draws * inputs$rows
-  y * rep(outcome$scale, each = each) + rep(outcome$centre, each = each)
+                   request$draws$family[column], c(inputs$variance[draws, ]),
+                   c(inputs$size[draws, ]), inputs$trials[, column, drop = FALSE], thresholds)
+  y <- matrix(aperm(array(y, shape[c(2, 1, 3)]), c(2, 1, 3)), ncol = shape[3])
+  y <- joined_hurdles(y, predictor$fit$model, request$draws$species[seq_along(request$names)])
+  y * rep(request$outcome$scale, each = nrow(y)) + rep(request$outcome$centre, each = nrow(y))
 }

@@ -1,6 +1,6 @@
 # The rows at which a joint model predicts.
 #
-# "Sites" hold their unscaled `x`, their `offset`, any `trials`, and for each level:
+# "Sites" hold their unscaled `x`, their `offset`, any `trials` and `visits`, and for each level:
 #   index    each row's unit. Numbers past the fitted units' are new units.
 #   places   where the new units lie, or NULL if they owe nothing to the fitted ones
 #   scored   whether the level may need the fitted units' scores
@@ -11,7 +11,7 @@ fitted_sites <- function(model, as_new, call) {
       list(index = level$index, places = NULL, scored = TRUE)
   }, model$levels, names(model$levels))
   list(x = jsdm_rows(model, model$data, call)$x, offset = model$offset, trials = model$trials,
-       levels = levels)
+       visits = model[["visits"]], levels = levels)
 }
 
 unplaced_units <- function(level, groups) {
@@ -23,10 +23,11 @@ new_sites <- function(model, newdata, offset, as_new, call) {
   check_site_offset(model, offset, call)
   if (!is.null(offset)) {
     # Only the shape and names of `y` are read, so it need not be allocated.
-    like_y <- new_frame(rep(list(NULL), ncol(model$y)), nrow(newdata))
-    offset <- checked_offset(offset, `names<-`(like_y, colnames(model$y)), call)
+    like_y <- new_frame(rep(list(NULL), species_count(model)), nrow(newdata))
+    offset <- checked_offset(offset, `names<-`(like_y, species_names(model)), call)
     rows$offset <- offset + (rows$offset %||% 0)
   }
+  rows["offset"] <- list(hurdle_offset(rows$offset, model))
   levels <- lapply(stats::setNames(nm = names(model$levels)), function(name) {
     site_units(model, name, newdata, name %in% as_new, call)
   })

@@ -5,13 +5,17 @@
 #'
 #' | `type` | Gives |
 #' |---|---|
-#' | `"response"` | The expected response: a chance of presence, a mean count or a mean. |
+#' | `"response"` | The expected response: a chance of presence, or a mean count, class or share. |
 #' | `"presence"` | The chance that the response is above 0. |
-#' | `"link"` | The linear predictor. |
+#' | `"amount"` | The expected response where the species is present. |
+#' | `"link"` | The linear predictor, or a hurdle's two. |
 #' | `"simulated"` | A response simulated under each draw, so that intervals are predictive. |
 #' | `"richness"` | The expected number of species present. |
 #' | `"total"` | The sum of the expected responses. |
 #' | `"traits"` | Each trait's mean, weighted by the expected responses. A factor gives shares. |
+#' | `"detection"` | The chance that one visit detects a species that is present. |
+#' | `"realised_presence"` | The chance of presence at a fitted row, given its visits. |
+#' | `"realised_richness"` | The number of species present there, seen or not. |
 #'
 #' Each is computed under each draw and then summarised. Offsets are always included, and
 #' standardised species are put back on their own scale. `"presence"`, `"richness"` and `"traits"`
@@ -68,11 +72,17 @@
 #' tenth of its `se`. Kriging a full process costs the square of its units for each cell, unless
 #' `neighbours` is given.
 #'
-#' @section Hurdle models:
-#' Fit each species twice in one model: its presence as probit, and the log of its abundance as
-#' normal, with `NA` where it is absent. Predict with `type = "simulated", format = "draws"`, and
-#' multiply the presence by the exponential of the other. That keeps their association. Sum those
-#' products for a total, since `type = "total"` could only add up the logs.
+#' @section Hurdles and classes:
+#' A hurdle's `"response"` is its `"presence"` times its `"amount"`, in every draw. Both parts depend
+#' on the same factors, so at a new unit the amount is that of the units where the species is found.
+#' An ordinal species' response is its mean class. For the chance of some class or a higher one,
+#' give `type = "presence"` and `at_least`.
+#'
+#' @section Imperfect detection:
+#' Every type but the last three is of true presence, so richness counts the species that would be
+#' missed, and `given` takes true presences and absences. `"realised_richness"` is never below the
+#' number seen, and its interval is for the row's own number. `"detection"` is for each visit that
+#' was made, with its `row` and `visit`, or for `newdata` with the variables of `detection`.
 #'
 #' @param object A fit of a [jsdm_model()].
 #' @param newdata A data frame or a terra raster. By default the fitted rows.
@@ -90,6 +100,7 @@
 #' @param trials For a binomial species' presence or simulation, or if it is `given`: the trials of
 #'   the rows, in any form that [jsdm_model()] takes. By default the model's, which serve for new
 #'   rows if they name a column or do not go by row.
+#' @param at_least For ordinal species, the lowest class that counts towards presence and richness.
 #' @param neighbours Krige a full process or an NNGP from this many nearest fitted units.
 #' @param statistics Some of `"estimate"`, `"se"`, `"lower"`, `"upper"`, `"mean"` and `"median"`.
 #'   By default a data frame has the first four, and a matrix or raster only the estimate.
@@ -121,9 +132,10 @@
 #' @export
 predict.gannet_jsdm_fit <- function(object, newdata = NULL, type = "response", ..., species = NULL,
                                     given = NULL, new_units = NULL, as_new = NULL, offset = NULL,
-                                    trials = NULL, neighbours = NULL, statistics = NULL,
-                                    level = 0.95, draws = 1000, format = "data.frame",
-                                    filename = NULL, seed = NULL, threads = NULL, progress = TRUE) {
+                                    trials = NULL, at_least = NULL, neighbours = NULL,
+                                    statistics = NULL, level = 0.95, draws = 1000,
+                                    format = "data.frame", filename = NULL, seed = NULL,
+                                    threads = NULL, progress = TRUE) {
   check_dots_unused(..., .aliases = c(
     XData = "newdata", X = "newdata", studyDesign = "newdata", Gradient = "newdata", Yc = "given",
     expected = "type", predictEtaMean = "new_units", predictEtaMeanField = "new_units",
@@ -131,9 +143,11 @@ predict.gannet_jsdm_fit <- function(object, newdata = NULL, type = "response", .
   ))
   call <- rlang::current_env()
   check_is_jsdm_fit(object)
+  object <- predicted_fit(object, type, at_least, species, call)
   model <- object$model
   is_raster <- inherits(newdata, "SpatRaster")
   species <- prediction_species(object, type, species, call)
+  check_realised(type, newdata %||% as_new %||% given, call)
   as_new <- checked_as_new(as_new, model, call)
   settings <- prediction_settings(type, new_units, !is.null(given), draws, seed, threads, call)
   settings$neighbours <- checked_neighbours(neighbours, model, settings$new_units, call)
@@ -159,88 +173,9 @@ predict.gannet_jsdm_fit <- function(object, newdata = NULL, type = "response", .
   if (format != "data.frame") {
     return(values[[1]])
   }
-  where <- list(row = seq_len(nrow(sites$x)))
+  where <- (if (is.null(newdata)) object$places) %||% list(row = seq_len(nrow(sites$x)))
   jsdm_prediction_frame(values, where, output, "gannet_jsdm_prediction",
                         list(coords = prediction_coordinates(model, newdata)))
-}
-
-jsdm_prediction_labels <- c(
-  response = "Expected response", presence = "Chance of presence", link = "Linear predictor",
-  simulated = "Simulated response", richness = "Expected richness", total = "Expected total",
-  traits = "Community-weighted mean"
-)
-
-prediction_species <- function(fit, type, species, call) {
-  model <- fit$model
-  check_choice(type, names(jsdm_prediction_labels), call = call)
-  if (type == "traits" && length(model$trait_data) == 0) {
-    abort_input(c("The model has no traits to average.",
-                  i = "Give {.arg traits} to {.fn jsdm_model}."), call = call)
-  }
-  chosen <- chosen_species(fit, species, "species", call)
-  unfit <- jsdm_property(model$family[chosen], "is_continuous") &
-    type %in% c("presence", "richness", "traits")
-  if (all(unfit) || (any(unfit) && !is.null(species))) {
-    abort_plain(
-      sprintf("`type = %s` needs presences or counts, and %s is %s.", quoted(type),
-              listed_names(colnames(model$y)[chosen[unfit]]), model$family[chosen[unfit]][1]),
-      i = "Choose other `species`, or use `type = \"response\"` or `\"total\"`.", call = call
-    )
-  }
-  chosen <- chosen[!unfit]
-  if (type %in% c("total", "traits") || (type == "richness" && has_hurdle_counts(model, chosen))) {
-    check_like_families(model, chosen, type, call)
-  }
-  if (type %in% c("response", "total", "traits")) {
-    inform_heavy_tails(fit, chosen)
-  }
-  chosen
-}
-
-# Counts that are missing wherever a species is absent would count that species twice.
-has_hurdle_counts <- function(model, chosen) {
-  y <- model$y[, chosen, drop = FALSE]
-  absent <- !is.na(y) & y == 0
-  gaps <- is.na(y[, colSums(absent) == 0 & colSums(is.na(y)) > 0, drop = FALSE])
-  any(apply(gaps, 2, function(gap) any(colSums(absent != gap) == 0)))
-}
-
-# Half of a lognormal mean comes from latent values over sqrt(s) SDs above their own mean. If the
-# rows are too few to hold one, the expected count is an extrapolation, whatever its summary.
-inform_heavy_tails <- function(fit, chosen) {
-  model <- fit$model
-  own <- chosen[jsdm_property(model$family[chosen], "point") == "median"]
-  if (length(own) == 0) {
-    return(invisible())
-  }
-  reach <- max(stats::qnorm(1 / nrow(model$y), lower.tail = FALSE), 2)
-  heavy <- own[colMeans(fit$samples$variance[, own, drop = FALSE] > reach^2) > 0.5]
-  if (length(heavy) > 0) {
-    inform_plain(
-      sprintf("The expected counts of %s may be far above any that were seen.",
-              listed_names(colnames(model$y)[heavy], 3)),
-      i = "Their latent variance is so large that counts too rare to observe decide the mean.",
-      i = "Use `type = \"simulated\"` for typical counts, or fit the negative binomial."
-    )
-  }
-}
-
-check_like_families <- function(model, chosen, type, call) {
-  family <- model$family[chosen]
-  kind <- ifelse(jsdm_property(family, "is_continuous"), "normal values",
-                 ifelse(jsdm_property(family, "point") == "median", "counts", "presences"))
-  if (all(kind == kind[1])) {
-    return(invisible())
-  }
-  groups <- split(colnames(model$y)[chosen], factor(kind, unique(kind)))
-  abort_plain(
-    sprintf("`type = %s` cannot combine %s.", quoted(type),
-            paste0(names(groups), " (", vapply(groups, listed_names, "", 3), ")",
-                   collapse = " and ")),
-    i = "Name species of one kind in `species`.",
-    i = if (type == "total") "For a hurdle model, see that section of `?predict.gannet_jsdm_fit`.",
-    call = call
-  )
 }
 
 prediction_settings <- function(type, new_units, conditional, draws, seed, threads, call) {
@@ -255,7 +190,7 @@ prediction_settings <- function(type, new_units, conditional, draws, seed, threa
     ), call = call)
   }
   # A prediction that draws nothing leaves R's generator alone.
-  random <- drawn || new_units %in% c("draw", "joint")
+  random <- drawn || new_units %in% c("draw", "joint") || type == "realised_richness"
   list(new_units = new_units, draws = check_whole(draws, call = call),
        seed = checked_seed(seed %||% if (!random) 1, call),
        backend = choose_backend("cpu", threads, call))
@@ -356,10 +291,10 @@ jsdm_prediction_frame <- function(values, where, output, class, about) {
   size <- nrow(values[[1]])
   key <- list(structure(rep(seq_along(names), each = size), levels = names, class = "factor"))
   names(key) <- if (output$type == "traits") "trait" else "species"
-  key <- if (!output$type %in% c("richness", "total")) key
+  key <- if (!output$type %in% c("richness", "realised_richness", "total")) key
   columns <- c(lapply(where, rep, length(names)), key, lapply(values, as.vector))
   about <- c(about, list(type = output$type, key = names(key),
-                         caption = jsdm_prediction_labels[[output$type]]))
+                         caption = jsdm_prediction_types[output$type, "caption"]))
   new_prediction(columns, class, about)
 }
 

@@ -16,9 +16,10 @@ jsdm_priors <- function(given, model, call) {
     size_shape = 1, size_rate = 0.1
   )
   given <- given %||% list()
-  check_named_list(given, c(names(defaults), "variance_scale", "size_scale", "coupling_sd"),
-                   "priors", call, jsdm_prior_aliases)
+  known <- c(names(c(defaults, detection_priors)), "variance_scale", "size_scale", "coupling_sd")
+  check_named_list(given, known, "priors", call, jsdm_prior_aliases)
   given <- given[lengths(given) > 0]
+  defaults <- c(defaults, detection_priors[!is.null(model[["visits"]])])
   if (jsdm_conventions(model) == "gannet") {
     own <- gannet_priors(model, names(given))
     defaults[names(own)] <- own
@@ -39,10 +40,13 @@ jsdm_priors <- function(given, model, call) {
   priors$rho_weights <- grid_weights(priors$rho_grid, priors$rho_weights, 1, "rho", call)
   priors$rho_weights <- possible_rho_weights(priors, model$correlation, call)
   check_between(priors$coupling_sd %||% 0, 0, 1000, "coupling_sd", call)
-  checked_dispersion_priors(priors, names(given), colnames(model$y), call)
+  for (name in intersect(names(detection_priors), names(priors))) {
+    check_between(priors[[name]], 1e-6, 1e6, name, call)
+  }
+  checked_dispersion_priors(priors, names(given), model, call)
 }
 
-checked_dispersion_priors <- function(priors, given, species, call) {
+checked_dispersion_priors <- function(priors, given, model, call) {
   for (kind in c("variance", "size")) {
     names <- paste0(kind, c("_scale", "_shape", "_rate"))
     check_between(priors[[names[1]]] %||% 1, 1e-6, 1e6, names[1], call)
@@ -56,7 +60,11 @@ checked_dispersion_priors <- function(priors, given, species, call) {
     if (!all_finite(priors[[name]]) || any(priors[[name]] <= 0)) {
       abort_input("{.arg {name}} must hold positive numbers.", call = call)
     }
-    priors[[name]] <- by_species(priors[[name]], species, name, call)
+    if (name %in% given) {
+      priors[[name]] <- by_species(priors[[name]], species_names(model), name, call)[
+        column_species(model)
+      ]
+    }
   }
   if (!isTRUE(is.numeric(priors$count_variance) && all(priors$count_variance == 0) &&
                 length(priors$count_variance) == 1)) {
@@ -93,7 +101,8 @@ check_priors_apply <- function(names, model, call) {
   }
   lacks <- c(rho = "tree"[is.null(model$correlation)], variance = lacking("variance", "estimated"),
              count = lacking("variance", "fixed"), size = lacking("has_size", TRUE),
-             coupling = "level"[length(model$levels) == 0])
+             coupling = "level"[length(model$levels) == 0],
+             detection = "visits"[is.null(model[["visits"]])])
   for (name in names[sub("_.*", "", names) %in% names(lacks)]) {
     abort_plain(sprintf("The prior `%s` is not used, as the model has no %s.", name,
                         lacks[[sub("_.*", "", name)]]), i = "Remove it.", call = call)

@@ -14,6 +14,9 @@
 #' `integrate = character()` all cells are independent, and a wrong family shows more clearly. To
 #' look for a pattern between the units of another level, or in space, integrate that level out too.
 #'
+#' A hurdle has residuals for its presence and for its amount, which always keeps its factors. With
+#' repeat visits, the response is whether any visit saw the species.
+#'
 #' `plot()` draws them against normal quantiles, against the linear predictor, and by species, for
 #' the 30 whose residuals are least normal. Red lines are means and SDs, which should follow the
 #' grey ones. With `along`, it draws a panel for each of the 12 species whose residuals vary most
@@ -91,7 +94,7 @@ row_levels <- function(model) {
 }
 
 # What the families' distribution functions take, as matrices of rows by species, with the `family`
-# of each column. `draw` counts among the scored draws.
+# and `thresholds` of each `column`. `draw` counts among the scored draws.
 residual_cells <- function(fit, draw, rows, species, integrated) {
   model <- fit$model
   i <- fit$samples$scored[draw]
@@ -102,25 +105,33 @@ residual_cells <- function(fit, draw, rows, species, integrated) {
   for (level in fit$samples$levels[integrated]) {
     spread <- spread + colSums(matrix(level$lambda[i, , species], ncol = length(species))^2)
   }
+  # An amount is seen only where its factors allowed a presence, so it always keeps them.
+  kept <- is_amount_column(model, species)
+  link <- drawn_predictor(fit, draw, rows, species, function(scores, name) {
+    scores * !name %in% integrated
+  })
+  if (any(kept)) {
+    link[, kept] <- drawn_predictor(fit, draw, rows, species[kept], function(scores, name) scores)
+  }
   list(
-    family = model$family[species],
-    y = standardised_responses(model$y[rows, species, drop = FALSE], model, species),
-    link = drawn_predictor(fit, draw, rows, species, function(scores, name) {
-      scores * !name %in% integrated
-    }),
-    spread = by_species(sqrt(spread)), variance = by_species(fit$samples$variance[i, species]),
+    family = model$family[species], thresholds = drawn_thresholds(fit$samples, i, species),
+    y = standardised_responses(model$y[rows, species, drop = FALSE], model, species), link = link,
+    spread = by_species(sqrt(spread) * !kept), column = by_species(seq_along(species)),
+    variance = by_species(fit$samples$variance[i, species]),
     size = by_species(fit$samples[["size"]][i, species]),
-    trials = model$trials[rows, species, drop = FALSE]
+    trials = model$trials[rows, species, drop = FALSE],
+    detected = drawn_detected(fit, i, rows, species)
   )
 }
 
 # The chances of a response `below` each of `y`, and `up_to` it. They are missing where it is.
 cell_chances <- function(cells, y = cells$y) {
   chances <- list(below = NA * y, up_to = NA * y)
-  given <- replace(cells[names(cells) != "family"], "y", list(y))
+  given <- replace(cells[!names(cells) %in% c("family", "thresholds")], "y", list(y))
   for (name in unique(cells$family)) {
     own <- which(!is.na(y) & rep(cells$family == name, each = nrow(y)))
-    found <- do.call(jsdm_family_table[[name]]$distribution, pick_rows(given, own))
+    found <- do.call(jsdm_family_table[[name]]$distribution,
+                     c(pick_rows(given, own), list(thresholds = cells$thresholds)))
     chances$below[own] <- found$below
     chances$up_to[own] <- found$up_to
   }

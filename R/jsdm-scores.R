@@ -6,7 +6,8 @@
 #' a model with a level of rows. [cross_validate()] gives the same scores for prediction. They use
 #' the observed cells, and the `estimate` of [predict()][predict.gannet_jsdm_fit], which is the mean
 #' over draws of the expected response, or for counts its median.
-#' A binomial species is scored as a count, by the mean of its expected number of successes.
+#' A binomial species is scored as a count, by the mean of its expected number of successes. So are hurdles,
+#' classes and shares. With repeat visits, what is scored is whether any visit saw the species.
 #'
 #' | Column | Families | Meaning |
 #' |---|---|---|
@@ -51,7 +52,7 @@ score_fit <- function(fit, by = "species", ..., draws = 1000, points = 128, thre
   sites <- fitted_sites(fit$model, NULL, call)
   predictor <- new_jsdm_predictor(fit, scored_levels(sites),
                                   c(settings, progress = check_flag(progress)), call)
-  score_table(fit$model, score_predictions(predictor, sites, seq_len(ncol(fit$model$y))))
+  score_table(fit$model, score_predictions(predictor, sites, seq_len(species_count(fit$model))))
 }
 
 score_rows <- function(pointwise) {
@@ -63,29 +64,41 @@ score_rows <- function(pointwise) {
                "gannet_jsdm_scores")
 }
 
-# The `estimate` of each of `species` at each row, and for any counts their chance of `presence`.
+# The `estimate` of each of `species` at each row. Those with an amount also have their chance of
+# `presence`, and hurdles their `amount`. With visits, what is scored is being detected.
 score_predictions <- function(predictor, sites, species, given = NULL) {
-  counts <- jsdm_property(predictor$fit$model$family[species], "is_count")
-  requests <- list(prediction_request(predictor, "response", species, "estimate"))
-  if (!any(counts)) {
-    return(predict_sites(predictor, sites, requests, given)[[1]])
+  model <- predictor$fit$model
+  family <- species_family(model)[species]
+  visited <- jsdm_property(family, "has_visits")
+  wanted <- Filter(any, list(response = !visited, detected = visited,
+                             presence = jsdm_property(family, "has_amount"),
+                             amount = amount_columns(model, species) > 0))
+  requests <- Map(function(type, own) prediction_request(predictor, type, species[own], "estimate"),
+                  names(wanted), wanted)
+  found <- predict_sites(predictor, sites, unname(requests), given)
+  predicted <- list()
+  for (i in seq_along(wanted)) {
+    name <- sub("response|detected", "estimate", names(wanted)[i])
+    predicted[[name]] <- predicted[[name]] %||% matrix(NA_real_, nrow(sites$x), length(species))
+    predicted[[name]][, wanted[[i]]] <- found[[i]]$estimate
   }
-  requests[[2]] <- prediction_request(predictor, "presence", species[counts], "estimate")
-  found <- predict_sites(predictor, sites, requests, given)
-  presence <- matrix(NA_real_, nrow(sites$x), length(species))
-  presence[, counts] <- found[[2]]$estimate
-  list(estimate = found[[1]]$estimate * (sites$trials[, species] %||% 1), presence = presence)
+  predicted$estimate <- predicted$estimate * (sites$trials[, species] %||% 1)
+  predicted
 }
 
 score_names <- c("rmse", "r2", "auc", "tjur_r2", "presence_rmse", "abundance_rmse", "abundance_r2")
 
 score_table <- function(model, predicted) {
-  scores <- lapply(seq_len(ncol(model$y)), function(j) {
+  families <- species_family(model)
+  absent <- absent_values(model)
+  scores <- lapply(seq_along(families), function(j) {
     seen <- !is.na(model$y[, j])
-    y <- model$y[seen, j]
-    family <- jsdm_family_table[[model$family[j]]]
-    own <- c(list(rmse = score_error(y, predicted$estimate[seen, j])),
-             family$scores(y, predicted$estimate[seen, j], predicted$presence[seen, j]))
+    y <- c(species_responses(model, seen, j)) - absent[j]
+    estimate <- predicted$estimate[seen, j] - absent[j]
+    family <- jsdm_family_table[[families[j]]]
+    own <- c(list(rmse = score_error(y, estimate)),
+             family$scores(y, estimate, predicted$presence[seen, j],
+                           if (!is.na(family$amount)) predicted$amount[seen, j]))
     if (!any(seen) || (!family$is_continuous && !any(y > 0))) {
       reason <- undefined_score(if (any(seen)) "never present" else "never recorded")
       own[is.na(unlist(own))] <- list(reason)
@@ -109,9 +122,9 @@ undefined_score <- function(reason) {
 
 score_error <- function(a, b) sqrt(mean((a - b)^2))
 
-score_counts <- function(y, estimate, presence) {
+score_counts <- function(y, estimate, presence, amount = NULL) {
   present <- y > 0
-  if_present <- (estimate / presence)[present]
+  if_present <- (amount %||% (estimate / presence))[present]
   c(score_presence(present, presence), list(
     r2 = score_correlation(y, estimate, "spearman"), presence_rmse = score_error(present, presence),
     abundance_rmse = score_error(y[present], if_present),

@@ -8,7 +8,8 @@
 #' @param nsim The number of communities. Beyond the fit's `score_draws`, draws are used again.
 #' @param seed A whole number. By default it is drawn from R's generator.
 #' @param ... Must be empty.
-#' @return A list of `nsim` matrices like `y`, in its units and with its missing cells.
+#' @return A list of `nsim` matrices like `y`, in its units and with its missing cells. With repeat
+#'   visits they are arrays of detections.
 #' @examples
 #' survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))
 #' present <- survey[startsWith(names(survey), "sp")] > 0
@@ -21,12 +22,12 @@ simulate.gannet_jsdm_fit <- function(object, nsim = 1, seed = NULL, ...) {
   check_dots_unused(...)
   check_is_jsdm_fit(object)
   check_whole(nsim, 1, 1e7)
-  y <- object$model$y
-  check_memory(8 * length(y) * (nsim + 4), "This set of simulations", "Lower `nsim`.",
-               rlang::current_env())
+  model <- object$model
+  check_memory(8 * length(model[["visits"]]$y %||% model$y) * (nsim + 4), "This set of simulations",
+               "Lower `nsim`.", rlang::current_env())
   seed <- checked_seed(seed)
   with_seed(seed, lapply_with_progress(jsdm_pick_draws(object, nsim), function(draw) {
-    simulated_community(object, draw, seq_len(nrow(y)), seq_len(ncol(y)))
+    simulated_community(object, draw, seq_len(nrow(model$y)), seq_len(species_count(model)))
   }, "Simulating"))
 }
 
@@ -62,20 +63,24 @@ simulated_community <- function(fit, draw, rows, species, redrawn = character())
   model <- fit$model
   samples <- fit$samples
   i <- samples$scored[draw]
-  predictor <- drawn_predictor(fit, draw, rows, species, function(scores, name) {
+  columns <- with_amounts(model, species)
+  predictor <- drawn_predictor(fit, draw, rows, columns, function(scores, name) {
     if (name %in% redrawn) replace(scores, TRUE, stats::rnorm(length(scores))) else scores
   })
-  y <- jsdm_draw_y(predictor, model$family[species], samples$variance[i, species],
-                   samples$size[i, species], model$trials[rows, species, drop = FALSE])
-  y <- t(t(y) * model$y_scale[species] + model$y_centre[species])
+  y <- jsdm_draw_y(predictor, model$family[columns], samples$variance[i, columns],
+                   samples$size[i, columns], model$trials[rows, columns, drop = FALSE],
+                   drawn_thresholds(samples, i, columns))
+  y <- t(t(joined_hurdles(y, model, species)) * model$y_scale[species] + model$y_centre[species])
   observed <- model$y[rows, species, drop = FALSE]
   y[is.na(observed)] <- NA
-  `dimnames<-`(y, dimnames(observed))
+  if (is.null(model[["visits"]])) `dimnames<-`(y, dimnames(observed)) else
+    simulated_visits(fit, i, rows, species, y)
 }
 
 # Responses, on the standardised scale, from a matrix of linear predictors. `trials` is a matrix
-# like it, and the other arguments have a value for each species.
-jsdm_draw_y <- function(predictor, family, variance, size = NULL, trials = NULL) {
+# like it, and the other arguments have a value or a column for each species.
+jsdm_draw_y <- function(predictor, family, variance, size = NULL, trials = NULL,
+                        thresholds = NULL) {
   rows <- nrow(predictor)
   y <- predictor + stats::rnorm(length(predictor), 0, rep(sqrt(variance), each = rows))
   # Families that share a sampler are drawn in one call.
@@ -84,7 +89,7 @@ jsdm_draw_y <- function(predictor, family, variance, size = NULL, trials = NULL)
   for (own in split(seq_along(family), sampler[family])) {
     y[, own] <- samplers[[family[own[1]]]](
       z = y[, own], link = predictor[, own], size = rep(size[own], each = rows),
-      trials = trials[, own]
+      trials = trials[, own], thresholds = thresholds, column = rep(own, each = rows)
     )
   }
   y

@@ -5,22 +5,25 @@ jsdm_specification <- function(model) {
   units <- jsdm_response_units(model)
   y <- model$y
   offset <- if (!is.null(model$offset)) matrix(model$offset, nrow(y), ncol(y))
-  for (j in which(jsdm_property(model$family, "is_continuous"))) {
-    y[, j] <- ((y[, j] - model$y_centre[j]) / model$y_scale[j] - units$centre[j]) / units$scale[j]
+  for (j in which(jsdm_property(model$family, "is_continuous") | model$y_centre != 0)) {
+    own <- standardised_responses(model$y[, j, drop = FALSE], model, j)
+    y[, j] <- (own - units$centre[j]) / units$scale[j]
     if (!is.null(offset)) offset[, j] <- offset[, j] / units$scale[j]
   }
   tree <- if (!is.null(model$correlation)) symmetric_eigen(model$correlation)
   fixed <- jsdm_property(model$family, "variance") == "fixed"
   is_rescaled <- !is.null(priors$response_scale)
   c(list(
-    y = y, family = model$family, trials = model$trials, x = model$x, offset = offset,
+    y = y, family = core_families(model$family), trials = model$trials, x = model$x,
+    offset = offset, classes = model[["classes"]], visits = visit_specification(model),
     traits = model$traits, tree_vectors = tree$vectors,
     tree_values = if (!is.null(tree)) pmax(tree$values, 0), rho_grid = as.numeric(priors$rho_grid),
     rho_prior = priors$rho_weights, gamma_mean = priors$gamma_mean,
     gamma_precision = invert_positive_definite(priors$gamma_covariance),
     variance = ifelse(fixed, priors$count_variance, 1), coupling_sd = priors$coupling_sd %||% 0,
     learning_sweeps = 0, niche_scales = (units$scale / units$common_scale)[is_rescaled],
-    niche_origins = ((units$centre - units$common_centre) / units$common_scale)[is_rescaled],
+    niche_origins = ((units$centre - units$common_centre * !is_amount_column(model)) /
+                       units$common_scale)[is_rescaled],
     levels = unname(lapply(model$levels, level_specification))
   ), priors[c("v_scale", "v_df")], dispersion_specification(priors, units$scale))
 }
@@ -31,7 +34,7 @@ jsdm_response_units <- function(model) {
   centre <- model$priors$response_centre %||% numeric(ncol(model$y))
   scale <- model$priors$response_scale %||% rep(1, ncol(model$y))
   list(centre = centre, scale = scale, common_scale = exp(mean(log(scale))),
-       common_centre = if (has_intercept(model$traits)) mean(centre) else 0)
+       common_centre = has_intercept(model$traits) * mean(centre[!is_amount_column(model)]))
 }
 
 # The Lomax prior of a variance has shape 3, which curbs the mean of a rare lognormal count, and

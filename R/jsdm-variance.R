@@ -64,13 +64,15 @@ explained_variances <- function(fit, scaled, chosen, call) {
   scores <- if (isTRUE(scaled)) score_fit(fit) else
     if (inherits(scaled, "gannet_cross_validation")) scaled$scores else scaled
   measures <- ifelse(jsdm_property(fit$model$family[chosen], "is_binary"), "tjur_r2", "r2")
+  measures[is_amount_column(fit$model, chosen)] <- "abundance_r2"
   if (!is.data.frame(scores) || !all(c("species", measures) %in% names(scores))) {
     abort_input(c(
       "{.arg scaled} must be {.code TRUE}, {.code FALSE} or scores with each species' R2.",
       i = "Give the result of {.fn score_fit} or {.fn cross_validate} for this fit."
     ), call = call)
   }
-  rows <- match_species(colnames(fit$model$y)[chosen], scores$species, "`scaled`", call)
+  names <- colnames(fit$model$y)[column_species(fit$model)[chosen]]
+  rows <- match_species(names, scores$species, "`scaled`", call)
   pmax(vapply(seq_along(rows), function(i) scores[[measures[i]]][rows[i]], 0), 0)
 }
 

@@ -42,8 +42,12 @@ like. They are on the scale of your covariates and traits.
    \code{beta[covariate,species]} \tab The species' coefficients. \cr
    \code{gamma[covariate,trait]} \tab The effects of traits on them. \cr
    \code{rho} \tab The phylogenetic signal, if there is a tree. \cr
-   \code{variance[species]} \tab The residual variance of a normal or lognormal Poisson species. \cr
-   \code{size[species]} \tab The size of a negative binomial species. \cr
+   \code{variance[species]} \tab The residual variance of a normal or lognormal species. \cr
+   \code{size[species]} \tab The size of a negative binomial species, or the precision of a beta. \cr
+   \code{threshold[class,species]} \tab Where an ordinal class begins. The first above absence is at 0. \cr
+   \code{cutpoint[zero,species]}, \code{cutpoint[one,species]} \tab Those of an ordered beta species. \cr
+   \code{alpha[covariate,species]} \tab The coefficients of detection. \cr
+   \code{alpha_mean[covariate]}, \code{alpha_sd[covariate]} \tab Their mean and SD in the community. \cr
    \verb{range_<level>[factor]} \tab The range of a spatial factor. With one factor, \verb{range_<level>}. \cr
    \code{v[covariate,covariate]} \tab The covariance of the coefficients that traits leave unexplained. \cr
    \verb{omega_<level>[species,species]} \tab The covariance between species at that level. \cr

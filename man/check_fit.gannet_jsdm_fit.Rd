@@ -56,8 +56,9 @@ decided the answer:\tabular{ll}{
 
 The predictive statistics are the SD of richness between rows, the root mean square correlation
 between species (after the trend of each one's niche, with counts as \code{log1p()}), the counts'
-share of zeros and their variance over mean (its geometric mean over species), and the mean
-skewness of normal species. They use up to 1,000 rows and 60 species, spread evenly. An
+share of zeros and their variance over mean (its geometric mean over species), the mean
+skewness of normal species, and with repeat visits the share of finds that one visit alone made.
+They use up to 1,000 rows and 60 species, spread evenly. An
 unstructured level with one row in each unit gets new factors in each simulation, as its fitted
 ones would echo the data. \code{plot()} draws them.
 }

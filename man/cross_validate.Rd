@@ -42,7 +42,7 @@ A list with a \link[=plot.gannet_jsdm_scores]{plot()} method, which holds three 
 \code{scores} has the measures of \code{\link[=score_fit]{score_fit()}} for the pooled predictions. \code{folds} has each fold's
 \code{rows}, largest \code{rhat}, least effective size \code{ess}, whether it \code{converged}, its \code{backend} and
 its \code{seconds}. \code{predictions} has each cell's \code{row}, \code{fold}, \code{species}, \code{observed} value and
-\code{estimate}.
+\code{estimate}, and with hurdles their \code{presence} and \code{amount}.
 }
 \description{
 Refits a model without each fold of its rows, predicts that fold, and scores the predictions.

@@ -16,6 +16,8 @@ jsdm_model(
   ...,
   offset = NULL,
   trials = NULL,
+  detection = NULL,
+  visit_covariates = NULL,
   priors = list(),
   conventions = "gannet",
   scale_x = TRUE,
@@ -25,7 +27,7 @@ jsdm_model(
 }
 \arguments{
 \item{y}{A matrix or data frame with a row for each sample and a named column for each species.
-A cell that is \code{NA} is left out of the likelihood.}
+A cell that is \code{NA} is left out of the likelihood. With repeat visits, an array: see below.}
 
 \item{formula}{A one-sided formula of columns of \code{data}. It may hold \code{offset()}.}
 
@@ -54,6 +56,12 @@ all species share is better written in \code{formula}, where predictions can fin
 \item{trials}{For binomial species, the number of trials: one for all, one for each row, one for
 each species by name, or a matrix like \code{y}. Or the name of a column of \code{data}, where
 predictions can find it. It may be 0 or \code{NA} where \code{y} is missing. Other species ignore it.}
+
+\item{detection}{For repeat visits, a one-sided formula of \code{visit_covariates} and of columns of
+\code{data}. By default \code{~1}.}
+
+\item{visit_covariates}{A named list of matrices, of rows by visits. They may be \code{NA} where no
+visit was made.}
 
 \item{priors}{A named list. See below.}
 
@@ -88,6 +96,10 @@ L_ij = o_ij + x_i' beta_j + sum_h eta_ih lambda_hj.}
    \code{"lognormal_poisson"} \tab Poisson with mean \code{exp(Z)} \tab Estimated \cr
    \code{"negative_binomial"} \tab Negative binomial with mean \code{exp(Z)} and an estimated \code{size} \tab 0 \cr
    \code{"binomial"} \tab Successes in \code{trials}, each with the chance \code{pnorm(L)} \tab 1 for each trial \cr
+   \code{"hurdle_lognormal"} \tab A probit presence, times \code{exp(Z)} of a second predictor \tab Estimated \cr
+   \code{"hurdle_negative_binomial"} \tab A probit presence, times a count above 0 \tab 0 \cr
+   \code{"ordinal"} \tab A class: the number of the species' thresholds that \code{Z} is above \tab 1 \cr
+   \code{"ordered_beta"} \tab A share: 0, 1, or between them a beta with mean \code{pnorm(L)} \tab 0 \cr
 }
 
 
@@ -96,6 +108,46 @@ no spare variance: for trials that vary more, add a level with a unit for each r
 time grows with the trials, and a species mixes more slowly if its largest number of trials is
 far above its mean.
 }
+\section{Hurdles}{
+
+Give \code{y} as it was recorded, with 0 for an absence. A species then has two linear predictors,
+which share every level's factors. The first, under its own name, is for its presence. The
+second, named as in \code{"sp01:amount"}, is for the log of its amount where it is present, or of the
+mean of its negative binomial before zeros are cut off. Niches, associations and variance shares
+are given for both. Predictions, scores and simulations join them.
+
+Amounts have their own effects of traits, named as in \code{"size:amount"}, and follow the tree apart
+from presences. The two parts share \code{V} and \code{rho}. An offset applies to the amount alone.
+}
+
+\section{Classes and cover}{
+
+Ordinal classes are ordered factors with the same levels, or whole numbers from 0. The lowest is
+taken as absence, and is 1 if no species has a 0. A species' first threshold is 0, and its others
+are its own. The logs of their gaps are normal about means that all species share, so a rare
+species borrows the classes that it lacks. Those means are normal with mean -0.5 and SD 1, and the
+precision about them is gamma with shape 2 and rate 0.3. A class that no species has is refused.
+
+In the ordered beta (Kubinec 2023), a share is 0 if \code{L} plus a standard normal is below the
+species' first \code{cutpoint}, and 1 if it is above the second. The beta's precision is the \code{size}.
+The first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the second is normal
+with mean 1.2 and SD 0.7. One predictor serves presence and cover. Where they respond differently,
+use a hurdle.
+}
+
+\section{Imperfect detection}{
+
+With repeat visits, \code{y} is an array of rows by species by visits, with \code{NA} for a visit that was
+not made. A probit species is then present or absent throughout a row's visits. Where it is
+present, each visit detects it with the chance \verb{pnorm(v' alpha)}, for the columns \code{v} of
+\code{detection}. Each of a species' coefficients \code{alpha} is normal about a mean of the community.
+Species of other families are seen without error, and have one value in each row.
+
+\code{y} may also be spOccupancy's list of \code{y}, \code{occ.covs}, \code{det.covs} and \code{coords}. It then gives
+\code{visit_covariates}, and \code{data} with the coordinates and a column \code{site}. spOccupancy's links are
+logits, so compare chances with it, and not coefficients.
+}
+
 \section{Conventions}{
 
 Some of Hmsc's defaults give wrong answers on ordinary data, so gannet's differ.
@@ -149,6 +201,8 @@ priors are set in \code{\link[=jsdm_level]{jsdm_level()}}. Hmsc's defaults are i
    \code{variance_rate} \tab (0.01, or 0.0001 for counts) \tab Its rate. Either may be given by species. \cr
    \code{size_shape}, \code{size_rate} \tab (1, 0.1) \tab Of a gamma prior on \code{size}, in place of that. \cr
    \code{count_variance} \tab 0 (0.01) \tab The fixed \code{s} of Poisson and negative binomial species. \cr
+   \code{detection_variance} \tab 1 \tab Of the community's mean of each \code{alpha}, about 0. \cr
+   \code{detection_shape}, \code{detection_rate} \tab 0.5, 0.04 \tab Of a gamma, for the species' precision. \cr
 }
 
 
@@ -158,7 +212,8 @@ unit of effort, so that the unit does not matter.
 
 \section{Limits}{
 
-\code{y} may have 2 billion cells, counts up to 2 billion, and 10,000 trials in a cell. Columns of
+\code{y} may have 2 billion cells, counts up to 2 billion, 10,000 trials in a cell, 16 classes
+and 1,000 visits. \code{detection} may have 64 columns. Columns of
 covariates and factors may number 256 together. Cells are held in single precision, so under
 Hmsc's conventions a normal species must lie within 10,000 SDs of zero. An offset must lie within
 50 of zero, or 10,000 for a normal species.

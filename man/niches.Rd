@@ -38,7 +38,7 @@ negative effect as strongly as one near 1 supports a positive effect.
 
 For one covariate, R2 is the squared correlation across species between their coefficients and
 those that their traits predict. The row \code{"(all)"} is the same for the linear predictors, pooled
-over the rows of the data. R2 uses up to 1,000 draws.
+over the rows of the data. R2 uses up to 1,000 draws. Hurdles' amounts have rows of their own.
 }
 \examples{
 path <- function(name) system.file("extdata", name, package = "gannet")

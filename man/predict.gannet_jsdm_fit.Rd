@@ -15,6 +15,7 @@
   as_new = NULL,
   offset = NULL,
   trials = NULL,
+  at_least = NULL,
   neighbours = NULL,
   statistics = NULL,
   level = 0.95,
@@ -53,6 +54,8 @@ as one number. An offset in the formula is read from \code{newdata}.}
 the rows, in any form that \code{\link[=jsdm_model]{jsdm_model()}} takes. By default the model's, which serve for new
 rows if they name a column or do not go by row.}
 
+\item{at_least}{For ordinal species, the lowest class that counts towards presence and richness.}
+
 \item{neighbours}{Krige a full process or an NNGP from this many nearest fitted units.}
 
 \item{statistics}{Some of \code{"estimate"}, \code{"se"}, \code{"lower"}, \code{"upper"}, \code{"mean"} and \code{"median"}.
@@ -85,13 +88,17 @@ or over a raster.
 \details{
 \tabular{ll}{
    \code{type} \tab Gives \cr
-   \code{"response"} \tab The expected response: a chance of presence, a mean count or a mean. \cr
+   \code{"response"} \tab The expected response: a chance of presence, or a mean count, class or share. \cr
    \code{"presence"} \tab The chance that the response is above 0. \cr
-   \code{"link"} \tab The linear predictor. \cr
+   \code{"amount"} \tab The expected response where the species is present. \cr
+   \code{"link"} \tab The linear predictor, or a hurdle's two. \cr
    \code{"simulated"} \tab A response simulated under each draw, so that intervals are predictive. \cr
    \code{"richness"} \tab The expected number of species present. \cr
    \code{"total"} \tab The sum of the expected responses. \cr
    \code{"traits"} \tab Each trait's mean, weighted by the expected responses. A factor gives shares. \cr
+   \code{"detection"} \tab The chance that one visit detects a species that is present. \cr
+   \code{"realised_presence"} \tab The chance of presence at a fitted row, given its visits. \cr
+   \code{"realised_richness"} \tab The number of species present there, seen or not. \cr
 }
 
 
@@ -158,12 +165,20 @@ tenth of its \code{se}. Kriging a full process costs the square of its units for
 \code{neighbours} is given.
 }
 
-\section{Hurdle models}{
+\section{Hurdles and classes}{
 
-Fit each species twice in one model: its presence as probit, and the log of its abundance as
-normal, with \code{NA} where it is absent. Predict with \verb{type = "simulated", format = "draws"}, and
-multiply the presence by the exponential of the other. That keeps their association. Sum those
-products for a total, since \code{type = "total"} could only add up the logs.
+A hurdle's \code{"response"} is its \code{"presence"} times its \code{"amount"}, in every draw. Both parts depend
+on the same factors, so at a new unit the amount is that of the units where the species is found.
+An ordinal species' response is its mean class. For the chance of some class or a higher one,
+give \code{type = "presence"} and \code{at_least}.
+}
+
+\section{Imperfect detection}{
+
+Every type but the last three is of true presence, so richness counts the species that would be
+missed, and \code{given} takes true presences and absences. \code{"realised_richness"} is never below the
+number seen, and its interval is for the row's own number. \code{"detection"} is for each visit that
+was made, with its \code{row} and \code{visit}, or for \code{newdata} with the variables of \code{detection}.
 }
 
 \examples{

@@ -15,6 +15,7 @@ predict_gradient(
   steps = 20,
   new_units = NULL,
   as_new = NULL,
+  at_least = NULL,
   statistics = NULL,
   level = 0.95,
   draws = 1000,
@@ -44,6 +45,8 @@ simulated responses and with \code{given}.}
 
 \item{as_new}{The names of levels, or \code{TRUE} for all, whose units are taken to be new and far
 from any that were fitted. Rows that share a unit still do.}
+
+\item{at_least}{For ordinal species, the lowest class that counts towards presence and richness.}
 
 \item{statistics}{Some of \code{"estimate"}, \code{"se"}, \code{"lower"}, \code{"upper"}, \code{"mean"} and \code{"median"}.
 By default a data frame has the first four, and a matrix or raster only the estimate.}

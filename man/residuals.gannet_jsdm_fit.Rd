@@ -50,6 +50,9 @@ of one row are then correlated as its species are, but rows stay independent. Wi
 \code{integrate = character()} all cells are independent, and a wrong family shows more clearly. To
 look for a pattern between the units of another level, or in space, integrate that level out too.
 
+A hurdle has residuals for its presence and for its amount, which always keeps its factors. With
+repeat visits, the response is whether any visit saw the species.
+
 \code{plot()} draws them against normal quantiles, against the linear predictor, and by species, for
 the 30 whose residuals are least normal. Red lines are means and SDs, which should follow the
 grey ones. With \code{along}, it draws a panel for each of the 12 species whose residuals vary most

@@ -16,7 +16,8 @@
 \item{...}{Must be empty.}
 }
 \value{
-A list of \code{nsim} matrices like \code{y}, in its units and with its missing cells.
+A list of \code{nsim} matrices like \code{y}, in its units and with its missing cells. With repeat
+visits they are arrays of detections.
 }
 \description{
 Repeats the survey: the same rows, offsets and units, with each unit's fitted factors and a new

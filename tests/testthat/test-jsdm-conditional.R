@@ -69,7 +69,7 @@ test_that("fitted units are held, and the threads change nothing", {
   expect_identical(at(given = data.frame(given_responses, row.names = 7:9), threads = 2), drawn)
   expect_equal(drawn[, 1, ], at()[, 1, ])
   expect_equal(drawn[, 2, ], drawn[, 3, ])
-  for (type in names(jsdm_prediction_labels)) {
+  for (type in c("response", "presence", "link", "simulated", "richness", "total", "traits")) {
     expect_true(all(is.finite(at(type, given = given_responses, species = jsdm_families[3:5]))))
   }
 })

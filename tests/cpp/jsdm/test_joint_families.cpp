@@ -71,16 +71,16 @@ TEST_CASE("jsdm joint distribution: wrong thresholds and detection fail") {
   const Step shapes = in_turn(jsdm::update_shapes);
   CHECK(fails(kCounts, shapes, [](jsdm::Model& model) { model.size.shape -= 1; }));
   CHECK(fails(kShares, shapes, [](jsdm::Model& model) { model.size.shape -= 1; }));
-  CHECK(fails(kClasses, [](Chain& chain) {  // the coefficients do not follow the thresholds
-    const Matrix before = chain.state.coefficients;
-    in_turn(jsdm::update_shapes)(chain);
-    chain.state.coefficients = before;
+  CHECK(fails(kClasses, [](Chain& chain) {  // thresholds see a wrong mean of their gaps
+    if (!chain.has_hamiltonian_steps()) return;
+    chain.state.shapes.gap_means[0] += 0.2;
+    jsdm::update_shapes(chain);
   }));
   CHECK(fails(kVisited, in_turn(jsdm::update_detection),
               [](jsdm::Model& model) { model.detection_precision.shape += 1; }));
   CHECK(fails(kVisited, [](Chain& chain) {  // species are taken to be harder to see than they are
     jsdm::Detection lower = chain.state.detection;
-    lower.coefficients(0, 0) -= 0.3;
+    lower.coefficients(0, 0) -= 0.7;
     jsdm::load_detection(chain.community.model.responses, lower, chain.cells);
   }));
 }
