@@ -78,6 +78,9 @@ permuted_factors <- function(values, factor, sign = 1) {
 relabelled_factors <- function(draws, labels, scored) {
   draws$lambda <- permuted_factors(draws$lambda, labels$factor, labels$sign)
   draws$range <- permuted_factors(draws$range, labels$factor)
+  if (!is.null(draws[["time_range"]])) {
+    draws$time_range <- permuted_factors(draws$time_range, labels$factor)
+  }
   scores <- permuted_factors(aperm(draws$scores, c(1, 3, 2)), labels$factor[scored, , drop = FALSE],
                              labels$sign[scored, ])
   draws$scores <- aperm(scores, c(1, 3, 2))
@@ -95,5 +98,5 @@ idle_factors <- function(samples, model, name) {
 jsdm_idle_ranges <- function(samples, model) {
   blocks <- jsdm_range_blocks(model, samples)
   unlist(Map(function(block, name) block$names[idle_factors(samples, model, name)], blocks,
-             sub("^range_", "", names(blocks))), use.names = FALSE)
+             sub("^(time_)?range_", "", names(blocks))), use.names = FALSE)
 }

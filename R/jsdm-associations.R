@@ -126,9 +126,13 @@ unit_loadings <- function(lambda) {
 }
 
 chosen_levels <- function(fit, at, call, arg = "at") {
-  known <- names(fit$model$levels)
+  known <- associated_levels(fit$model)
+  for (name in intersect(at, setdiff(names(fit$model$levels), known))) {
+    abort_plain(sprintf("The level %s is common to all species, so has no factors.", quoted(name)),
+                i = sprintf("Its SD is `sd_%s` in `summary()` of the fit.", name), call = call)
+  }
   if (length(known) == 0) {
-    abort_input(c("The model has no random level, so its species share no factors.",
+    abort_input(c("The model has no random level with loadings, so no factors.",
                   i = "Give {.arg levels} to {.fn jsdm_model}."), call = call)
   }
   for (name in at) {

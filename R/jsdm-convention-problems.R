@@ -43,17 +43,22 @@ absorbed_covariate_finding <- function(fit) {
 score_alignments <- function(level, draws, scored, units, x) {
   chosen <- thinned_rows(length(scored), 20)
   ranges <- draws$range[scored[chosen], , drop = FALSE]
-  distances <- if (any(ranges > 0)) unit_distances(level, units)
-  distinct <- unique(c(ranges))
-  variances <- vapply(distinct, function(range) {
-    if (range == 0) {
+  time_ranges <- draws[["time_range"]][scored[chosen], , drop = FALSE] %||% (0 * ranges)
+  distances <- if (any(ranges + time_ranges > 0)) unit_distances(level, units)
+  times <- level[["time"]]$values[units]
+  pair <- row_ids(list(c(ranges), c(time_ranges)))
+  covariance <- level$covariance %||% "exponential"
+  variances <- vapply(first_rows(pair), function(i) {
+    if (ranges[i] + time_ranges[i] == 0) {
       return(colSums(x^2))
     }
-    correlations <- cpp_jsdm_correlations(distances, range, level$covariance %||% "exponential")
+    correlations <- cpp_jsdm_correlations(distances, ranges[i], covariance) *
+      if (is.null(times)) 1 else
+        cpp_jsdm_correlations(abs(outer(times, times, "-")), time_ranges[i], covariance)
     colSums(x * (matrix(correlations, nrow(x)) %times% x))
   }, numeric(ncol(x)))
   scores <- matrix(aperm(draws$scores[chosen, units, , drop = FALSE], c(2, 1, 3)), nrow(x))
-  variances <- matrix(variances, ncol(x))[, match(ranges, distinct), drop = FALSE]
+  variances <- matrix(variances, ncol(x))[, pair, drop = FALSE]
   rowSums(cross_product(x, scores)^2 / variances) / length(chosen)
 }
 

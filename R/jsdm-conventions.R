@@ -22,7 +22,7 @@ has_intercept <- function(x) {
 
 # The unit of effort must not matter, so the community's mean intercept is centred on its counts.
 typical_gamma <- function(model) {
-  gamma <- numeric(ncol(model$x) * ncol(model$traits))
+  gamma <- numeric(length(jsdm_niche_covariates(model)$names) * ncol(model$traits))
   if (!has_intercept(model$x) || !has_intercept(model$traits)) {
     return(gamma)
   }
@@ -57,6 +57,9 @@ hmsc_shrinkage <- list(nu = 3, a1 = 50, b1 = 1, a2 = 50, b2 = 1)
 level_shrinkage <- function(level, conventions) {
   priors <- level$priors[names(hmsc_shrinkage)]
   given <- union(level$given_priors, names(priors)[unlist(priors) != unlist(hmsc_shrinkage)])
+  if (is_common_level(level)) {
+    return(common_shrinkage(priors, given))
+  }
   is_ordered <- conventions == "hmsc" || any(c("a1", "b1", "a2", "b2") %in% given)
   if (identical(level$priors$shrinkage %||% "ordered"[is_ordered], "ordered")) {
     return(priors)

@@ -4,6 +4,8 @@
 #' from `sampleMcmc()` on. Hmsc need not be installed.
 #'
 #' The data, formulas, families, offsets, traits, tree, levels, scaling and priors are all carried.
+#' `XSelect` becomes `select`, and `XRRR` becomes `axis_formula`. The draws then have the effects of
+#' the covariates of `XRRR` themselves, where Hmsc's have weights and the coefficients of each axis.
 #' Each level's units and coordinates become columns of the model's `data`, and new data for
 #' `predict()` needs the same columns. If the object was fitted, its draws are ignored.
 #'
@@ -11,11 +13,10 @@
 #' gannet's, and those that the author changed are kept. Priors that belong together are kept
 #' together: a variance's shape and rate, a grid and its weights, and `a1`, `b1`, `a2` and `b2`.
 #'
-#' gannet refuses what it lacks: covariates that differ by species, variable selection (`XSelect`),
-#' reduced-rank regression (`XRRR`), loadings that depend on covariates (`xData`), a phylogenetic
-#' signal that differs between covariates (`covRhoGroup`), and residual variances that are fixed or
-#' free against their family's rule. It also refuses any element of the object that it does not
-#' know.
+#' gannet refuses what it lacks: covariates that differ by species, selection of the intercept,
+#' loadings that depend on covariates (`xData`), a phylogenetic signal that differs between
+#' covariates (`covRhoGroup`), and residual variances that are fixed or free against their family's
+#' rule. It also refuses any element of the object that it does not know.
 #'
 #' Four things change. A level whose `nfMax` is not below the number of species gets gannet's
 #' default limit of 10 factors. The NNGP is the standard one. Distances between longitudes and
@@ -49,9 +50,11 @@ as_jsdm_model <- function(x, ..., conventions = "hmsc", lonlat = NULL) {
   check_hmsc_features(x, call)
   y <- `colnames<-`(x[["Y"]], x$spNames)
   rownames(y) <- NULL
-  covariates <- hmsc_columns(x, "X", x$covNames)
+  covariates <- hmsc_columns(x, "X", x$covNames[seq_len(ncol(x[["X"]]))])
+  axes <- hmsc_axes(x, covariates$data, covariates$scaled)
+  order <- union(covariates$order, seq_along(x$covNames))
   traits <- hmsc_columns(x, "Tr", x$trNames)
-  placed <- hmsc_levels(x, covariates$data, lonlat, conventions, call)
+  placed <- hmsc_levels(x, axes$data, lonlat, conventions, call)
   family <- hmsc_families(x, call)
   tree <- hmsc_tree(x, x$spNames)
   # Hmsc goes by position, so its rows are those of the species whatever they are called.
@@ -62,17 +65,20 @@ as_jsdm_model <- function(x, ..., conventions = "hmsc", lonlat = NULL) {
     y = y, formula = covariates$formula, data = placed$data, family = family,
     traits = trait_data, trait_formula = traits$formula, tree = tree,
     levels = placed$levels, offset = unname(x$Loff),
-    priors = hmsc_priors(x, covariates$order, traits$order, family, !is.null(tree)),
+    priors = c(hmsc_priors(x, order, traits$order, family, !is.null(tree)), axes$priors),
     scale_x = covariates$scaled, scale_traits = traits$scaled,
     scale_y = any(x$YScalePar != c(0, 1)), keep_unused_levels = TRUE
   )
+  arguments <- c(arguments, axes$arguments)
+  arguments$select <- hmsc_selections(x, covariates$order)
   if (conventions == "gannet") {
     arguments <- without_hmsc_defaults(arguments, length(x$covNames),
                                        stats::setNames(family, x$spNames), NULL, call)
     arguments$conventions <- conventions
   }
   model <- new_jsdm_model(arguments, call)
-  check_same_columns(model$x, x$XScaled[, covariates$order], "covariates", call)
+  check_same_columns(model$x[, c(jsdm_niche_covariates(model)$columns, model[["axes"]]$columns)],
+                     c(x$XScaled[, covariates$order], x[["XRRRScaled"]]), "covariates", call)
   check_same_columns(model$traits, x$TrScaled[, traits$order], "traits", call)
   model
 }
@@ -101,8 +107,6 @@ check_hmsc_features <- function(x, call) {
   has_tree <- !is.null(x[["C"]] %||% x[["phyloTree"]])
   lacking <- c(
     "covariates that differ by species (a list as `X` or `XData`)"[!is.matrix(x[["X"]])],
-    "variable selection (`XSelect`)"[isTRUE(x$ncsel > 0)],
-    "reduced-rank regression (`XRRR`)"[isTRUE(x$ncRRR > 0)],
     "a phylogenetic signal that differs between covariates (`covRhoGroup`)"[
       has_tree && length(unique(x[["covRhoGroup"]])) > 1
     ],

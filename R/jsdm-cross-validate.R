@@ -150,7 +150,7 @@ fold_sites <- function(model, sites, held) {
     places <- if (level$method != "none" && is.null(level$coords)) {
       list(labels = level$labels[fresh])
     } else if (level$method != "none") {
-      list(coords = core_coordinates(level$coords[fresh, , drop = FALSE], level$lonlat))
+      list(coords = level_points(level)[fresh, , drop = FALSE])
     }
     list(index = match(level$index[held], c(kept, fresh)), places = places,
          scored = level$method != "none" || any(level$index[held] %in% kept))

@@ -1,9 +1,10 @@
 # The covariates and traits of a joint model: their formulas, their columns and their scaling.
 
 # Returns the `design` that repeats the columns on new rows, the `frame` of its variables, and their
-# `x` and `offset`. A dot in the formula leaves out the columns that are `reserved`.
+# `x` and `offset`. A dot in the formula leaves out the columns that are `reserved`. The terms with the
+# keys `shrunk` may be collinear.
 new_jsdm_design <- function(formula, data, arg, source, call, reserved = NULL,
-                            keep_unused_levels = FALSE) {
+                            keep_unused_levels = FALSE, knots = NULL, shrunk = NULL) {
   formula <- checked_jsdm_formula(formula, data[setdiff(names(data), reserved)], arg, call)
   constants <- setdiff(c("T", "F"), names(data))
   design <- list(
@@ -20,7 +21,9 @@ new_jsdm_design <- function(formula, data, arg, source, call, reserved = NULL,
   })
   check_factors_vary(design, frame, call)
   with_formula_errors(design, call, {
-    plain <- stats::model.frame(formula, frame, na.action = stats::na.pass)
+    parts <- split_formula(formula)
+    smooths <- jsdm_smooths(parts$smooths, frame, environment(formula), knots, call)
+    plain <- stats::model.frame(parts$plain, frame, na.action = stats::na.pass)
     design$terms <- attr(plain, "terms")
     design$levels <- stats::.getXlevels(design$terms, plain)
   })
@@ -32,6 +35,7 @@ new_jsdm_design <- function(formula, data, arg, source, call, reserved = NULL,
   } else {
     columns <- columns + attr(design$terms, "intercept")
   }
+  columns <- columns + sum(lengths(lapply(smooths, `[[`, "penalised")))
   if (columns == 0 || columns > most_jsdm_columns) {
     abort_plain(sprintf("`%s` gives %.0f columns, and must give from 1 to %d.", arg, columns,
                         most_jsdm_columns),
@@ -41,10 +45,12 @@ new_jsdm_design <- function(formula, data, arg, source, call, reserved = NULL,
   design$contrasts <- attr(x, "contrasts")
   design$assign <- attr(x, "assign")
   design$term_labels <- attr(design$terms, "term.labels")
-  check_distinct_names(colnames(x), sprintf("The columns of `%s`", arg), call)
-  rows <- jsdm_design_rows(design, frame, source, call)
+  design <- with_smooths(design, smooths)
+  rows <- jsdm_design_rows(design, frame, source, call, lapply(smooths, `[[`, "rows"))
+  check_distinct_names(colnames(rows$x), sprintf("The columns of `%s`", arg), call)
   check_rows_stand_alone(design, frame, call)
-  warn_collinear(rows$x, arg)
+  is_free <- is.na(design_penalties(design)) & !columns_of_terms(design, shrunk)
+  warn_collinear(rows$x[, is_free, drop = FALSE], arg)
   c(list(design = design, frame = frame), rows)
 }
 
@@ -60,11 +66,13 @@ checked_jsdm_formula <- function(formula, data, arg, call) {
   design <- list(parameter = paste(arg, "="), formula = formula)
   terms <- with_formula_errors(design, call, stats::terms(formula))
   terms <- lapply(attr(terms, "term.labels"), str2lang)
-  if (any(vapply(terms, function(term) is_smooth(term) || rlang::is_call(term, "|"), NA))) {
-    abort_input(c(
-      "{.arg {arg}} cannot hold a penalised smooth or a random effect.",
-      i = "Use {.fn poly} or {.fn splines::ns} for a curve, and {.arg levels} for random effects."
-    ), call = call)
+  if (any(vapply(terms, rlang::is_call, NA, "|"))) {
+    abort_input(c("{.arg {arg}} cannot hold a random effect.", i = "Give it in {.arg levels}."),
+                call = call)
+  }
+  if (!arg %in% c("formula", "axis_formula") && any(vapply(terms, is_smooth, NA))) {
+    abort_input(c("{.arg {arg}} cannot hold a penalised smooth.",
+                  i = "Use {.fn poly} or {.fn splines::ns} for a curve."), call = call)
   }
   portable_formula(formula)
 }
@@ -98,7 +106,8 @@ row_names_of <- function(frame, chosen) {
   if (is.character(attr(frame, "row.names"))) quoted(rownames(frame)[chosen]) else which(chosen)
 }
 
-jsdm_design_rows <- function(design, frame, source, call) {
+# `smooths` has their rows, if those are already known.
+jsdm_design_rows <- function(design, frame, source, call, smooths = NULL) {
   # The stored contrasts apply, and model.frame() would warn that it drops a factor's own.
   frame[] <- lapply(frame, `attr<-`, "contrasts", NULL)
   with_formula_errors(design, call, {
@@ -106,6 +115,7 @@ jsdm_design_rows <- function(design, frame, source, call) {
                                 xlev = design$levels)
     stats::.checkMFClasses(attr(design$terms, "dataClasses"), plain)
     x <- stats::model.matrix(design$terms, plain, design$contrasts)
+    x <- do.call(cbind, c(list(x), smooths %||% lapply(design[["smooths"]], smooth_rows, frame)))
   })
   offset <- stats::model.offset(plain)
   broken <- c(colnames(x)[!is.finite(colSums(x))], "the offset"[!all(is.finite(offset))])
@@ -199,9 +209,9 @@ warn_collinear <- function(x, arg) {
 }
 
 # The scaled `values`, and the `map` that gives them: values = x %*% map.
-scaled_columns <- function(x, scale, arg, call) {
+scaled_columns <- function(x, scale, arg, call, allowed = TRUE) {
   intercept <- colnames(x) == "(Intercept)"
-  chosen <- check_flag(scale, arg, call) & colSums(x != 0 & x != 1) > 0
+  chosen <- check_flag(scale, arg, call) & allowed & colSums(x != 0 & x != 1) > 0
   centre <- colMeans(x) * (chosen & any(intercept))
   centred <- sweep(x, 2, centre)
   spread <- ifelse(chosen, sqrt(colSums(centred^2) / (nrow(x) - 1)), 1)

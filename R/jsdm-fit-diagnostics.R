@@ -3,7 +3,7 @@
 
 jsdm_judged_blocks <- function(model, samples) {
   pairs <- judged_pairs(ncol(model$y))
-  c(jsdm_main_blocks(model, samples), lapply(names(samples$levels), function(name) {
+  c(jsdm_main_blocks(model, samples), lapply(associated_levels(model), function(name) {
     omega_block(samples, name, pairs[, 1], pairs[, 2])
   }))
 }
@@ -12,8 +12,9 @@ jsdm_diagnostics <- function(model, samples, chains, threads) {
   table <- new_frame(stack_columns(lapply(jsdm_judged_blocks(model, samples), function(block) {
     diagnostics_table(block$draws, block$names, chains, threads)
   })))
-  # These lie on grids, and may rightly stay at one value.
-  gridded <- table$variable == "rho" | startsWith(table$variable, "range_")
+  # These lie on grids or may be switched off, and so may rightly stay at one value.
+  gridded <- table$variable %in% c("rho", jsdm_selected_names(model)) |
+    grepl("^(time_)?range_", table$variable)
   table$judged <- !gridded | !is.na(table$ess_bulk)
   table$judged[table$variable %in% jsdm_idle_ranges(samples, model)] <- FALSE
   table

@@ -15,6 +15,9 @@
 #' | `alpha[covariate,species]` | The coefficients of detection. |
 #' | `alpha_mean[covariate]`, `alpha_sd[covariate]` | Their mean and SD in the community. |
 #' | `range_<level>[factor]` | The range of a spatial factor. With one factor, `range_<level>`. |
+#' | `time_range_<level>[factor]` | Its range in time, if the level has a `time`. |
+#' | `sd_<level>` | The SD of a common level's effect. Such a level has no omega. |
+#' | `smooth_sd[smooth]` | How much the species' own curves bend, on the scale of `L`. |
 #' | `v[covariate,covariate]` | The covariance of the coefficients that traits leave unexplained. |
 #' | `omega_<level>[species,species]` | The covariance between species at that level. |
 #'
@@ -107,16 +110,20 @@ jsdm_main_blocks <- function(model, samples) {
     size = samples$size[, jsdm_property(model$family, "has_size"), drop = FALSE]
   ), threshold_arrays(model, samples), detection_arrays(model, samples))
   arrays <- arrays[lengths(arrays) > 0]
-  c(Map(jsdm_block, names(arrays), arrays), jsdm_range_blocks(model, samples))
+  c(Map(jsdm_block, names(arrays), arrays), jsdm_smooth_blocks(model, samples),
+    jsdm_common_blocks(model, samples), jsdm_range_blocks(model, samples))
 }
 
 jsdm_range_blocks <- function(model, samples) {
   spatial <- vapply(model$levels, function(level) level$method != "none", NA)
-  ranges <- lapply(samples$levels[spatial], function(level) {
-    if (ncol(level$range) == 1) c(level$range) else
-      `colnames<-`(level$range, seq_len(ncol(level$range)))
-  })
-  Map(jsdm_block, sprintf("range_%s", names(ranges)), ranges)
+  ranges <- list()
+  for (kind in c("range", "time_range")) {
+    own <- Filter(length, lapply(samples$levels[spatial], `[[`, kind))
+    ranges[sprintf("%s_%s", kind, names(own))] <- lapply(own, function(values) {
+      if (ncol(values) == 1) c(values) else `colnames<-`(values, seq_len(ncol(values)))
+    })
+  }
+  Map(jsdm_block, as.character(names(ranges)), ranges)
 }
 
 # The entries of a level's omega for the pairs of species `first` and `second`.
@@ -140,7 +147,7 @@ jsdm_all_blocks <- function(fit, omega, call) {
   species <- colnames(fit$model$y)
   chosen <- if (is.character(omega)) chosen_species(fit, omega, "omega", call) else
     seq_along(species)[check_flag(omega %||% (length(species) <= 100), "omega", call)]
-  levels <- if (length(chosen) > 0) names(samples$levels)
+  levels <- if (length(chosen) > 0) associated_levels(fit$model)
   check_memory(24 * (length(samples$beta) + nrow(samples$beta) * length(levels) * length(chosen)^2),
                "This set of draws", "Name fewer species in `omega`, or use `associations()`.", call)
   omegas <- lapply(levels, function(level) {
@@ -176,7 +183,7 @@ summarise_entries <- function(draws, level) {
   stack_columns(lapply(row_chunks(length(draws) / size, size), function(entries) {
     values <- matrix(draws[seq((entries[1] - 1) * size + 1, max(entries) * size)], size)
     c(summarise_rows(t(values), level),
-      list(mean = colMeans(values), support = colMeans(values > 0)))
+      list(mean = colMeans(values), support = sign_support(values)))
   }))
 }
 

@@ -5,12 +5,12 @@
 jsdm_sweep_seconds <- function(model) {
   species <- ncol(model$y)
   factors <- vapply(model$levels, function(level) level$factors %||% level$max_factors, 0)
-  predictors <- ncol(model$x) + sum(factors)
+  predictors <- length(jsdm_niche_covariates(model)$names) + sum(factors)
   passes <- if (any(jsdm_property(model$family, "is_stepped"))) 5 else 1
   spatial <- vapply(model$levels, function(level) {
     units <- length(level$labels)
     units * switch(level$method, none = 10, full = units, nngp = 5 * level$neighbours,
-                   gpp = nrow(level$knots)^2 / 4)
+                   gpp = nrow(knot_points(level))^2 / 4)
   }, 0)
   cells <- length(model$y) * (3 + predictors / 6) + species * (300 + 10 * predictors^2)
   cells <- cells + 4 * length(model[["visits"]]$y) + 6 * length(model$y) * !is.null(model$classes)

@@ -40,15 +40,16 @@ summary.gannet_jsdm_fit <- function(object, ..., statistics = NULL, level = 0.95
     niches = niches(object, level = level), trait_effects = trait_effects(object, level = level),
     parameters = jsdm_parameter_table(object, level, blocks[-(1:2)], statistics),
     variance_shares = mean_variance_shares(object), level = level,
-    verdict = jsdm_verdict(object)
+    verdict = jsdm_verdict(object), penalised = jsdm_penalised_names(object$model)
   ), class = "gannet_jsdm_summary")
 }
 
 #' @export
 print.gannet_jsdm_summary <- function(x, ...) {
   writeLines(x$heading)
-  print_niche_counts(x$niches$covariate, x$niches$estimate, x$niches$support)
-  print_first_rows("Effects of traits on niches (gamma)", x$trait_effects, 40)
+  print_niche_counts(x$niches$covariate, x$niches$estimate, x$niches$support, x$penalised)
+  print_first_rows("Effects of traits on niches (gamma)",
+                   x$trait_effects[!x$trait_effects$covariate %in% x$penalised, ], 40)
   print_first_rows("Other parameters", x$parameters, 20)
   print_first_rows("Shares of the variance of an average species", x$variance_shares, 40)
   print_verdict(x$level, x$verdict)
@@ -61,18 +62,23 @@ print.gannet_jsdm_fit <- function(x, ...) {
   check_is_jsdm_fit(x)
   writeLines(fit_heading(x, jsdm_model_lines(x$model)))
   beta <- x$samples$beta
-  print_niche_counts(rep(colnames(beta), dim(beta)[3]), stats::coef(x), colMeans(beta > 0))
+  print_niche_counts(rep(colnames(beta), dim(beta)[3]), stats::coef(x), sign_support(beta),
+                     jsdm_penalised_names(x$model))
   writeLines(c("", jsdm_verdict(x)))
   invisible(x)
 }
 
-print_niche_counts <- function(covariate, estimate, support) {
-  covariate <- factor(covariate, unique(covariate))
+# One coefficient of a smooth's `penalised` columns says little alone.
+print_niche_counts <- function(covariate, estimate, support, penalised) {
+  covariate <- factor(covariate, setdiff(covariate, penalised))
   over <- function(values, f) as.vector(tapply(c(values), covariate, f))
   print_estimates("Niches (the mean over species, and how many have 95% support for each sign)",
                   new_frame(list(covariate = levels(covariate), mean = over(estimate, mean),
                                  positive = over(support > 0.95, sum),
                                  negative = over(support < 0.05, sum))))
+  if (length(penalised) > 0) {
+    writeLines("For a smooth this is only its trend. predict_gradient() gives the curves.")
+  }
 }
 
 print_first_rows <- function(caption, table, most) {

@@ -184,15 +184,16 @@ jsdm_dimnames <- function(model) {
   )
   for (i in seq_along(model$levels)) {
     factors <- as.character(seq_len(model$levels[[i]]$factors))
-    names[paste0(c("lambda", "range", "scores"), i)] <-
-      list(list(factors, species), list(factors), list(model$levels[[i]]$labels, factors))
+    names[paste0(c("lambda", "range", "time_range", "scores"), i)] <- list(
+      list(factors, species), list(factors), list(factors), list(model$levels[[i]]$labels, factors)
+    )
   }
   names
 }
 
 jsdm_samples <- function(store, model, scored) {
   levels <- lapply(seq_along(model$levels), function(i) {
-    parts <- c("lambda", "range", "scores")
+    parts <- c("lambda", "range", "scores", "time_range"[!is.null(model$levels[[i]][["time"]])])
     stats::setNames(store[paste0(parts, i)], parts)
   })
   c(list(beta = store$beta, gamma = store$gamma, v = store[["v"]], rho = as.vector(store$rho),

@@ -127,7 +127,7 @@ run_jsdm <- function(run, settings) {
 # The numbers that one draw holds: those of each parameter, and each level's scores.
 jsdm_stored_sizes <- function(specification) {
   species <- ncol(specification$y)
-  p <- ncol(specification$x)
+  p <- max(ncol(specification$x), length(specification[["axes"]]$places))
   factors <- vapply(specification$levels, `[[`, 0, "factors")
   units <- vapply(specification$levels, function(level) max(level$index), 0)
   further <- max(specification$classes, 2) + length(specification$visits$design[1, ])

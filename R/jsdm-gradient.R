@@ -248,8 +248,7 @@ gradient_sites <- function(model, grid, as_new, call) {
   sites$levels <- Map(function(level, name) {
     units <- unplaced_units(level, rep(1, nrow(grid)))
     if (!is.null(level$coords) && !name %in% as_new) {
-      centre <- t(colMeans(core_coordinates(level$coords, level$lonlat)))
-      units$places <- list(coords = centre / if (level$lonlat) sqrt(sum(centre^2)) else 1)
+      units$places <- list(coords = level_centre(level))
       units$scored <- TRUE
     }
     units

@@ -9,16 +9,19 @@ most_joint_units <- 2000
 kriger_of <- function(predictor, name) {
   if (is.null(predictor$krigers[[name]])) {
     level <- predictor$fit$model$levels[[name]]
-    ranges <- c(predictor$fit$samples$levels[[name]]$range[predictor$padded, ])
+    draws <- predictor$fit$samples$levels[[name]]
+    ranges <- c(draws$range[predictor$padded, ])
     process <- jsdm_process(level)
+    process$time_ranges <- c(draws[["time_range"]][predictor$padded, ])
     if (!is.null(predictor$neighbours) && level$method != "gpp") {
       process[c("method", "neighbours")] <- list("nngp", predictor$neighbours)
     }
     if (process$method != "nngp") {
-      knots <- level$knots
+      knots <- knot_points(level)
+      distinct <- max(row_ids(matrix_columns(cbind(ranges, process$time_ranges))))
       anchors <- nrow(knots) %||% length(level$labels)
       check_memory(
-        8 * anchors * (anchors * length(unique(ranges)) * (1 + !is.null(knots)) +
+        8 * anchors * (anchors * distinct * (1 + !is.null(knots)) +
                          3 * length(level$labels) * predictor$backend$threads),
         sprintf("Kriging the level %s", quoted(name)),
         "Lower `draws`, or to predict from a full process give `neighbours`.", predictor$call

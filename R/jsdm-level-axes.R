@@ -4,11 +4,8 @@
 # since they must still give Hmsc's model.
 check_axes_alike <- function(coords, dated, conventions, what, call) {
   extents <- apply(coords, 2, function(values) diff(range(values)))
-  names <- lower_case(colnames(coords))
-  is_spatial <- !dated & grepl(spatial_axis_pattern, names)
-  is_time <- dated | !is_spatial & vapply(seq_along(names), function(i) {
-    looks_like_time(coords[, i], names[i], extents[i] / max(extents[-i], 0))
-  }, NA)
+  is_spatial <- !dated & grepl(spatial_axis_pattern, lower_case(colnames(coords)))
+  is_time <- time_axes(coords, dated)
   # A constant axis adds nothing to any distance.
   varies <- extents > 0
   odd <- varies & (is_time | !is_spatial & extents < 1e-3 * max(extents))
@@ -21,10 +18,25 @@ check_axes_alike <- function(coords, dated, conventions, what, call) {
     sprintf("The coordinates of the %s mix %s in one distance: %s, while %s.", what,
             if (any(is_time & odd)) "time and space" else "unlike scales", listed(spans[odd]),
             listed(spans[varies & !odd])),
-    i = "Give time and space a level each.",
+    i = "Give a time as `time`, so that it has a range of its own.",
     i = paste("Or multiply that axis by the distance that one unit of it is worth, and give the",
               "product as plain numbers in a column with a name such as `stretched`.")
   )
+}
+
+time_axes <- function(coords, dated) {
+  extents <- apply(coords, 2, function(values) diff(range(values)))
+  names <- lower_case(colnames(coords))
+  dated | !grepl(spatial_axis_pattern, names) & vapply(seq_along(names), function(i) {
+    looks_like_time(coords[, i], names[i], extents[i] / max(extents[-i], 0))
+  }, NA)
+}
+
+dated_columns <- function(frame) {
+  vapply(frame, function(values) {
+    inherits(values, c("Date", "POSIXt", "difftime")) ||
+      (has_units(values) && level_unit(values) == "day")
+  }, NA)
 }
 
 spatial_axis_pattern <- paste0("(^|[^a-z])[xyz]([^a-z]|$)|^(coord|utm)|east|north|",

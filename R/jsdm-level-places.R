@@ -72,11 +72,7 @@ level_places <- function(frame, level, data, what, call) {
     inform_plain(sprintf("The %s counts lengths in metres and times in days, as do its ranges.",
                          what))
   }
-  dated <- vapply(frame, function(values) {
-    inherits(values, c("Date", "POSIXt", "difftime")) ||
-      (has_units(values) && level_unit(values) == "day")
-  }, NA)
-  places <- list(coords = coords, lonlat = level$lonlat, dated = dated)
+  places <- list(coords = coords, lonlat = level$lonlat, dated = dated_columns(frame))
   if (is.null(source)) {
     return(c(places, list(plane = if (any(scales != 1)) list(scales = scales))))
   }

@@ -24,8 +24,10 @@ level_space <- function(level, grouping, places, conventions, what, call) {
   if (is.null(coords) && is.null(level$distances)) {
     return(space)
   }
+  space$time <- places$time
   if (grouping$implied && anyDuplicated(space$index) > 0) {
-    inform_plain(sprintf("In the %s, rows that share a location are one unit: %s have %s.", what,
+    inform_plain(sprintf("In the %s, rows that share %s are one unit: %s have %s.", what,
+                         if (is.null(places$time)) "a location" else "a location and a time",
                          counted(length(space$index), "row"), counted(max(space$index), "unit")))
   }
   space <- if (is.null(coords)) with_unit_distances(space, level$distances, what, call) else
@@ -43,9 +45,13 @@ level_space <- function(level, grouping, places, conventions, what, call) {
 # Adds the method, the grid of ranges, and any neighbours or knots.
 level_process <- function(space, level, conventions, what, call) {
   units <- length(space$labels)
+  has_time <- !is.null(space[["time"]])
+  # With two ranges, a full process would be decomposed for very many pairs.
+  is_large <- units > if (has_time) 120 else 400
   space$method <- c(setdiff(level$method, "auto"), "gpp"[!is.null(level$knots)],
-                    "nngp"[units > 400 || !is.null(level$neighbours)], "full")[1]
+                    "nngp"[is_large || !is.null(level$neighbours)], "full")[1]
   space$covariance <- level$covariance
+  space$time <- settled_time(space, level$priors, what, call)
   grid <- level$priors[["range_grid"]]
   if (has_units(grid)) {
     grid <- in_unit(grid, if (space$lonlat) "km" else level_unit(grid), "`range_grid`", call)
@@ -53,7 +59,7 @@ level_process <- function(space, level, conventions, what, call) {
   space$ranges <- grid %||% default_ranges(space, conventions, level$priors$range_weights)
   space$range_prior <- grid_weights(space$ranges, level$priors$range_weights, Inf, "range", call)
   if (space$method == "nngp") {
-    space$neighbours <- as.integer(min(level$neighbours %||% 10, units - 1))
+    space$neighbours <- as.integer(min(level$neighbours %||% (10 + 10 * has_time), units - 1))
   } else if (space$method == "gpp") {
     space$knots <- level_knots(level$knots, space, what, call)
   } else if (!is.null(space$distances)) {
@@ -71,12 +77,13 @@ default_ranges <- function(space, conventions, weights) {
   }
   shortest <- stats::quantile(nearest_distances(space), 0.05, names = FALSE) / 2
   span <- log(extent / max(shortest, 1e-9 * extent))
-  steps <- min(ceiling(span / log(1.1)), 98)
+  steps <- min(ceiling(span / log(if (is.null(space[["time"]])) 1.1 else 1.2)), 98)
   # Rounded, so that the grid does not depend on the last bits of exp() and log().
   c(0, extent * signif(exp(-span * steps:0 / steps), 6))
 }
 
 nearest_distances <- function(space) {
+  space <- level_sites(space)
   cpp_jsdm_nearest_distances(
     jsdm_places(space, core_coordinates(space$coords, space$lonlat), space$distances)
   )
@@ -104,7 +111,11 @@ with_unit_coordinates <- function(space, coords, lonlat, what, call) {
     )
   }
   points <- core_coordinates(own, space$lonlat)
-  place <- row_ids(matrix_columns(if (space$lonlat) round(points, 12) else points))
+  times <- space[["time"]]$values[match(seq_along(space$labels), space$index)]
+  place <- row_ids(matrix_columns(cbind(if (space$lonlat) round(points, 12) else points, times)))
+  if (!is.null(times)) {
+    space$time$values <- times[first_rows(place)]
+  }
   space$coords <- own[first_rows(place), , drop = FALSE]
   merge_units(space, place, what)
 }
@@ -203,18 +214,19 @@ check_distances_valid <- function(space, what, call) {
 most_knots <- 2000
 
 level_knots <- function(knots, space, what, call) {
+  times <- max(length(space[["time"]]$knots), 1)
   if (is.null(knots)) {
     # A long, thin study area gets a wider spacing than its shorter side would give.
     for (side in 1 + 9 * 0.8^(0:100)) {
       knots <- knot_grid(space$coords, side, 2000)
-      if (NROW(knots) %in% 1:400) break
+      if ((times * NROW(knots)) %in% 1:400) break
     }
   } else if (is.numeric(knots) && length(knots) == 1) {
     knots <- knot_grid(space$coords, check_whole(knots, 2, most_knots, call = call))
   } else {
     knots <- given_knots(knots, space, what, call)
   }
-  if (is.null(knots) || nrow(knots) > most_knots) {
+  if (is.null(knots) || times * nrow(knots) > most_knots) {
     abort_plain(sprintf("The %s would have over %s knots.", what, with_commas(most_knots)),
                 i = "Give fewer `knots`, or `method = \"nngp\"`.", call = call)
   }

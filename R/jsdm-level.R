@@ -27,6 +27,19 @@
 #' for up to 400 units, and `"nngp"` for more. The NNGP orders units so that each is far from those
 #' before it. Hmsc's keeps fewer neighbours, so the two differ.
 #'
+#' @section Space and time:
+#' With `time`, a unit is a place at a time, and each factor has a range in space and another in
+#' time. The correlation is the product of the two, so the exponential is an autoregression of a
+#' spatial pattern. At a range of 0 in time, each time has a new pattern. `predict()` needs the time
+#' of each row, and forecasts where that is beyond the data. `"auto"` is `"full"` for up to 120
+#' units, an NNGP has 20 neighbours, and `knots` are repeated at each time, or at 20 of them.
+#'
+#' @section A common effect:
+#' With `common = TRUE`, each unit has one random effect, which is added to the linear predictor of
+#' every species. It suits read depth, or effort that was not recorded. Its SD is `sd_<level>` among
+#' the draws, and it gives no associations. It may have `coords` and `time`. One over its variance
+#' has a gamma prior with shape `a1` and rate `b1`, by default 0.5 and 0.005.
+#'
 #' @section Priors:
 #' A loading is a t variate times its factor's scale. `"exchangeable"` factors have one prior for
 #' their scales, and the data shrink those that they do not need. `"ordered"` factors have Hmsc's
@@ -49,10 +62,14 @@
 #' `range_weights` is given alone, it is 0, 1%, ..., 100% of the extent. The extent is the diagonal
 #' of the units' bounding box, or the largest of `distances`.
 #'
-#' All coordinates go into one distance, so they must share a unit. A time beside spatial axes is
-#' refused, as is an axis under a thousandth of the widest, unless it is named like `x`, `z`,
-#' `elevation` or `depth`. To join time and space, multiply the time by the distance that one unit
-#' of it is worth. Under Hmsc's conventions these give a warning.
+#' With `time` the ranges in space rise by 20%. `time_range_grid` and `time_range_weights` give those
+#' in time: by default 0 with half of the weight, and then steps of about 40%, from a third of the
+#' usual interval to 30 times the span.
+#'
+#' All `coords` go into one distance, so they must share a unit. One that is plainly a time is taken
+#' as `time`, with a message. An axis under a thousandth of the widest is refused, unless it is
+#' named like `x`, `z`, `elevation` or `depth`. Under Hmsc's conventions both stay in the distance,
+#' with a warning.
 #'
 #' @param units The name of a column of `data` that labels each row's unit, which lets `predict()`
 #'   find it in new data. Or the labels themselves, one for each row. If left out, each location is
@@ -66,6 +83,9 @@
 #' @param method `"auto"`, `"full"`, `"nngp"` or `"gpp"`.
 #' @param ... Must be empty.
 #' @param covariance `"exponential"`, `"matern32"` or `"matern52"`.
+#' @param time The name of a column of `data` that holds times, or their values, to go with
+#'   `coords`. Dates and date-times count in days.
+#' @param common Whether the level is one effect that all species share, in place of factors.
 #' @param lonlat `TRUE` if `coords` are longitude and then latitude, in degrees. Distances and
 #'   ranges are then in km along great circles of a sphere. By default coordinates are planar, with
 #'   a warning if they look like degrees. `FALSE` silences it.
@@ -86,11 +106,13 @@
 #' jsdm_level("plot", factors = 2)
 #' jsdm_level("site", coords = c("x", "y"), method = "nngp")
 #' jsdm_level(coords = "year", priors = list(range_grid = 0:10))
+#' jsdm_level(coords = c("x", "y"), time = "year")
+#' jsdm_level(common = TRUE)
 #' @export
 jsdm_level <- function(units, coords = NULL, factors = NULL, method = "auto", ...,
-                       covariance = "exponential", lonlat = NULL, distances = NULL,
-                       neighbours = NULL, knots = NULL, min_factors = NULL, max_factors = NULL,
-                       priors = list(), crs = NULL) {
+                       covariance = "exponential", time = NULL, common = FALSE, lonlat = NULL,
+                       distances = NULL, neighbours = NULL, knots = NULL, min_factors = NULL,
+                       max_factors = NULL, priors = list(), crs = NULL) {
   check_dots_unused(..., .aliases = c(
     sData = "coords", sMethod = "method", distMat = "distances", nNeighbours = "neighbours",
     sKnot = "knots", longlat = "lonlat", nfMin = "min_factors", nfMax = "max_factors"
@@ -110,6 +132,12 @@ jsdm_level <- function(units, coords = NULL, factors = NULL, method = "auto", ..
     priors = level_priors(priors, !is.null(coords %||% distances), call)
   )
   level$crs <- crs
+  level$time <- time
+  level$time_column <- if (rlang::is_string(time)) time
+  if (check_flag(common)) {
+    check_common_priors(priors, call)
+    level$common <- TRUE
+  }
   given <- intersect(names(priors)[lengths(priors) > 0], names(hmsc_shrinkage))
   level$given_priors <- if (length(given) > 0) given
   # A level without this field is exponential.
@@ -133,6 +161,12 @@ check_level_settings <- function(level, call) {
          !any(c("coords", "distances") %in% given), "by a level without `coords`")
   unused(c("coords", "lonlat", "crs", "knots"), "distances" %in% given, "with `distances`")
   unused(c("min_factors", "max_factors"), "factors" %in% given, "when `factors` is fixed")
+  unused(c("factors", "min_factors", "max_factors"), "common" %in% given, "by a common level")
+  if ("time" %in% given && !"coords" %in% given) {
+    abort_input(c("{.arg time} needs {.arg coords}.",
+                  i = "For a level of times alone, give them as {.arg coords}.",
+                  i = "{.fn cmdscale} makes coordinates from {.arg distances}."), call = call)
+  }
   unused("knots", level$method %in% c("full", "nngp"), "by this `method`")
   unused("neighbours", level$method %in% c("full", "gpp") || "knots" %in% given,
          "by the full or the predictive process")
@@ -154,12 +188,15 @@ print.gannet_jsdm_level <- function(x, ...) {
   units <- x$units_column %||% if (!is.null(x$units)) "given labels" else
     if (is.null(x$coords)) "rows" else "locations"
   place <- if (!is.null(x$coords %||% x$distances)) {
-    sprintf(", placed by %s (%s)", listed(x$coords_columns %||% "given values"),
+    sprintf(", placed by %s (%s)",
+            listed(c(x$coords_columns %||% "given values",
+                     x$time_column %||% "given times"[!is.null(x[["time"]])])),
             toString(c(paste("method", quoted(x$method)), x$covariance)))
   }
   writeLines(paste0("Random level of ", units, place, ", with ",
-                    if (is.null(x$factors)) "an adapted number of factors" else
-                      counted(x$factors, "factor")))
+                    if (is_common_level(x)) "an effect common to all species" else
+                      if (is.null(x$factors)) "an adapted number of factors" else
+                        counted(x$factors, "factor")))
   invisible(x)
 }
 
@@ -185,11 +222,18 @@ named_levels <- function(levels, call) {
 resolve_level <- function(level, name, data, species, conventions, call) {
   what <- sprintf("level %s", quoted(name))
   units <- level_values(level$units, level$units_column, data, "units", what, call)
-  coords <- level_values(level$coords, level$coords_columns, data, "coords", what, call)
-  places <- if (!is.null(coords)) level_places(coords, level, data, what, call)
+  frames <- level_frames(level, data, conventions, what, call)
+  places <- if (!is.null(frames$coords)) level_places(frames$coords, level, data, what, call)
+  if (!is.null(frames$time)) {
+    places$time <- list(column = names(frames$time), values = level_times(frames$time, what, call))
+    level["coords_columns"] <- list(intersect(level$coords_columns, names(frames$coords)))
+    units <- if (!is.null(units)) timed_units(units, frames$time, what, call)
+  }
+  level$factors <- if (is_common_level(level)) 1 else level[["factors"]]
   coords <- places$coords
   grouping <- if (is.null(units)) {
-    index <- if (is.null(coords)) seq_len(nrow(data)) else row_ids(matrix_columns(coords))
+    index <- if (is.null(coords)) seq_len(nrow(data)) else
+      row_ids(matrix_columns(cbind(coords, places$time$values)))
     list(index = index, labels = as.character(seq_len(max(index))), implied = TRUE)
   } else {
     labelled_units(units, !is.null(coords), what, call)
@@ -263,7 +307,9 @@ check_levels_together <- function(levels, columns, call) {
                 i = "Use fewer covariates, or lower `factors` or `max_factors`.", call = call)
   }
   plain <- Filter(function(level) level$method == "none", levels)
-  groupings <- lapply(plain, function(level) match(level$index, level$index))
+  groupings <- lapply(plain, function(level) {
+    c(is_common_level(level), match(level$index, level$index))
+  })
   for (i in which(duplicated(groupings))) {
     twin <- Position(function(other) identical(other, groupings[[i]]), groupings)
     warn_plain(
@@ -285,6 +331,9 @@ level_subset <- function(level, rows) {
   if (!is.null(level$coords)) {
     level$coords <- level$coords[kept, , drop = FALSE]
   }
+  if (!is.null(level[["time"]])) {
+    level$time$values <- level$time$values[kept]
+  }
   if (!is.null(level$merged)) {
     merged <- level$merged[level$merged %in% kept]
     level$merged <- stats::setNames(match(merged, kept), names(merged))
@@ -297,11 +346,14 @@ level_line <- function(level, name) {
     full = "a full Gaussian process", nngp = paste("an NNGP of", level$neighbours, "neighbours"),
     gpp = paste("a predictive process of", nrow(level$knots), "knots")
   )
-  factors <- if (is.null(level$factors) && level$min_factors < level$max_factors) {
+  factors <- if (is_common_level(level)) {
+    "an effect common to all species"
+  } else if (is.null(level$factors) && level$min_factors < level$max_factors) {
     sprintf("%d to %d factors", level$min_factors, level$max_factors)
   } else {
     counted(level$factors %||% level$max_factors, "factor")
   }
   sprintf("Level %s: %s", name, listed(c(counted(length(level$labels), "unit"), factors, process,
-                                         sprintf("the %s covariance", level$covariance))))
+                                         sprintf("the %s covariance", level$covariance),
+                                         sprintf("a range in %s", level[["time"]]$column))))
 }

@@ -54,6 +54,7 @@ jsdm_model_lines <- function(model) {
     paste("Family:", if (length(families) == 1) names(families) else
       listed(sprintf("%s (%d)", names(families), families))),
     paste0(formula_text("Covariates:", model$formula), ", and a given offset"[model$given_offset]),
+    jsdm_term_lines(model),
     if (!is.null(model[["visits"]])) {
       formula_text(sprintf("Detection, on up to %d visits:", dim(model$visits$y)[3]),
                    model$visits$design$formula)
@@ -78,7 +79,8 @@ update.gannet_jsdm_model <- function(object, ...) {
     names(changes) <- replace(rlang::names2(changes), 1, "formula")
   }
   check_changes(changes, known, "jsdm_model", jsdm_model_aliases, call)
-  for (name in intersect(c("formula", "trait_formula", "detection"), names(changes))) {
+  formulas <- c("formula", "trait_formula", "detection", "axis_formula"[!is.null(object[["axes"]])])
+  for (name in intersect(formulas, names(changes))) {
     new <- changes[[name]]
     old <- object[[name]] %||% object$arguments[[name]] %||% ~1
     if (rlang::is_formula(new, lhs = FALSE) && "." %in% all.vars(new)) {
@@ -92,7 +94,8 @@ update.gannet_jsdm_model <- function(object, ...) {
     wanted <- check_choice(changes$conventions, c("gannet", "hmsc"), "conventions", call)
     if (wanted == "gannet" && jsdm_conventions(object) == "hmsc") {
       family <- stats::setNames(species_family(object), species_names(object))
-      arguments <- without_hmsc_defaults(arguments, ncol(object$x), family, object$levels, call)
+      columns <- nrow(object$priors$v_scale)
+      arguments <- without_hmsc_defaults(arguments, columns, family, object$levels, call)
     }
   }
   own <- seq_len(species_count(object))

@@ -65,6 +65,36 @@
 #' `visit_covariates`, and `data` with the coordinates and a column `site`. spOccupancy's links are
 #' logits, so compare chances with it, and not coefficients.
 #'
+#' @section Curved niches:
+#' `formula` may hold mgcv's smooths `s()`, `te()` and `ti()`, with their `k`, `bs` and `by`. Each
+#' species gets its own curve, and the species share how much the curves bend, so a rare one borrows
+#' that from the common ones. `s(x)` is a cubic spline with 10 knots. A cyclic one also needs the
+#' ends of its cycle, as in `s(day, bs = "cc")` with `knots = list(day = c(0, 366))`.
+#'
+#' A smooth's first columns hold any linear trend, and are covariates like others. The rest are
+#' penalised. Their coefficients vary about what the traits predict, with one SD for each smooth:
+#' `smooth_sd` among the draws. It is the typical size, on the scale of `L`, of a species' own
+#' bends. `fx = TRUE` removes the penalty. Draw the curves with [predict_gradient()].
+#'
+#' @section Many covariates:
+#' The covariates of `axis_formula` act only through a few `axes`, which are weighted sums of them
+#' that all species share. This is reduced-rank regression, or constrained ordination. Each species
+#' has a coefficient for each axis, which traits and the tree inform like any other. Only the
+#' product of weights and coefficients is identified, so `beta`, `gamma` and `v` are given for the
+#' covariates themselves. [ordination()] draws the axes.
+#'
+#' The terms in `select` are switched on or off for each species, and the chance that a term is on
+#' is learned from all of them. A coefficient that is off is 0 in that draw, so predictions average
+#' over the choices, and [niches()] gives the chance of `inclusion`. `gamma` describes the
+#' coefficients that species have, or would have, when it is on. For more control, `select` may be a
+#' list of selections. Each is a list of:
+#'
+#' | Name | Default | Meaning |
+#' |---|---|---|
+#' | `covariates` | | Names of terms or of columns, which are switched together. |
+#' | `groups` | Each alone | A label for each species. Those with one label share a switch. |
+#' | `chance` | Learned | The prior chance of being on: one, or one for each group by name. |
+#'
 #' @section Conventions:
 #' Some of Hmsc's defaults give wrong answers on ordinary data, so gannet's differ.
 #' `conventions = "hmsc"` keeps Hmsc's, and a fit then warns if they may have decided its answer.
@@ -97,8 +127,9 @@
 #' predictions and simulations are in its own units.
 #'
 #' @section Priors:
-#' `priors` is a named list. There are `p` columns of covariates and `q` of traits. Each level's
-#' priors are set in [jsdm_level()]. Hmsc's defaults are in brackets where they differ.
+#' `priors` is a named list. There are `q` columns of traits, and `p` of covariates: those of
+#' `formula`, and then any axes. For `v_scale` and `v_df`, `p` leaves out penalised columns. Each
+#' level's priors are set in [jsdm_level()]. Hmsc's defaults are in brackets where they differ.
 #'
 #' | Name | Default | Meaning |
 #' |---|---|---|
@@ -109,6 +140,10 @@
 #' | `rho_grid` | 0, 0.01, ..., 1 | The values that `rho` may take. |
 #' | `rho_weights` | Half on 0, the rest even | Their chances. |
 #' | `coupling_sd` | 1 (0) | The SD of each entry of `A`. |
+#' | `smooth_scale` | 2 | The scale of the half-normal prior of each `smooth_sd`. |
+#' | `axis_nu` | 3 | As `nu` of ordered factors, for the weights of the axes. |
+#' | `axis_a1`, `axis_b1` | 2, 2 over their covariates (1, 1) | As `a1` and `b1`. |
+#' | `axis_a2`, `axis_b2` | 50, 50 (50, 1) | As `a2` and `b2`. |
 #' | `variance_scale` | 3 (none) | An estimated `s` has density `(1 + s / variance_scale)^-4`. |
 #' | `size_scale` | 1 (none) | `v = 1 / size` has density `(1 + v / size_scale)^-2`. |
 #' | `variance_shape` | (1, or 0.5 for counts) | Of a gamma prior on `1 / s`, in place of that. |
@@ -130,7 +165,7 @@
 #'
 #' @param y A matrix or data frame with a row for each sample and a named column for each species.
 #'   A cell that is `NA` is left out of the likelihood. With repeat visits, an array: see below.
-#' @param formula A one-sided formula of columns of `data`. It may hold `offset()`.
+#' @param formula A one-sided formula of columns of `data`. It may hold `offset()` and smooths.
 #' @param data A data frame with a row for each row of `y`, in the same order.
 #' @param family One of those below, or one for each species, in order or by name.
 #' @param traits A data frame with species as its row names, or in a column `species`. It is matched
@@ -152,6 +187,12 @@
 #'   `data`. By default `~1`.
 #' @param visit_covariates A named list of matrices, of rows by visits. They may be `NA` where no
 #'   visit was made.
+#' @param knots For smooths, a list of the knots of some variables, by name, as mgcv takes it. A
+#'   cyclic smooth needs at least the two ends of its cycle.
+#' @param axis_formula A one-sided formula of covariates that act only through learned axes.
+#' @param axes The number of those axes, by default 2.
+#' @param select The terms of `formula` that each species may have or lack, as a one-sided formula.
+#'   `~ .` is all of them. Or a list, as below.
 #' @param priors A named list. See below.
 #' @param conventions `"gannet"` or `"hmsc"`: whose default priors to use. See below.
 #' @param scale_x,scale_traits Whether to scale the columns of covariates and of traits.
@@ -172,7 +213,8 @@
 #' @export
 jsdm_model <- function(y, formula, data, family = "probit", traits = NULL, trait_formula = ~1,
                        tree = NULL, levels = list(), ..., offset = NULL, trials = NULL,
-                       detection = NULL, visit_covariates = NULL, priors = list(),
+                       detection = NULL, visit_covariates = NULL, knots = NULL,
+                       axis_formula = NULL, axes = NULL, select = NULL, priors = list(),
                        conventions = "gannet", scale_x = TRUE, scale_traits = TRUE,
                        scale_y = FALSE) {
   check_dots_unused(..., .aliases = jsdm_model_aliases)
@@ -192,6 +234,8 @@ jsdm_model <- function(y, formula, data, family = "probit", traits = NULL, trait
   arguments$trials <- trials
   arguments$detection <- detection
   arguments$visit_covariates <- visit_covariates
+  terms <- list(knots = knots, axis_formula = axis_formula, axes = axes, select = select)
+  arguments <- c(arguments, Filter(Negate(is.null), terms))
   arguments$conventions <- conventions
   new_jsdm_model(arguments, rlang::current_env())
 }
@@ -201,7 +245,8 @@ jsdm_model_aliases <- c(
   Tr = "traits", TrFormula = "trait_formula", phyloTree = "tree", C = "tree", ranLevels = "levels",
   studyDesign = "levels", Loff = "offset", XScale = "scale_x", TrScale = "scale_traits",
   YScale = "scale_y", Ntrials = "trials", weights = "trials", occ.formula = "formula",
-  det.formula = "detection", det.covs = "visit_covariates"
+  det.formula = "detection", det.covs = "visit_covariates", XSelect = "select",
+  XRRR = "axis_formula", XRRRData = "axis_formula", XRRRFormula = "axis_formula", ncRRR = "axes"
 )
 
 most_jsdm_columns <- 256
@@ -216,6 +261,8 @@ jsdm_model_fields <- c(
   data = "data.frame", # the columns that the formula, levels and trials name
   formula = "formula", design = "list", # with what repeats its columns on new rows
   x = "matrix", x_map = "matrix", # the scaled columns, which are the raw ones times the map
+  axes = "list?", # their `count`, and the `columns` of x and the `formula` that they are made from
+  selections = "list?", # from jsdm_selections()
   offset = "numeric?", # by row, or like y: the formula's plus any that was given
   given_offset = "logical", # if so, new rows need one too
   traits = "matrix", trait_map = "matrix", # as x and x_map, by species
@@ -245,12 +292,11 @@ new_jsdm_model <- function(arguments, call) {
   family <- species_families(arguments$family, colnames(y), call)
   trials <- jsdm_model_trials(arguments$trials, y, data, family, call)
   response <- checked_responses(y, family, trials, arguments$scale_y, conventions, call)
-  reserved <- c(unlist(lapply(levels, `[`, c("units_column", "coords_columns"))),
+  reserved <- c(unlist(lapply(levels, `[`, c("units_column", "coords_columns", "time_column"))),
                 if (is.character(arguments$trials)) arguments$trials)
-  covariates <- new_jsdm_design(arguments$formula, data, "formula", "data", call,
-                                c(reserved, colnames(y)), isTRUE(arguments$keep_unused_levels))
+  covariates <- jsdm_covariates(arguments, data, c(reserved, colnames(y)), call)
   traits <- species_traits(arguments, colnames(y), call)
-  x <- scaled_columns(covariates$x, arguments$scale_x, "scale_x", call)
+  x <- covariates$x
   correlation <- species_correlation(arguments$tree, colnames(y), call)
   columns <- ncol(y) + sum(!is.na(jsdm_property(family, "amount")))
   levels <- Map(function(level, name) resolve_level(level, name, data, columns, conventions, call),
@@ -259,7 +305,7 @@ new_jsdm_model <- function(arguments, call) {
   data[names(covariates$frame)] <- covariates$frame
   model <- c(list(format_version = format_version), response, list(
     family = family, data = data[union(names(covariates$frame), reserved)],
-    formula = covariates$design$formula, design = covariates$design, x = x$values, x_map = x$map,
+    formula = covariates$formula, design = covariates$design, x = x$values, x_map = x$map,
     offset = jsdm_total_offset(covariates$offset, arguments$offset, response, family, call),
     given_offset = !is.null(arguments$offset), traits = traits$values, trait_map = traits$map,
     trait_data = traits$data, trait_formula = traits$formula, correlation = correlation,
@@ -269,11 +315,14 @@ new_jsdm_model <- function(arguments, call) {
   model <- with_visits(with_classes(model, numbered, call), visits$records, arguments, data, call)
   model <- with_hurdle_columns(model, call)
   model$conventions <- arguments$conventions
+  model$axes <- covariates[["axes"]]
+  model$selections <- jsdm_selections(arguments[["select"]], model, call)
   model$priors <- jsdm_priors(arguments$priors, model, call)
   # For update(). What the model already holds is not stored twice.
   arguments[c("y", "tree", "data", "formula", "trait_formula")] <-
     list(NULL, NULL, data, model$formula, model$trait_formula)
   arguments$detection <- model[["visits"]]$design$formula
+  arguments <- with_portable_terms(arguments, model)
   if (conventions == "hmsc") {
     arguments$levels <- without_given_priors(arguments$levels)
   }

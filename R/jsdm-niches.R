@@ -6,6 +6,8 @@
 #'
 #' `support` is the posterior chance that the value is above zero. So a value near 0 supports a
 #' negative effect as strongly as one near 1 supports a positive effect.
+#' If the model selects covariates, `niches()` also gives the chance of `inclusion`, and a draw in
+#' which a coefficient is switched off counts half towards its `support`.
 #'
 #' For one covariate, R2 is the squared correlation across species between their coefficients and
 #' those that their traits predict. The row `"(all)"` is the same for the linear predictors, pooled
@@ -37,7 +39,11 @@ niches <- function(fit, ..., species = NULL, level = 0.95) {
   if (!is.null(species)) {
     beta <- beta[, , chosen_species(fit, species, "species", rlang::current_env()), drop = FALSE]
   }
-  structure(jsdm_effect_table(beta, "species", level), correlation = fit$model$correlation)
+  table <- jsdm_effect_table(beta, "species", level)
+  if (!is.null(fit$model[["selections"]])) {
+    table$inclusion <- c(colMeans(beta != 0))
+  }
+  structure(table, correlation = fit$model$correlation)
 }
 
 #' @rdname niches
@@ -93,6 +99,8 @@ explained_by_traits <- function(x, beta, expected) {
   beta <- beta - rowMeans(beta)
   expected <- expected - rowMeans(expected)
   at_rows <- function(a, b) rowSums((x %times% tcross_product(a, b)) * x)
-  c(rowSums(beta * expected)^2 / (rowSums(beta^2) * rowSums(expected^2)),
-    sum(at_rows(beta, expected)^2) / sum(at_rows(beta, beta) * at_rows(expected, expected)))
+  r2 <- c(rowSums(beta * expected)^2 / (rowSums(beta^2) * rowSums(expected^2)),
+          sum(at_rows(beta, expected)^2) / sum(at_rows(beta, beta) * at_rows(expected, expected)))
+  # Selection may leave nothing to explain.
+  replace(r2, is.nan(r2), 0)
 }

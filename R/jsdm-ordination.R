@@ -6,12 +6,17 @@
 #' The ordination is of what the covariates leave unexplained. For an unconstrained one, fit
 #' `formula = ~1`.
 #'
+#' For a model with an `axis_formula`, `at = "axes"` gives the constrained ordination. Its axes are
+#' the principal axes of those covariates' mean effect. Each row is a unit, with scores of SD 1, and
+#' a species' place is its coefficient on each axis. The `kind` `"covariate"` has the covariates'
+#' correlations with the axes.
+#'
 #' The signs and rotation of factors are free, so each draw is first rotated to agree with the
 #' others, and the mean is turned to its principal axes. This is for the picture only: it changes
 #' neither the fit nor the associations.
 #'
 #' @inheritParams niches
-#' @param at The name of a random level. It may be left out if there is only one.
+#' @param at The name of a random level, or `"axes"`. It may be left out if there is only one.
 #' @return A data frame with a [plot()][plot.gannet_jsdm_fit] method. Each row has a `kind`,
 #'   `"unit"` or `"species"`, a `name`, and its mean place on `axis1`, `axis2` and so on, for as
 #'   many axes as the level has factors. Units also have the model's variables that are constant
@@ -26,7 +31,12 @@
 ordination <- function(fit, at = NULL, ...) {
   check_dots_unused(..., .aliases = c(level = "at"))
   check_is_jsdm_fit(fit)
-  at <- chosen_levels(fit, at, rlang::current_env())
+  axes <- "axes"[!is.null(fit$model[["axes"]]) && !"axes" %in% names(fit$model$levels)]
+  at <- if (length(at) == 0 && length(axes) > 0) c(axes, associated_levels(fit$model)) else at
+  if (length(axes) > 0 && identical(at, axes)) {
+    return(axis_ordination(fit))
+  }
+  at <- if (any(axes %in% at)) at else chosen_levels(fit, at, rlang::current_env())
   if (length(at) > 1) {
     abort_input(c("An ordination is of one level.", i = "Give {.arg at} as {.or {.val {at}}}."))
   }

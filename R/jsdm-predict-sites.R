@@ -84,7 +84,7 @@ warn_unmatched_units <- function(model, sites, as_new) {
       inform_plain(sprintf("No label of the level %s in `newdata` was fitted, so all are new.",
                            quoted(name)), i = remedy)
     } else if (!level$lonlat && identical(ncol(level$coords), 2L) &&
-                 lies_far(apply(units$places$coords, 2, range), level$coords)) {
+                 lies_far(apply(units$places$coords, 2, range)[, 1:2], level$coords)) {
       warn_plain(sprintf("`newdata` lies far from every unit of the level %s.", quoted(name)),
                  i = paste("Check its units and projection.", remedy))
     }
@@ -101,13 +101,15 @@ lies_far <- function(box, coords) {
 site_units <- function(model, name, newdata, as_new, call) {
   level <- model$levels[[name]]
   what <- sprintf("level %s of `newdata`", quoted(name))
-  labels <- site_labels(newdata, site_label_column(model, name), call)
+  # With a time, a label is not enough to find a unit.
+  labels <- if (is.null(level[["time"]])) site_labels(newdata, site_label_column(model, name), call)
   axes <- site_coordinate_columns(level)
   coords <- if (!is.null(level$plane$crs) && !is.null(frame_geometry(newdata))) {
     site_coordinates(level, newdata, what, call)
   } else if (length(axes) > 0 && all(axes %in% names(newdata))) {
     site_coordinates(level, as.data.frame(newdata)[axes], what, call)
   }
+  coords <- site_points(model, name, coords, newdata, as_new, call)
   if (as_new || (level$method == "none" && is.null(labels))) {
     groups <- if (is.null(coords)) labels else row_ids(matrix_columns(coords))
     return(unplaced_units(level, groups %||% seq_len(nrow(newdata))))
@@ -152,7 +154,7 @@ site_coordinates <- function(level, frame, what, call) {
 }
 
 units_by_location <- function(level, known, coords, labels, what, call) {
-  fitted <- core_coordinates(level$coords, level$lonlat)
+  fitted <- level_points(level)
   extent <- max(apply(fitted, 2, function(v) diff(range(v))))
   gaps <- abs(coords[!is.na(known), , drop = FALSE] - fitted[known[!is.na(known)], , drop = FALSE])
   moved <- rowSums(gaps > 1e-6 * extent) > 0

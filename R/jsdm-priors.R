@@ -7,17 +7,21 @@ jsdm_prior_aliases <- c(
 )
 
 jsdm_priors <- function(given, model, call) {
-  p <- ncol(model$x)
+  covariates <- jsdm_niche_covariates(model)
+  p <- length(covariates$names)
+  dense <- sum(covariates$unpenalised)
   q <- ncol(model$traits)
   defaults <- list(
-    gamma_mean = 0, gamma_covariance = 1, v_scale = 1, v_df = p + 1, rho_grid = 0:100 / 100,
+    gamma_mean = 0, gamma_covariance = 1, v_scale = 1, v_df = dense + 1, rho_grid = 0:100 / 100,
     rho_weights = NULL, variance_shape = jsdm_property(model$family, "variance_shape"),
     variance_rate = jsdm_property(model$family, "variance_rate"), count_variance = 0.01,
     size_shape = 1, size_rate = 0.1
   )
   given <- given %||% list()
-  known <- c(names(c(defaults, detection_priors)), "variance_scale", "size_scale", "coupling_sd")
-  check_named_list(given, known, "priors", call, jsdm_prior_aliases)
+  defaults <- c(defaults, jsdm_term_priors(model))
+  known <- c(names(c(defaults, detection_priors, hmsc_axis_priors)), "variance_scale", "size_scale",
+             "coupling_sd", "smooth_scale")
+  check_named_list(given, unique(known), "priors", call, jsdm_prior_aliases)
   given <- given[lengths(given) > 0]
   defaults <- c(defaults, detection_priors[!is.null(model[["visits"]])])
   if (jsdm_conventions(model) == "gannet") {
@@ -25,7 +29,7 @@ jsdm_priors <- function(given, model, call) {
     defaults[names(own)] <- own
   }
   check_priors_apply(names(given), model, call)
-  check_prior_labels(given, colnames(model$x), colnames(model$traits), call)
+  check_prior_labels(given, covariates, colnames(model$traits), call)
   priors <- replace(defaults, names(given), given)
   if (!all_finite(priors$gamma_mean) || !length(priors$gamma_mean) %in% c(1, p * q) ||
         (is.matrix(priors$gamma_mean) && nrow(priors$gamma_mean) != p)) {
@@ -35,12 +39,12 @@ jsdm_priors <- function(given, model, call) {
   check_memory(40 * (p * q)^2, "The prior of `gamma`", "Use fewer covariates or traits.", call)
   priors$gamma_covariance <- jsdm_prior_matrix(priors$gamma_covariance, p * q, "gamma_covariance",
                                                call)
-  priors$v_scale <- jsdm_prior_matrix(priors$v_scale, p, "v_scale", call)
-  check_between(priors$v_df, p, 1e9, "v_df", call)
+  priors$v_scale <- jsdm_prior_matrix(priors$v_scale, dense, "v_scale", call)
+  check_between(priors$v_df, dense, 1e9, "v_df", call)
   priors$rho_weights <- grid_weights(priors$rho_grid, priors$rho_weights, 1, "rho", call)
   priors$rho_weights <- possible_rho_weights(priors, model$correlation, call)
   check_between(priors$coupling_sd %||% 0, 0, 1000, "coupling_sd", call)
-  for (name in intersect(names(detection_priors), names(priors))) {
+  for (name in intersect(names(c(detection_priors, jsdm_term_priors(model))), names(priors))) {
     check_between(priors[[name]], 1e-6, 1e6, name, call)
   }
   checked_dispersion_priors(priors, names(given), model, call)
@@ -101,7 +105,8 @@ check_priors_apply <- function(names, model, call) {
   }
   lacks <- c(rho = "tree"[is.null(model$correlation)], variance = lacking("variance", "estimated"),
              count = lacking("variance", "fixed"), size = lacking("has_size", TRUE),
-             coupling = "level"[length(model$levels) == 0],
+             coupling = "level"[length(model$levels) == 0], axis = "axes"[is.null(model[["axes"]])],
+             smooth = "penalised smooth"[length(jsdm_smooth_columns(model)) == 0],
              detection = "visits"[is.null(model[["visits"]])])
   for (name in names[sub("_.*", "", names) %in% names(lacks)]) {
     abort_plain(sprintf("The prior `%s` is not used, as the model has no %s.", name,
@@ -110,10 +115,11 @@ check_priors_apply <- function(names, model, call) {
 }
 
 # These priors go by position, so names that say otherwise are refused.
-check_prior_labels <- function(given, covariates, traits, call) {
+check_prior_labels <- function(given, columns, traits, call) {
+  covariates <- columns$names
   entries <- if (length(traits) == 1) covariates else c(outer(covariates, traits, paste, sep = ","))
   sides <- list(gamma_mean = list(covariates, traits), gamma_covariance = list(entries, entries),
-                v_scale = list(covariates, covariates))
+                v_scale = rep(list(covariates[columns$unpenalised]), 2))
   for (arg in intersect(names(sides), names(given))) {
     x <- given[[arg]]
     found <- if (is.matrix(x)) dimnames(x) else list(names(x))
@@ -158,7 +164,8 @@ grid_weights <- function(grid, weights, most, name, call) {
 
 level_priors <- function(given, spatial, call) {
   given <- given %||% list()
-  known <- c(names(hmsc_shrinkage), "shrinkage", c("range_grid", "range_weights")[spatial])
+  grids <- c(outer(c("range", "time_range"), c("grid", "weights"), paste, sep = "_"))
+  known <- c(names(hmsc_shrinkage), "shrinkage", grids[spatial])
   check_named_list(given, known, "priors", call, jsdm_prior_aliases)
   priors <- utils::modifyList(hmsc_shrinkage, given[lengths(given) > 0])
   for (name in names(hmsc_shrinkage)) {

@@ -58,7 +58,8 @@ raster_plan <- function(model, raster, as_new, trials, call) {
   levels <- stats::setNames(nm = as.character(names(model$levels)))
   axes <- lapply(model$levels, site_coordinate_columns)
   labels <- lapply(levels, site_label_column, model = model)
-  wanted <- unique(c(model$design$variables, unlist(labels), unlist(axes),
+  times <- unlist(lapply(model$levels, function(level) level[["time"]]$column))
+  wanted <- unique(c(model$design$variables, unlist(labels), unlist(axes), times,
                      if (is.character(trials)) trials))
   check_distinct_names(names(raster)[names(raster) %in% wanted], "The layers of `newdata`", call)
   layered <- vapply(axes, function(own) all(own %in% names(raster)), NA)

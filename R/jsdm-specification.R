@@ -14,7 +14,7 @@ jsdm_specification <- function(model) {
   fixed <- jsdm_property(model$family, "variance") == "fixed"
   is_rescaled <- !is.null(priors$response_scale)
   c(list(
-    y = y, family = core_families(model$family), trials = model$trials, x = model$x,
+    y = y, family = core_families(model$family), trials = model$trials,
     offset = offset, classes = model[["classes"]], visits = visit_specification(model),
     traits = model$traits, tree_vectors = tree$vectors,
     tree_values = if (!is.null(tree)) pmax(tree$values, 0), rho_grid = as.numeric(priors$rho_grid),
@@ -25,7 +25,8 @@ jsdm_specification <- function(model) {
     niche_origins = ((units$centre - units$common_centre * !is_amount_column(model)) /
                        units$common_scale)[is_rescaled],
     levels = unname(lapply(model$levels, level_specification))
-  ), priors[c("v_scale", "v_df")], dispersion_specification(priors, units$scale))
+  ), priors[c("v_scale", "v_df")], jsdm_term_specification(model),
+  dispersion_specification(priors, units$scale))
 }
 
 # The core sees a species' response less its `centre`, over its `scale`. It describes the niches
@@ -59,17 +60,20 @@ level_specification <- function(level) {
     b1 = level$b1 / if (is_exchangeable) level$factors else 1, is_exchangeable = is_exchangeable,
     process = jsdm_process(level), ranges = as.numeric(level$ranges %||% 0),
     range_prior = level$range_prior %||% 1
-  ))
+  ), if (is_common_level(level)) list(is_common = TRUE), if (!is.null(level[["time"]])) {
+    list(time_ranges = level$time$ranges, time_prior = level$time$prior)
+  })
 }
 
 # A level's Gaussian process, for fitting and for kriging.
 jsdm_process <- function(level) {
   list(method = level$method, neighbours = level$neighbours %||% 0L,
        covariance = level$covariance %||% "exponential",
-       units = jsdm_places(level, core_coordinates(level$coords, level$lonlat), level$distances),
-       knots = jsdm_places(level, core_coordinates(level$knots, level$lonlat), NULL))
+       units = jsdm_places(level, level_points(level), level$distances),
+       knots = jsdm_places(level, knot_points(level), NULL))
 }
 
 jsdm_places <- function(level, coords, distances) {
-  list(coords = coords, distances = distances, radius = if (level$lonlat) earth_radius else 0)
+  c(list(coords = coords, distances = distances, radius = if (level$lonlat) earth_radius else 0),
+    time_scale = level[["time"]]$scale)
 }

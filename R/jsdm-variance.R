@@ -113,7 +113,9 @@ species_shares <- function(samples, j, parts) {
     rowSums(matrix(level$lambda[, , j], size)^2)
   }, numeric(size))
   variances <- cbind(groups, matrix(levels, size))
-  variances / rowSums(variances)
+  # Selection may leave a species with nothing that varies.
+  totals <- rowSums(variances)
+  if (any(totals > 0)) (variances / totals)[totals > 0, , drop = FALSE] else variances
 }
 
 mean_variance_shares <- function(fit) {

@@ -49,6 +49,9 @@ like. They are on the scale of your covariates and traits.
    \code{alpha[covariate,species]} \tab The coefficients of detection. \cr
    \code{alpha_mean[covariate]}, \code{alpha_sd[covariate]} \tab Their mean and SD in the community. \cr
    \verb{range_<level>[factor]} \tab The range of a spatial factor. With one factor, \verb{range_<level>}. \cr
+   \verb{time_range_<level>[factor]} \tab Its range in time, if the level has a \code{time}. \cr
+   \verb{sd_<level>} \tab The SD of a common level's effect. Such a level has no omega. \cr
+   \code{smooth_sd[smooth]} \tab How much the species' own curves bend, on the scale of \code{L}. \cr
    \code{v[covariate,covariate]} \tab The covariance of the coefficients that traits leave unexplained. \cr
    \verb{omega_<level>[species,species]} \tab The covariance between species at that level. \cr
 }

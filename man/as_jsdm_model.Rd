@@ -26,6 +26,8 @@ from \code{sampleMcmc()} on. Hmsc need not be installed.
 }
 \details{
 The data, formulas, families, offsets, traits, tree, levels, scaling and priors are all carried.
+\code{XSelect} becomes \code{select}, and \code{XRRR} becomes \code{axis_formula}. The draws then have the effects of
+the covariates of \code{XRRR} themselves, where Hmsc's have weights and the coefficients of each axis.
 Each level's units and coordinates become columns of the model's \code{data}, and new data for
 \code{predict()} needs the same columns. If the object was fitted, its draws are ignored.
 
@@ -33,11 +35,10 @@ With \code{conventions = "gannet"}, each prior that still has Hmsc's default val
 gannet's, and those that the author changed are kept. Priors that belong together are kept
 together: a variance's shape and rate, a grid and its weights, and \code{a1}, \code{b1}, \code{a2} and \code{b2}.
 
-gannet refuses what it lacks: covariates that differ by species, variable selection (\code{XSelect}),
-reduced-rank regression (\code{XRRR}), loadings that depend on covariates (\code{xData}), a phylogenetic
-signal that differs between covariates (\code{covRhoGroup}), and residual variances that are fixed or
-free against their family's rule. It also refuses any element of the object that it does not
-know.
+gannet refuses what it lacks: covariates that differ by species, selection of the intercept,
+loadings that depend on covariates (\code{xData}), a phylogenetic signal that differs between
+covariates (\code{covRhoGroup}), and residual variances that are fixed or free against their family's
+rule. It also refuses any element of the object that it does not know.
 
 Four things change. A level whose \code{nfMax} is not below the number of species gets gannet's
 default limit of 10 factors. The NNGP is the standard one. Distances between longitudes and

@@ -11,6 +11,8 @@ jsdm_level(
   method = "auto",
   ...,
   covariance = "exponential",
+  time = NULL,
+  common = FALSE,
   lonlat = NULL,
   distances = NULL,
   neighbours = NULL,
@@ -39,6 +41,11 @@ date-times count in days, and lengths of class \code{units} in metres.}
 \item{...}{Must be empty.}
 
 \item{covariance}{\code{"exponential"}, \code{"matern32"} or \code{"matern52"}.}
+
+\item{time}{The name of a column of \code{data} that holds times, or their values, to go with
+\code{coords}. Dates and date-times count in days.}
+
+\item{common}{Whether the level is one effect that all species share, in place of factors.}
 
 \item{lonlat}{\code{TRUE} if \code{coords} are longitude and then latitude, in degrees. Distances and
 ranges are then in km along great circles of a sphere. By default coordinates are planar, with
@@ -94,6 +101,23 @@ sphere, which is 0.1\% shorter at 1,000 km. An NNGP of either takes longer for e
 for up to 400 units, and \code{"nngp"} for more. The NNGP orders units so that each is far from those
 before it. Hmsc's keeps fewer neighbours, so the two differ.
 }
+\section{Space and time}{
+
+With \code{time}, a unit is a place at a time, and each factor has a range in space and another in
+time. The correlation is the product of the two, so the exponential is an autoregression of a
+spatial pattern. At a range of 0 in time, each time has a new pattern. \code{predict()} needs the time
+of each row, and forecasts where that is beyond the data. \code{"auto"} is \code{"full"} for up to 120
+units, an NNGP has 20 neighbours, and \code{knots} are repeated at each time, or at 20 of them.
+}
+
+\section{A common effect}{
+
+With \code{common = TRUE}, each unit has one random effect, which is added to the linear predictor of
+every species. It suits read depth, or effort that was not recorded. Its SD is \verb{sd_<level>} among
+the draws, and it gives no associations. It may have \code{coords} and \code{time}. One over its variance
+has a gamma prior with shape \code{a1} and rate \code{b1}, by default 0.5 and 0.005.
+}
+
 \section{Priors}{
 
 A loading is a t variate times its factor's scale. \code{"exchangeable"} factors have one prior for
@@ -117,14 +141,20 @@ between neighbours (their 5th percentile) to the extent. Under Hmsc's convention
 \code{range_weights} is given alone, it is 0, 1\%, ..., 100\% of the extent. The extent is the diagonal
 of the units' bounding box, or the largest of \code{distances}.
 
-All coordinates go into one distance, so they must share a unit. A time beside spatial axes is
-refused, as is an axis under a thousandth of the widest, unless it is named like \code{x}, \code{z},
-\code{elevation} or \code{depth}. To join time and space, multiply the time by the distance that one unit
-of it is worth. Under Hmsc's conventions these give a warning.
+With \code{time} the ranges in space rise by 20\%. \code{time_range_grid} and \code{time_range_weights} give those
+in time: by default 0 with half of the weight, and then steps of about 40\%, from a third of the
+usual interval to 30 times the span.
+
+All \code{coords} go into one distance, so they must share a unit. One that is plainly a time is taken
+as \code{time}, with a message. An axis under a thousandth of the widest is refused, unless it is
+named like \code{x}, \code{z}, \code{elevation} or \code{depth}. Under Hmsc's conventions both stay in the distance,
+with a warning.
 }
 
 \examples{
 jsdm_level("plot", factors = 2)
 jsdm_level("site", coords = c("x", "y"), method = "nngp")
 jsdm_level(coords = "year", priors = list(range_grid = 0:10))
+jsdm_level(coords = c("x", "y"), time = "year")
+jsdm_level(common = TRUE)
 }

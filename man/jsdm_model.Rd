@@ -18,6 +18,10 @@ jsdm_model(
   trials = NULL,
   detection = NULL,
   visit_covariates = NULL,
+  knots = NULL,
+  axis_formula = NULL,
+  axes = NULL,
+  select = NULL,
   priors = list(),
   conventions = "gannet",
   scale_x = TRUE,
@@ -29,7 +33,7 @@ jsdm_model(
 \item{y}{A matrix or data frame with a row for each sample and a named column for each species.
 A cell that is \code{NA} is left out of the likelihood. With repeat visits, an array: see below.}
 
-\item{formula}{A one-sided formula of columns of \code{data}. It may hold \code{offset()}.}
+\item{formula}{A one-sided formula of columns of \code{data}. It may hold \code{offset()} and smooths.}
 
 \item{data}{A data frame with a row for each row of \code{y}, in the same order.}
 
@@ -62,6 +66,16 @@ predictions can find it. It may be 0 or \code{NA} where \code{y} is missing. Oth
 
 \item{visit_covariates}{A named list of matrices, of rows by visits. They may be \code{NA} where no
 visit was made.}
+
+\item{knots}{For smooths, a list of the knots of some variables, by name, as mgcv takes it. A
+cyclic smooth needs at least the two ends of its cycle.}
+
+\item{axis_formula}{A one-sided formula of covariates that act only through learned axes.}
+
+\item{axes}{The number of those axes, by default 2.}
+
+\item{select}{The terms of \code{formula} that each species may have or lack, as a one-sided formula.
+\code{~ .} is all of them. Or a list, as below.}
 
 \item{priors}{A named list. See below.}
 
@@ -148,6 +162,39 @@ Species of other families are seen without error, and have one value in each row
 logits, so compare chances with it, and not coefficients.
 }
 
+\section{Curved niches}{
+
+\code{formula} may hold mgcv's smooths \code{s()}, \code{te()} and \code{ti()}, with their \code{k}, \code{bs} and \code{by}. Each
+species gets its own curve, and the species share how much the curves bend, so a rare one borrows
+that from the common ones. \code{s(x)} is a cubic spline with 10 knots. A cyclic one also needs the
+ends of its cycle, as in \code{s(day, bs = "cc")} with \code{knots = list(day = c(0, 366))}.
+
+A smooth's first columns hold any linear trend, and are covariates like others. The rest are
+penalised. Their coefficients vary about what the traits predict, with one SD for each smooth:
+\code{smooth_sd} among the draws. It is the typical size, on the scale of \code{L}, of a species' own
+bends. \code{fx = TRUE} removes the penalty. Draw the curves with \code{\link[=predict_gradient]{predict_gradient()}}.
+}
+
+\section{Many covariates}{
+
+The covariates of \code{axis_formula} act only through a few \code{axes}, which are weighted sums of them
+that all species share. This is reduced-rank regression, or constrained ordination. Each species
+has a coefficient for each axis, which traits and the tree inform like any other. Only the
+product of weights and coefficients is identified, so \code{beta}, \code{gamma} and \code{v} are given for the
+covariates themselves. \code{\link[=ordination]{ordination()}} draws the axes.
+
+The terms in \code{select} are switched on or off for each species, and the chance that a term is on
+is learned from all of them. A coefficient that is off is 0 in that draw, so predictions average
+over the choices, and \code{\link[=niches]{niches()}} gives the chance of \code{inclusion}. \code{gamma} describes the
+coefficients that species have, or would have, when it is on. For more control, \code{select} may be a
+list of selections. Each is a list of:\tabular{lll}{
+   Name \tab Default \tab Meaning \cr
+   \code{covariates} \tab  \tab Names of terms or of columns, which are switched together. \cr
+   \code{groups} \tab Each alone \tab A label for each species. Those with one label share a switch. \cr
+   \code{chance} \tab Learned \tab The prior chance of being on: one, or one for each group by name. \cr
+}
+}
+
 \section{Conventions}{
 
 Some of Hmsc's defaults give wrong answers on ordinary data, so gannet's differ.
@@ -185,8 +232,9 @@ predictions and simulations are in its own units.
 
 \section{Priors}{
 
-\code{priors} is a named list. There are \code{p} columns of covariates and \code{q} of traits. Each level's
-priors are set in \code{\link[=jsdm_level]{jsdm_level()}}. Hmsc's defaults are in brackets where they differ.\tabular{lll}{
+\code{priors} is a named list. There are \code{q} columns of traits, and \code{p} of covariates: those of
+\code{formula}, and then any axes. For \code{v_scale} and \code{v_df}, \code{p} leaves out penalised columns. Each
+level's priors are set in \code{\link[=jsdm_level]{jsdm_level()}}. Hmsc's defaults are in brackets where they differ.\tabular{lll}{
    Name \tab Default \tab Meaning \cr
    \code{gamma_mean} \tab 0 \tab The mean of \code{gamma}: one number, or a \code{p} by \code{q} matrix. \cr
    \code{gamma_covariance} \tab 1 \tab Of \code{c(gamma)}: one variance, \code{p * q} of them, or a matrix. \cr
@@ -195,6 +243,10 @@ priors are set in \code{\link[=jsdm_level]{jsdm_level()}}. Hmsc's defaults are i
    \code{rho_grid} \tab 0, 0.01, ..., 1 \tab The values that \code{rho} may take. \cr
    \code{rho_weights} \tab Half on 0, the rest even \tab Their chances. \cr
    \code{coupling_sd} \tab 1 (0) \tab The SD of each entry of \code{A}. \cr
+   \code{smooth_scale} \tab 2 \tab The scale of the half-normal prior of each \code{smooth_sd}. \cr
+   \code{axis_nu} \tab 3 \tab As \code{nu} of ordered factors, for the weights of the axes. \cr
+   \code{axis_a1}, \code{axis_b1} \tab 2, 2 over their covariates (1, 1) \tab As \code{a1} and \code{b1}. \cr
+   \code{axis_a2}, \code{axis_b2} \tab 50, 50 (50, 1) \tab As \code{a2} and \code{b2}. \cr
    \code{variance_scale} \tab 3 (none) \tab An estimated \code{s} has density \code{(1 + s / variance_scale)^-4}. \cr
    \code{size_scale} \tab 1 (none) \tab \code{v = 1 / size} has density \code{(1 + v / size_scale)^-2}. \cr
    \code{variance_shape} \tab (1, or 0.5 for counts) \tab Of a gamma prior on \code{1 / s}, in place of that. \cr

@@ -35,6 +35,8 @@ variation between species that the traits explain.
 \details{
 \code{support} is the posterior chance that the value is above zero. So a value near 0 supports a
 negative effect as strongly as one near 1 supports a positive effect.
+If the model selects covariates, \code{niches()} also gives the chance of \code{inclusion}, and a draw in
+which a coefficient is switched off counts half towards its \code{support}.
 
 For one covariate, R2 is the squared correlation across species between their coefficients and
 those that their traits predict. The row \code{"(all)"} is the same for the linear predictors, pooled

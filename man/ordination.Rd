@@ -9,7 +9,7 @@ ordination(fit, at = NULL, ...)
 \arguments{
 \item{fit}{A fit, from \link[=fit.gannet_jsdm_model]{fit()}.}
 
-\item{at}{The name of a random level. It may be left out if there is only one.}
+\item{at}{The name of a random level, or \code{"axes"}. It may be left out if there is only one.}
 
 \item{...}{Must be empty.}
 }
@@ -26,6 +26,11 @@ that point the same way occur together, in the units that lie that way.
 \details{
 The ordination is of what the covariates leave unexplained. For an unconstrained one, fit
 \code{formula = ~1}.
+
+For a model with an \code{axis_formula}, \code{at = "axes"} gives the constrained ordination. Its axes are
+the principal axes of those covariates' mean effect. Each row is a unit, with scores of SD 1, and
+a species' place is its coefficient on each axis. The \code{kind} \code{"covariate"} has the covariates'
+correlations with the axes.
 
 The signs and rotation of factors are free, so each draw is first rotated to agree with the
 others, and the mean is turned to its principal axes. This is for the picture only: it changes

@@ -122,11 +122,39 @@ test_that("on the same draws, Hmsc finds the same associations, trait R2 and lev
   expect_equal(matrix(variance_shares(result)$estimate, 3)[3, ], unname(partition$vals[3, ]))
 })
 
+test_that("reduced-rank regression keeps Hmsc's columns, scaling and priors", {
+  theirs <- hmsc(XData = data["x"], XRRRData = data[c("y", "climate", "effort")], ncRRR = 2)
+  model <- as_jsdm_model(Hmsc::setPriors(theirs, a2RRR = 5, f0 = 9))
+  specification <- jsdm_specification(model)
+  expect_equal(specification$axes$candidates, theirs$XRRRScaled, ignore_attr = TRUE)
+  expect_equal(specification$axes[c("count", "nu", "a1", "b1", "a2", "b2")],
+               list(count = 2, nu = 3, a1 = 1, b1 = 1, a2 = 5, b2 = 1))
+  expect_equal(model$priors[c("v_scale", "v_df")], list(v_scale = diag(4), v_df = 9))
+  expect_equal(as_jsdm_model(theirs, conventions = "gannet")$priors$axis_b1, 2 / 3)
+  # A factor, a covariate that is in both parts, and columns that are left unscaled.
+  theirs <- hmsc(XData = data["x"], XRRRData = data[c("x", "habitat")], ncRRR = 1,
+                 XRRRScale = FALSE)
+  expect_equal(jsdm_specification(as_jsdm_model(theirs))$axes$candidates, theirs$XRRR,
+               ignore_attr = TRUE)
+})
+
+test_that("selections keep Hmsc's columns, groups and chances", {
+  x <- cbind(climate = data$climate, "(Intercept)" = 1, effort = data$effort)
+  model <- as_jsdm_model(hmsc(X = x, XSelect = list(
+    list(covGroup = 1, spGroup = rep(3:1, 4), q = c(0.1, 1, 0.3)),
+    list(covGroup = c(1, 3), spGroup = rep(1, 12), q = 0.5)
+  )))
+  expect_equal(colnames(model$x), c("(Intercept)", "climate", "effort"))
+  expect_equal(model$selections, list(
+    list(columns = 2, groups = list(0:3 * 3 + 1, 1:4 * 3), chances = c(0.3, 0.1)),
+    list(columns = 2:3, groups = list(1:12), chances = 0.5)
+  ))
+})
+
 test_that("what gannet lacks is refused by name", {
   expect_refused(as_jsdm_model(hmsc(XData = rep(list(data["x"]), 12))), "differ by species")
-  expect_refused(as_jsdm_model(hmsc(XData = data["x"], XRRRData = data[c("y", "climate")])), "XRRR")
-  selection <- list(list(covGroup = 2, spGroup = rep(1, 12), q = 0.5))
-  expect_refused(as_jsdm_model(hmsc(XData = data["x"], XSelect = selection)), "XSelect")
+  selection <- list(list(covGroup = 1, spGroup = rep(1, 12), q = 0.5))
+  expect_refused(as_jsdm_model(hmsc(XData = data["x"], XSelect = selection)), "The intercept")
   varying <- Hmsc::HmscRandomLevel(xData = as.data.frame(places))
   expect_refused(as_jsdm_model(hmsc(XData = data["x"], level = varying)), "xData")
   expect_refused(as_jsdm_model(counts), "must be an <Hmsc>")

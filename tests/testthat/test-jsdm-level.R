@@ -71,7 +71,7 @@ test_that("the default ranges grow by a ratio, from below the nearest neighbours
   expect_equal(nearest_distances(degrees), c(1, 1, 89) * 6371.0088 * pi / 180)
 })
 
-test_that("coordinates that mix time with space are refused, unless the time is stretched", {
+test_that("a time among the coordinates gets its own range, unless it is stretched", {
   places <- withr::with_seed(1, data.frame(x = stats::runif(12, 0, 1e5),
                                            y = stats::runif(12, 0, 1e5)))
   with_axis <- function(..., scale = 1, conventions = "gannet") {
@@ -79,13 +79,14 @@ test_that("coordinates that mix time with space are refused, unless the time is 
     level_of(coords = names(frame), frame = frame, lonlat = FALSE, conventions = conventions)
   }
   for (scale in c(1, 1e-4)) {
-    expect_refused(with_axis(year = 2001:2004, scale = scale), "time and space.*`year` spans 3,")
-    expect_refused(with_axis(survey = c(1995, 2000, 2010), scale = scale), "time and space")
-    expect_refused(with_axis(when = as.Date("2020-01-01") + 0:3 * 9, scale = scale), "time and")
-    expect_refused(with_axis(Year = 1:4, scale = scale), "time and space")
-    expect_refused(with_axis(time = 1.6e9 + 0:3 * 1e8, scale = scale), "time and space")
+    expect_told(with_axis(year = 2001:2004, scale = scale), "`year` is taken as a time")
+    expect_told(with_axis(survey = c(1995, 2000, 2010), scale = scale), "as a time")
+    expect_told(with_axis(when = as.Date("2020-01-01") + 0:3 * 9, scale = scale), "as a time")
+    expect_told(with_axis(Year = 1:4, scale = scale), "as a time")
+    expect_told(with_axis(time = 1.6e9 + 0:3 * 1e8, scale = scale), "as a time")
   }
-  expect_refused(with_axis(doy = c(10, 150, 300)), "time and space")
+  expect_told(with_axis(doy = c(10, 150, 300)), "as a time")
+  expect_refused(with_axis(doy = c(10, 150, 300), year = 2001:2004), "time and space.*`time`")
   expect_refused(with_axis(visit = 1:4), "unlike scales")
   expect_cautioned(with_axis(year = 2001:2004, conventions = "hmsc"), "time and space")
   for (axis in list(list(elevation = 2001:2004), list(z = 1:4), list(stretched = 2001:2004 * 1e6),

@@ -69,6 +69,22 @@ Vector between_units(const Level& level, const LevelPlan& plan, const double* va
   return means;
 }
 
+// The fine bends of a smooth are not coupled. A factor could gain little by taking them over, and
+// the data would say so little of their A that its prior would roughen every curve.
+bool is_fine_bend(const Community& community, Index a, const LevelPlan& plan) {
+  constexpr double kBroadShare = 0.25, kLeastInformation = 25;
+  const Matrix& gram = community.covariate_gram;
+  for (const std::vector<Index>& smooth : community.model.smooths) {
+    if (std::find(smooth.begin(), smooth.end(), a) == smooth.end()) continue;
+    double total = 0;
+    for (const Index b : smooth) total += gram(b, b);
+    const double units_a_row =
+        static_cast<double>(plan.rows.size()) / static_cast<double>(community.model.x.rows());
+    return gram(a, a) < kBroadShare * total && gram(a, a) * units_a_row < kLeastInformation;
+  }
+  return false;
+}
+
 // Axes are constant within units if all their candidates are, and may be nearly so if any is.
 void add_axis_confounders(const Model& model, const Level& level, LevelPlan& plan) {
   const Matrix& candidates = model.axes.candidates;
@@ -190,6 +206,7 @@ void Community::find_confounders(Index r) {
   LevelPlan& plan = levels[r];
   Vector near_means;
   for (Index a = 0; a < model.first_axis(); ++a) {
+    if (model.coupling_sd > 0 && is_fine_bend(*this, a, plan)) continue;
     if (is_constant_within(level, plan, [&](Index i) { return model.x(i, a); })) {
       plan.confounders.push_back({a, -1});
       if (model.coupling_sd > 0) plan.coupled.push_back(a);

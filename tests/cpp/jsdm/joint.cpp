@@ -76,6 +76,8 @@ void add_range_statistics(const Chain& chain, Statistics& out) {
       const Vector white = plan.field->at(range)->whiten(copy_column(scores, h));
       const double excess = dot(white, white) - static_cast<double>(scores.rows());
       out["whitened " + std::to_string(c)] = excess;
+      out["range in time " + std::to_string(c)] =
+          chain.community.model.levels[r].ranges_at(range).time;
       out["whitened by range, level " + std::to_string(r)] += excess * static_cast<double>(range);
     }
   }
@@ -114,6 +116,41 @@ void add_detection_statistics(const Chain& chain, Statistics& out) {
   }
 }
 
+// Of any smooth, axes and selections.
+void add_term_statistics(const Chain& chain, Statistics& out) {
+  const jsdm::State& state = chain.state;
+  const Matrix deviations = jsdm::deviations_of(chain.community, state);
+  if (!chain.community.model.smooths.empty()) {
+    out["smooth SD"] = 1 / std::sqrt(state.v_inverse(1, 1));
+    out["smooth mean"] = state.gamma(1, 0) * state.gamma(1, 0);
+  }
+  double tau = 1;
+  for (Index h = 0; h < state.weights.columns(); ++h) {
+    const std::string name = " of axis " + std::to_string(h);
+    tau *= state.weight_delta[h];
+    out["tau" + name] = std::log(tau);
+    out["log V" + name] = std::log(state.v_inverse(2 - h, 2 - h));
+    for (Index k = 0; k < state.weights.rows(); ++k) {
+      const double square = state.weights(k, h) * state.weights(k, h);
+      out["weights" + name] += std::tanh(square);
+      out["shrinkage" + name] += tau * state.weight_psi(k, h) * square;
+    }
+  }
+  for (Index s = 0; s < state.included.columns(); ++s) {
+    const std::string name = " by selection " + std::to_string(s);
+    for (Index j = 0; j < state.included.rows(); ++j) {
+      out["included" + name] += state.included(j, s);
+      out["deviations" + name] += state.included(j, s) * std::tanh(std::abs(deviations(j, 1)));
+      out["dormant"] += std::tanh(state.dormant(j, 1) * state.gamma(1, 0));
+    }
+    out["agreement" + name] = state.included(0, s) * state.included(2, s);
+  }
+  for (const Index c : chain.community.common_columns) {
+    for (Index j = 0; j < state.psi.rows(); ++j)
+      out["held loadings"] += std::abs(state.coefficients(j, c) * std::sqrt(state.delta[c]) - 1);
+  }
+}
+
 Statistics statistics_of(const Chain& chain) {
   const jsdm::State& state = chain.state;
   const Index rows = chain.community.model.responses.rows(), species = state.psi.rows();
@@ -123,6 +160,7 @@ Statistics statistics_of(const Chain& chain) {
   Statistics out;
   add_niche_statistics(chain, out);
   add_range_statistics(chain, out);
+  add_term_statistics(chain, out);
   add_shape_statistics(chain, out);
   add_detection_statistics(chain, out);
   add_factor_statistics(chain, predictors, out);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
+#include <utility>
 
 #include "compute/dense.hpp"
 #include "jsdm/family_simulation.hpp"
@@ -17,6 +19,7 @@ using Engine = std::mt19937_64;
 
 constexpr Index kCovariates = 3, kTraits = 2;
 constexpr int kMostTrials = 5;
+constexpr double kTimeScale = 0.5;
 
 template <typename Entry>
 Matrix tabulate(Index rows, Index columns, const Entry& entry) {
@@ -67,7 +70,8 @@ Matrix tree_correlation(Index species) {
 
 // Units are unequal, since the last takes what is left.
 jsdm::Level make_level(const LevelDesign& design, Index rows) {
-  jsdm::Level level{{}, design.factors, 5, {6, 2}, {6, 4}, {}, {}};
+  jsdm::Level level{{}, design.factors, 5, {6, 2}, {6, 4}, {}, {}, {}};
+  level.is_common = design.is_common;
   for (Index i = 0; i < rows; ++i)
     level.unit_of_row.push_back((rows - 1 - i) / design.rows_in_a_unit);
   if (design.method == Method::kNone) return level;
@@ -77,7 +81,49 @@ jsdm::Level make_level(const LevelDesign& design, Index rows) {
                    2,
                    spatial::covariance_named(design.covariance)};
   level.ranges = {{0, 0.3, 1, 3}, kGridWeights};
+  if (!design.has_time) return level;
+  // Each place is visited twice, at two of three times.
+  for (spatial::Places* places : {&level.process.units, &level.process.knots}) {
+    const Matrix own = places->coords;
+    places->time_scale = kTimeScale;
+    places->coords = tabulate(own.rows(), 3, [&](Index u, Index a) {
+      return a < 2 ? own(u / 2, a) : kTimeScale * static_cast<double>(u % 3);
+    });
+  }
+  level.time_ranges = {{0, 0.5, 2, 6}, kGridWeights};
   return level;
+}
+
+void add_niche_terms(const CommunityDesign& design, jsdm::Model& model) {
+  if (design.smooth_columns > 0) {
+    model.smooths = {design.smooth_columns == 1 ? std::vector<Index>{1} : std::vector<Index>{1, 2}};
+    model.smooth_scale = 0.5;
+    const Index dense = kCovariates - design.smooth_columns;
+    model.v_scale = tabulate(dense, dense, [](Index a, Index b) { return a == b ? 1.5 : 0.4; });
+  }
+  if (design.axes > 0) {
+    // With two axes the candidates are constant within runs of 3 rows.
+    const Index run = design.axes == 2 ? 3 : 1;
+    model.axes = {
+        design.axes,
+        tabulate(design.rows, 3,
+                 [&](Index i, Index k) { return wave((design.rows - 1 - i) / run, k + 3); }),
+        std::vector<Index>(kCovariates - design.axes + 3),
+        8,
+        {6, 1},
+        {6, 4}};
+    std::iota(model.axes.places.begin(), model.axes.places.end(), 0);
+    std::fill_n(column_of(model.x, model.first_axis()), design.rows * design.axes, 0.0);
+  }
+  if (!design.has_selections) return;
+  const Index species = size_of(design.families);
+  jsdm::Selection learned{{1}, {}, {}}, grouped{{1}, {{}, {}}, {0.7, 0.5}};
+  if (design.axes == 0) grouped.columns = {2, 1};
+  for (Index j = 0; j < species; ++j) {
+    learned.groups.push_back({j});
+    grouped.groups[j % 3 == 2 ? 1 : 0].push_back(j);
+  }
+  model.selections = {learned, grouped};
 }
 
 jsdm::Model make_model(const CommunityDesign& design) {
@@ -103,6 +149,7 @@ jsdm::Model make_model(const CommunityDesign& design) {
   model.v_scale =
       tabulate(kCovariates, kCovariates, [](Index a, Index b) { return a == b ? 1.5 : 0.4; });
   model.v_degrees = 10;
+  add_niche_terms(design, model);
   model.fixed_variances = Vector(species, design.count_variance);
   model.precisions = std::vector<jsdm::DispersionPrior>(species, {{4, 1.5}, design.is_coupled});
   model.size = {{4, design.size_rate}, design.is_coupled};
@@ -127,9 +174,20 @@ void draw_niches(const jsdm::Model& model, jsdm::State& state, Engine& engine) {
   state.gamma = tabulate(kCovariates, kTraits, [&](Index a, Index t) {
     return model.gamma_mean[a + t * kCovariates] + noise(a + t * kCovariates, 0);
   });
-  const Matrix vectors = multiply(*cholesky(inverse_of(model.v_scale)),
-                                  normal_matrix(kCovariates, std::lround(model.v_degrees), engine));
+  const Matrix vectors =
+      multiply(*cholesky(inverse_of(model.v_scale)),
+               normal_matrix(model.v_scale.rows(), std::lround(model.v_degrees), engine));
   state.v_inverse = multiply(vectors, transpose(vectors));
+  if (!model.smooths.empty()) {
+    const double sd =
+        model.smooth_scale * std::max(std::abs(normal_matrix(1, 1, engine)(0, 0)), 3e-4);
+    const Index last = model.smooths[0].back();
+    const Matrix dense = state.v_inverse;
+    state.v_inverse = tabulate(kCovariates, kCovariates, [&](Index a, Index b) {
+      if ((a > 0 && a <= last) || (b > 0 && b <= last)) return a == b ? 1 / (sd * sd) : 0;
+      return dense(a == 0 ? 0 : 1, b == 0 ? 0 : 1);
+    });
+  }
   Matrix deviations = multiply(normal_matrix(species, kCovariates, engine),
                                transpose(*cholesky(inverse_of(state.v_inverse))));
   if (!model.tree.is_absent()) {
@@ -146,6 +204,45 @@ void draw_niches(const jsdm::Model& model, jsdm::State& state, Engine& engine) {
   });
 }
 
+// Fills in their columns of `predictors` too.
+void draw_axes(const jsdm::Model& model, jsdm::State& state, Matrix& predictors, Engine& engine) {
+  const jsdm::Axes& axes = model.axes;
+  if (axes.count == 0) return;
+  state.weights = state.weight_psi = normal_matrix(axes.candidates.columns(), axes.count, engine);
+  double tau = 1;
+  for (Index h = 0; h < axes.count; ++h) {
+    tau *= state.weight_delta.emplace_back(
+        draw_gamma(h == 0 ? axes.first_delta : axes.later_delta, engine));
+    for (Index k = 0; k < state.weights.rows(); ++k) {
+      state.weight_psi(k, h) = draw_gamma({axes.nu / 2, axes.nu / 2}, engine);
+      state.weights(k, h) /= std::sqrt(tau * state.weight_psi(k, h));
+      for (Index i = 0; i < predictors.rows(); ++i)
+        predictors(i, model.first_axis() + h) += axes.candidates(i, k) * state.weights(k, h);
+    }
+  }
+}
+
+void draw_selections(const jsdm::Model& model, jsdm::State& state, Engine& engine) {
+  if (model.selections.empty()) return;
+  std::uniform_real_distribution<double> uniform;
+  state.included = Matrix(state.psi.rows(), size_of(model.selections));
+  state.dormant = Matrix(state.psi.rows(), kCovariates);
+  for (Index s = 0; s < state.included.columns(); ++s) {
+    const jsdm::Selection& selection = model.selections[s];
+    const double learned = uniform(engine);
+    for (Index g = 0; g < size_of(selection.groups); ++g) {
+      const bool is_on =
+          uniform(engine) < (selection.chances.empty() ? learned : selection.chances[g]);
+      for (const Index j : selection.groups[g]) {
+        state.included(j, s) = is_on ? 1 : 0;
+        if (is_on) continue;
+        for (const Index a : selection.columns)
+          state.dormant(j, a) += std::exchange(state.coefficients(j, a), 0);
+      }
+    }
+  }
+}
+
 // Fills in the level's columns of `predictors` too.
 void draw_level(const jsdm::Level& level, jsdm::State& state, Matrix& predictors, Engine& engine) {
   std::normal_distribution<double> normal;
@@ -160,14 +257,20 @@ void draw_level(const jsdm::Level& level, jsdm::State& state, Matrix& predictors
       state.psi(j, c) = h > 0 && level.is_exchangeable
                             ? state.psi(j, c - 1)
                             : draw_gamma({level.nu / 2, level.nu / 2}, engine);
-      state.coefficients(j, c) = normal(engine) / std::sqrt(tau * state.psi(j, c));
+      state.coefficients(j, c) =
+          level.is_common ? 1 / std::sqrt(tau) : normal(engine) / std::sqrt(tau * state.psi(j, c));
     }
     const double range =
         level.ranges
             .values()[state.ranges.emplace_back(level.ranges.is_fixed() ? 0 : draw_index(engine))];
+    const Index in_time = level.time_ranges.is_fixed() ? 0 : draw_index(engine);
+    state.ranges.back() += in_time * size_of(kGridWeights);
     Matrix factor = normal_matrix(scores.rows(), 1, engine);
-    if (range > 0)
-      factor = multiply(*cholesky(dense_correlation(level.process, scores.rows(), range)), factor);
+    if (range > 0 || in_time > 0) {
+      factor = multiply(*cholesky(dense_correlation(level.process, scores.rows(), range,
+                                                    level.time_ranges.values()[in_time])),
+                        factor);
+    }
     for (Index u = 0; u < scores.rows(); ++u) scores(u, h) = factor(u, 0);
     for (Index i = 0; i < predictors.rows(); ++i)
       predictors(i, c) = scores(level.unit_of_row[i], h);
@@ -202,8 +305,10 @@ void couple_niches(const jsdm::Model& model, jsdm::State& state, Engine& engine)
   for (const jsdm::Level& level : model.levels) levels.insert(levels.end(), level.factors, &level);
   for (Index c = kCovariates; c < model.predictors(); ++c) {
     for (Index a = 0; a < kCovariates; ++a) {
-      if (!varies_between_units(model.x, a, *levels[c]))
-        state.gamma(a, kTraits + c - kCovariates) = 0;
+      bool is_coupled = a < model.first_axis() && varies_between_units(model.x, a, *levels[c]);
+      for (Index k = 0; k < model.axes.candidates.columns() && a >= model.first_axis(); ++k)
+        is_coupled = is_coupled || varies_between_units(model.axes.candidates, k, *levels[c]);
+      if (!is_coupled) state.gamma(a, kTraits + c - kCovariates) = 0;
       for (Index j = 0; j < state.psi.rows(); ++j)
         state.coefficients(j, a) +=
             state.gamma(a, kTraits + c - kCovariates) * state.coefficients(j, c);
@@ -287,12 +392,19 @@ Matrix neighbour_correlation(const spatial::Process& process, const Matrix& full
 
 }  // namespace
 
-Matrix dense_correlation(const spatial::Process& process, Index units, double range) {
+Matrix dense_correlation(const spatial::Process& process, Index units, double range,
+                         double time_range) {
+  const auto matern = [&](double gap, double own_range) {
+    if (own_range == 0) return gap == 0 ? 1.0 : 0.0;
+    const double t = gap / own_range;
+    const Vector polynomials{1, 1 + t, 1 + t + t * t / 3};
+    return polynomials[process.covariance] * std::exp(-t);
+  };
   const auto between = [&](const Matrix& a, const Matrix& b) {
     return tabulate(a.rows(), b.rows(), [&](Index i, Index j) {
-      const double t = std::hypot(a(i, 0) - b(j, 0), a(i, 1) - b(j, 1)) / range;
-      const Vector polynomials{1, 1 + t, 1 + t + t * t / 3};
-      return polynomials[process.covariance] * std::exp(-t);
+      const double lag = a.columns() == 3 ? std::abs(a(i, 2) - b(j, 2)) / kTimeScale : 0;
+      return matern(std::hypot(a(i, 0) - b(j, 0), a(i, 1) - b(j, 1)), range) *
+             matern(lag, time_range);
     });
   };
   Matrix full = between(process.units.coords, process.units.coords);
@@ -302,7 +414,8 @@ Matrix dense_correlation(const spatial::Process& process, Index units, double ra
   Matrix projected =
       multiply(multiply(to_knots, inverse_of(between(process.knots.coords, process.knots.coords))),
                transpose(to_knots));
-  for (Index u = 0; u < units; ++u) projected(u, u) = 1;
+  for (Index u = 0; u < units; ++u)
+    projected(u, u) = std::max(1.0, projected(u, u) + spatial::kLeastOwnVariance);
   return projected;
 }
 
@@ -320,6 +433,8 @@ World simulate_world(const CommunityDesign& design, Engine& engine) {
   });
   for (const jsdm::Level& level : world.model.levels) draw_level(level, state, predictors, engine);
   if (design.is_coupled) couple_niches(world.model, state, engine);
+  draw_axes(world.model, state, predictors, engine);
+  draw_selections(world.model, state, engine);
   world.latent = multiply(predictors, transpose(state.coefficients));
   draw_shapes_and_detection(world, engine);
   for (Index j = 0; j < size_of(design.families); ++j) draw_species(design, j, world, engine);

@@ -23,6 +23,7 @@ struct LevelDesign {
   Index rows_in_a_unit, factors;
   spatial::Method method = spatial::Method::kNone;
   const char* covariance = "exponential";
+  bool is_common = false, has_time = false;
 };
 
 struct CommunityDesign {
@@ -38,6 +39,9 @@ struct CommunityDesign {
   bool has_diagonal_prior = false;  // for G
   bool is_hamiltonian = false;      // whether a community without counts takes such steps
   bool has_heavy_tails = false;     // of the loadings, with each factor far weaker than the last
+  Index smooth_columns = 0;         // from the second covariate on
+  Index axes = 0;
+  bool has_selections = false;  // two, which overlap if there are no axes
   double size_rate = 2;
 };
 
@@ -50,7 +54,8 @@ struct World {
 // The covariates, traits, tree and places depend on the design alone.
 World simulate_world(const CommunityDesign& design, std::mt19937_64& engine);
 
-Matrix dense_correlation(const spatial::Process& process, Index units, double range);
+Matrix dense_correlation(const spatial::Process& process, Index units, double range,
+                         double time_range = 0);
 
 // A chain that has settled, at the world's true state.
 struct LoadedChain {

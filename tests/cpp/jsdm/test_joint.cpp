@@ -221,5 +221,112 @@ TEST_CASE("jsdm joint distribution: the description of the niches") {
   CHECK(with_scale(1.2).score > kLargestScore);
 }
 
+// `design`, with a smooth of so many columns, so many axes, and perhaps selections.
+CommunityDesign with_terms(CommunityDesign design, Index smooth, Index axes, bool selections) {
+  design.smooth_columns = smooth;
+  design.axes = axes;
+  design.has_selections = selections;
+  return design;
+}
+
+CommunityDesign with_level(CommunityDesign design, const LevelDesign& level) {
+  design.levels.insert(design.levels.begin(), level);
+  return design;
+}
+
+const LevelDesign kCommonRows{1, 1, Method::kNone, "exponential", true};
+
+void step_terms(Chain& chain) { jsdm::update_terms(chain, jsdm::sums_of(chain)); }
+
+bool is_caught(const CommunityDesign& design, const Step& step,
+               const std::function<void(jsdm::Model&)>& corrupt) {
+  return judge(design, step, one_thread(), 600, corrupt).score > kLargestScore;
+}
+
+TEST_CASE("jsdm joint distribution: smooths") {
+  const CommunityDesign given_z = with_terms(kCoupled, 2, 0, false);
+  const CommunityDesign counts = with_terms(kExactSpatial, 2, 0, false);
+  check_step(given_z, step_terms, {"smooth SD", "smooth mean", "coupling 4"});
+  check_step(with_terms(kApproximate, 1, 0, false), step_niches, {"smooth SD", "rho"});
+  check_step(counts, step_hamiltonian, {"smooth SD", "smooth mean"});
+  const auto narrow = [](jsdm::Model& model) { model.smooth_scale /= 2; };
+  CHECK(is_caught(given_z, step_terms, narrow));
+  CHECK(is_caught(given_z, step_niches, narrow));
+  CHECK(is_caught(counts, step_hamiltonian, narrow));
+}
+
+TEST_CASE("jsdm joint distribution: axes") {
+  const CommunityDesign two = with_terms(kCoupled, 0, 2, false),
+                        one = with_terms(kExact, 0, 1, false);
+  check_step(two, jsdm::update_axes, {"weights of axis 1", "tau of axis 1", "factor 3", "log V"});
+  check_step(two, step_factors, {"beta 1", "coupling 5"});
+  check_step(with_terms(kApproximate, 0, 2, false), step_niches, {"rho", "beta 1"});
+  check_step(one, step_hamiltonian, {"weights of axis 0"});
+  CHECK(is_caught(two, jsdm::update_axes, [](jsdm::Model& model) { model.v_degrees += 3; }));
+  CHECK(is_caught(one, step_hamiltonian, [](jsdm::Model& model) {
+    for (Index i = 0; i < model.x.rows(); ++i) model.axes.candidates(i, 0) *= 3;
+  }));
+}
+
+TEST_CASE("jsdm joint distribution: selection") {
+  const std::vector<std::string> moved{"included by selection 0", "included by selection 1"};
+  const CommunityDesign tree = with_terms(kCoupled, 0, 0, true);
+  const CommunityDesign counts = with_terms(kExactSpatial, 0, 0, true);
+  check_step(tree, step_terms, moved);
+  check_step(with_terms(kPlain, 0, 0, true), step_terms, moved);
+  check_step(counts, step_hamiltonian, moved);
+  check_step(with_terms(kNear, 0, 0, true), step_hamiltonian, moved);
+  check_step(tree, step_species, {"beta 1", "dormant"});
+  const auto favour = [](jsdm::Model& model) { model.selections[1].chances[0] = 0.9; };
+  CHECK(is_caught(tree, step_terms, favour));
+  CHECK(is_caught(counts, step_hamiltonian, favour));
+}
+
+TEST_CASE("jsdm joint distribution: a common level") {
+  const CommunityDesign mixed = with_level(kCoupled, kCommonRows);
+  check_step(mixed, step_species, {"beta 1", "loadings 4"});
+  check_step(mixed, step_factors, {"delta 3", "factor 3"});
+  check_step(with_level(kNear, kCommonRows), step_hamiltonian, {"beta 1"});
+  CHECK(is_caught(mixed, step_factors,
+                  [](jsdm::Model& model) { model.levels[0].first_delta.shape += 2; }));
+  const Step forgetful = [](Chain& chain) {  // the common effect is not taken from Z
+    jsdm::Sums sums = jsdm::sums_of(chain);
+    std::fill_n(column_of(sums.gram, 3), sums.gram.rows(), 0.0);
+    jsdm::update_species(chain, sums);
+  };
+  CHECK(is_caught(mixed, forgetful, {}));
+}
+
+TEST_CASE("jsdm joint distribution: space and time") {
+  CommunityDesign design{12, kProbits, {}};
+  for (const Method method :
+       {Method::kFull, Method::kNearestNeighbours, Method::kPredictiveProcess})
+    design.levels.push_back(
+        {method == Method::kFull ? 2 : 1, 1, method, "exponential", false, true});
+  const std::vector<std::string> moved{"range in time 3", "range in time 4", "range in time 5"};
+  check_step(design, step_factors, moved);
+  CHECK(is_caught(design, step_factors,
+                  [](jsdm::Model& model) { model.levels[1].process.units.time_scale *= 8; }));
+  design.families = {kPoisson, kNegativeBinomial};
+  design.count_variance = 0;
+  check_kept(judge(design, step_hamiltonian, one_thread(), replicates(600)), moved);
+}
+
+TEST_CASE_TEMPLATE("jsdm joint distribution: every kind of term together", Where, Cpu, Device) {
+  Where::run([](Backend backend) {
+    backend.threads = 1;
+    const LevelDesign common_in_time{2, 1, Method::kFull, "matern32", true, true};
+    CommunityDesign classes = kNear;
+    classes.families = {kOrdinal, kOccupancy, kOrdinal};
+    classes.loading_scale = 1;
+    for (const CommunityDesign& design :
+         {with_level(kExact, kCommonRows), with_level(kMixed, common_in_time), kDominant, classes,
+          with_level(classes, kCommonRows)}) {
+      check_kept(judge(with_terms(design, 1, 1, true), jsdm::sweep, backend, replicates(300)),
+                 {"smooth SD", "weights of axis 0", "included by selection 0", "delta 3"});
+    }
+  });
+}
+
 }  // namespace
 }  // namespace gannet::test
