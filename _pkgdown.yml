@@ -60,6 +60,7 @@ reference:
   - scr_model
   - scr_open_model
   - single_catch
+  - collars_and_sightings
   - summary.gannet_scr_model
   - fit.gannet_scr_model
   - summary.gannet_scr_fit

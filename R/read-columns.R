@@ -47,6 +47,8 @@ table_roles <- list(
   effort = list(
     id = "detector", roles = c("session", "detector", "occasion", "date", "x", "y")
   ),
+  telemetry = list(id = "animal", roles = c("session", "animal", "x", "y", "date", "time")),
+  sightings = list(roles = c("session", "detector", "occasion", "date", "count")),
   cells = list(roles = c("session", "x", "y"))
 )
 

@@ -228,8 +228,10 @@ region_population <- function(fit, points, region, call, part = NULL) {
   seen <- weights * mixed(function(class) sums$seen[, before + class, drop = FALSE])
   unseen <- pmax(expected - seen, 0)
   by_stratum <- function(x) column_sums_by(x, units$stratum, nrow(model$strata))
-  list(expected = by_stratum(expected), unseen = by_stratum(unseen),
-       inside = chances_inside(model, own, part), stands_for = expected, never_seen = unseen)
+  parts <- list(expected = by_stratum(expected), unseen = by_stratum(unseen),
+                inside = chances_inside(model, own, part), stands_for = expected,
+                never_seen = unseen)
+  with_premarked_unseen(parts, model)
 }
 
 whole_shares <- function(meshes) {

@@ -3,8 +3,10 @@
 check_fit.gannet_scr_fit <- function(fit, ..., replicates = 200, # nolint: object_name_linter.
                                      seed = fit$seed) {
   check_dots_unused(..., .aliases = c(nsim = "replicates"))
-  statistics <- function(survey) list(scalars = survey_statistics(survey))
-  advice <- with_count_advice(scr_advice, fit$model)
+  statistics <- function(survey) {
+    list(scalars = c(survey_statistics(survey), marks_statistics(survey)))
+  }
+  advice <- c(with_count_advice(scr_advice, fit$model), marks_advice)
   new_scr_check(fit, replicates, seed, statistics, advice, list(), rlang::current_env())
 }
 

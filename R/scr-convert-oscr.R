@@ -1,18 +1,15 @@
 # oSCR's scrFrame: lists with an element for each session.
 
-scr_frame_survey <- function(x, settings, has_units) {
+scr_frame_survey <- function(x, settings, has_units, pixels) {
   call <- settings$call
-  if (length(x[["telemetry"]]) > 0) {
-    abort_input(c("{.arg x} holds telemetry, which gannet does not support.",
-                  i = "To go on without it, give {.code x$telemetry <- NULL}."), call = call)
-  }
   # Besides those that are read, these follow from the histories.
   known <- c("caphist", "traps", "indCovs", "trapCovs", "sigCovs", "trapOperation", "occasions",
-             "type", "mmdm", "mdm", "nocc")
+             "type", "mmdm", "mdm", "nocc", "telemetry")
   check_known_parts(unclass(x), known, "element", "`x`", call)
   parts <- lapply(seq_along(x$caphist), scr_frame_part, x, call)
   names(parts) <- seq_along(parts)
   check_session_names(parts, "x", call)
+  parts <- with_scr_frame_fixes(parts, x[["telemetry"]], pixels, call)
   is_count <- any(unlist(lapply(parts, function(part) part$captures$count)) > 1)
   guesses <- c(
     if (is.null(settings[["detector"]])) {
@@ -55,7 +52,7 @@ scr_frame_part <- function(number, x, call) {
     detectors = c(list(detector = as.character(seq_len(size[2])), x = places[[axes[1]]],
                        y = places[[axes[2]]]), covariates$constant),
     effort = effort, varying = covariates$varying, source = sprintf("`x$traps[[%d]]`", number),
-    animals = c(list(animal = ids), animals[names(animals) != "removed"]),
+    animals = c(list(animal = ids), animals[names(animals) != "removed"]), ids = ids,
     captures = array_captures(aperm(array(as.numeric(history), size), c(1, 3, 2)))
   )
   if (is.numeric(part$animals[["sex"]]) && all(part$animals$sex %in% c(0, 1, NA))) {

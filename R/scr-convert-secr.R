@@ -1,21 +1,16 @@
 # secr's and openCR's capture histories.
 
 # What gannet does not model, by the attribute that holds it, and how to go on without it.
-unsupported_attributes <- local({
-  resighted <- c("mark-resight data", "Keep only the marking occasions, with secr's `subset()`.")
-  list(
-    Tu = resighted, Tm = resighted, Tn = resighted,
-    telemetryxy = c("telemetry", "Convert the capture history from before `addTelemetry()`."),
-    nontarget = c(
-      "non-target captures (`nontarget`) at detectors that stay open",
-      "To ignore them, which biases the detection rate, give `attr(x, \"nontarget\") <- NULL`."
-    ),
-    timevaryingcov = c(
-      "covariates of animals that change over time (`timevaryingcov`)",
-      "To keep each column as a constant covariate, give `attr(x, \"timevaryingcov\") <- NULL`."
-    )
+unsupported_attributes <- list(
+  nontarget = c(
+    "non-target captures (`nontarget`) at detectors that stay open",
+    "To ignore them, which biases the detection rate, give `attr(x, \"nontarget\") <- NULL`."
+  ),
+  timevaryingcov = c(
+    "covariates of animals that change over time (`timevaryingcov`)",
+    "To keep each column as a constant covariate, give `attr(x, \"timevaryingcov\") <- NULL`."
   )
-})
+)
 
 capthist_survey <- function(x, settings) {
   call <- settings$call
@@ -28,6 +23,7 @@ capthist_survey <- function(x, settings) {
   settings <- do.call(survey_settings, settings, quote = TRUE)
   parts <- Map(secr_part, histories, names(histories), settings$search, list(call))
   parts <- Map(with_repeated_histories, parts, names(parts), list(call))
+  parts <- Map(with_secr_marks, parts, histories)
   clusters <- lapply(histories, attr, "n.mash")
   if (any(lengths(clusters) > 0)) {
     return(cluster_survey(parts, clusters, settings))
@@ -45,12 +41,13 @@ capthist_survey <- function(x, settings) {
 }
 
 secr_detector <- function(histories, call) {
-  detector <- unique(unlist(lapply(histories, function(h) attr(attr(h, "traps"), "detector"))))
   types <- names(detector_types)
   if (any(vapply(histories, function(h) is.null(attr(attr(h, "traps"), "detector")), NA))) {
     abort_input(c("{.arg x} has no detectors, and gannet fits only spatial models.",
                   i = "Give it their places, with {.code secr::traps(x) <- }."), call = call)
   }
+  lapply(histories, check_secr_marks, call)
+  detector <- unique(unlist(lapply(histories, secr_main_types)))
   if (!all(detector %in% types)) {
     abort_input(c(
       "{.arg x} has {.val {setdiff(detector, types)}} detectors, which gannet does not support.",
@@ -72,9 +69,7 @@ check_secr_attributes <- function(history, closes, call) {
   if (closes || isTRUE(all(unlist(own[["nontarget"]]) == 0))) {
     own$nontarget <- NULL
   }
-  held <- c(names(own)[lengths(own) > 0], "Tu"[any(traps$markocc < 1)],
-            "telemetryxy"[any(traps$telemetrytype != "none")])
-  for (name in intersect(held, names(unsupported_attributes))) {
+  for (name in intersect(names(own)[lengths(own) > 0], names(unsupported_attributes))) {
     abort_plain(
       sprintf("`x` holds %s, which gannet does not support.", unsupported_attributes[[name]][1]),
       i = unsupported_attributes[[name]][2], call = call
@@ -84,7 +79,7 @@ check_secr_attributes <- function(history, closes, call) {
   check_known_parts(own, c(
     "traps", "covariates", "session", "detectedXY", "intervals", "sessionlabels", "n.mash",
     "dim", "dimnames", "names", "class", "inject.time", "npersession", "nocc", "ampm", "seed",
-    "detectpar", "popn", "centres"
+    "detectpar", "popn", "centres", "Tu", "Tm", "Tn", "telemetryxy"
   ), "attribute", "`x`", call)
   check_known_parts(traps, c(
     "detector", "usage", "covariates", "timevaryingcov", "polyID", "markocc", "telemetrytype",
@@ -110,7 +105,9 @@ secr_part <- function(history, label, search, call) {
     captures[c("detector", "count")] <- list(captures$count, sign(captures$count))
   }
   fits <- all(captures$detector <= size) && !anyNA(counts) && !anyDuplicated(animals)
-  if (!fits || !all(seq_along(animals) %in% captures$animal)) {
+  # Marks that were put on beforehand may never be seen.
+  is_marked <- seq_along(animals) %in% captures$animal | !any(secr_marking(history), na.rm = TRUE)
+  if (!fits || !all(is_marked)) {
     abort_plain(
       sprintf("Session %s of `x` is not a valid capture history.", quoted(label)),
       i = "Each animal needs its own id and a detection at a listed trap. Run `secr::verify()`.",

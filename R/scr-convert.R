@@ -16,11 +16,14 @@
 #' | `n.mash`, as from `mash()` | A session for each cluster. Covariate `survey` is its old one. |
 #' | `timevaryingcov` of the traps | Detector covariates that change between occasions. |
 #' | `nontarget`, of single-catch or capped detectors | [Interference][single_catch], with `NT`. |
+#' | `telemetryxy`, as from `addTelemetry()` | [Collars][collars_and_sightings] of that type. |
+#' | `markocc`, `Tu` and `Tm` | `marking`, `unmarked` and `unidentified`. |
+#' | Histories of zeros, with no marking occasion | The number `marked` is known. |
 #'
 #' secr fits single-catch traps as multi-catch ones. For its answer, give `detector = "multi"`.
 #'
-#' Mark-resight, telemetry and acoustic data are not supported. Nor are covariates of animals that
-#' change over time, or a detector type that changes between occasions.
+#' Acoustic data are not supported. Nor are covariates of animals that change over time, a `markocc`
+#' of -1, or a detector type that changes other than between marking and sighting.
 #'
 #' @section Coming from oSCR:
 #' | In oSCR | In gannet |
@@ -34,6 +37,8 @@
 #' | `p0 ~ b` | `g0 ~ bk`, since oSCR's response is to one trap |
 #' | `p0 ~ sex`, `sig ~ sex` | `hcov = "sex"`, with `g0 ~ h2` and `sigma ~ h2` |
 #' | `trapcov.names = "day"` | Nothing: `day.1`, `day.2` after the `/` are the covariate `day`. |
+#' | `telemetry`, `rsfDF` | `as_scr_data(x, pixels = rsfDF)`, and `as_scr_mesh(rsfDF)` |
+#' | `RSF = TRUE`, `p0 ~ z` | `selection = "z"`, in [scr_model()] |
 #' | `d0`, per pixel | `D`, per hectare |
 #' | `sig`, in the units of the traps | `sigma`, in metres |
 #'
@@ -47,6 +52,8 @@
 #'   survey, and otherwise `"proximity"`, or `"count"` for a `scrFrame` that has counts above 1.
 #' @param species For Camtrap DP, a `scientificName`. Needed if several have individuals.
 #' @param occasion_length For Camtrap DP, the days in one occasion (1 by default).
+#' @param pixels For a `scrFrame` with telemetry, the `rsfDF` or `ssDF` on which its fixes were
+#'   counted. With `cap.tel` the collars are `"concurrent"`, and otherwise `"independent"`.
 #' @inheritParams scr_data
 #' @inherit scr_data return
 #' @examples
@@ -60,7 +67,7 @@
 #' @export
 as_scr_data <- function(x, ..., units = "m", crs = NULL, session_covariates = NULL,
                         occasion_covariates = NULL, detector = NULL, species = NULL,
-                        occasion_length = NULL, drop_inactive = FALSE) {
+                        occasion_length = NULL, drop_inactive = FALSE, pixels = NULL) {
   check_dots_unused(..., .aliases = survey_aliases[c("sessioncov", "timecov")])
   call <- rlang::current_env()
   if (inherits(x, "gannet_scr_data") && nargs() == 1 + !missing(detector)) {
@@ -73,7 +80,7 @@ as_scr_data <- function(x, ..., units = "m", crs = NULL, session_covariates = NU
   )
   given <- names(Filter(Negate(is.null), list(
     detector = detector, species = species, occasion_length = occasion_length, crs = crs,
-    units = if (!missing(units)) units
+    pixels = pixels, units = if (!missing(units)) units
   )))
   refuse <- function(unused, what) {
     for (arg in intersect(unused, given)) {
@@ -81,13 +88,14 @@ as_scr_data <- function(x, ..., units = "m", crs = NULL, session_covariates = NU
     }
   }
   if (inherits(x, "capthist")) {
-    refuse(c("species", "occasion_length"), "a capthist")
+    refuse(c("species", "occasion_length", "pixels"), "a capthist")
     capthist_survey(x, settings)
   } else if (inherits(x, "scrFrame") && is.list(x)) {
     refuse(c("species", "occasion_length"), "a scrFrame")
-    scr_frame_survey(x, settings, any(c("units", "crs") %in% given))
+    scr_frame_survey(x, settings, any(c("units", "crs") %in% given), pixels)
   } else if (rlang::is_string(x)) {
     refuse(c("units", "crs"), "Camtrap DP, which has longitudes and latitudes")
+    refuse("pixels", "Camtrap DP")
     camtrap_survey(x, settings, species)
   } else {
     abort_input(c(

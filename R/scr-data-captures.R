@@ -136,7 +136,8 @@ build_session <- function(records, layout, occasions, label, settings) {
     detectors = new_frame(c(list(detector = layout$id, x = layout$x, y = layout$y),
                             layout$covariates)),
     effort = effort, animals = new_frame(c(list(animal = ids), covariates)),
-    captures = session_captures(records, layout, settings), source = layout$source,
+    captures = marked_captures(records, layout, label, ncol(effort), settings),
+    source = layout$source,
     occasions_inferred = is.null(layout$effort %||% occasions) && length(stated) > 0 &&
       length(ids) > 0
   )

@@ -134,6 +134,7 @@ check_parts_agree <- function(parts, label, by, call) {
     }
   }
   differ <- function(of) length(unique(lapply(parts, of))) > 1
+  refuse(any(lengths(lapply(parts, `[[`, "marks")) > 0), "no survey may have collars or sightings")
   places <- stack_columns(lapply(parts, function(part) part$detectors[1:3]))
   refuse(anyDuplicated(places$detector[first_rows(row_ids(places))]) > 0,
          "a detector must be in the same place in every survey")

@@ -5,20 +5,22 @@
 #'
 #' In the map, crosses are detectors, and grey ones were never in use. Each animal has a colour,
 #' and a line joins its detections in occasion order. Detections at one detector are set a little
-#' apart.
+#' apart. Small dots are fixes, and the area of a grey circle is the number of unmarked sightings.
 #'
 #' @param x,object A survey.
 #' @param ... Must be empty, except that `plot()` passes it to [graphics::plot.default()].
 #' @param sessions The names of the sessions to draw. By default the first 12.
 #' @param what The table to return: `"captures"`, with the covariates of each animal, `"animals"`,
 #'   `"detectors"`, with a row for each vertex of a searched shape, or `"effort"`, with a row for
-#'   each detector and occasion.
+#'   each detector and occasion and its sightings. With telemetry, also `"fixes"`, or `"collars"`
+#'   with each one's number of `fixes`, their `effective` number, their mean and their `sigma`.
 #' @param row.names,optional Not used.
 #' @return `summary()` returns a data frame with, for each session, the numbers of `detectors`,
 #'   `occasions`, `animals`, `detections`, `recaptures` (detections after an animal's first),
 #'   animals that `moved` (were detected in two places) and animals `lost`, the total `effort`, the
-#'   `source` of the detectors, and the session covariates. `as.data.frame()` gives coordinates in
-#'   metres. `print()` and `plot()` return `x`, invisibly.
+#'   `source` of the detectors, any totals of collars and sightings, and the session covariates.
+#'   `as.data.frame()` gives coordinates in metres.
+#'   `print()` and `plot()` return `x`, invisibly.
 #' @examples
 #' survey <- read_scr(
 #'   system.file("extdata", "simulated_captures.txt", package = "gannet"),
@@ -44,7 +46,8 @@ summary.gannet_scr_data <- function(object, ...) {
   sources <- vapply(object$sessions, function(session) session$source %||% NA_character_, "")
   new_frame(c(
     list(session = names(object$sessions)), lapply(counts, as.numeric),
-    list(source = unname(sub("^'.*[/\\\\]", "'", sources))), object$session_covariates
+    list(source = unname(sub("^'.*[/\\\\]", "'", sources))), marks_summary(object),
+    object$session_covariates
   ))
 }
 
@@ -67,6 +70,7 @@ print.gannet_scr_data <- function(x, ...) {
       marks <- sum(unlist(lapply(x$sessions, `[[`, "nontarget")))
       sprintf("Other species closed a detector %s.", counted(marks, "time"))
     },
+    if (has_marks(x)) marks_lines(x),
     "An animal counts once in each session that saw it."[nrow(table) > 1],
     coordinates_line(x$crs), covariate_lines(survey_covariate_names(x)), ""
   ))
@@ -106,8 +110,11 @@ print_rows <- function(table) {
 #' @export
 as.data.frame.gannet_scr_data <- function(x, row.names = NULL, # nolint: object_name_linter.
                                           optional = FALSE, ..., what = "captures") {
-  check_choice(what, c("captures", "animals", "detectors", "effort"))
+  check_choice(what, c("captures", "animals", "detectors", "effort", "collars", "fixes"))
   check_frame_dots(..., .call = rlang::current_env())
+  if (what %in% c("collars", "fixes")) {
+    return(collar_frame(x, what, rlang::current_env()))
+  }
   bind_sessions(lapply(x$sessions, function(session) {
     captures <- as.list(session$captures)
     effort <- session$effort
@@ -122,7 +129,7 @@ as.data.frame.gannet_scr_data <- function(x, row.names = NULL, # nolint: object_
         list(detector = session$detectors$detector[row(effort)], occasion = c(col(effort)),
              effort = c(effort)),
         lapply(c(session[names(session) == "nontarget"], session$varying_covariates), c),
-        pick_rows(session$occasion_covariates, c(col(effort)))
+        pick_rows(session$occasion_covariates, c(col(effort))), sighting_columns(session, x)
       )
     )
   }))

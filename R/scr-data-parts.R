@@ -7,6 +7,7 @@
 #   animals     columns with a row for each animal: `animal` and covariates
 #   captures    the rows of each one's `animal` and `detector`, its `occasion`, `count` and `lost`,
 #               and for searches `x` and `y`
+#   marks       its telemetry and sightings, as scr_data() takes them
 
 session_part <- function(session) {
   list(
@@ -14,7 +15,7 @@ session_part <- function(session) {
     effort = session$effort, varying = session$varying_covariates, nontarget = session$nontarget,
     occasions = as.list(session$occasion_covariates), dates = session$occasion_dates,
     animals = as.list(session$animals), captures = as.list(session$captures),
-    source = session$source
+    source = session$source, marks = session_marks(session)
   )
 }
 
@@ -28,7 +29,9 @@ cut_part <- function(part, animals = seq_along(part$animals$animal),
   captures <- pick_rows(captures, which(
     captures$animal %in% animals & !is.na(captures$occasion + captures$detector)
   ))
-  animals <- intersect(animals, captures$animal)
+  left <- intersect(animals, captures$animal)
+  part$marks <- cut_marks(part, animals, left, occasions, detectors)
+  animals <- left
   captures$animal <- match(captures$animal, animals)
   if (length(part$vertices) > 0) {
     part$vertices$detector <- match(part$vertices$detector, detectors)
@@ -49,6 +52,7 @@ survey_of_parts <- function(parts, settings) {
   varying <- unique(unlist(lapply(parts, function(part) names(part$varying))))
   settings$effort <- lapply(parts, function(part) unname(part$effort))
   settings$nontarget <- parts_nontarget(parts)
+  settings <- with_part_marks(settings, parts)
   settings$varying_covariates <- lapply(stats::setNames(nm = varying), function(name) {
     lapply(parts, function(part) part$varying[[name]] %||% steady_covariate(part, name))
   })

@@ -7,7 +7,8 @@ plot.gannet_scr_data <- function(x, ..., sessions = NULL) {
     places <- session$vertices %||% session$detectors
     title <- paste0(if (length(x$sessions) > 1) paste0(labels[i], ": "),
                     counted(nrow(session$animals), "animal"))
-    open_map(places$x, places$y, title, ...)
+    open_map(c(places$x, session$fixes$x), c(places$y, session$fixes$y), title, ...)
+    plot_marks(session)
     plot_detectors(session)
     captures <- session$captures
     xy <- capture_places(session)

@@ -3,7 +3,8 @@ survey_aliases <- c(
   captfile = "captures", trapfile = "detectors", traps = "detectors", usage = "effort",
   binary.usage = "effort", noncapt = "none", noccasions = "occasions",
   sessioncov = "session_covariates", timecov = "occasion_covariates",
-  timevaryingcov = "varying_covariates"
+  timevaryingcov = "varying_covariates", markocc = "marking", Tu = "unmarked", Tm = "unidentified",
+  nonID = "unidentified", telemetrytype = "telemetry_type"
 )
 
 #' Build a survey from data frames
@@ -118,6 +119,22 @@ survey_aliases <- c(
 #' @param nontarget For single-catch traps and capped detectors, those that were sprung, or closed
 #'   by another species: a matrix of detectors by occasions that is 1 there, or a data frame with
 #'   the `detector`, `occasion` and any `session` of each. A list of either is named by session.
+#' @param telemetry Fixes of collared animals: a data frame or sf object with the `animal`, `x` and
+#'   `y` of each, and best its `time`, or a list of them named by session. For this and the
+#'   arguments below, see [collars_and_sightings].
+#' @param telemetry_type How collars relate to the captures: `"concurrent"`, `"dependent"`,
+#'   `"independent"` or `"marking"`. By default the first, or the last if no occasion marks animals
+#'   and `marked` is not given.
+#' @param marking The occasions that mark animals, as their numbers or as `TRUE` or `FALSE` for
+#'   each. The rest are sighting occasions. `FALSE` says that all marks were put on beforehand. By
+#'   default every occasion marks. May be a list named by session.
+#' @param unmarked,unidentified Sightings of animals with no mark, and of marks that could not be
+#'   read: a matrix of detectors by occasions, or a data frame with the `detector`, the `occasion`
+#'   or `date`, and any `count` and `session` of each. A list of either is named by session.
+#' @param sighting_detector The type of detector on sighting occasions, `"proximity"` or `"count"`.
+#'   By default `detector`.
+#' @param marked With `marking = FALSE`, the number of marked animals, including any never seen:
+#'   one number, or numbers named by session. Leave it out if it is not known.
 #' @return A survey, of class `gannet_scr_data`. See [summary.gannet_scr_data()] for its methods.
 #' @examples
 #' traps <- data.frame(detector = c("A", "B", "C"), x = c(0, 50, 100), y = 0)
@@ -131,7 +148,9 @@ scr_data <- function(captures, detectors, detector, effort = NULL, ..., none = "
                      occasions = NULL, units = "m", crs = NULL, columns = NULL,
                      session_covariates = NULL, occasion_covariates = NULL,
                      varying_covariates = NULL, occasion_length = NULL, date_order = NULL,
-                     drop_inactive = FALSE, nontarget = NULL) {
+                     drop_inactive = FALSE, nontarget = NULL, telemetry = NULL,
+                     telemetry_type = NULL, marking = NULL, unmarked = NULL, unidentified = NULL,
+                     sighting_detector = NULL, marked = NULL) {
   check_dots_unused(..., .aliases = survey_aliases)
   call <- rlang::current_env()
   rlang::check_required(captures)
@@ -141,7 +160,9 @@ scr_data <- function(captures, detectors, detector, effort = NULL, ..., none = "
     occasions = occasions, units = units, crs = crs, columns = columns,
     session_covariates = session_covariates, occasion_covariates = occasion_covariates,
     varying_covariates = varying_covariates, occasion_length = occasion_length,
-    date_order = date_order, drop_inactive = drop_inactive, nontarget = nontarget, call = call
+    date_order = date_order, drop_inactive = drop_inactive, nontarget = nontarget,
+    telemetry = telemetry, telemetry_type = telemetry_type, marking = marking, unmarked = unmarked,
+    unidentified = unidentified, sighting_detector = sighting_detector, marked = marked, call = call
   )
   build_survey(frame_tables(captures, "captures", call), frame_tables(detectors, "detectors", call),
                settings)
@@ -200,7 +221,8 @@ build_survey <- function(captures, detectors, settings) {
     table
   })
   efforts <- if (!is.null(settings$effort)) effort_tables(settings$effort, settings)
-  check_columns_found(settings$columns, c(captures, detectors, efforts), settings$call)
+  fixes <- telemetry_tables(settings)
+  check_columns_found(settings$columns, c(captures, detectors, efforts, fixes), settings$call)
   settings$dated <- is_dated(captures[[1]], settings)
   settings$needs_clock <- settings$dated && any(vapply(efforts, names_an_hour, NA))
   detectors <- lapply(detectors, with_numeric_coordinates, settings)
@@ -250,6 +272,7 @@ build_survey <- function(captures, detectors, settings) {
     session_covariates = session_covariate_frame(labels, settings)
   )
   survey$given_crs <- frame$given_crs
+  survey <- with_telemetry(with_sightings(survey, settings), fixes, frame, settings)
   structure(survey, class = "gannet_scr_data")
 }
 
@@ -259,7 +282,8 @@ is_dated <- function(captures, settings) {
   given <- names(settings$columns)[!is.na(settings$columns)]
   asks <- !"occasion" %in% given && ("date" %in% given || !is.null(settings$occasion_length))
   dated <- has_columns(captures, "date") && (asks || !has_columns(captures, "occasion"))
-  unused <- if (dated) "occasions" else c("occasion_length", "date_order")
+  unused <- if (dated) "occasions" else
+    c("occasion_length", "date_order"[is.null(settings[["telemetry"]])])
   for (arg in unused[!vapply(settings[unused], is.null, NA)]) {
     remedy <- if (dated) "With dated records, occasions come from the dates. Remove it." else
       "It is for captures that have a {.field date} and no {.field occasion} column."

@@ -180,6 +180,7 @@ BIC.gannet_scr_fit <- function(object, ...) {
 information_criteria <- function(fits, expressions, name, penalty, call) {
   names(fits) <- argument_labels(as.list(expressions)[-1])
   check_comparable(fits, call)
+  check_one_overdispersion(fits, call)
   df <- vapply(fits, `[[`, 0, "df")
   values <- penalty * df - 2 * vapply(fits, `[[`, 0, "log_likelihood")
   if (length(fits) == 1) unname(values) else stats::setNames(data.frame(df, values), c("df", name))

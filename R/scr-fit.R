@@ -113,7 +113,7 @@ fit.gannet_scr_model <- function(object, method = "posterior", chains = 4, draws
   defaults <- object$start[setdiff(names(object$start), names(start))]
   run$start <- as_scr_points(c(start, defaults), object, call, "start")[1, ]
   result <- metered_fit(run, function(run) {
-    run <- on_model(run, object, method)
+    run <- with_found_overdispersion(on_model(run, object, method), method)
     if (method == "ml") {
       return(with_group_signs(with_closing_estimate(scr_estimate(run), run)))
     }

@@ -32,6 +32,7 @@ mesh_errors <- function(fit, backend, exact = TRUE) {
   # An animal's centre is known to sigma over the root of its detections.
   safe <- tail$least_sigma * if (core_detection(model)$shape != "half-normal") 0.4 else
     min(max(2.5 * sqrt(sum(counts) / sum(counts^2)), 0.4, na.rm = TRUE), 0.85)
+  safe <- min(safe, if (sums_fixes_on_mesh(model)) 0.25 * tail$least_sigma)
   delayedAssign("own", evaluated_own_trial(fit, points, backend))
   measure <- function(is_needed, trial, sigmas = NULL) {
     if (is_needed && can_try_meshes(model)) {
@@ -62,9 +63,11 @@ mesh_errors <- function(fit, backend, exact = TRUE) {
   c(lapply(errors, checked_record, mesh_error_fields), list(safe_spacing = safe))
 }
 
-# A table of distances has no other cells, and a resistance has its meaning from the mesh.
+# A table of distances has no other cells, and a resistance has its meaning from the mesh. So may
+# the number of marked animals.
 can_try_meshes <- function(model) {
   animals_seen(model) > 0 && is.null(model$designs$resistance) &&
+    !any(mapply(is_mesh_of_marks, model$data$sessions, model_meshes(model))) &&
     (is.null(model$arguments$distance) || identical(model$arguments$distance, "least-cost"))
 }
 

@@ -154,7 +154,8 @@ wider_trial <- function(model, reach, sigma) {
 has_finer_maps <- function(model) {
   recipe <- model$mesh$recipe
   mapped <- setdiff(names(model$mesh$sessions[[1]]$cells), c("x", "y"))
-  used <- c(names(model$variables[[density_name(model)]]), model$arguments$drift)
+  used <- c(names(model$variables[[density_name(model)]]), model$arguments$drift,
+            model$arguments$selection, "marking"[has_sightings(model$data)])
   "spacing" %in% recipe$left &&
     (any(lengths(recipe$plans) > 1) || any(used %in% mapped) ||
        "drop" %in% vapply(recipe$maps, `[[`, "", "fill"))

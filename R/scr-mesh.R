@@ -10,6 +10,8 @@
 #' [fit()][fit.gannet_scr_model] changes it until the results move by under 1%. Such a mesh keeps a
 #' copy of its `habitat` and `covariates`, or for a raster file of over a million values its name.
 #'
+#' With `covariates` and no `buffer`, the mesh also surrounds the mean place of each collar.
+#'
 #' A mesh of more than 20 million cells is refused.
 #'
 #' @param data A survey, from [read_scr()], [scr_data()] or [as_scr_data()].
@@ -53,8 +55,13 @@ scr_mesh <- function(data, buffer, spacing, habitat = NULL, ..., non_habitat = N
     polygons <- lapply(if (is_session_list(x)) x else list(x), habitat_polygons, data, call, arg)
     by_session(polygons, names(data$sessions), arg, call)
   }
+  # Resource selection needs the covariates round every collared animal.
+  maps_tracks <- is.null(if_given(buffer)) && !is.null(covariates)
   plans <- Map(function(session, polygons, non_habitat) {
     places <- as.list(session$vertices %||% session$detectors[c("x", "y")])
+    if (maps_tracks && is.null(session$vertices)) {
+      places <- Map(c, places, session$tracks[c("x", "y")] %||% list(NULL))
+    }
     Filter(Negate(is.null), list(places = places, polygons = polygons, non_habitat = non_habitat))
   }, data$sessions, polygons_of(habitat, "habitat"), polygons_of(non_habitat, "non_habitat"))
   if (pooled) {
@@ -114,7 +121,7 @@ mesh_size <- function(data, buffer, spacing, call) {
   if (length(absent) == 0) {
     return(lapply(size, as.numeric))
   }
-  sigma <- pooled_movement(data)
+  sigma <- guessed_movement(data)
   if (is.na(sigma)) {
     abort_input(c(
       "No animal was detected in two places, so the data suggest no {.or {.arg {absent}}}.",
@@ -127,8 +134,8 @@ mesh_size <- function(data, buffer, spacing, call) {
   inform_plain(
     sprintf("Starting from %s.", paste0("`", absent, " = ", as_labels(unlist(size[absent])), "` m",
                                 collapse = " and ")),
-    i = sprintf("Recaptures suggest a sigma near %s m. `fit()` will change the mesh if it must.",
-                as_labels(signif(sigma, 3)))
+    i = sprintf("%s suggest a sigma near %s m. `fit()` will change the mesh if it must.",
+                if (has_collars(data)) "The data" else "Recaptures", as_labels(signif(sigma, 3)))
   )
   lapply(size, as.numeric)
 }

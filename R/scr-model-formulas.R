@@ -17,7 +17,7 @@ scr_links <- c(D = "log", g0 = "logit", lambda0 = "log", sigma = "log", z = "log
                size = "log",
                pmix = "logit", resistance = "log", superD = "log", phi = "logit", b = "mlogit",
                f = "log", lambda = "log", move.a = "log", move.b = "log", drift = "identity",
-               NT = "log")
+               NT = "log", pID = "logit")
 
 learned_responses <- c("b", "B", "bk", "Bk", "k", "K")
 
@@ -40,6 +40,7 @@ as_parameter_names <- function(names, known, arg, model, call) {
       i = switch(name,
         resistance = "A resistance needs `distance = \"least-cost\"`, and a formula.",
         size = "A size needs `negative_binomial = TRUE`, in a closed model.",
+        pID = "pID needs `unidentified` sightings in the survey.",
         pmix = "A mixture needs `hcov`, or h2 or h3 in a detection formula.",
         b = , f = , lambda = population_traits(model)$hints$recruitment,
         move.a = , move.b = , drift = population_traits(model)$hints$movement,
@@ -108,6 +109,7 @@ scr_usable_variables.gannet_scr_model <- function(model, parameter) {
     D = c(reserved, groups, places, sessions, cells),
     superD = , resistance = c(places, cells),
     pmix = c(reserved, classes, sessions),
+    pID = c(reserved, sessions),
     c(
       reserved, groups, population_traits(model)$times, classes,
       if (model$conditional) of_kind("animal", setdiff(covariates$Animal, model$groups)), sessions,

@@ -11,8 +11,9 @@ stratum_tables <- function(model, session, slots, animals, nodes) {
   states <- learned_states(learned_response(model), captures, session$captures, slots, last,
                            animals$primed)
   states$unseen <- detectors_respond(model) && !takes_unseen_as_naive(model)
+  states <- with_sighting_states(states, session, captures)
   histories <- histories_by_class(animals, length(model$classes))
-  caught <- if (model_detector(model)$exclusive) seq_along(captures$animal) else integer()
+  caught <- which(occasion_flags(model, session, "exclusive")[captures$occasion])
   trapped <- pick_rows(captures, caught)
 
   # Each animal has a sum for its exposure and one for each capture, repeated for each class.
@@ -133,7 +134,8 @@ exposure_patterns <- function(slots, states, last, trapped) {
   atoms <- 2L * max(kind)
   atom <- rbind(states$unseen, states$by_occasion)
   atom <- array(kind[col(atom)] + max(kind) * atom, dim(atom))
-  place <- (row(atom) + nrow(atom) * (atom - 1L))[col(atom) <= c(ncol(atom), last)]
+  is_exposed <- col(atom) <= c(ncol(atom), last) & (states$is_exposed %||% TRUE)
+  place <- (row(atom) + nrow(atom) * (atom - 1L))[is_exposed]
   counts <- matrix(tabulate(place, nrow(atom) * atoms), nrow(atom))
   pattern <- row_ids(matrix_columns(counts))
   counts <- counts[first_rows(pattern), , drop = FALSE]
@@ -219,9 +221,9 @@ hazards_at_nodes <- function(hazards, nodes) {
 
 detection_rows <- function(model, session, slots, captures, states, nodes, by_class) {
   slot <- cbind(captures$detector, captures$occasion)
-  type <- model_detector(model)
+  has <- function(flag) occasion_flags(model, session, flag)[captures$occasion]
   # A binary or binomial record has the chance 1 - exp(-hazard), where others have the hazard.
-  saturates <- !(type$counts || type$exclusive) || !is.null(model$binomial_size)
+  saturates <- !(has("counts") | has("exclusive")) | !is.null(model$binomial_size)
   saturation <- if (identical(model$binomial_size, "effort")) rep(1, nrow(slot)) else
     session$effort[slot] * saturates
   site <- if (is.null(captures$x)) captures$detector else length(nodes$x) + seq_along(captures$x)

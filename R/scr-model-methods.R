@@ -44,6 +44,7 @@ scr_model_lines <- function(model) {
     if (model$conditional) "conditional likelihood" else "full likelihood",
     if (!is.null(model$binomial_size)) paste("binomial size", model$binomial_size),
     if (has_negative_binomial(model)) "negative binomial counts",
+    if (has_selection(model)) paste("selection of", listed(model$arguments$selection)),
     if (detectors_respond(model) && takes_unseen_as_naive(model)) "unseen animals naive",
     if (!is.null(model$hcov)) paste("classes by", model$hcov),
     if (has_groups(model)) paste("groups by", paste(model$groups, collapse = " and ")),
@@ -54,6 +55,9 @@ scr_model_lines <- function(model) {
     sprintf("%s in %s, \"%s\" detectors, %s", counted(animals_seen(model), "animal"),
             counted(length(model$data$sessions), "session"), model$data$detector,
             counted(cells, "cell")),
+    if (has_marks(model$data)) {
+      c(marks_lines(model$data, takes_fixes_naively(model)), overdispersion_line(model))
+    },
     population$lines, scr_formulas_text(model)
   )
 }
@@ -125,7 +129,8 @@ update.gannet_scr_model <- function(object, ...) {
   if (model_detector(object)$holds_one) {
     arguments$closing_times <- has_closing_times(object)
   }
-  known <- union(names(arguments), if (is.null(object$open)) c("negative_binomial", "naive_unseen"))
+  optional <- c("negative_binomial", "naive_unseen", marks_arguments)
+  known <- union(names(arguments), if (is.null(object$open)) optional)
   arguments$naive_unseen <- if (is.null(object$open)) takes_unseen_as_naive(object)
   check_changes(changes, known, sub("^gannet_", "", class(object)[1]), scr_model_aliases, call)
   if (isTRUE(object$mesh$recipe$follows_survey) && inherits(changes$data, "gannet_scr_data")) {

@@ -59,7 +59,7 @@ model_set <- function(..., criterion = "AIC") {
   backend <- choose_backend("auto", work = work)
   fits[unfitted] <- map_on_workers(members[unfitted], fit_by_likelihood, call = call,
                                    backend = backend, label = "Fitting models")
-  fits <- on_common_meshes(fits, backend, call)
+  fits <- on_common_meshes(on_common_overdispersion(fits, backend, call), backend, call)
   structure(fits, names = names(members), class = "gannet_model_set", criterion = criterion)
 }
 
@@ -89,7 +89,8 @@ likelihood_basis <- function(model) {
   })
   counts <- count_model(model, "posterior")
   list(
-    data = c(list(model$data$detector, lapply(records, `[[`, "data")), closing_basis(model)),
+    data = c(list(model$data$detector, lapply(records, `[[`, "data")), closing_basis(model),
+             marks_basis(model)),
     population = population_traits(model)$kind,
     likelihood = if (counts == "relative" && length(sessions) == 1) "conditional" else counts,
     hcov = if (!is.null(model$hcov)) list(sort(model$classes), lapply(records, `[[`, "classes")),
@@ -115,7 +116,8 @@ check_comparable <- function(members, call, classes = "gannet_fit") {
   }
   bases <- lapply(members, function(member) likelihood_basis(member[["model"]] %||% member))
   differences <- c(
-    data = "their data (detections, effort or type of detector)", hcov = "`hcov`",
+    data = "their data (detections, effort, type of detector, fixes or sightings)",
+    hcov = "`hcov`",
     population = "their kind (closed, Jolly-Seber or Cormack-Jolly-Seber)",
     likelihood = "their likelihood (full, conditional or relative)", groups = "`groups`"
   )

@@ -61,8 +61,10 @@ scr_parameter_scales.gannet_scr_model <- function(model, meshes) {
   length <- stats::median(gaps %||% (2 * cell_sides(meshes)))
   shape <- shape_guesses[[detection_functions[[model$detectfn]]$shape]]
   rounded <- function(centre, sd) c(log(signif(centre, 2)), sd)
-  list(guesses = moment_guesses(model, meshes, shape, length), priors = list(
+  guesses <- with_marks_guesses(moment_guesses(model, meshes, shape, length), model, meshes)
+  list(guesses = guesses, priors = list(
     D = rounded(100 / mean(mesh_areas(meshes)), 3), g0 = c(0, pi / sqrt(3)),
+    pID = c(0, pi / sqrt(3)),
     lambda0 = rounded(rate, if (is.null(model$search_spacing)) 2.5 else 4),
     sigma = rounded(length, 2), w = rounded(length / 2, 2), z = rounded(shape[["third"]], 1),
     size = rounded(typical_size(model), 3)
@@ -99,7 +101,7 @@ scr_parameter_scales.gannet_scr_open_model <- function(model, meshes) {
 
 moment_guesses <- function(model, meshes, shape, design_length) {
   spread <- (model$fixed$sigma %||% NA) / shape[["sigma"]]
-  spread <- if (is.na(spread)) pooled_movement(model$data) else spread
+  spread <- if (is.na(spread)) guessed_movement(model$data) else spread
   # The likelihood has false maxima where sigma is much less than a cell's width.
   spread <- max(if (is.na(spread)) design_length / 2 else spread, min(cell_sides(meshes)) / 2)
   sums <- rowSums(vapply(model$data$sessions, session_moments, numeric(4), model, spread))

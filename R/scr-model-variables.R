@@ -134,6 +134,8 @@ session_slots <- function(model, number, call = NULL) {
       occasion = switch(name,
         t = structure(occasion, levels = as.character(seq_len(longest)), class = "factor"),
         T = occasion - 1,
+        ts = session$occasion_covariates[["ts"]][occasion] %||%
+          factor(is_marking_occasion(session), c(TRUE, FALSE), c("marking", "sighting"))[occasion],
         (session$occasion_covariates[[name]] %||% session$occasion_covariates[[1]])[occasion]
       )
     )
@@ -176,7 +178,9 @@ key_values <- function(model, stratum, slots, animals, keys) {
     pick_rows(slots$values, (keys - 1) %% slots$kinds + 1),
     pick_rows(animals$values, variant %/% classes + 1),
     each("response", rest %% 2 == 1),
-    each("class", factor(model$classes, model$classes)[variant %% classes + 1])
+    each("class", factor(model$classes, model$classes)[variant %% classes + 1]),
+    # With sightings, the state says that a mark was read.
+    if (has_unidentified(model$data)) list(.identified = stratum * (rest %% 2))
   )
 }
 

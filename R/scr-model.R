@@ -1,6 +1,7 @@
 scr_model_aliases <- c(
   model = "formulas", formula = "formulas", mask = "mesh", capthist = "data", CL = "conditional",
-  binomN = "binomial_size", userdist = "distance", prior = "priors"
+  binomN = "binomial_size", userdist = "distance", prior = "priors",
+  chat = "overdispersion", RSF = "selection"
 )
 
 #' Build a closed-population spatial capture-recapture model
@@ -42,6 +43,7 @@ scr_model_aliases <- c(
 #' | `session`, `Session` | The session as a factor, and as 0, 1, 2, ... | all but `resistance` |
 #' | `g` | The group, and by their own names the covariates in `groups` | `D`, detection |
 #' | `t`, `T` | The occasion as a factor, and as 0, 1, 2, ... | detection |
+#' | `ts` | Whether the occasion is for `marking` or `sighting` | detection |
 #' | `b`, `B` | The animal was detected before, or on the last occasion | detection |
 #' | `bk`, `Bk` | The same, at this detector | detection |
 #' | `k`, `K` | The same, for any animal at this detector | detection |
@@ -106,8 +108,8 @@ scr_model_aliases <- c(
 #' @param data A survey, from [read_scr()], [scr_data()] or [as_scr_data()].
 #' @param mesh A mesh, from [scr_mesh()] or [as_scr_mesh()]. Without one,
 #'   [fit()][fit.gannet_scr_model] chooses it, and all ground is habitat.
-#' @param detectfn The detection function, or secr's number for it. For searches the default is
-#'   `"HHN"`.
+#' @param detectfn The detection function, or secr's number for it. For searches, and with
+#'   [collars or sightings][collars_and_sightings], the default is `"HHN"`.
 #' @param formulas A list of formulas, such as `list(D ~ elevation, g0 ~ b)`.
 #' @param priors A list of priors, such as `list(sigma ~ dlnorm(log(700), 0.5))`.
 #' @param hcov The name of a covariate of the animals that gives their class where it is known.
@@ -130,6 +132,12 @@ scr_model_aliases <- c(
 #'   integrated. By default 0.4 of the spread of recaptures. [check_fit()] tests it.
 #' @param closing_times For single-catch traps and capped detectors, `FALSE` gives secr's
 #'   approximate likelihood in place of the [exact one][single_catch].
+#' @param selection With telemetry, the names of covariates of the mesh by which animals select
+#'   where to be. For this and the next two, see [collars_and_sightings].
+#' @param naive_fixes With telemetry, `TRUE` gives secr's likelihood, in which fixes are
+#'   independent. It is only for comparison.
+#' @param overdispersion With sightings, the factors by which their counts are overdispersed. By
+#'   default the fit finds them, and 1 takes the counts to be Poisson.
 #' @param tolerance The most that the log-likelihood may change by skipping detectors far from a
 #'   cell, by taking hazards from a table, and in the default sampler by taking sums over the mesh
 #'   from a polynomial. The reach that keeps this bound is found at each evaluation, and no
@@ -148,21 +156,26 @@ scr_model_aliases <- c(
 scr_model <- function(data, mesh, detectfn = "HN", formulas = list(), priors = list(), hcov = NULL,
                       ..., conditional = FALSE, fixed = list(), groups = NULL, binomial_size = NULL,
                       distance = NULL, search_spacing = NULL, tolerance = NULL,
-                      closing_times = TRUE, negative_binomial = FALSE, naive_unseen = FALSE) {
+                      closing_times = TRUE, negative_binomial = FALSE, naive_unseen = FALSE,
+                      selection = NULL, naive_fixes = FALSE, overdispersion = NULL) {
   check_dots_unused(..., .aliases = scr_model_aliases)
   call <- rlang::current_env()
   rlang::check_required(data)
   check_flag(naive_unseen)
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"))
-  if (missing(detectfn) && detector_type(data$detector)$is_search) {
+  if (missing(detectfn) && (detector_type(data$detector)$is_search || has_marks(data))) {
     detectfn <- "HHN"
+  }
+  if (missing(closing_times) && has_marks(data)) {
+    closing_times <- FALSE
   }
   build_scr_model(c("gannet_scr_model", "gannet_model"), data, if_given(mesh), list(
     detectfn = detectfn, formulas = portable_formulas(formulas, call),
     priors = parse_priors(priors, call), hcov = hcov, conditional = conditional, fixed = fixed,
     groups = groups, binomial_size = binomial_size, distance = distance,
     negative_binomial = negative_binomial, naive_unseen = naive_unseen,
-    search_spacing = search_spacing, tolerance = tolerance, closing_times = closing_times
+    search_spacing = search_spacing, tolerance = tolerance, closing_times = closing_times,
+    selection = selection, naive_fixes = naive_fixes, overdispersion = overdispersion
   ), call)
 }
 
@@ -227,6 +240,7 @@ build_scr_model <- function(class, data, mesh, arguments, call) {
                   percent_full(data), "detection and in trends of density")
     )
   }
+  check_fix_places(model, meshes)
   if (animals_seen(model) > 0) {
     check_recaptures(model, call)
     if (is.null(model$arguments$distance)) {
@@ -251,9 +265,11 @@ scr_resolve.gannet_scr_model <- function(model, meshes, call) {
   # Absent unless it is used, since a checkpoint knows its model by a checksum.
   model$arguments$negative_binomial <- if (has_negative_binomial(model)) TRUE
   model <- with_fields(model, checked_scr_settings(model, meshes, call))
-  model <- with_fields(model, scr_formulas(model, call))
+  model <- with_marks_arguments(model, meshes, call)
+  model <- with_marks_formulas(with_fields(model, scr_formulas(model, call)), call)
   model$variables <- lapply(stats::setNames(nm = names(model$formulas)), scr_formula_variables,
                             model = model, call = call)
+  check_marks_formulas(model, call)
   with_unseen_argument(model, call)
 }
 

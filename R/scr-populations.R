@@ -19,8 +19,10 @@ population_traits <- function(model) {
 population_traits.gannet_scr_model <- function(model) {
   list(
     fields = scr_model_fields, density = "D",
-    parameters = c("D", detection_parameters(model), "NT"[has_interference(model)]),
-    times = c(of_kind("occasion", c("t", "T")), of_kind("response", learned_responses)),
+    parameters = c("D", detection_parameters(model), "NT"[has_interference(model)],
+                   "pID"[has_unidentified(model$data)]),
+    times = c(of_kind("occasion", c("t", "T", "ts"[has_sightings(model$data)])),
+              of_kind("response", learned_responses)),
     hcov_counts = if (has_closing_times(model)) "poisson" else "poisson as secr",
     has_superpopulation = FALSE, has_one_mesh = FALSE, wider_mesh = "give `region` as"
   )

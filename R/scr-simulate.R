@@ -139,15 +139,19 @@ closed_simulator <- function(model, call, may_thin) {
             animals$cohort[pick(truth$stands_for[[stratum]])]
         )
       }, plan$strata, plan$animals, seq_along(plan$strata)))
-      captures <- simulate_captures(model, plan, population, point, call)
-      list(size = length(population$cell),
-           session = simulated_session(model, session, plan, population, captures, known_share))
+      session <- if (has_marks(model$data)) {
+        simulated_marked_session(model, session, plan, population, point, truth, call)
+      } else {
+        captures <- simulate_captures(model, plan, population, point, call)
+        simulated_session(model, session, plan, population, captures, known_share)
+      }
+      list(size = length(population$cell), session = session)
     }, model$data$sessions, plans)
     survey <- model$data
     survey$sessions <- lapply(simulated, `[[`, "session")
     survey$simulation <- list(parameters = point[1, ],
                               abundance = vapply(simulated, `[[`, 0L, "size"))
-    survey
+    with_measured_tracks(survey)
   }
 }
 

@@ -12,7 +12,8 @@ scr_compile.gannet_scr_model <- function(model, call) {
   detection <- detection_tables(model, call)
   distances <- session_distances(model, model_meshes(model), call)[model$strata$session]
   detection$strata <- unname(Map(c, detection$strata, distances))
-  with_closing_tables(compile_with_cells(model, detection, call), model, call)
+  compiled <- with_marks_tables(compile_with_cells(model, detection, call), model, call)
+  with_closing_tables(compiled, model, call)
 }
 
 # Adds what varies by cell or class to the tables of `detection`.
@@ -34,7 +35,7 @@ compile_with_cells <- function(model, detection, call) {
   built$size <- if (!is.null(model$formulas$size)) {
     scr_design(model, "size", new_frame(list(), 1), call)
   }
-  built <- built[names(model$formulas)]
+  built <- built[intersect(names(model$formulas), names(built))]
   strata <- detection$strata
   if (!is.null(built$resistance)) {
     x <- built$resistance$rows$matrix
@@ -56,6 +57,7 @@ compile_with_cells <- function(model, detection, call) {
     strata = strata, mixture = built$pmix$rows %||% fixed_mixture,
     resistance = identity_rows(built$resistance$design$names)
   ))
+  tables$identified <- detection$identified
   surface <- built[[density]] %||% density_rows(model, meshes)
   list(tables = with_mesh_tables(model, tables, meshes, surface),
        designs = lapply(built, `[[`, "design"), rows = lapply(built, `[[`, "rows"),
@@ -128,6 +130,7 @@ detection_tables <- function(model, call) {
     own <- slots[[number]]
     animals <- stratum_animals(model, i, call)
     stratum <- stratum_tables(model, model$data$sessions[[number]], own, animals, nodes[[number]])
+    stratum <- with_sighting_tables(stratum, model, number, own, animals)
     used <- unique(unlist(lapply(stratum[tables], `[[`, "set"), use.names = FALSE))
     # The design also covers learned states that these data lack, so that it can simulate them.
     learned <- (used - 1) %/% own$kinds %% 2
@@ -149,7 +152,8 @@ detection_tables <- function(model, call) {
     piece$stratum
   }, pieces, split(set, factor(places$stratum[used], seq_along(pieces))))
   c(detection_designs(model, frame, first, call), list(
-    strata = strata, typical = typical_rows(frame, detection_variables(model)),
+    strata = strata, identified = frame[[".identified"]][first],
+    typical = typical_rows(frame[names(frame) != ".identified"], detection_variables(model)),
     capped_sites = pick_rows(places[c("stratum", "site")], if (!is.null(capped)) first)
   ))
 }
@@ -192,7 +196,7 @@ with_mesh_tables <- function(model, tables, meshes, density) {
     )
     own
   }, tables$strata, meshes[model$strata$session], split(seq_along(stratum), stratum))
-  tables
+  with_centre_weights(model, tables, meshes)
 }
 
 # The same detectors with no animals, to ask only how likely one is to be seen.
@@ -204,7 +208,7 @@ without_animals <- function(tables) {
     own[c("exposures", "cohorts", "known_classes", "animal_constants")] <- list(numeric())
     own
   })
-  tables
+  without_marks(tables)
 }
 
 # The core's name for the likelihood's term for the number of animals seen.
@@ -226,7 +230,8 @@ core_detection <- function(model) {
 scr_specification <- function(model, method = "ml", tables = scr_tables(model),
                               counts = count_model(model, method)) {
   runs <- c(tables[c("density", "surface")], tables$sets, tables[c("mixture", "resistance")],
-            tables$open_runs, if (has_negative_binomial(model)) list(size_rows(model)))
+            tables$open_runs, if (has_negative_binomial(model)) list(size_rows(model)),
+            unname(tables$marks$runs))
   offsets <- lapply(runs, `[[`, "offset")
   design <- stack_columns(Map(function(rows, before) {
     x <- rows$matrix
@@ -237,10 +242,12 @@ scr_specification <- function(model, method = "ml", tables = scr_tables(model),
   constant <- sum(unlist(lapply(tables$strata, `[`, c("animal_constants", "orderings")))) +
     switch(counts, conditional = 0, -sum(lgamma(seen + 1))) +
     switch(counts, relative = lgamma(sum(seen) + 1), 0)
-  c(core_detection(model), tables[names(tables) %in% c("strata", "capped_sites", "open")], list(
+  own <- tables[names(tables) %in% c("strata", "capped_sites", "open")]
+  specification <- c(core_detection(model), own, list(
     set_count = length(tables$sets[[1]]$offset), surface_count = length(tables$surface$offset),
     count_model = counts, classes = length(model$classes), constant = constant,
     coefficient_count = length(model$start), offsets = unlist(offsets, use.names = FALSE),
     design = design, tolerance = model$arguments$tolerance %||% 1e-8, power = 1
   ), if (has_negative_binomial(model)) list(count_tallies = count_tallies(model$data)))
+  with_marks_specification(specification, model, tables)
 }

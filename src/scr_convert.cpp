@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "marks_convert.h"
+
 namespace gannet::bridge {
 namespace {
 
@@ -136,6 +138,7 @@ scr::Model to_scr_model(const Rcpp::List& specification) {
   if (specification.containsElementNamed("open")) {
     model.open = to_open_design(get<Rcpp::List>(specification, "open"));
   }
+  if (has(specification, "marks")) model.marks = to_marks_design(specification);
   model.tolerance = get<double>(specification, "tolerance");
   return model;
 }

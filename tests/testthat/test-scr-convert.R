@@ -23,8 +23,8 @@ test_that("a capthist converts without secr, in its old form too", {
   expect_identical(session$varying_covariates, list(wind = cbind(c(3, 4), c(1, 2))))
   expect_identical(as_scr_data(capthist(rbind(z = c(1, -2), NONE = c(2, 0)))), survey)
   expect_refused(as_scr_data(capthist(counts * c(1, 0))), "not a valid capture history")
-  attr(traps, "markocc") <- c(1, 0)
-  expect_refused(as_scr_data(capthist(counts)), "mark-resight")
+  attr(traps, "markocc") <- c(1, -1)
+  expect_refused(as_scr_data(capthist(counts)), "marks were not looked for")
   expect_refused(as_scr_data(small_captures()), "must be a <capthist>")
 })
 

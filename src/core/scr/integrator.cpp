@@ -26,7 +26,19 @@ std::unique_ptr<Integrator> make_integrator(const Layout& layout, ShapeKind shap
 
 Gradient make_gradient(const Layout& layout, std::vector<SetGradient> sets, const Vector& columns) {
   const auto split = columns.begin() + layout.frame.surface.size;
-  return {std::move(sets), {columns.begin(), split}, {split, columns.end()}, {}};
+  return {std::move(sets), {columns.begin(), split}, {split, columns.end()}, {}, {}};
+}
+
+std::vector<Index> given_places(const Layout& layout, const std::vector<GivenField>& given) {
+  std::vector<Index> places;
+  for (const GivenField& own : given) {
+    const Region& region = layout.arrays.regions[own.region];
+    for (Index i = 0; i < size_of(own.values); ++i) {
+      places.push_back(field_place(region, region.blocks.begin * kBlockCells + i) +
+                       own.field * kTileCells);
+    }
+  }
+  return places;
 }
 
 double largest_squared_reach(const Parameters& parameters) {

@@ -9,11 +9,19 @@
 
 namespace gannet::scr {
 
+// A field whose values come from the host, in the order of its region's cells. No hazard adds to
+// it.
+struct GivenField {
+  Index region, field;
+  Vector values;
+};
+
 struct Parameters {
   std::vector<DetectionSet> sets;
   Vector surface;
   Vector constants;  // of the program
   std::vector<Move> moves;
+  std::vector<GivenField> given;  // the same fields for every point
 };
 
 // Sums over the cells of each stratum, with the cells' weights.
@@ -33,6 +41,7 @@ struct Gradient {
   std::vector<SetGradient> sets;
   Vector surface, constants;
   std::vector<MoveValues> moves;
+  std::vector<Vector> given;
 };
 
 // Integrates over the mesh for a batch of parameters, and differentiates in reverse mode.
@@ -66,6 +75,8 @@ std::unique_ptr<Integrator> make_device_integrator(const Layout& layout, ShapeKi
                                                    const Backend& backend, Monitor& monitor);
 // `columns` holds the derivatives of the surface, and then those of the constants.
 Gradient make_gradient(const Layout& layout, std::vector<SetGradient> sets, const Vector& columns);
+// Where the values of the given fields are among all fields, one field after another.
+std::vector<Index> given_places(const Layout& layout, const std::vector<GivenField>& given);
 double largest_squared_reach(const Parameters& parameters);
 Vector stratum_masses(const Layout& layout, HostView<const double> block_log_masses);
 

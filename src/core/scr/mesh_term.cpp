@@ -21,6 +21,10 @@ MeshTerm::MeshTerm(const Model& model, Layout layout, const Backend& backend, Mo
                               50 * largest_magnitude(layout_.total_sensitivities) + 1)),
       integrator_(make_integrator(layout_, model.function.shape, backend, monitor)) {}
 
+void MeshTerm::expect_histories(double weight) {
+  usual_sensitivity_ += weight * largest_magnitude(layout_.history_sensitivities);
+}
+
 void MeshTerm::set_distances(DistanceArrays<Owned> distances) {
   for (const auto& submodel : submodels_) submodel->set_distances(distances);
   integrator_->set_distances(std::move(distances));
@@ -60,7 +64,10 @@ void MeshTerm::forward(MeshBatch& batch) {
 
 // The most that the value changes for an error of 1 in every field, to first order.
 double MeshTerm::sensitivity(const Adjoints& adjoints, const Integrals& integrals) const {
-  double sum = layout_.other_sensitivity + dot(adjoints.log_sums, layout_.history_sensitivities);
+  double sum = layout_.other_sensitivity;
+  for (Index h = 0; h < size_of(adjoints.log_sums); ++h) {
+    sum += std::abs(adjoints.log_sums[h]) * layout_.history_sensitivities[h];
+  }
   for (Index t = 0; t < size_of(layout_.total_sensitivities); ++t) {
     sum += std::abs(adjoints.seen[t]) * layout_.total_sensitivities[t] *
            integrals.masses[layout_.arrays.totals[t].region];

@@ -68,13 +68,17 @@ class MeshTerm : public Term {
   const PredictorRuns& runs() const { return runs_; }
   const Layout& layout() const { return layout_; }
   const Integrator& integrator() const { return *integrator_; }  // holds the last batch
+  SetPredictors set_predictors(const Vector& predictors, Index set) const;
+
+ protected:
+  // Says that the histories weigh as much as so many more animals, for the first guess at a reach.
+  void expect_histories(double weight);
 
  private:
   // Adds to `out`, which starts at zero. It is called on several threads at once.
   virtual void combine(const Vector& predictors, const Integrals& integrals,
                        MeshValue& out) const = 0;
 
-  SetPredictors set_predictors(const Vector& predictors, Index set) const;
   void forward(MeshBatch& batch);
   std::vector<Integrals> integrate(MeshBatch& batch);
   double sensitivity(const Adjoints& adjoints, const Integrals& integrals) const;

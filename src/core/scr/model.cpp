@@ -10,7 +10,8 @@
 namespace gannet::scr {
 namespace {
 
-void validate_population(const Population& population, const Stratum& stratum, Index classes) {
+void validate_population(const Model& model, const Population& population, const Stratum& stratum) {
+  const Index classes = model.classes;
   const Index cohorts = size_of(stratum.totals) / classes;
   require(cohorts > 0 && std::isfinite(population.log_cell_area), "a session");
   Index histories = 0;
@@ -19,7 +20,8 @@ void validate_population(const Population& population, const Stratum& stratum, I
             "an animal");
     histories += animal.known_class < 0 ? classes : 1;
   }
-  require(histories == size_of(stratum.exposures), "number of histories");
+  const Index further = size_of(stratum.exposures) - histories;
+  require(model.marks ? further >= 0 : further == 0, "number of histories");
 }
 
 void validate_movement(const MovementDesign& movement, Index cells, Index intervals) {
@@ -116,7 +118,9 @@ PredictorRuns predictor_runs(const Model& model) {
           take(intervals),
           take(primaries),
           take(model.open ? kMoveParameters * size_of(model.open->movement.durations) : 0),
-          take(model.survey.is_dispersed ? 1 : 0)};
+          take(model.survey.is_dispersed ? 1 : 0),
+          take(model.marks && !model.marks->identified_sets.empty() ? strata : 0),
+          take(model.marks ? model.marks->selection_count : 0)};
 }
 
 Vector linear_predictors(const Model& model, const Vector& coefficients) {
@@ -151,12 +155,13 @@ void validate(const Model& model) {
   require(size_of(model.populations) == strata && model.classes > 0, "number of sessions");
   if (model.open) validate_open(model, *model.open);
   for (Index s = 0; s < strata && !model.open; ++s) {
-    validate_population(model.populations[s], model.survey.strata[s], model.classes);
+    validate_population(model, model.populations[s], model.survey.strata[s]);
   }
   validate_distances(model);
   validate_counts(model);
-  require(size_of(model.offsets) == predictor_runs(model).size.end && all_finite(model.offsets) &&
-              std::isfinite(model.constant),
+  if (model.marks) validate_marks(model, *model.marks);
+  require(size_of(model.offsets) == predictor_runs(model).selection.end &&
+              all_finite(model.offsets) && std::isfinite(model.constant),
           "fixed values");
   for (const DesignEntry& entry : model.design) {
     require(in_range(entry.predictor, size_of(model.offsets)) &&

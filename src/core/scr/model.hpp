@@ -6,6 +6,7 @@
 
 #include "scr/detection.hpp"
 #include "scr/least_cost.hpp"
+#include "scr/marks/design.hpp"
 
 #include "scr/survey.hpp"
 
@@ -42,6 +43,8 @@ struct PredictorRuns {
   Range extra_hazards;          // by primary; see open/forward_algorithm.hpp
   Range movement;               // two for each move
   Range size;                   // one, for negative binomial counts
+  Range identification;         // by stratum, the logit of the chance that a mark is read
+  Range selection;              // of resources
 };
 
 struct DesignEntry {
@@ -113,6 +116,7 @@ struct Model {
   std::vector<PathGraph> paths;
 
   std::optional<OpenDesign> open;
+  std::optional<MarksDesign> marks;  // collars and sightings
 
   double tolerance = 1e-8;  // the most that skipping far pairs may change a term
 };

@@ -109,6 +109,30 @@ HostView<double> CpuIntegrator::seen_in(Index member, Index block) {
           seen_starts_[block + 1] - seen_starts_[block]};
 }
 
+void CpuIntegrator::fill_given_fields(Index member, Index block) {
+  Index first = 0;
+  for (const GivenField& given : batch_[member].given) {
+    if (given.region == layout_.arrays.block_region[block]) {
+      const Index start = (block - layout_.arrays.regions[given.region].blocks.begin) * kBlockCells;
+      for (Index i = start; i < start + kBlockCells; ++i) {
+        args_[member].frame.fields[given_places_[first + i]] = given.values[i];
+      }
+    }
+    first += size_of(given.values);
+  }
+}
+
+std::vector<Vector> CpuIntegrator::given_adjoints(Index member) const {
+  std::vector<Vector> adjoints;
+  auto place = given_places_.begin();
+  for (const GivenField& given : batch_[member].given) {
+    for (double& value : adjoints.emplace_back(given.values.size())) {
+      value = args_[member].frame.field_adjoints[*place++];
+    }
+  }
+  return adjoints;
+}
+
 // Without movement cells are independent, so a block runs its whole program while it is in cache.
 void CpuIntegrator::fill_fields(Index member, Index block) {
   kernels_.start_fields(args_[member], block);
@@ -117,6 +141,7 @@ void CpuIntegrator::fill_fields(Index member, Index block) {
   } else {
     kernels_.add_fields(args_[member], grid_for(member), block);
   }
+  fill_given_fields(member, block);
   if (layout_.has_moves()) return;
   const Range tiles = tiles_of(layout_.arrays.regions[0], block);  // a program has one region
   for (const Stage& stage : layout_.stages) {
@@ -226,6 +251,8 @@ std::vector<Integrals> CpuIntegrator::integrate(const std::vector<Parameters>& b
     products_.set_scales(member, batch[member].sets);
   }
   choose_routes(batch);
+  batch_ = view_of(batch);
+  if (given_places_.empty()) given_places_ = given_places(layout_, batch[0].given);
   moves_ = view_of(batch[0].moves);
   parallel_for(members * blocks_, threads_, 1,
                [&](Index item) { fill_fields(item / blocks_, item % blocks_); });
@@ -319,6 +346,7 @@ std::vector<Gradient> CpuIntegrator::differentiate(const std::vector<Adjoints>& 
     }
     if (routes_[member] == FieldRoute::kRings) rings_.add_gradient(member, sets);
     out.push_back(make_gradient(layout_, std::move(sets), columns));
+    out.back().given = given_adjoints(member);
   }
   out[0].moves = std::move(moves);
   return out;

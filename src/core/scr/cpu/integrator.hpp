@@ -49,6 +49,8 @@ class CpuIntegrator final : public Integrator {
   const GridTask* grid_for(Index member) const;
   HostView<double> seen_in(Index member, Index block);
   void fill_fields(Index member, Index block);
+  void fill_given_fields(Index member, Index block);
+  std::vector<Vector> given_adjoints(Index member) const;
   template <typename Work>
   void for_chunks(const MoveGroup& group, const Work& work);
   void run_stages();
@@ -73,6 +75,8 @@ class CpuIntegrator final : public Integrator {
   DistanceArrays<Owned> distances_;
   FrameArrays<AlignedVector> frames_;
   std::vector<HostArgs> args_;  // by member
+  HostView<const Parameters> batch_;
+  std::vector<Index> given_places_;
 
   HostView<const Move> moves_;  // with any, a batch has one member
   std::vector<CpuLanes> lanes_by_thread_;

@@ -45,6 +45,23 @@ Index batch_capacity(const Layout& layout, Index gradient_bytes, Index batch_byt
   return std::clamp<Index>(batch_bytes / bytes, 1, kMostMembers);
 }
 
+// Copies the given fields into place, or in reverse their adjoints out.
+template <bool kReverse>
+struct CopyGivenFields {
+  DeviceArgs batch;
+  DeviceView<const Index> places;
+  DeviceView<double> values;
+  GANNET_DEVICE void operator()(Index number) const {
+    const Item item = split(number, places.size());
+    const DeviceArgs args = batch.shifted(item.member);
+    if constexpr (kReverse) {
+      values[number] = args.frame.field_adjoints[places[item.subject]];
+    } else {
+      args.frame.fields[places[item.subject]] = values[number];
+    }
+  }
+};
+
 // The survey goes to the device once. After that only parameters, adjoints and sums cross.
 template <typename Shape>
 class DeviceIntegrator final : public Integrator {
@@ -78,6 +95,7 @@ class DeviceIntegrator final : public Integrator {
       moves_ = view_of(batch[0].moves);
       if (lanes_) lanes_->upload(batch[0].moves);
       frames_.squared_reach.upload(reaches);
+      upload_given(batch);
       launch_forward(size_of(batch));
       return collect_integrals(size_of(batch));
     });
@@ -91,6 +109,7 @@ class DeviceIntegrator final : public Integrator {
       launch_backward(size_of(batch));
       std::vector<Gradient> gradient = collect_gradients(size_of(batch));
       gradient[0].moves = move_gradients_;
+      collect_given(gradient);
       return gradient;
     });
   }
@@ -124,6 +143,38 @@ class DeviceIntegrator final : public Integrator {
         convert_layout<DeviceArgs::ReadView>(arrays_, read_view),
         convert_distances<DeviceArgs::ReadView>(distances_, read_view),
         convert_frame<DeviceView>(frames_, [&](auto& buffer) { return buffer.view(reserved_); })};
+  }
+
+  void upload_given(const std::vector<Parameters>& batch) {
+    if (batch[0].given.empty()) return;
+    if (given_sizes_.empty()) {
+      given_count_ = given_places_.upload(given_places(layout_, batch[0].given)).size();
+      for (const GivenField& given : batch[0].given) given_sizes_.push_back(size_of(given.values));
+    }
+    Vector all;
+    for (const Parameters& member : batch) {
+      const Vector own = joined(member.given, &GivenField::values);
+      all.insert(all.end(), own.begin(), own.end());
+    }
+    given_values_.upload(all);
+  }
+
+  template <bool kReverse>
+  void copy_given(Index members) {
+    launch(members * given_count_,
+           CopyGivenFields<kReverse>{args(), given_places_.read_view(), given_values_.view()});
+  }
+
+  void collect_given(std::vector<Gradient>& batch) {
+    copy_given<true>(size_of(batch));
+    const Vector all = given_values_.download(size_of(batch) * given_count_);
+    auto next = all.begin();
+    for (Gradient& member : batch) {
+      for (const Index size : given_sizes_) {
+        member.given.emplace_back(next, next + size);
+        next += size;
+      }
+    }
   }
 
   Index columns() const { return sizes_.surface.size + sizes_.constants.size; }
@@ -166,6 +217,7 @@ class DeviceIntegrator final : public Integrator {
   void launch_forward(Index members) {
     const DeviceArgs batch = args();
     launch(members * sizes_.log_weights.size, FillFields<Shape>{batch});
+    copy_given<false>(members);
     launch(members * sizes_.tile_log_masses.size, SumMasses<Level::kTile>{batch});
     launch(members * sizes_.block_log_masses.size, SumMasses<Level::kBlock>{batch});
     if (!lanes_) run_stages(members);
@@ -237,6 +289,11 @@ class DeviceIntegrator final : public Integrator {
   LayoutArrays<DeviceBuffer> arrays_;
   DistanceArrays<DeviceBuffer> distances_;
   FrameArrays<DeviceBuffer> frames_;
+
+  DeviceBuffer<Index> given_places_;
+  DeviceBuffer<double> given_values_;  // and then their adjoints
+  std::vector<Index> given_sizes_;
+  Index given_count_ = 0;
 
   DeviceBuffer<Index> best_tiles_;
   LaneSums<LogSum> history_sums_;

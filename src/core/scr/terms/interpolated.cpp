@@ -15,7 +15,7 @@ using infer::Evaluation;
 // Whether the likelihood is one term, with no step between its predictors and the kernels.
 bool is_plain(const Model& model) {
   return !model.open && model.paths.empty() && model.capped_sites.empty() &&
-         !model.survey.is_dispersed;
+         !model.survey.is_dispersed && !model.marks;
 }
 
 MeshTerm& mesh_term(Likelihood& likelihood) { return dynamic_cast<MeshTerm&>(likelihood.term(0)); }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "scr/marks/term.hpp"
 #include "scr/open/population.hpp"
 #include "scr/terms/competition.hpp"
 #include "scr/terms/count_sizes.hpp"
@@ -16,7 +17,8 @@ Likelihood make_likelihood(Model given, const Backend& backend, Monitor& monitor
   Likelihood likelihood(std::move(given), monitor);
   const Model& model = likelihood.model();
 
-  auto term = (model.open ? make_open_term : make_closed_term)(model, backend, monitor);
+  const auto make_closed = model.marks ? make_marked_term : make_closed_term;
+  auto term = (model.open ? make_open_term : make_closed)(model, backend, monitor);
   if (model.survey.tabled_distances) {
     const Index tables = 2 + term->runs().resistance.size() + (model.paths.empty() ? 0 : 1);
     check_memory(term->layout().table_starts.back() * tables * Index{sizeof(double)}, backend);
