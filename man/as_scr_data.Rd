@@ -14,7 +14,8 @@ as_scr_data(
   detector = NULL,
   species = NULL,
   occasion_length = NULL,
-  drop_inactive = FALSE
+  drop_inactive = FALSE,
+  pixels = NULL
 )
 }
 \arguments{
@@ -42,6 +43,9 @@ survey, and otherwise \code{"proximity"}, or \code{"count"} for a \code{scrFrame
 
 \item{drop_inactive}{Whether to leave out, with a message, captures at a detector that had no
 effort at the time. By default they are refused.}
+
+\item{pixels}{For a \code{scrFrame} with telemetry, the \code{rsfDF} or \code{ssDF} on which its fixes were
+counted. With \code{cap.tel} the collars are \code{"concurrent"}, and otherwise \code{"independent"}.}
 }
 \value{
 A survey, of class \code{gannet_scr_data}. See \code{\link[=summary.gannet_scr_data]{summary.gannet_scr_data()}} for its methods.
@@ -62,13 +66,16 @@ found, and covariates of animals and detectors. Sessions and animals keep their 
    \code{n.mash}, as from \code{mash()} \tab A session for each cluster. Covariate \code{survey} is its old one. \cr
    \code{timevaryingcov} of the traps \tab Detector covariates that change between occasions. \cr
    \code{nontarget}, of single-catch or capped detectors \tab \link[=single_catch]{Interference}, with \code{NT}. \cr
+   \code{telemetryxy}, as from \code{addTelemetry()} \tab \link[=collars_and_sightings]{Collars} of that type. \cr
+   \code{markocc}, \code{Tu} and \code{Tm} \tab \code{marking}, \code{unmarked} and \code{unidentified}. \cr
+   Histories of zeros, with no marking occasion \tab The number \code{marked} is known. \cr
 }
 
 
 secr fits single-catch traps as multi-catch ones. For its answer, give \code{detector = "multi"}.
 
-Mark-resight, telemetry and acoustic data are not supported. Nor are covariates of animals that
-change over time, or a detector type that changes between occasions.
+Acoustic data are not supported. Nor are covariates of animals that change over time, a \code{markocc}
+of -1, or a detector type that changes other than between marking and sighting.
 }
 
 \section{Coming from oSCR}{
@@ -83,6 +90,8 @@ change over time, or a detector type that changes between occasions.
    \code{p0 ~ b} \tab \code{g0 ~ bk}, since oSCR's response is to one trap \cr
    \code{p0 ~ sex}, \code{sig ~ sex} \tab \code{hcov = "sex"}, with \code{g0 ~ h2} and \code{sigma ~ h2} \cr
    \code{trapcov.names = "day"} \tab Nothing: \code{day.1}, \code{day.2} after the \code{/} are the covariate \code{day}. \cr
+   \code{telemetry}, \code{rsfDF} \tab \code{as_scr_data(x, pixels = rsfDF)}, and \code{as_scr_mesh(rsfDF)} \cr
+   \code{RSF = TRUE}, \code{p0 ~ z} \tab \code{selection = "z"}, in \code{\link[=scr_model]{scr_model()}} \cr
    \code{d0}, per pixel \tab \code{D}, per hectare \cr
    \code{sig}, in the units of the traps \tab \code{sigma}, in metres \cr
 }

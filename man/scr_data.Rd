@@ -21,7 +21,14 @@ scr_data(
   occasion_length = NULL,
   date_order = NULL,
   drop_inactive = FALSE,
-  nontarget = NULL
+  nontarget = NULL,
+  telemetry = NULL,
+  telemetry_type = NULL,
+  marking = NULL,
+  unmarked = NULL,
+  unidentified = NULL,
+  sighting_detector = NULL,
+  marked = NULL
 )
 }
 \arguments{
@@ -86,6 +93,28 @@ effort at the time. By default they are refused.}
 \item{nontarget}{For single-catch traps and capped detectors, those that were sprung, or closed
 by another species: a matrix of detectors by occasions that is 1 there, or a data frame with
 the \code{detector}, \code{occasion} and any \code{session} of each. A list of either is named by session.}
+
+\item{telemetry}{Fixes of collared animals: a data frame or sf object with the \code{animal}, \code{x} and
+\code{y} of each, and best its \code{time}, or a list of them named by session. For this and the
+arguments below, see \link{collars_and_sightings}.}
+
+\item{telemetry_type}{How collars relate to the captures: \code{"concurrent"}, \code{"dependent"},
+\code{"independent"} or \code{"marking"}. By default the first, or the last if no occasion marks animals
+and \code{marked} is not given.}
+
+\item{marking}{The occasions that mark animals, as their numbers or as \code{TRUE} or \code{FALSE} for
+each. The rest are sighting occasions. \code{FALSE} says that all marks were put on beforehand. By
+default every occasion marks. May be a list named by session.}
+
+\item{unmarked, unidentified}{Sightings of animals with no mark, and of marks that could not be
+read: a matrix of detectors by occasions, or a data frame with the \code{detector}, the \code{occasion}
+or \code{date}, and any \code{count} and \code{session} of each. A list of either is named by session.}
+
+\item{sighting_detector}{The type of detector on sighting occasions, \code{"proximity"} or \code{"count"}.
+By default \code{detector}.}
+
+\item{marked}{With \code{marking = FALSE}, the number of marked animals, including any never seen:
+one number, or numbers named by session. Leave it out if it is not known.}
 }
 \value{
 A survey, of class \code{gannet_scr_data}. See \code{\link[=summary.gannet_scr_data]{summary.gannet_scr_data()}} for its methods.

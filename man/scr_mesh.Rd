@@ -62,6 +62,8 @@ results. One that you leave out starts from the spread of recaptures, and
 \link[=fit.gannet_scr_model]{fit()} changes it until the results move by under 1\%. Such a mesh keeps a
 copy of its \code{habitat} and \code{covariates}, or for a raster file of over a million values its name.
 
+With \code{covariates} and no \code{buffer}, the mesh also surrounds the mean place of each collar.
+
 A mesh of more than 20 million cells is refused.
 }
 \examples{

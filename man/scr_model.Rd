@@ -21,7 +21,10 @@ scr_model(
   tolerance = NULL,
   closing_times = TRUE,
   negative_binomial = FALSE,
-  naive_unseen = FALSE
+  naive_unseen = FALSE,
+  selection = NULL,
+  naive_fixes = FALSE,
+  overdispersion = NULL
 )
 }
 \arguments{
@@ -30,8 +33,8 @@ scr_model(
 \item{mesh}{A mesh, from \code{\link[=scr_mesh]{scr_mesh()}} or \code{\link[=as_scr_mesh]{as_scr_mesh()}}. Without one,
 \link[=fit.gannet_scr_model]{fit()} chooses it, and all ground is habitat.}
 
-\item{detectfn}{The detection function, or secr's number for it. For searches the default is
-\code{"HHN"}.}
+\item{detectfn}{The detection function, or secr's number for it. For searches, and with
+\link[=collars_and_sightings]{collars or sightings}, the default is \code{"HHN"}.}
 
 \item{formulas}{A list of formulas, such as \code{list(D ~ elevation, g0 ~ b)}.}
 
@@ -74,6 +77,15 @@ parameter \code{size}. See the section on overdispersed counts.}
 \item{naive_unseen}{With \code{k} or \code{K}, \code{TRUE} takes animals that were never seen to have met only
 naive detectors, as secr does. It is only for comparison: density is biased, and the
 likelihood may have no maximum. By default they meet the same detectors as the animals seen.}
+
+\item{selection}{With telemetry, the names of covariates of the mesh by which animals select
+where to be. For this and the next two, see \link{collars_and_sightings}.}
+
+\item{naive_fixes}{With telemetry, \code{TRUE} gives secr's likelihood, in which fixes are
+independent. It is only for comparison.}
+
+\item{overdispersion}{With sightings, the factors by which their counts are overdispersed. By
+default the fit finds them, and 1 takes the counts to be Poisson.}
 }
 \value{
 A model, of class \code{gannet_scr_model}. It is a plain list that can be saved. See
@@ -121,6 +133,7 @@ allowed. Names are looked up in the survey and mesh alone, in the order of this 
    \code{session}, \code{Session} \tab The session as a factor, and as 0, 1, 2, ... \tab all but \code{resistance} \cr
    \code{g} \tab The group, and by their own names the covariates in \code{groups} \tab \code{D}, detection \cr
    \code{t}, \code{T} \tab The occasion as a factor, and as 0, 1, 2, ... \tab detection \cr
+   \code{ts} \tab Whether the occasion is for \code{marking} or \code{sighting} \tab detection \cr
    \code{b}, \code{B} \tab The animal was detected before, or on the last occasion \tab detection \cr
    \code{bk}, \code{Bk} \tab The same, at this detector \tab detection \cr
    \code{k}, \code{K} \tab The same, for any animal at this detector \tab detection \cr

@@ -24,7 +24,8 @@
 
 \item{what}{The table to return: \code{"captures"}, with the covariates of each animal, \code{"animals"},
 \code{"detectors"}, with a row for each vertex of a searched shape, or \code{"effort"}, with a row for
-each detector and occasion.}
+each detector and occasion and its sightings. With telemetry, also \code{"fixes"}, or \code{"collars"}
+with each one's number of \code{fixes}, their \code{effective} number, their mean and their \code{sigma}.}
 
 \item{sessions}{The names of the sessions to draw. By default the first 12.}
 }
@@ -32,8 +33,9 @@ each detector and occasion.}
 \code{summary()} returns a data frame with, for each session, the numbers of \code{detectors},
 \code{occasions}, \code{animals}, \code{detections}, \code{recaptures} (detections after an animal's first),
 animals that \code{moved} (were detected in two places) and animals \code{lost}, the total \code{effort}, the
-\code{source} of the detectors, and the session covariates. \code{as.data.frame()} gives coordinates in
-metres. \code{print()} and \code{plot()} return \code{x}, invisibly.
+\code{source} of the detectors, any totals of collars and sightings, and the session covariates.
+\code{as.data.frame()} gives coordinates in metres.
+\code{print()} and \code{plot()} return \code{x}, invisibly.
 }
 \description{
 \code{print()} gives the totals, \code{summary()} a row for each session, \code{plot()} a map of each session,
@@ -42,7 +44,7 @@ and \code{as.data.frame()} its records as a table.
 \details{
 In the map, crosses are detectors, and grey ones were never in use. Each animal has a colour,
 and a line joins its detections in occasion order. Detections at one detector are set a little
-apart.
+apart. Small dots are fixes, and the area of a grey circle is the number of unmarked sightings.
 }
 \examples{
 survey <- read_scr(
