@@ -76,6 +76,13 @@ if(MINGW)
     target_compile_options(gannet_core PUBLIC -Wa,-muse-unaligned-vector-move)
     target_compile_definitions(gannet_core PUBLIC GANNET_UNALIGNED_MOVES)
   endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    set_source_files_properties(core/compute/windows_math.cpp PROPERTIES
+      COMPILE_DEFINITIONS GANNET_WRAPS_MATH)
+    foreach(name exp log log1p pow sin cos)
+      target_link_options(gannet_core PUBLIC LINKER:--wrap=${name})
+    endforeach()
+  endif()
 endif()
 if(GANNET_STRICT)
   target_compile_options(gannet_core PUBLIC
