@@ -133,6 +133,18 @@ test_that("an emulated card that is full, busy or lost from the start gives the 
   }
 })
 
+test_that("a card that is full or busy when it is first sought is found once it is free", {
+  skip_if_not(gannet_backends()$cuda$emulated, "only the emulation can be given faults")
+  skip_if_not_installed("callr")
+  usable <- callr::r(function() {
+    vapply(c("full 0", "busy 0", ""), function(fault) {
+      Sys.setenv(GANNET_EMULATED_FAULT = fault)
+      gannet::gannet_backends()$cuda$usable
+    }, NA, USE.NAMES = FALSE)
+  })
+  expect_identical(usable, c(FALSE, FALSE, TRUE))
+})
+
 test_that("an emulated card that is lost in mid-run gives the draws of a run moved by checkpoint", {
   local_emulated_card()
   # The requests that still succeed. A joint model has enough for some sweeps, which are lost.

@@ -58,10 +58,13 @@ Memory memory() {
                                               attribute(cudaDevAttrMaxThreadsPerMultiProcessor)};
 }
 
-// An error that outlasts being read has ended the context.
+// An error that outlasts being read has ended the context. But a card that is full, or that another
+// process holds, has given none yet, and may later.
 void examine_context() {
   cudaGetLastError();
   const cudaError_t error = cudaDeviceSynchronize();
+  if (error == cudaErrorMemoryAllocation) return;
+  if (error == cudaErrorDevicesUnavailable) throw DeviceFailure("The GPU is busy.");
   const std::lock_guard<std::mutex> lock(health().mutex);
   if (error != cudaSuccess) health().fatal_fault = cudaGetErrorString(error);
 }

@@ -1,4 +1,5 @@
 #include <exception>
+#include <mutex>
 #include <string>
 
 #include "compute/backend.hpp"
@@ -48,6 +49,11 @@ DeviceStatus probe() {
 constexpr DeviceBuild kBuild = DeviceBuild::kCuda;
 #else
 DeviceStatus probe() {
+  try {
+    emulate_faults(true);
+  } catch (const DeviceFailure& failure) {
+    return {DeviceBuild::kEmulation, false, failure.what()};
+  }
   return {DeviceBuild::kEmulation, true, "an emulation on the CPU, through Thrust's OpenMP system"};
 }
 
@@ -60,10 +66,16 @@ DeviceStatus device_status() {
   if (in_forked_child()) {
     return {device::kBuild, false, "this process is a fork, which CUDA does not survive"};
   }
-  static const DeviceStatus status = device::probe();
   const std::string fault = device::fatal_fault();
-  if (fault.empty() || !status.usable) return status;
-  return {device::kBuild, false, "it failed (" + fault + "), and R must restart to use it again"};
+  if (!fault.empty()) {
+    return {device::kBuild, false, "it failed (" + fault + "), and R must restart to use it again"};
+  }
+  // Only success is remembered, since a card that is full or busy now may be free later.
+  static std::mutex mutex;
+  static DeviceStatus status;
+  const std::lock_guard<std::mutex> lock(mutex);
+  if (!status.usable) status = device::probe();
+  return status;
 }
 
 std::string device_bus_id() {

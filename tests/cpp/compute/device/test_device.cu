@@ -162,6 +162,7 @@ TEST_CASE("device: each stream keeps the order of its own requests") {
 
 #ifndef __CUDACC__
 TEST_CASE("device: a dead context is not taken for a lack of memory, and stays unusable") {
+  REQUIRE(device_status().usable);
   // NOLINTBEGIN(concurrency-mt-unsafe)
   setenv("GANNET_EMULATED_FAULT", "full 1", 1);
   const DeviceBuffer<double> sound(1);
