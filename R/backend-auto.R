@@ -91,7 +91,11 @@ tell_of_verdict <- function(verdict, family, device, cpu) {
       wrong = sprintf("In a trial, the %s gave other results. `gannet_check_backend()` says more.",
                       device$detail),
       failed = paste("The GPU could not be tried:", verdict$error)
-    )
+    ),
+    i = if (outcome == "taken") {
+      paste("A seed gives other draws on a GPU, and this choice can change with `threads`.",
+            "To repeat the draws, give `backend = \"cuda\"`.")
+    }
   )
 }
 

@@ -133,8 +133,9 @@ worker_backend <- function(pool) {
   for (card in stats::na.omit(pool$assignments[["card"]][assigned])) {
     Sys.setenv(CUDA_VISIBLE_DEVICES = card)
   }
-  if (uses_card(backend) && backend$may_fall_back && !cpp_device_status()$usable) {
-    backend$name <- "cpu"
+  device <- if (uses_card(backend) && backend$may_fall_back) device_status()
+  if (isFALSE(device$usable)) {
+    backend[c("name", "missing_card")] <- list("cpu", device$detail)
   }
   cpu <- cpp_cpu_status(min(share, backend$most_threads))
   backend$threads <- cpu$threads

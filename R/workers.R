@@ -171,6 +171,7 @@ collect_piece <- function(state, pool, meter, receive) {
       state$queue <- c(piece$id, state$queue)
     } else {
       add_worker_usage(meter, made$usage)
+      tell_of_missing_card(pool$backend, made$missing_card)
       state$queue <- c(state$queue, receive(piece$id, made$value))
     }
     return(TRUE)
@@ -214,7 +215,15 @@ run_piece <- function(f, arguments, pool) {
   meter <- start_meter(backend, piece = TRUE)
   on.exit(stop_meter(meter), add = TRUE)
   value <- do.call(f, c(arguments, list(backend = backend)), TRUE)
-  list(value = value, usage = read_meter(meter))
+  list(value = value, usage = read_meter(meter), missing_card = backend$missing_card)
+}
+
+# Once in a call, whose copies of the settings share `card_state`.
+tell_of_missing_card <- function(backend, reason) {
+  if (!is.null(reason) && is.null(backend[["card_state"]]$told_of_worker)) {
+    backend$card_state$told_of_worker <- TRUE
+    inform_plain("A worker cannot use a GPU, so it uses its CPU.", x = reason)
+  }
 }
 
 warn_of_workers <- function(problem, reason = NULL) {

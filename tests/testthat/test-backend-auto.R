@@ -60,7 +60,7 @@ test_that("large work of every family is tried on a card, unless an option says 
 
 test_that("a quick card is taken, and one that is slow, wrong or failing gives the CPU's fit", {
   cards <- list(
-    "Using the GPU.* 5 times the speed of 1 thread" = list(),
+    "Using the GPU.* 5 times the speed of 1 thread.*can change with `threads`" = list(),
     "Using the CPU.* 0.5 times the speed of 1 thread" = list(speed = 0.5),
     "Using the CPU.*gave other results" = list(is_wrong = TRUE),
     "Using the CPU.*could not be tried: The mock failed" = list(calls_left = 0)
@@ -195,9 +195,11 @@ test_that("a fit whose workers had no card says that it ran on the processor", {
   withr::defer(future::plan(future::sequential))
   local_card()
   local_wrapped("measured_backend", function(original) function(cpu, ...) on_card(cpu))
-  made <- run_case("joint", backend = "auto")
-  expect_identical(made$backend, "cpu")
-  expect_same_run(made, wanted)
+  made <- with_said(run_case("joint", backend = "auto"))
+  expect_length(made$said, 1)
+  expect_match(made$said, "A worker cannot use a GPU")
+  expect_identical(made$value$backend, "cpu")
+  expect_same_run(made$value, wanted)
 })
 
 test_that("a device passes its trials, and the work that \"auto\" then sends to it runs there", {
