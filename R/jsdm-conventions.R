@@ -22,7 +22,7 @@ has_intercept <- function(x) {
 
 # The unit of effort must not matter, so the community's mean intercept is centred on its counts.
 typical_gamma <- function(model) {
-  gamma <- numeric(length(jsdm_niche_covariates(model)$names) * ncol(model$traits))
+  gamma <- numeric(length(unpenalised_names(model)) * ncol(model$traits))
   if (!has_intercept(model$x) || !has_intercept(model$traits)) {
     return(gamma)
   }

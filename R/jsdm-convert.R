@@ -77,7 +77,7 @@ as_jsdm_model <- function(x, ..., conventions = "hmsc", lonlat = NULL) {
     arguments$conventions <- conventions
   }
   model <- new_jsdm_model(arguments, call)
-  check_same_columns(model$x[, c(jsdm_niche_covariates(model)$columns, model[["axes"]]$columns)],
+  check_same_columns(model$x[, c(own_columns(model), model[["axes"]]$columns)],
                      c(x$XScaled[, covariates$order], x[["XRRRScaled"]]), "covariates", call)
   check_same_columns(model$traits, x$TrScaled[, traits$order], "traits", call)
   model

@@ -5,7 +5,7 @@
 jsdm_sweep_seconds <- function(model) {
   species <- ncol(model$y)
   factors <- vapply(model$levels, function(level) level$factors %||% level$max_factors, 0)
-  predictors <- length(jsdm_niche_covariates(model)$names) + sum(factors)
+  predictors <- length(own_columns(model)) + sum(model[["axes"]]$count, factors)
   passes <- if (any(jsdm_property(model$family, "is_stepped"))) 5 else 1
   spatial <- vapply(model$levels, function(level) {
     units <- length(level$labels)

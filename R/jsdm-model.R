@@ -74,7 +74,8 @@
 #' A smooth's first columns hold any linear trend, and are covariates like others. The rest are
 #' penalised. Their coefficients vary about what the traits predict, with one SD for each smooth:
 #' `smooth_sd` among the draws. It is the typical size, on the scale of `L`, of a species' own
-#' bends. `fx = TRUE` removes the penalty. Draw the curves with [predict_gradient()].
+#' bends. The community's mean curve, and each trait's effect on it, are penalised with SDs of their
+#' own. `fx = TRUE` removes the penalty. Draw the curves with [predict_gradient()].
 #'
 #' @section Many covariates:
 #' The covariates of `axis_formula` act only through a few `axes`, which are weighted sums of them
@@ -128,8 +129,8 @@
 #'
 #' @section Priors:
 #' `priors` is a named list. There are `q` columns of traits, and `p` of covariates: those of
-#' `formula`, and then any axes. For `v_scale` and `v_df`, `p` leaves out penalised columns. Each
-#' level's priors are set in [jsdm_level()]. Hmsc's defaults are in brackets where they differ.
+#' `formula` that are not penalised, and then any axes. Each level's priors are set in
+#' [jsdm_level()]. Hmsc's defaults are in brackets where they differ.
 #'
 #' | Name | Default | Meaning |
 #' |---|---|---|
@@ -140,7 +141,7 @@
 #' | `rho_grid` | 0, 0.01, ..., 1 | The values that `rho` may take. |
 #' | `rho_weights` | Half on 0, the rest even | Their chances. |
 #' | `coupling_sd` | 1 (0) | The SD of each entry of `A`. |
-#' | `smooth_scale` | 2 | The scale of the half-normal prior of each `smooth_sd`. |
+#' | `smooth_scale` | 2 | The scale of the half-normal prior of the SDs of smooths. |
 #' | `axis_nu` | 3 | As `nu` of ordered factors, for the weights of the axes. |
 #' | `axis_a1`, `axis_b1` | 2, 2 over their covariates (1, 1) | As `a1` and `b1`. |
 #' | `axis_a2`, `axis_b2` | 50, 50 (50, 1) | As `a2` and `b2`. |

@@ -7,12 +7,11 @@ jsdm_prior_aliases <- c(
 )
 
 jsdm_priors <- function(given, model, call) {
-  covariates <- jsdm_niche_covariates(model)
-  p <- length(covariates$names)
-  dense <- sum(covariates$unpenalised)
+  covariates <- unpenalised_names(model)
+  p <- length(covariates)
   q <- ncol(model$traits)
   defaults <- list(
-    gamma_mean = 0, gamma_covariance = 1, v_scale = 1, v_df = dense + 1, rho_grid = 0:100 / 100,
+    gamma_mean = 0, gamma_covariance = 1, v_scale = 1, v_df = p + 1, rho_grid = 0:100 / 100,
     rho_weights = NULL, variance_shape = jsdm_property(model$family, "variance_shape"),
     variance_rate = jsdm_property(model$family, "variance_rate"), count_variance = 0.01,
     size_shape = 1, size_rate = 0.1
@@ -39,8 +38,8 @@ jsdm_priors <- function(given, model, call) {
   check_memory(40 * (p * q)^2, "The prior of `gamma`", "Use fewer covariates or traits.", call)
   priors$gamma_covariance <- jsdm_prior_matrix(priors$gamma_covariance, p * q, "gamma_covariance",
                                                call)
-  priors$v_scale <- jsdm_prior_matrix(priors$v_scale, dense, "v_scale", call)
-  check_between(priors$v_df, dense, 1e9, "v_df", call)
+  priors$v_scale <- jsdm_prior_matrix(priors$v_scale, p, "v_scale", call)
+  check_between(priors$v_df, p, 1e9, "v_df", call)
   priors$rho_weights <- grid_weights(priors$rho_grid, priors$rho_weights, 1, "rho", call)
   priors$rho_weights <- possible_rho_weights(priors, model$correlation, call)
   check_between(priors$coupling_sd %||% 0, 0, 1000, "coupling_sd", call)
@@ -115,11 +114,10 @@ check_priors_apply <- function(names, model, call) {
 }
 
 # These priors go by position, so names that say otherwise are refused.
-check_prior_labels <- function(given, columns, traits, call) {
-  covariates <- columns$names
+check_prior_labels <- function(given, covariates, traits, call) {
   entries <- if (length(traits) == 1) covariates else c(outer(covariates, traits, paste, sep = ","))
   sides <- list(gamma_mean = list(covariates, traits), gamma_covariance = list(entries, entries),
-                v_scale = rep(list(covariates[columns$unpenalised]), 2))
+                v_scale = list(covariates, covariates))
   for (arg in intersect(names(sides), names(given))) {
     x <- given[[arg]]
     found <- if (is.matrix(x)) dimnames(x) else list(names(x))

@@ -7,7 +7,7 @@ jsdm_selections <- function(select, model, call) {
     return(NULL)
   }
   if (rlang::is_formula(select, lhs = FALSE)) {
-    own <- model$design$assign[jsdm_niche_covariates(model)$columns]
+    own <- model$design$assign[own_columns(model)]
     terms <- model$design$term_labels[unique(own)]
     every <- str2lang(sprintf("(%s)", paste(c(1, terms), collapse = " + ")))
     select[[2]] <- do.call(substitute, list(select[[2]], list(. = every)))
@@ -29,7 +29,7 @@ jsdm_selections <- function(select, model, call) {
 
 selected_columns <- function(covariates, model, call) {
   design <- model$design
-  own <- jsdm_niche_covariates(model)$columns
+  own <- own_columns(model)
   allowed <- own[design$assign[own] > 0]
   found <- lapply(covariates, function(name) {
     if (!rlang::is_string(name)) {

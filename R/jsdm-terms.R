@@ -97,14 +97,15 @@ columns_of_terms <- function(design, keys) {
   design$assign %in% if (length(keys) > 0) which(term_keys(design$term_labels) %in% keys)
 }
 
-# The covariates that the core and the priors see: those of `formula`, and then the axes. Gives
-# their `names`, the `columns` of `x` that the former are, and which of all are `unpenalised`.
-jsdm_niche_covariates <- function(model) {
-  axes <- model[["axes"]]
-  columns <- setdiff(seq_len(ncol(model$x)), axes$columns)
-  count <- axes$count %||% 0
-  list(names = c(colnames(model$x)[columns], sprintf("axis%d", seq_len(count))), columns = columns,
-       unpenalised = c(is.na(design_penalties(model$design)[columns]), rep(TRUE, count)))
+# The columns of `x` that have coefficients of their own. In the core, any axes follow them.
+own_columns <- function(model) {
+  setdiff(seq_len(ncol(model$x)), model[["axes"]]$columns)
+}
+
+# The covariates to which the priors of gamma and V apply.
+unpenalised_names <- function(model) {
+  c(setdiff(colnames(model$x)[own_columns(model)], jsdm_penalised_names(model)),
+    sprintf("axis%d", seq_len(model[["axes"]]$count %||% 0)))
 }
 
 # The defaults of the priors of any smooths and axes. gannet's make the axes alike, each with about
@@ -120,7 +121,7 @@ hmsc_axis_priors <- list(axis_nu = 3, axis_a1 = 1, axis_b1 = 1, axis_a2 = 50, ax
 
 # The parts of jsdm_specification() that describe the covariates.
 jsdm_term_specification <- function(model) {
-  own <- jsdm_niche_covariates(model)$columns
+  own <- own_columns(model)
   axes <- model[["axes"]]
   members <- function(sets) unname(lapply(sets, function(set) list(members = set)))
   smooths <- lapply(jsdm_smooth_columns(model), match, own)

@@ -172,7 +172,8 @@ ends of its cycle, as in \code{s(day, bs = "cc")} with \code{knots = list(day = 
 A smooth's first columns hold any linear trend, and are covariates like others. The rest are
 penalised. Their coefficients vary about what the traits predict, with one SD for each smooth:
 \code{smooth_sd} among the draws. It is the typical size, on the scale of \code{L}, of a species' own
-bends. \code{fx = TRUE} removes the penalty. Draw the curves with \code{\link[=predict_gradient]{predict_gradient()}}.
+bends. The community's mean curve, and each trait's effect on it, are penalised with SDs of their
+own. \code{fx = TRUE} removes the penalty. Draw the curves with \code{\link[=predict_gradient]{predict_gradient()}}.
 }
 
 \section{Many covariates}{
@@ -233,8 +234,8 @@ predictions and simulations are in its own units.
 \section{Priors}{
 
 \code{priors} is a named list. There are \code{q} columns of traits, and \code{p} of covariates: those of
-\code{formula}, and then any axes. For \code{v_scale} and \code{v_df}, \code{p} leaves out penalised columns. Each
-level's priors are set in \code{\link[=jsdm_level]{jsdm_level()}}. Hmsc's defaults are in brackets where they differ.\tabular{lll}{
+\code{formula} that are not penalised, and then any axes. Each level's priors are set in
+\code{\link[=jsdm_level]{jsdm_level()}}. Hmsc's defaults are in brackets where they differ.\tabular{lll}{
    Name \tab Default \tab Meaning \cr
    \code{gamma_mean} \tab 0 \tab The mean of \code{gamma}: one number, or a \code{p} by \code{q} matrix. \cr
    \code{gamma_covariance} \tab 1 \tab Of \code{c(gamma)}: one variance, \code{p * q} of them, or a matrix. \cr
@@ -243,7 +244,7 @@ level's priors are set in \code{\link[=jsdm_level]{jsdm_level()}}. Hmsc's defaul
    \code{rho_grid} \tab 0, 0.01, ..., 1 \tab The values that \code{rho} may take. \cr
    \code{rho_weights} \tab Half on 0, the rest even \tab Their chances. \cr
    \code{coupling_sd} \tab 1 (0) \tab The SD of each entry of \code{A}. \cr
-   \code{smooth_scale} \tab 2 \tab The scale of the half-normal prior of each \code{smooth_sd}. \cr
+   \code{smooth_scale} \tab 2 \tab The scale of the half-normal prior of the SDs of smooths. \cr
    \code{axis_nu} \tab 3 \tab As \code{nu} of ordered factors, for the weights of the axes. \cr
    \code{axis_a1}, \code{axis_b1} \tab 2, 2 over their covariates (1, 1) \tab As \code{a1} and \code{b1}. \cr
    \code{axis_a2}, \code{axis_b2} \tab 50, 50 (50, 1) \tab As \code{a2} and \code{b2}. \cr

@@ -29,7 +29,7 @@ test_that("the chance of inclusion is the one that quadrature gives, in each fam
   data <- data.frame(x = c(scale(sin(1:40))))
   y <- withr::with_seed(3, cbind(
     probit = stats::rbinom(40, 1, stats::pnorm(0.45 * data$x - 0.5)),
-    poisson = stats::rpois(40, exp(0.35 * data$x))
+    poisson = stats::rpois(40, exp(0.1 * data$x))
   ))
   grid <- seq(-3, 3, 0.02)
   for (family in colnames(y)) {

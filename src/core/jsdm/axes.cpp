@@ -311,8 +311,8 @@ double log_prior(const Community& community, const NicheDistribution& niches, co
       squares += model.v_scale(a, b) * niches.v_inverse(dense[a], dense[b]);
   }
   const double* gamma = niches.gamma.data();
-  const Index own = size_of(model.gamma_mean);
-  const Vector gaps = add_scaled({gamma, gamma + own}, -1, model.gamma_mean);
+  const Index own = model.covariates() * model.traits.columns();
+  const Vector gaps = gamma_gaps(community, niches.gamma);
   squares += dot(gaps, multiply(model.gamma_precision, gaps));
   for (Index i = own; i < niches.gamma.rows() * niches.gamma.columns(); ++i)
     squares += gamma[i] * gamma[i] / (model.coupling_sd * model.coupling_sd);
@@ -338,7 +338,7 @@ void transform_axes(Chain& chain, RandomStream& random) {
     const Index b = first + random.below(model.axes.count);
     const double t = std::pow(0.1, random.uniform()) * random.normal();
     const Transformation map{a, b, a == b ? std::expm1(t) : t};
-    NicheDistribution niches{state.gamma, state.v_inverse, state.rho};
+    NicheDistribution niches = static_cast<const NicheDistribution&>(state);
     Matrix weights = state.weights;
     map.to_niches(niches);
     map.to_weights(weights, first);

@@ -37,7 +37,7 @@ Index gamma_period_for(std::vector<SpeciesPlan> species) {
 
 Vector separable_precisions(const Model& model) {
   const Matrix& precision = model.gamma_precision;
-  const Index p = model.covariates();
+  const Index p = model.v_scale.rows();
   Vector by_trait;
   for (Index a = 0; a < precision.rows(); ++a) {
     if (a % p == 0) by_trait.push_back(precision(a, a));

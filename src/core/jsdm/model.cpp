@@ -154,11 +154,12 @@ void validate(const Model& model) {
   const Index rows = model.responses.rows(), p = model.covariates(), q = model.traits.columns();
   require(rows > 0 && p > 0 && has_shape(model.x, rows, p), "the covariates");
   require(q > 0 && has_shape(model.traits, model.species(), q), "the traits");
-  require(size_of(model.gamma_mean) == p * q && all_finite(model.gamma_mean) &&
-              has_shape(model.gamma_precision, p * q, p * q) && cholesky(model.gamma_precision),
-          "the prior of gamma");
   const Index dense = validate_niches(model);
-  require(dense > 0 && has_shape(model.v_scale, dense, dense) && cholesky(model.v_scale) &&
+  require(dense > 0 && size_of(model.gamma_mean) == dense * q && all_finite(model.gamma_mean) &&
+              has_shape(model.gamma_precision, dense * q, dense * q) &&
+              cholesky(model.gamma_precision),
+          "the prior of gamma");
+  require(has_shape(model.v_scale, dense, dense) && cholesky(model.v_scale) &&
               is_positive(model.v_degrees + 1 - static_cast<double>(dense)),
           "the prior of V");
   require(model.coupling_sd == 0 || is_positive(model.coupling_sd * model.coupling_sd),

@@ -82,13 +82,15 @@ struct Model {
   Responses responses;
   Matrix x, traits;
   Tree tree;
+  // These four are of the covariates that no smooth penalises.
   Vector gamma_mean;
   Matrix gamma_precision;
-  Matrix v_scale;  // V is inverse Wishart among the covariates that no smooth penalises
+  Matrix v_scale;  // V is inverse Wishart
   double v_degrees = 0;
-  // The penalised columns of each smooth. There V is one SD squared, times the identity.
+  // The penalised columns of each smooth. There V is one SD squared, times the identity, and
+  // each column of G is normal about 0 with another SD.
   std::vector<std::vector<Index>> smooths;
-  double smooth_scale = 1;  // of that SD's half-normal prior
+  double smooth_scale = 1;  // of those SDs' half-normal prior
   Axes axes;
   std::vector<Selection> selections;
   Vector fixed_variances;                   // read only where a family fixes the variance

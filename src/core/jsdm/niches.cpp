@@ -145,7 +145,7 @@ void draw_v_inverse(const Community& community, NicheDistribution& niches, const
   for (Index b = 0; b < size; ++b) {
     for (Index a = 0; a < size; ++a) niches.v_inverse(dense[a], dense[b]) = inverse(a, b);
   }
-  draw_smooth_sds(model, squares, niches.v_inverse, random);
+  draw_smooth_sds(model, squares, niches, random);
 }
 
 // Given the niches. `rotated` follows.
@@ -156,7 +156,7 @@ void draw_gamma(const Community& community, NicheDistribution& niches, const Mat
   for (Index a = 0; a < rotated.columns(); ++a) {
     for (Index j = 0; j < rotated.rows(); ++j) weighted(j, a) *= precisions[j];
   }
-  const Matrix step = step_gamma(community, niches.gamma,
+  const Matrix step = step_gamma(community, niches,
                                  {multiply(niches.v_inverse, cross_product(weighted, traits)),
                                   weighted_gram(traits, precisions), niches.v_inverse},
                                  random);
@@ -171,7 +171,7 @@ void shift_gamma_with_niches(Chain& chain, const Sums& sums, RandomStream& rando
   Vector precisions = chain.state.variances;
   for (double& value : precisions) value = 1 / value;
   const Matrix step = step_gamma(
-      chain.community, chain.state.gamma,
+      chain.community, chain.state,
       {cross_product(niche_gradients(chain, sums), traits), weighted_gram(traits, precisions),
        covariate_gram(sums, chain.state.gamma.rows())},
       random);

@@ -34,6 +34,8 @@ void visit(Archive& archive, AnyState& state) {
   archive(state.detection.means);
   archive(state.detection.precisions);
   archive(state.detection.information);
+  archive(state.curve_sds);
+  archive(state.described.curve_sds);
   archive(state.weights);
   archive(state.weight_psi);
   archive(state.weight_delta);

@@ -212,7 +212,7 @@ void shift_gamma_with_dormant(Chain& chain, const Selection& selection, RandomSt
     for (Index j = 0; j < model.species(); ++j)
       pair(j, 0) = is_active(chain, j, a) ? model.traits(j, t) : 0;
     const Matrix products = weighted_gram(community.rotate(pair), precisions);
-    NormalTerms terms = gamma_prior(model, state.gamma, {a}, t);
+    NormalTerms terms = gamma_prior(community, state, {a}, t);
     terms.precision(0, 0) += products(0, 0) * state.v_inverse(a, a);
     terms.gradient[0] += products(1, 0);
     const double step = draw_gaussian(terms.precision, terms.gradient, random, "a selection")[0];

@@ -159,10 +159,24 @@ void step_means(Chain& chain, const SpeciesLikelihood& likelihood, RandomStream&
   for (Index i = 0; i < count; ++i)
     std::copy(regressor.begin(), regressor.end(), column_of(directions.amounts, i));
   DirectionDensity density(chain, likelihood, std::move(directions),
-                           gamma_prior(model, chain.state.gamma, columns, t));
+                           gamma_prior(chain.community, chain.state, columns, t));
   const Matrix steps = hamiltonian_steps(density, count, 1, random);
   density.take(steps);
   for (Index i = 0; i < count; ++i) chain.state.gamma(columns[i], t) += steps(i, 0);
+}
+
+// Random-walk Metropolis on the log of the SD of so many normal values, whose prior is half normal.
+double walk_sd(const Model& model, double sd, Index values, double squares, RandomStream& random) {
+  const auto count = static_cast<double>(values);
+  const auto log_density = [&](double at) {
+    const double relative = at / model.smooth_scale;
+    return (1 - count) * std::log(at) - (squares / (at * at) + relative * relative) / 2;
+  };
+  for (int step = 0; step < 8; ++step) {
+    const double to = sd * std::exp(1.7 * random.normal() / std::sqrt(count));
+    if (to >= kLeastSd && accepts(log_density(to) - log_density(sd), random)) sd = to;
+  }
+  return sd;
 }
 
 }  // namespace
@@ -173,23 +187,21 @@ void step_smooths(Chain& chain, const SpeciesLikelihood& likelihood, RandomStrea
   step_means(chain, likelihood, random);
 }
 
-// Random-walk Metropolis on the log of each SD, whose prior is half normal.
-void draw_smooth_sds(const Model& model, const Matrix& squares, Matrix& v_inverse,
+void draw_smooth_sds(const Model& model, const Matrix& squares, NicheDistribution& niches,
                      RandomStream& random) {
-  for (const std::vector<Index>& columns : model.smooths) {
-    const auto count = static_cast<double>(model.species() * size_of(columns));
+  for (Index s = 0; s < size_of(model.smooths); ++s) {
+    const std::vector<Index>& columns = model.smooths[s];
     double sum = 0;
     for (const Index a : columns) sum += squares(a, a);
-    const auto log_density = [&](double sd) {
-      const double relative = sd / model.smooth_scale;
-      return (1 - count) * std::log(sd) - (sum / (sd * sd) + relative * relative) / 2;
-    };
-    double sd = 1 / std::sqrt(v_inverse(columns[0], columns[0]));
-    for (int step = 0; step < 12; ++step) {
-      const double to = sd * std::exp(1.7 * random.normal() / std::sqrt(count));
-      if (to >= kLeastSd && accepts(log_density(to) - log_density(sd), random)) sd = to;
+    const double sd = 1 / std::sqrt(niches.v_inverse(columns[0], columns[0]));
+    set_sd(niches.v_inverse, columns,
+           walk_sd(model, sd, model.species() * size_of(columns), sum, random));
+    for (Index t = 0; t < model.traits.columns(); ++t) {
+      sum = 0;
+      for (const Index a : columns) sum += niches.gamma(a, t) * niches.gamma(a, t);
+      niches.curve_sds(s, t) =
+          walk_sd(model, niches.curve_sds(s, t), size_of(columns), sum, random);
     }
-    set_sd(v_inverse, columns, sd);
   }
 }
 

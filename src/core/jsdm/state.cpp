@@ -160,7 +160,9 @@ State starting_state(const Community& community, std::uint32_t seed, Index chain
   state.gamma = Matrix(model.covariates(), model.traits.columns());
   state.v_inverse = Matrix::identity(model.covariates());
   state.rho = model.tree.rho.nearest(0.8 * random.uniform());
-  if (community.describes_niches()) state.described = {state.gamma, state.v_inverse, state.rho};
+  state.curve_sds = Matrix(size_of(model.smooths), model.traits.columns());
+  std::fill_n(state.curve_sds.data(), state.curve_sds.rows() * state.curve_sds.columns(), 1.0);
+  if (community.describes_niches()) state.described = static_cast<const NicheDistribution&>(state);
   state.gamma = Matrix(model.covariates(), model.traits.columns() + model.coupled_factors());
   state.variances = state.sizes = Vector(model.species(), 1.0);
   state.pending.resize(model.species());

@@ -20,7 +20,8 @@ struct PendingScales {
 struct NicheDistribution {
   Matrix gamma;  // covariates by traits: G, and then A if there is one
   Matrix v_inverse;
-  Index rho = 0;  // on its grid
+  Index rho = 0;     // on its grid
+  Matrix curve_sds;  // smooths by traits: the SDs of their entries of G
 };
 
 // With the Cells, all that a chain remembers. What belongs to a factor is indexed by its column

@@ -79,7 +79,7 @@ void update_terms(Chain& chain, const Sums& sums);
 void update_niches(Chain& chain, const Sums& sums);
 
 // Its part for the SDs of smooths. `squares` is the deviations' weighted cross product.
-void draw_smooth_sds(const Model& model, const Matrix& squares, Matrix& v_inverse,
+void draw_smooth_sds(const Model& model, const Matrix& squares, NicheDistribution& niches,
                      RandomStream& random);
 
 // psi and the deltas, by Gibbs.

@@ -17,12 +17,15 @@ struct NormalTerms {
   Vector gradient;
 };
 
-// The prior of some rows of one column of G or A, given the rest.
-NormalTerms gamma_prior(const Model& model, const Matrix& gamma, const std::vector<Index>& rows,
-                        Index column);
+// The entries of G that no smooth penalises, less their prior means.
+Vector gamma_gaps(const Community& community, const Matrix& gamma);
 
-// Adds a step to `gamma`, and gives it.
-Matrix step_gamma(const Community& community, Matrix& gamma, GammaLikelihood data,
+// The prior of some rows of one column of G or A, given the rest.
+NormalTerms gamma_prior(const Community& community, const NicheDistribution& niches,
+                        const std::vector<Index>& rows, Index column);
+
+// Adds a step to their `gamma`, and gives it.
+Matrix step_gamma(const Community& community, NicheDistribution& niches, GammaLikelihood data,
                   RandomStream& random);
 
 }  // namespace gannet::jsdm

@@ -123,6 +123,8 @@ void add_term_statistics(const Chain& chain, Statistics& out) {
   if (!chain.community.model.smooths.empty()) {
     out["smooth SD"] = 1 / std::sqrt(state.v_inverse(1, 1));
     out["smooth mean"] = state.gamma(1, 0) * state.gamma(1, 0);
+    out["curve SD"] = state.curve_sds(0, 0) + state.curve_sds(0, 1);
+    out["standardised curve"] = std::pow(state.gamma(1, 1) / state.curve_sds(0, 1), 2);
   }
   double tau = 1;
   for (Index h = 0; h < state.weights.columns(); ++h) {

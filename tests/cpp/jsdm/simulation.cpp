@@ -100,6 +100,10 @@ void add_niche_terms(const CommunityDesign& design, jsdm::Model& model) {
     model.smooth_scale = 0.5;
     const Index dense = kCovariates - design.smooth_columns;
     model.v_scale = tabulate(dense, dense, [](Index a, Index b) { return a == b ? 1.5 : 0.4; });
+    const Matrix whole = model.gamma_precision;
+    model.gamma_mean.resize(dense * kTraits);
+    model.gamma_precision =
+        tabulate(dense * kTraits, dense * kTraits, [&](Index a, Index b) { return whole(a, b); });
   }
   if (design.axes > 0) {
     // With two axes the candidates are constant within runs of 3 rows.
@@ -167,20 +171,33 @@ jsdm::Model make_model(const CommunityDesign& design) {
   return model;
 }
 
+double draw_smooth_sd(const jsdm::Model& model, Engine& engine) {
+  return model.smooth_scale * std::max(std::abs(std::normal_distribution<double>()(engine)), 3e-4);
+}
+
+// Any smooth starts at the second covariate.
+void draw_trait_effects(const jsdm::Model& model, jsdm::State& state, Engine& engine) {
+  const Index dense = model.v_scale.rows(), penalised = kCovariates - dense;
+  const Matrix noise = multiply(*cholesky(inverse_of(model.gamma_precision)),
+                                normal_matrix(dense * kTraits, 1, engine));
+  state.curve_sds = tabulate(size_of(model.smooths), kTraits,
+                             [&](Index, Index) { return draw_smooth_sd(model, engine); });
+  state.gamma = tabulate(kCovariates, kTraits, [&](Index a, Index t) {
+    if (a > 0 && a <= penalised) return state.curve_sds(0, t) * normal_matrix(1, 1, engine)(0, 0);
+    const Index place = (a == 0 ? 0 : a - penalised) + t * dense;
+    return model.gamma_mean[place] + noise(place, 0);
+  });
+}
+
 void draw_niches(const jsdm::Model& model, jsdm::State& state, Engine& engine) {
   const Index species = model.traits.rows();
-  const Matrix noise =
-      multiply(*cholesky(inverse_of(model.gamma_precision)), normal_matrix(6, 1, engine));
-  state.gamma = tabulate(kCovariates, kTraits, [&](Index a, Index t) {
-    return model.gamma_mean[a + t * kCovariates] + noise(a + t * kCovariates, 0);
-  });
+  draw_trait_effects(model, state, engine);
   const Matrix vectors =
       multiply(*cholesky(inverse_of(model.v_scale)),
                normal_matrix(model.v_scale.rows(), std::lround(model.v_degrees), engine));
   state.v_inverse = multiply(vectors, transpose(vectors));
   if (!model.smooths.empty()) {
-    const double sd =
-        model.smooth_scale * std::max(std::abs(normal_matrix(1, 1, engine)(0, 0)), 3e-4);
+    const double sd = draw_smooth_sd(model, engine);
     const Index last = model.smooths[0].back();
     const Matrix dense = state.v_inverse;
     state.v_inverse = tabulate(kCovariates, kCovariates, [&](Index a, Index b) {
@@ -295,7 +312,7 @@ bool varies_between_units(const Matrix& x, Index a, const jsdm::Level& level) {
 
 // Adds A to the state, and A Lambda to the niches.
 void couple_niches(const jsdm::Model& model, jsdm::State& state, Engine& engine) {
-  state.described = {state.gamma, state.v_inverse, state.rho};
+  state.described = static_cast<const jsdm::NicheDistribution&>(state);
   const Matrix noise = normal_matrix(kCovariates, model.predictors(), engine), gamma = state.gamma;
   state.gamma =
       tabulate(kCovariates, kTraits + model.predictors() - kCovariates, [&](Index a, Index t) {

@@ -1,4 +1,5 @@
 // Each step of the sweep, by the joint-distribution tests of joint.hpp.
+#include "compute/dense.hpp"
 #include "jsdm/joint.hpp"
 #include "jsdm/steps.hpp"
 #include "support/backends.hpp"
@@ -247,7 +248,8 @@ TEST_CASE("jsdm joint distribution: smooths") {
   const CommunityDesign given_z = with_terms(kCoupled, 2, 0, false);
   const CommunityDesign counts = with_terms(kExactSpatial, 2, 0, false);
   check_step(given_z, step_terms, {"smooth SD", "smooth mean", "coupling 4"});
-  check_step(with_terms(kApproximate, 1, 0, false), step_niches, {"smooth SD", "rho"});
+  check_step(with_terms(kApproximate, 1, 0, false), step_niches, {"smooth SD", "curve SD", "rho"});
+  check_step(given_z, step_niches, {"smooth mean", "curve SD", "coupling 4"});
   check_step(counts, step_hamiltonian, {"smooth SD", "smooth mean"});
   const auto narrow = [](jsdm::Model& model) { model.smooth_scale /= 2; };
   CHECK(is_caught(given_z, step_terms, narrow));
