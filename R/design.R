@@ -47,7 +47,7 @@ new_design <- function(parameter, formula, frame, call, intercept = TRUE) {
   with_formula_errors(design, call, {
     parts <- split_formula(formula)
     plain <- stats::model.frame(parts$plain, frame, na.action = stats::na.pass)
-    design$terms <- attr(plain, "terms")
+    design$terms <- with_fixed_scales(attr(plain, "terms"), frame)
     design$levels <- stats::.getXlevels(design$terms, plain)
     smooths <- unlist(lapply(parts$smooths, new_smooths, frame, environment(formula), call), FALSE)
     design$smooths <- lapply(smooths, function(smooth) smooth[names(smooth) != "rows"])
@@ -67,6 +67,19 @@ new_design <- function(parameter, formula, frame, call, intercept = TRUE) {
   spreads <- c(rep(NA, length(design$names) - length(spreads)), spreads)
   design$spreads <- ifelse(is.na(spreads), NA_character_, paste0(parameter, ".", spreads))
   list(design = design, rows = rows)
+}
+
+# model.frame() keeps the constants of scale() only at the top of a term. This keeps them within
+# one too, as in I(scale(x)^2).
+with_fixed_scales <- function(terms, frame) {
+  fixed <- function(code) {
+    for (i in which(vapply(as.list(code), is.call, NA))) {
+      code[[i]] <- fixed(code[[i]])
+    }
+    if (!rlang::is_call(code, "scale", n = 1)) code else
+      stats::makepredictcall(eval(code, frame, environment(terms)), code)
+  }
+  `attr<-`(terms, "predvars", fixed(attr(terms, "predvars")))
 }
 
 # A term such as x - mean(x) would mean something else on any other rows. scale() and its kin keep

@@ -24,7 +24,7 @@ new_jsdm_design <- function(formula, data, arg, source, call, reserved = NULL,
     parts <- split_formula(formula)
     smooths <- jsdm_smooths(parts$smooths, frame, environment(formula), knots, call)
     plain <- stats::model.frame(parts$plain, frame, na.action = stats::na.pass)
-    design$terms <- attr(plain, "terms")
+    design$terms <- with_fixed_scales(attr(plain, "terms"), frame)
     design$levels <- stats::.getXlevels(design$terms, plain)
   })
   # An exact count is worth its memory only if it is near the limit.

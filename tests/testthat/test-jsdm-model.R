@@ -151,12 +151,13 @@ test_that("a term that would change with the other rows is refused", {
   for (formula in c(
     ~ cut(x, quantile(x, 0:3 / 3), labels = FALSE, include.lowest = TRUE),
     ~ cut(x, quantile(x, 0:2 / 2), c("low", "high"), include.lowest = TRUE),
-    ~ splines::ns(scale(x), 2), ~ poly(x, 2)[, 1], ~ I(x > quantile(x, 0.9)),
+    ~ poly(x, 2)[, 1], ~ I(x > quantile(x, 0.9)),
     ~ pmin(x, quantile(x, 0.95)), ~ poly(x, z, degree = 2) + I(z - mean(z))
   )) {
     expect_refused(jsdm_model(pair, formula, shuffled), "depends on a summary of the data")
   }
   for (formula in c(~ poly(x, z, degree = 2), ~ splines::ns(x, 3) + scale(z), ~ factor(plot %% 3),
+                    ~ splines::ns(scale(x), 2) + I(scale(z)^2),
                     ~ cut(x, c(-Inf, 9, Inf)) + offset(log(z)), ~ I(as.numeric(day) - 18262))) {
     model <- jsdm_model(pair, formula, shuffled)
     rows <- order(shuffled$x)[1:9]
