@@ -123,3 +123,14 @@ checked_at_least <- function(at_least, model, species, type, call) {
   lowest <- model$y_centre[species[1]]
   check_whole(at_least, lowest + 1, lowest + model$classes - 1, "at_least", call) - lowest - 1
 }
+
+# A beta's precision must be large to give small shares, so its prior is centred where the typical
+# share has the shape 2.
+share_priors <- function(model) {
+  own <- jsdm_property(model$family, "has_cutpoints")
+  if (any(own)) {
+    shares <- pmin(model$y[, own], 1 - model$y[, own])
+    shares <- shares[which(shares > 0)]
+    list(share_precision = if (length(shares) > 0) min(2 / mean(shares), 1e6) else 10)
+  }
+}

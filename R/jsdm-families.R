@@ -25,6 +25,7 @@ new_jsdm_family <- function(
   has_amount = is_count, # it has a presence, and an abundance where present
   has_log_link = FALSE, has_trials = FALSE, has_size = FALSE, has_visits = FALSE,
   has_classes = FALSE, has_cutpoints = FALSE, # the two kinds of thresholds
+  has_count_size = has_size && has_log_link,
   has_presence = !is_continuous, has_mean_amount = has_amount && !has_trials,
   kind = if (is_continuous) "normal values" else if (has_log_link) "counts" else "presences",
   is_stepped = has_log_link, # every sweep has Hamiltonian steps

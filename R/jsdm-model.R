@@ -51,8 +51,10 @@
 #' In the ordered beta (Kubinec 2023), a share is 0 if `L` plus a standard normal is below the
 #' species' first `cutpoint`, and 1 if it is above the second. The beta's precision is the `size`.
 #' The first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the second is normal
-#' with mean 1.2 and SD 0.7. One predictor serves presence and cover. Where they respond differently,
-#' use a hurdle.
+#' with mean 1.2 and SD 0.7. A precision that is `r` times `share_precision` has the density
+#' `exp(-r / 50) / (1 + r)^2`, whose light tail allows for rounded shares that are all equal. By
+#' default `share_precision` is 2 over the shares' mean distance from 0 or 1. One predictor serves
+#' presence and cover. Where they respond differently, use a hurdle.
 #'
 #' @section Imperfect detection:
 #' With repeat visits, `y` is an array of rows by species by visits, with `NA` for a visit that was
@@ -151,6 +153,7 @@
 #' | `variance_rate` | (0.01, or 0.0001 for counts) | Its rate. Either may be given by species. |
 #' | `size_shape`, `size_rate` | (1, 0.1) | Of a gamma prior on `size`, in place of that. |
 #' | `count_variance` | 0 (0.01) | The fixed `s` of Poisson and negative binomial species. |
+#' | `share_precision` | From the data | About the median of a beta's precision. See above. |
 #' | `detection_variance` | 1 | Of the community's mean of each `alpha`, about 0. |
 #' | `detection_shape`, `detection_rate` | 0.5, 0.04 | Of a gamma, for the species' precision. |
 #'

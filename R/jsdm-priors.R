@@ -19,10 +19,10 @@ jsdm_priors <- function(given, model, call) {
   given <- given %||% list()
   defaults <- c(defaults, jsdm_term_priors(model))
   known <- c(names(c(defaults, detection_priors, hmsc_axis_priors)), "variance_scale", "size_scale",
-             "coupling_sd", "smooth_scale")
+             "share_precision", "coupling_sd", "smooth_scale")
   check_named_list(given, unique(known), "priors", call, jsdm_prior_aliases)
   given <- given[lengths(given) > 0]
-  defaults <- c(defaults, detection_priors[!is.null(model[["visits"]])])
+  defaults <- c(defaults, detection_priors[!is.null(model[["visits"]])], share_priors(model))
   if (jsdm_conventions(model) == "gannet") {
     own <- gannet_priors(model, names(given))
     defaults[names(own)] <- own
@@ -43,7 +43,8 @@ jsdm_priors <- function(given, model, call) {
   priors$rho_weights <- grid_weights(priors$rho_grid, priors$rho_weights, 1, "rho", call)
   priors$rho_weights <- possible_rho_weights(priors, model$correlation, call)
   check_between(priors$coupling_sd %||% 0, 0, 1000, "coupling_sd", call)
-  for (name in intersect(names(c(detection_priors, jsdm_term_priors(model))), names(priors))) {
+  for (name in intersect(names(c(detection_priors, jsdm_term_priors(model), share_priors(model))),
+                         names(priors))) {
     check_between(priors[[name]], 1e-6, 1e6, name, call)
   }
   checked_dispersion_priors(priors, names(given), model, call)
@@ -103,7 +104,8 @@ check_priors_apply <- function(names, model, call) {
     paste(jsdm_family_labels(name, value), "species")[!value %in% jsdm_property(model$family, name)]
   }
   lacks <- c(rho = "tree"[is.null(model$correlation)], variance = lacking("variance", "estimated"),
-             count = lacking("variance", "fixed"), size = lacking("has_size", TRUE),
+             count = lacking("variance", "fixed"), size = lacking("has_count_size", TRUE),
+             share = lacking("has_cutpoints", TRUE),
              coupling = "level"[length(model$levels) == 0], axis = "axes"[is.null(model[["axes"]])],
              smooth = "penalised smooth"[length(jsdm_smooth_columns(model)) == 0],
              detection = "visits"[is.null(model[["visits"]])])

@@ -131,6 +131,10 @@ jsdm::Model to_jsdm_model(const Rcpp::List& specification) {
   jsdm::Model model;
   model.responses = to_responses(specification);
   if (has(specification, "visits")) add_visits(get<Rcpp::List>(specification, "visits"), model);
+  if (has(specification, "share_precision")) {
+    model.share_precision.rate = 1 / get<double>(specification, "share_precision");
+    model.share_damping = get<double>(specification, "share_damping");
+  }
   if (has(specification, "classes")) model.classes = get_count(specification, "classes");
   model.x = get_matrix(specification, "x");
   model.traits = get_matrix(specification, "traits");

@@ -108,7 +108,8 @@ void step_detection(Chain& chain, SpeciesPriors& priors, Range species, RandomSt
   const Index together = chain.community.model.tree.is_absent() ? species.size() : 1;
   for (Index first = species.begin; first < species.end; first += together) {
     DetectionDensity density(chain, priors, {first, first + together});
-    const Matrix steps = hamiltonian_steps(density, density.dimension(), together, random);
+    const Matrix steps =
+        hamiltonian_steps(density, density.dimension(), together, random, chain.is_settling());
     for (Index i = 0; i < together; ++i) {
       add_scaled(column_of(coefficients, first + i), 1, column_of(steps, i), count);
       if (steps.rows() > count) priors.shift(chain.state, first + i, steps(count, i));

@@ -12,7 +12,7 @@ namespace {
 
 // In radians of a normal's orbit. A quarter turn would give an independent draw. A longer path
 // over-relaxes, which speeds the slow trade between loadings and factors.
-constexpr double kPathLength = 2.6;
+constexpr double kPathLength = 2.6, kQuarterTurn = 1.5;
 constexpr Index kMostLeaps = 8;
 
 // Mostly near the usual size. A few are far shorter, in case an item's R is much too wide.
@@ -67,9 +67,11 @@ void NormalPriorDensity::colour_transposed(Index item, Vector& x) const {
 }
 
 // The leapfrog starts and ends with half a drift, so it needs no gradient at either end.
-Matrix hamiltonian_steps(StepDensity& density, Index dimension, Index items, RandomStream& random) {
+Matrix hamiltonian_steps(StepDensity& density, Index dimension, Index items, RandomStream& random,
+                         bool climbs) {
+  const double length = climbs ? kQuarterTurn : kPathLength;
   const double longest = 1.15 / std::pow(static_cast<double>(dimension + 2), 0.25);
-  const Index leaps = std::min(static_cast<Index>(std::ceil(kPathLength / longest)), kMostLeaps);
+  const Index leaps = std::min(static_cast<Index>(std::ceil(length / longest)), kMostLeaps);
   Vector momenta = normals(dimension * items, random), sizes(items), energies(items), x(dimension);
   Matrix steps(dimension, items), gradients;
   for (Index leap = 0; leap <= leaps; ++leap) {
@@ -78,7 +80,7 @@ Matrix hamiltonian_steps(StepDensity& density, Index dimension, Index items, Ran
     for (Index i = 0; i < items; ++i) {
       double* momentum = &momenta[i * dimension];
       if (leap == 0) {
-        sizes[i] = draw_leap(std::min(longest, kPathLength / static_cast<double>(leaps)), random);
+        sizes[i] = draw_leap(std::min(longest, length / static_cast<double>(leaps)), random);
         energies[i] = dot(momentum, momentum, dimension) / 2;
       } else {
         std::copy_n(column_of(gradients, i), dimension, x.begin());
@@ -95,7 +97,7 @@ Matrix hamiltonian_steps(StepDensity& density, Index dimension, Index items, Ran
   for (Index i = 0; i < items; ++i) {
     const double* momentum = &momenta[i * dimension];
     const double gain = gains[i] + energies[i] - dot(momentum, momentum, dimension) / 2;
-    if (!std::isfinite(gain) || !accepts(gain, random))
+    if (!std::isfinite(gain) || !((climbs && gains[i] > 0) || accepts(gain, random)))
       std::fill_n(column_of(steps, i), dimension, 0.0);
   }
   return steps;

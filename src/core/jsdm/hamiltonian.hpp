@@ -46,8 +46,11 @@ class NormalPriorDensity : public StepDensity {
   std::vector<Vector> gradients_;
 };
 
-// The steps to take, which are 0 for the items that stay.
-Matrix hamiltonian_steps(StepDensity& density, Index dimension, Index items, RandomStream& random);
+// The steps to take, which are 0 for the items that stay. Far from the posterior nearly all would
+// be refused. So with `climbs`, which does not keep the density, a path aims at the mode and is
+// taken if it gains.
+Matrix hamiltonian_steps(StepDensity& density, Index dimension, Index items, RandomStream& random,
+                         bool climbs = false);
 
 // The Cholesky root of a precision plus `curvatures`, which has the pairs of outputs_of().
 Matrix root_with(Matrix precision, const double* curvatures, const char* subject);

@@ -103,7 +103,9 @@ void step_species(Chain& chain, SpeciesPriors& priors, Range species, const Matr
         priors.moved(first + i, column_of(steps, i));
       }
     };
-    take(hamiltonian_steps(density, predictors, together, random));
+    // A family without a variance has no Gibbs steps to bring it near.
+    take(hamiltonian_steps(density, predictors, together, random,
+                           chain.is_settling() && chain.community.has_shapes));
     if (!chain.community.has_counts) take(scaling_steps(chain, density, own, random));
   }
 }

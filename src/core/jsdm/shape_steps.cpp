@@ -61,10 +61,10 @@ class ShapeUpdate {
       const double* thresholds = count > 0 ? column_of(shapes_.thresholds, j) : nullptr;
       proposal = {{thresholds, thresholds + count}, chain_.state.sizes[j]};
       if (shape == Shape::kTruncated) propose_truncated_size(j, proposal);
-      if (shape == Shape::kClasses)
-        (turn % 4 == 3 ? propose_scale(j, proposal) : propose_gaps(j, proposal));
-      if (shape == Shape::kShares)
-        (turn % 2 == 0 ? propose_limits(j, proposal) : propose_precision(j, proposal));
+      if (shape == Shape::kClasses && turn % 4 == 3) propose_scale(j, proposal);
+      if (shape == Shape::kClasses && turn % 4 != 3) propose_gaps(j, proposal);
+      if (shape == Shape::kShares && turn % 2 == 0) propose_limits(j, proposal);
+      if (shape == Shape::kShares && turn % 2 != 0) propose_precision(j, proposal);
       if (is_in_range(proposal)) tasks[j] = task_of(j, proposal);
     }
     const std::vector<DispersionSums> sums =
@@ -183,19 +183,25 @@ class ShapeUpdate {
     proposal.log_ratio += limits_density(proposal.thresholds);
   }
 
+  // Without a share of 1, the upper threshold has little but its prior.
   void propose_limits(Index j, Proposal& proposal) {
     const auto observed = static_cast<double>(summary(j).observed);
     const auto step = [&](double beyond) {
-      return 1.7 * length() * random_.normal() /
-             std::sqrt(0.6 + 1.5 * std::min(beyond, observed - beyond));
+      const double fewer = std::min(beyond, observed - beyond);
+      const double information = 1.3 * fewer * (1 + std::log((observed + 1) / (2 * fewer + 1)));
+      return 1.7 * length() * random_.normal() / std::sqrt(0.6 + information);
     };
-    const double lower = step(count_of(summary(j), 0));
-    move_limits(lower, step(count_of(summary(j), 1)), proposal);
+    const double lower = step(count_of(summary(j), 0)), ones = count_of(summary(j), 1);
+    if (ones > 0) return move_limits(lower, step(ones), proposal);
+    const double growth = 1.2 * kShareGapSd * length() * random_.normal();
+    const double gap = proposal.thresholds[1] - proposal.thresholds[0];
+    move_limits(lower, lower + gap * std::expm1(growth), proposal);
+    proposal.log_ratio += growth;
   }
 
-  void move_size(double step, Proposal& proposal) const {
+  static void move_size(const DispersionPrior& prior, double step, Proposal& proposal) {
     const double from = std::exchange(proposal.size, proposal.size * std::exp(step));
-    proposal.log_ratio += model_.size.log_ratio(from, proposal.size);
+    proposal.log_ratio += prior.log_ratio(from, proposal.size);
   }
 
   // The thresholds follow the intercept, so that only the beta's mean changes. Small shares know
@@ -204,8 +210,9 @@ class ShapeUpdate {
     const double shares = static_cast<double>(summary(j).present) - count_of(summary(j), 1);
     const double from = proposal.size, reach = 1.7 * length() / std::sqrt(shares + 1);
     const double step = 1.5 * reach * random_.normal();
-    move_size(step, proposal);
-    proposal.log_ratio += shares * precision_gain(from, proposal.size);
+    move_size(model_.share_precision, step, proposal);
+    proposal.log_ratio += shares * precision_gain(from, proposal.size) -
+                          model_.share_damping * (proposal.size - from);
     if (!chain_.community.has_intercept) return;
     const double typical = model_.responses.family(j).typical_predictor(summary(j));
     proposal.shift = 0.5 * reach * random_.normal() + 0.15 * std::tanh(typical) * step;
@@ -218,7 +225,7 @@ class ShapeUpdate {
     const double shortest =
         std::min(3 / std::sqrt(static_cast<double>(summary(j).observed + 1)), 2.0);
     const double reach = shortest * std::pow(2 / shortest, random_.uniform());
-    move_size(reach * random_.normal(), proposal);
+    move_size(model_.size, reach * random_.normal(), proposal);
     proposal.log_ratio += rising_gain(summary(j), from, proposal.size);
     if (!chain_.community.has_intercept) return;
     const double most = std::min(2 / std::sqrt(std::max(summary(j).mean, 1.0)), 1.0);

@@ -36,6 +36,7 @@ void start_species(const Community& community, State& state, RandomStream& rando
       state.psi(j, c) = 1 / state.variances[j];
     }
     if (family.variance == Variance::kNone) state.variances[j] = 0;
+    if (family.shape == Shape::kShares) state.sizes[j] = 1 / model.share_precision.rate;
     if (community.has_intercept && summary.observed > 0)
       state.coefficients(j, 0) += family.typical_predictor(summary) - summary.mean_offset;
   }

@@ -156,7 +156,7 @@ jsdm::Model make_model(const CommunityDesign& design) {
   add_niche_terms(design, model);
   model.fixed_variances = Vector(species, design.count_variance);
   model.precisions = std::vector<jsdm::DispersionPrior>(species, {{4, 1.5}, design.is_coupled});
-  model.size = {{4, design.size_rate}, design.is_coupled};
+  model.size = {{4, 2}, design.is_coupled};
   for (const LevelDesign& level : design.levels) {
     model.levels.push_back(make_level(level, design.rows));
     model.levels.back().first_delta.rate *= design.loading_scale * design.loading_scale;
@@ -365,7 +365,10 @@ void draw_species(const CommunityDesign& design, Index j, World& world, Engine& 
   if (family == kOrderedBeta || family == kPositiveCount) variance = 0;
   if (family == kNormal || family == kLognormalPoisson)
     variance = 1 / draw_dispersion(world.model.precisions[j], engine);
-  const double size = world.state.sizes.emplace_back(draw_dispersion(world.model.size, engine));
+  jsdm::DispersionPrior prior =
+      family == kOrderedBeta ? world.model.share_precision : world.model.size;
+  if (family == kOrderedBeta) prior.rate += world.model.share_damping;
+  const double size = world.state.sizes.emplace_back(draw_dispersion(prior, engine));
   Vector y(design.rows), offsets(design.is_ragged ? design.rows : 0), trials;
   for (Index i = 0; i < design.rows; ++i) {
     const double offset = design.is_ragged && j % 3 > 0 ? offsets[i] = 0.5 + wave(i, j) : 0;

@@ -42,7 +42,6 @@ struct CommunityDesign {
   Index smooth_columns = 0;         // from the second covariate on
   Index axes = 0;
   bool has_selections = false;  // two, which overlap if there are no axes
-  double size_rate = 2;
 };
 
 struct World {

@@ -21,10 +21,8 @@ const CommunityDesign kCounts = design_of({kPositiveCount, kProbit, kPositiveCou
 const CommunityDesign kVisited = design_of({kOccupancy, kOccupancy, kNormal, kOccupancy}, false);
 const CommunityDesign kRelated = design_of({kOccupancy, kOccupancy, kOccupancy}, true);
 
-// With sharp betas and modest predictors, no share is drawn too near 0 or 1 for single precision.
 const CommunityDesign kShares = [] {
   CommunityDesign design = design_of({kOrderedBeta, kOrdinal, kOrderedBeta}, true);
-  design.size_rate = 0.01;
   design.loading_scale = 0.5;
   return design;
 }();
@@ -70,7 +68,7 @@ TEST_CASE_TEMPLATE("jsdm joint distribution: sweeps with thresholds, hurdles and
 TEST_CASE("jsdm joint distribution: wrong thresholds and detection fail") {
   const Step shapes = in_turn(jsdm::update_shapes);
   CHECK(fails(kCounts, shapes, [](jsdm::Model& model) { model.size.shape -= 1; }));
-  CHECK(fails(kShares, shapes, [](jsdm::Model& model) { model.size.shape -= 1; }));
+  CHECK(fails(kShares, shapes, [](jsdm::Model& model) { model.share_damping = 0; }));
   CHECK(fails(kClasses, [](Chain& chain) {  // thresholds see a wrong mean of their gaps
     if (!chain.has_hamiltonian_steps()) return;
     chain.state.shapes.gap_means[0] += 0.2;

@@ -54,6 +54,9 @@ struct OrderedBeta : Defaults {
   template <typename V>
   static GANNET_FORMULA V dispersion_gain(const jsdm::DispersionTask& task, const V& y, const V& z,
                                           const V& /*mean*/, const V& /*residual*/) {
+    if (task.shift == 0 && task.size == task.new_size)
+      return interval_gain(interval_in(task.thresholds, y, z),
+                           interval_in(task.new_thresholds, y, z));
     return change(y, z, task.thresholds, task.size, z + task.shift, task.new_thresholds,
                   task.new_size);
   }
