@@ -56,7 +56,7 @@ residual_advice <- function(name, is_low) {
     shape = paste("Look for outliers in `plot(residuals(fit, integrate = character()))`, and try",
                   "another family or a transformation."),
     sprintf(paste("Draw `plot(residuals(fit), along = %s)`, and let the formula bend more, as with",
-                  "a square or a log. If groups of rows share its value, they may instead need a",
+                  "`s()` or a log. If groups of rows share its value, they may instead need a",
                   "level."), quoted(sub("^curve in ", "", name)))
   )
 }

@@ -1,8 +1,8 @@
 # The covariates and traits of a joint model: their formulas, their columns and their scaling.
 
 # Returns the `design` that repeats the columns on new rows, the `frame` of its variables, and their
-# `x` and `offset`. A dot in the formula leaves out the columns that are `reserved`. The terms with the
-# keys `shrunk` may be collinear.
+# `x` and `offset`. A dot in the formula leaves out the columns that are `reserved`. The terms with
+# the keys `shrunk` may be collinear.
 new_jsdm_design <- function(formula, data, arg, source, call, reserved = NULL,
                             keep_unused_levels = FALSE, knots = NULL, shrunk = NULL) {
   formula <- checked_jsdm_formula(formula, data[setdiff(names(data), reserved)], arg, call)
@@ -115,7 +115,8 @@ jsdm_design_rows <- function(design, frame, source, call, smooths = NULL) {
                                 xlev = design$levels)
     stats::.checkMFClasses(attr(design$terms, "dataClasses"), plain)
     x <- stats::model.matrix(design$terms, plain, design$contrasts)
-    x <- do.call(cbind, c(list(x), smooths %||% lapply(design[["smooths"]], smooth_rows, frame)))
+    smooths <- smooths %||% lapply(design[["smooths"]], smooth_rows, smooth_frame(frame))
+    x <- do.call(cbind, c(list(x), smooths))
   })
   offset <- stats::model.offset(plain)
   broken <- c(colnames(x)[!is.finite(colSums(x))], "the offset"[!all(is.finite(offset))])

@@ -9,7 +9,8 @@ jsdm_sweep_seconds <- function(model) {
   passes <- if (any(jsdm_property(model$family, "is_stepped"))) 5 else 1
   spatial <- vapply(model$levels, function(level) {
     units <- length(level$labels)
-    units * switch(level$method, none = 10, full = units, nngp = 5 * level$neighbours,
+    solves <- if (is.null(level[["time"]])) 1 else 4
+    units * switch(level$method, none = 10, full = units, nngp = 5 * solves * level$neighbours,
                    gpp = nrow(knot_points(level))^2 / 4)
   }, 0)
   cells <- length(model$y) * (3 + predictors / 6) + species * (300 + 10 * predictors^2)

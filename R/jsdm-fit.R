@@ -23,8 +23,8 @@
 #' quantities and species that fall short, and the `max_sweeps` to try.
 #'
 #' Only what the model identifies is judged: `beta`, `gamma`, `rho`, the variances and sizes, any
-#' thresholds and coefficients of detection, the range of each spatial factor that adds variance, and
-#' each omega's diagonal and up to 171 more of its entries.
+#' thresholds and coefficients of detection, the range of each spatial factor that adds variance,
+#' and each omega's diagonal and up to 171 more of its entries.
 #'
 #' @section The number of factors:
 #' A level whose number is not fixed gets it from a short pilot run at its `max_factors`, or at its

@@ -77,7 +77,7 @@ default_ranges <- function(space, conventions, weights) {
   }
   shortest <- stats::quantile(nearest_distances(space), 0.05, names = FALSE) / 2
   span <- log(extent / max(shortest, 1e-9 * extent))
-  steps <- min(ceiling(span / log(if (is.null(space[["time"]])) 1.1 else 1.2)), 98)
+  steps <- min(ceiling(span / range_step(space)), 98)
   # Rounded, so that the grid does not depend on the last bits of exp() and log().
   c(0, extent * signif(exp(-span * steps:0 / steps), 6))
 }

@@ -75,18 +75,24 @@ settled_time <- function(space, priors, what, call) {
   }
   time$origin <- distinct[1]
   time$scale <- time_scale(space, sites, distinct)
-  time$ranges <- as.numeric(grid %||% default_time_ranges(distinct))
+  time$ranges <- as.numeric(grid %||% default_time_ranges(distinct, range_step(space)))
   time$prior <- grid_weights(grid %||% time$ranges, priors[["time_range_weights"]], Inf,
                              "time_range", call)
   time$knots <- if (space$method == "gpp") distinct[thinned_rows(length(distinct), 20)]
   time
 }
 
+# The log of the ratio between one default range and the next. Each pair of ranges is costly, but
+# many units fix a range so closely that the chains could not take long steps.
+range_step <- function(space) {
+  max(log(1.1), if (!is.null(space[["time"]])) 3 / sqrt(length(space$labels)))
+}
+
 # They reach far beyond the span of the times, since a pattern may hardly change.
-default_time_ranges <- function(distinct) {
+default_time_ranges <- function(distinct, step) {
   longest <- 30 * diff(range(distinct))
   span <- log(longest / (stats::median(diff(distinct)) / 3))
-  steps <- min(ceiling(span / log(1.4)), 30)
+  steps <- min(ceiling(span / step), 98)
   c(0, longest * signif(exp(-span * steps:0 / steps), 6))
 }
 

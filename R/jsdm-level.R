@@ -36,9 +36,10 @@
 #'
 #' @section A common effect:
 #' With `common = TRUE`, each unit has one random effect, which is added to the linear predictor of
-#' every species. It suits read depth, or effort that was not recorded. Its SD is `sd_<level>` among
-#' the draws, and it gives no associations. It may have `coords` and `time`. One over its variance
-#' has a gamma prior with shape `a1` and rate `b1`, by default 0.5 and 0.005.
+#' every species, and to both of a hurdle's. It suits read depth, or effort that was not recorded.
+#' It follows the typical species, where an offset of the row's total follows the most abundant.
+#' Its SD is `sd_<level>` among the draws, and it gives no associations. It may have `coords` and
+#' `time`. One over its variance is gamma with shape `a1` and rate `b1`, by default 0.5 and 0.005.
 #'
 #' @section Priors:
 #' A loading is a t variate times its factor's scale. `"exchangeable"` factors have one prior for
@@ -62,9 +63,9 @@
 #' `range_weights` is given alone, it is 0, 1%, ..., 100% of the extent. The extent is the diagonal
 #' of the units' bounding box, or the largest of `distances`.
 #'
-#' With `time` the ranges in space rise by 20%. `time_range_grid` and `time_range_weights` give those
-#' in time: by default 0 with half of the weight, and then steps of about 40%, from a third of the
-#' usual interval to 30 times the span.
+#' `time_range_grid` and `time_range_weights` do the same for `time`. By default 0 has half of the
+#' weight, and the rest run from a third of the usual interval to 30 times the span. With under
+#' 1,000 units, both grids then take longer steps.
 #'
 #' All `coords` go into one distance, so they must share a unit. One that is plainly a time is taken
 #' as `time`, with a message. An axis under a thousandth of the widest is refused, unless it is

@@ -79,16 +79,7 @@ update.gannet_jsdm_model <- function(object, ...) {
     names(changes) <- replace(rlang::names2(changes), 1, "formula")
   }
   check_changes(changes, known, "jsdm_model", jsdm_model_aliases, call)
-  formulas <- c("formula", "trait_formula", "detection", "axis_formula"[!is.null(object[["axes"]])])
-  for (name in intersect(formulas, names(changes))) {
-    new <- changes[[name]]
-    old <- object[[name]] %||% object$arguments[[name]] %||% ~1
-    if (rlang::is_formula(new, lhs = FALSE) && "." %in% all.vars(new)) {
-      changes[[name]] <- stats::update(old, new)
-      kept <- mget(unique(all.names(old)), environment(old), ifnotfound = list(NULL))
-      environment(changes[[name]]) <- list2env(kept[lengths(kept) > 0], parent = environment(new))
-    }
-  }
+  changes <- with_updated_formulas(changes, object)
   arguments <- object$arguments
   if ("conventions" %in% names(changes)) {
     wanted <- check_choice(changes$conventions, c("gannet", "hmsc"), "conventions", call)
@@ -106,4 +97,19 @@ update.gannet_jsdm_model <- function(object, ...) {
   }
   arguments[names(changes)] <- changes
   new_jsdm_model(arguments, call)
+}
+
+# A dot in a new formula stands for the old one.
+with_updated_formulas <- function(changes, object) {
+  formulas <- c("formula", "trait_formula", "detection", "axis_formula"[!is.null(object[["axes"]])])
+  for (name in intersect(formulas, names(changes))) {
+    new <- changes[[name]]
+    old <- object[[name]] %||% object$arguments[[name]] %||% ~1
+    if (rlang::is_formula(new, lhs = FALSE) && "." %in% all.vars(new)) {
+      changes[[name]] <- stats::update(old, new)
+      kept <- mget(unique(all.names(old)), environment(old), ifnotfound = list(NULL))
+      environment(changes[[name]]) <- list2env(kept[lengths(kept) > 0], parent = environment(new))
+    }
+  }
+  changes
 }

@@ -45,13 +45,14 @@
 #' Ordinal classes are ordered factors with the same levels, or whole numbers from 0. The lowest is
 #' taken as absence, and is 1 if no species has a 0. A species' first threshold is 0, and its others
 #' are its own. The logs of their gaps are normal about means that all species share, so a rare
-#' species borrows the classes that it lacks. Those means are normal with mean -0.5 and SD 1, and the
-#' precision about them is gamma with shape 2 and rate 0.3. A class that no species has is refused.
+#' species borrows the classes that it lacks. Those means are normal with mean -0.5 and SD 1, and
+#' the precision about them is gamma with shape 2 and rate 0.3. A class that no species has is
+#' refused.
 #'
 #' In the ordered beta (Kubinec 2023), a share is 0 if `L` plus a standard normal is below the
 #' species' first `cutpoint`, and 1 if it is above the second. The beta's precision is the `size`.
-#' The first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the second is normal
-#' with mean 1.2 and SD 0.7. A precision that is `r` times `share_precision` has the density
+#' The first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the second is
+#' normal with mean 1.2 and SD 0.7. A precision that is `r` times `share_precision` has the density
 #' `exp(-r / 50) / (1 + r)^2`, whose light tail allows for rounded shares that are all equal. By
 #' default `share_precision` is 2 over the shares' mean distance from 0 or 1. One predictor serves
 #' presence and cover. Where they respond differently, use a hurdle.
@@ -70,8 +71,8 @@
 #' @section Curved niches:
 #' `formula` may hold mgcv's smooths `s()`, `te()` and `ti()`, with their `k`, `bs` and `by`. Each
 #' species gets its own curve, and the species share how much the curves bend, so a rare one borrows
-#' that from the common ones. `s(x)` is a cubic spline with 10 knots. A cyclic one also needs the
-#' ends of its cycle, as in `s(day, bs = "cc")` with `knots = list(day = c(0, 366))`.
+#' that from the common ones. `s(x)` is a cubic spline of up to 10 knots. A cyclic one also needs
+#' the ends of its cycle, as in `s(day, bs = "cc")` with `knots = list(day = c(0, 366))`.
 #'
 #' A smooth's first columns hold any linear trend, and are covariates like others. The rest are
 #' penalised. Their coefficients vary about what the traits predict, with one SD for each smooth:

@@ -81,7 +81,8 @@ trait_r2 <- function(fit, ..., level = 0.95) {
   }
   x <- unscaled_columns(model$x, model$x_map)
   traits <- unscaled_columns(model$traits, model$trait_map)
-  parts <- Filter(function(own) length(own) > 2, split(seq_len(nrow(traits)), is_amount_column(model)))
+  parts <- Filter(function(own) length(own) > 2,
+                  split(seq_len(nrow(traits)), is_amount_column(model)))
   draws <- lapply_with_progress(thinned_rows(nrow(fit$samples$beta), 1000), function(i) {
     beta <- matrix(fit$samples$beta[i, , ], ncol(x))
     expected <- tcross_product(matrix(fit$samples$gamma[i, , ], ncol(x)), traits)

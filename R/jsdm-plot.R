@@ -230,18 +230,45 @@ plot.gannet_ordination <- function(x, ..., axes = 1:2, colour = NULL) {
     graphics::legend("topright", legend = fitted_labels(scale$labels, 0.8), fill = scale$key,
                      title = fitted_labels(colour, 0.8), bty = "n", cex = 0.8, border = NA)$rect
   }
+  plot_covariate_arrows(ordination_places(x, "covariate", columns), x$name[x$kind == "covariate"],
+                        single)
   plot_loadings(species, x$name[x$kind == "species"], single, key)
   invisible(x)
 }
 
-# Species are stretched to the units' spread. One axis gives a line, so its points go by rank.
+# Species and covariates are stretched to the units' spread. One axis gives a line, so its points go
+# by rank.
 ordination_places <- function(x, kind, columns) {
   places <- as.matrix(as.data.frame(x)[columns])
   own <- places[x$kind == kind, , drop = FALSE]
-  if (kind == "species" && length(unique(x$kind)) == 2) {
-    own <- own * max(abs(places[x$kind == "unit", ])) / max(abs(own))
+  if (kind != "unit" && nrow(own) > 0 && "unit" %in% x$kind) {
+    # Covariates reach less far, so that their labels keep clear of the species'.
+    own <- own * max(abs(places[x$kind == "unit", ])) / max(abs(own)) *
+      if (kind == "species") 1 else 0.8
   }
   if (length(columns) == 1) cbind(own, (2 * rank(own) - 1) / nrow(own) - 1) else own
+}
+
+# The 8 that are most correlated with the axes are drawn.
+plot_covariate_arrows <- function(places, names, single) {
+  reach <- places[, 1]^2 + places[, 2]^2 * !single
+  drawn <- utils::head(order(-reach), min(8, sum(reach > 0.01 * max(reach, 0))))
+  if (length(drawn) > 0) {
+    places <- places[drawn, , drop = FALSE]
+    graphics::arrows(0, places[, 2] * single, places[, 1], places[, 2], 0.06, col = "grey20")
+    labels <- fitted_labels(names[drawn], 0.75)
+    width <- graphics::strwidth(labels, cex = 0.75, font = 2)
+    places[, 1] <- places[, 1] + sign(places[, 1]) * 0.55 * width
+    shown <- clear_labels(places, width)
+    graphics::text(places[shown, , drop = FALSE], labels[shown], cex = 0.75, font = 2, xpd = TRUE)
+  }
+}
+
+# Those that overlap no earlier one.
+clear_labels <- function(places, width) {
+  clash <- abs(outer(places[, 1], places[, 1], "-")) < outer(width, width, "+") / 2 &
+    abs(outer(places[, 2], places[, 2], "-")) < 1.3 * graphics::strheight("M", cex = 0.75)
+  Reduce(function(shown, i) c(shown, i[!any(clash[i, shown])]), seq_along(width), NULL)
 }
 
 # The 30 that lie farthest out are drawn. `key` is the rectangle of any legend.
@@ -260,9 +287,7 @@ plot_loadings <- function(places, names, single, key) {
       right[places[, 2] > key$top - key$h] <- key$left
     }
     places[, 1] <- pmin(pmax(places[, 1], frame[1] + width / 2), right - width / 2)
-    clash <- abs(outer(places[, 1], places[, 1], "-")) < outer(width, width, "+") / 2 &
-      abs(outer(places[, 2], places[, 2], "-")) < 1.3 * graphics::strheight("M", cex = 0.75)
-    shown <- Reduce(function(shown, i) c(shown, i[!any(clash[i, shown])]), seq_along(named), NULL)
+    shown <- clear_labels(places, width)
     graphics::text(places[shown, , drop = FALSE], labels[shown], cex = 0.75, col = observed_colour)
   }
 }

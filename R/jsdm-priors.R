@@ -70,8 +70,7 @@ checked_dispersion_priors <- function(priors, given, model, call) {
       ]
     }
   }
-  if (!isTRUE(is.numeric(priors$count_variance) && all(priors$count_variance == 0) &&
-                length(priors$count_variance) == 1)) {
+  if (!is_number(priors$count_variance) || priors$count_variance != 0) {
     check_between(priors$count_variance, 1e-6, 100, "count_variance", call)
   }
   check_positive(priors$size_shape, "size_shape", call)

@@ -1,4 +1,5 @@
-# The smooths of a joint model's formula. Their bases come from mgcv, and smooth_rows() repeats them.
+# The smooths of a joint model's formula. Their bases come from mgcv, and smooth_rows() repeats
+# them.
 
 # As mgcv labels it, without its settings.
 smooth_label <- function(term) {
@@ -12,8 +13,9 @@ smooth_label <- function(term) {
 jsdm_smooths <- function(terms, frame, env, knots, call) {
   if (length(terms) > 0) {
     need_package("mgcv", "for smooths in formulas", call)
+    frame <- smooth_frame(frame)
   }
-  recipes <- lapply(terms, smooth_recipe, env)
+  recipes <- lapply(terms, smooth_recipe, frame, env)
   knots <- checked_smooth_knots(knots, recipes, frame, call)
   unlist(Map(function(term, recipe) {
     lapply(mgcv::smoothCon(recipe, frame, knots, absorb.cons = TRUE), function(basis) {
@@ -25,12 +27,24 @@ jsdm_smooths <- function(terms, frame, env, knots, call) {
   }, terms, recipes), FALSE)
 }
 
+# mgcv reads only numbers and factors.
+smooth_frame <- function(frame) {
+  frame[] <- lapply(frame, function(v) if (is.numeric(v) || is.factor(v)) v else as.numeric(v))
+  frame
+}
+
 # Of one variable, a cubic spline has the same penalty as mgcv's default thin plate, and costs a
 # hundredth as much at each cell of a map.
-smooth_recipe <- function(term, env) {
+smooth_recipe <- function(term, frame, env) {
   names <- rlang::names2(as.list(term)[-1])
-  if (rlang::call_name(term) == "s" && sum(!nzchar(names)) == 1 && !any(c("bs", "m") %in% names)) {
-    term$bs <- "cr"
+  if (any(c("sp", "id") %in% names)) {
+    stop("each smooth's penalty is learned, so it takes no `sp` or `id`", call. = FALSE)
+  }
+  if (rlang::call_name(term) == "s" && sum(!nzchar(names)) == 1) {
+    if (!any(c("bs", "m") %in% names)) term$bs <- "cr"
+    # mgcv's 10 knots would be refused by a variable with fewer values.
+    distinct <- length(unique(eval(term[[1 + which(!nzchar(names))]], frame, env)))
+    if (!"k" %in% names && distinct %in% 3:9) term$k <- distinct
   }
   eval(term, lapply(stats::setNames(nm = smooth_makers), getExportedValue, ns = "mgcv"), env)
 }

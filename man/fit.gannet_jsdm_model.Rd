@@ -93,8 +93,8 @@ forecasts the round, and how long the rest of the budget would take. A warning n
 quantities and species that fall short, and the \code{max_sweeps} to try.
 
 Only what the model identifies is judged: \code{beta}, \code{gamma}, \code{rho}, the variances and sizes, any
-thresholds and coefficients of detection, the range of each spatial factor that adds variance, and
-each omega's diagonal and up to 171 more of its entries.
+thresholds and coefficients of detection, the range of each spatial factor that adds variance,
+and each omega's diagonal and up to 171 more of its entries.
 }
 
 \section{The number of factors}{

@@ -139,14 +139,17 @@ from presences. The two parts share \code{V} and \code{rho}. An offset applies t
 Ordinal classes are ordered factors with the same levels, or whole numbers from 0. The lowest is
 taken as absence, and is 1 if no species has a 0. A species' first threshold is 0, and its others
 are its own. The logs of their gaps are normal about means that all species share, so a rare
-species borrows the classes that it lacks. Those means are normal with mean -0.5 and SD 1, and the
-precision about them is gamma with shape 2 and rate 0.3. A class that no species has is refused.
+species borrows the classes that it lacks. Those means are normal with mean -0.5 and SD 1, and
+the precision about them is gamma with shape 2 and rate 0.3. A class that no species has is
+refused.
 
 In the ordered beta (Kubinec 2023), a share is 0 if \code{L} plus a standard normal is below the
 species' first \code{cutpoint}, and 1 if it is above the second. The beta's precision is the \code{size}.
-The first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the second is normal
-with mean 1.2 and SD 0.7. One predictor serves presence and cover. Where they respond differently,
-use a hurdle.
+The first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the second is
+normal with mean 1.2 and SD 0.7. A precision that is \code{r} times \code{share_precision} has the density
+\code{exp(-r / 50) / (1 + r)^2}, whose light tail allows for rounded shares that are all equal. By
+default \code{share_precision} is 2 over the shares' mean distance from 0 or 1. One predictor serves
+presence and cover. Where they respond differently, use a hurdle.
 }
 
 \section{Imperfect detection}{
@@ -166,8 +169,8 @@ logits, so compare chances with it, and not coefficients.
 
 \code{formula} may hold mgcv's smooths \code{s()}, \code{te()} and \code{ti()}, with their \code{k}, \code{bs} and \code{by}. Each
 species gets its own curve, and the species share how much the curves bend, so a rare one borrows
-that from the common ones. \code{s(x)} is a cubic spline with 10 knots. A cyclic one also needs the
-ends of its cycle, as in \code{s(day, bs = "cc")} with \code{knots = list(day = c(0, 366))}.
+that from the common ones. \code{s(x)} is a cubic spline of up to 10 knots. A cyclic one also needs
+the ends of its cycle, as in \code{s(day, bs = "cc")} with \code{knots = list(day = c(0, 366))}.
 
 A smooth's first columns hold any linear trend, and are covariates like others. The rest are
 penalised. Their coefficients vary about what the traits predict, with one SD for each smooth:
@@ -254,6 +257,7 @@ predictions and simulations are in its own units.
    \code{variance_rate} \tab (0.01, or 0.0001 for counts) \tab Its rate. Either may be given by species. \cr
    \code{size_shape}, \code{size_rate} \tab (1, 0.1) \tab Of a gamma prior on \code{size}, in place of that. \cr
    \code{count_variance} \tab 0 (0.01) \tab The fixed \code{s} of Poisson and negative binomial species. \cr
+   \code{share_precision} \tab From the data \tab About the median of a beta's precision. See above. \cr
    \code{detection_variance} \tab 1 \tab Of the community's mean of each \code{alpha}, about 0. \cr
    \code{detection_shape}, \code{detection_rate} \tab 0.5, 0.04 \tab Of a gamma, for the species' precision. \cr
 }

@@ -63,6 +63,16 @@ fuzz_uses <- function() {
     capped = closed(study_case(detector = "capped", closing_times = FALSE)), single = single,
     open = open(), moving = open(movement = "BVN"),
     full = joint("full"), nngp = joint("nngp", neighbours = 3), gpp = joint("gpp", knots = 4),
+    terms = list(
+      model = jsdm_model(
+        example$counts[rows, 1:3], ~ s(climate, k = 4),
+        cbind(example$data[rows, ], year = rows %% 2), "poisson", axis_formula = ~ x + y, axes = 1,
+        select = ~.,
+        levels = list(jsdm_level("site", c("x", "y"), 1, time = "year"),
+                      row = jsdm_level(common = TRUE))
+      ),
+      fit = joint("full")$fit, uses = list(function(x) predict(x, cbind(away, year = 2)))
+    ),
     series = list(
       model = tally_model(), fit = function(model) short(model, chains = 1, draws = 8, warmup = 20),
       uses = list(function(x) log_likelihood(x$model, coef(x), particles = 20, seed = 1), predict)

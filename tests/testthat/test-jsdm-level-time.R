@@ -79,7 +79,8 @@ test_that("the units of space and of time change nothing but the ranges", {
 })
 
 test_that("a predictive process, degrees and labelled units all take a time", {
-  for (model in list(timed_model(factors = 1, knots = 2), timed_model(factors = 1, lonlat = TRUE))) {
+  for (model in list(timed_model(factors = 1, knots = 2),
+                     timed_model(factors = 1, lonlat = TRUE))) {
     new <- data.frame(x = 0.3, y = 0.6, year = 2003:2005)
     expect_true(all(is.finite(predict(brief_fit(model, draws = 5), new)$estimate)))
   }

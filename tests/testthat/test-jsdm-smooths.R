@@ -63,8 +63,16 @@ test_that("each level of `by` has its own SD, a tensor product one, and a fixed 
   expect_length(jsdm_smooth_columns(curved_model(~ s(a, k = 4, fx = TRUE))), 0)
 })
 
+test_that("a variable may have few values, be a date, or be transformed", {
+  data <- transform(curved$data, few = round(a), when = as.Date("2020-01-01") + round(day))
+  model <- jsdm_model(curved$y, ~ s(few) + s(when, k = 4) + s(exp(b), k = 4), data, "normal")
+  expect_equal(lengths(jsdm_smooth_columns(model)), c("s(few)" = 3, "s(when)" = 2, "s(exp(b))" = 2))
+  expect_equal(jsdm_rows(model, data[3:4, ], NULL)$x %*% model$x_map, model$x[3:4, ])
+})
+
 test_that("smooths that cannot be fitted are refused", {
   expect_refused(curved_model(~ s(a):b), "by = ")
+  expect_refused(curved_model(~ s(a, sp = 1)), "no `sp`")
   expect_refused(curved_model(~ s(kind)), "s\\(kind\\)")
   expect_refused(curved_model(~a, priors = list(smooth_scale = 1)), "no penalised smooth")
   expect_refused(curved_model(~ 0 + s(day, bs = "cc"), knots = list(day = c(0, 365))), "intercept")

@@ -42,7 +42,8 @@ test_that("the chance of inclusion is the one that quadrature gives, in each fam
     odds <- 0.3 / 0.7 * sum(vapply(grid, evidence, 0) * stats::dnorm(grid) * 0.02) / evidence(0)
     # These priors fix gamma at 0 and V at the identity.
     model <- jsdm_model(
-      y[, family, drop = FALSE], ~x, data, family, select = list(list(covariates = "x", chance = 0.3)),
+      y[, family, drop = FALSE], ~x, data, family,
+      select = list(list(covariates = "x", chance = 0.3)),
       priors = list(gamma_mean = 0, gamma_covariance = 1e-8, v_df = 1e6, v_scale = 1e6)
     )
     found <- niches(brief_fit(model, draws = 2500))$inclusion

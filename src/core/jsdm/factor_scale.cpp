@@ -55,9 +55,9 @@ FactorScale::Proposal FactorScale::propose(RandomStream& random) const {
   if (level_.range_count() > 1) next = level_.propose_ranges(range, units, random);
   if (!moves_tau_) return {next.index, 0, next.log_ratio};
   const spatial::Ranges before = level_.ranges_at(range), after = level_.ranges_at(next.index);
-  const bool is_in_time = before.time != after.time;
-  const double from = is_in_time ? before.time : before.space,
-               to = is_in_time ? after.time : after.space;
+  // The pattern in space fixes the variance, so that trades little against the range in time.
+  if (before.time != after.time) return {next.index, 0, next.log_ratio};
+  const double from = before.space, to = after.space;
   const double spread = 1.5 * std::pow(static_cast<double>(units), -random.uniform() / 2);
   double t = spread * random.normal() * (next.index == range ? 1 : 0.4);
   if (from > 0 && to > 0) t -= random.uniform() * std::log(to / from);

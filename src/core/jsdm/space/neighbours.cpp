@@ -39,7 +39,8 @@ class NeighbourProcess final : public Correlation {
   // broad patterns change in fewer sweeps.
   void overrelax(const FactorLikelihood& likelihood, Vector& x,
                  RandomStream& random) const override {
-    // A smooth process all but fixes a unit given the rest, so it also needs draws of the whole.
+    // A smooth or a lasting process all but fixes a unit given the rest, so it also needs draws of
+    // the whole.
     if (is_smooth_ && random.uniform() < kWholeDrawShare) {
       x = draw_whole(likelihood, random);
       return;
@@ -116,7 +117,7 @@ CorrelationMaker nearest_neighbours(const Process& process, Monitor& monitor) {
   return [&process,
           pattern = neighbour_pattern(process.units, process.neighbours, monitor)](Ranges range) {
     return std::make_shared<NeighbourProcess>(vecchia_of(process, pattern, range),
-                                              process.is_smooth());
+                                              process.is_smooth() || range.time > 0);
   };
 }
 
