@@ -110,6 +110,14 @@ void step_species(Chain& chain, SpeciesPriors& priors, Range species, const Matr
   }
 }
 
+// A normal species needs them only if imputed cells would pin it, as they would a hurdle's amount.
+bool takes_steps(const Responses& responses, Index species) {
+  return responses.family(species).stepping != Stepping::kHolds ||
+         2 * responses.summary(species).observed < responses.rows();
+}
+
+}  // namespace
+
 // Zeros have curvature too, which the counts of a rare species would not show in every direction.
 std::vector<StepTask> step_tasks(const Chain& chain) {
   std::vector<StepTask> tasks;
@@ -130,14 +138,6 @@ std::vector<StepTask> step_tasks(const Chain& chain) {
   }
   return tasks;
 }
-
-// A normal species needs them only if imputed cells would pin it, as they would a hurdle's amount.
-bool takes_steps(const Responses& responses, Index species) {
-  return responses.family(species).stepping != Stepping::kHolds ||
-         2 * responses.summary(species).observed < responses.rows();
-}
-
-}  // namespace
 
 void update_hamiltonian(Chain& chain) {
   const Responses& responses = chain.community.model.responses;

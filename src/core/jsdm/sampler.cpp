@@ -38,6 +38,7 @@ void sweep(Chain& chain) {
   if (chain.has_hamiltonian_steps()) {
     update_detection(chain);
     update_shapes(chain);
+    update_dominant_shares(chain);
     update_hamiltonian(chain);
   }
   if (chain.state.sweeps >= 5) update_dispersions(chain);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compute/dense.hpp"
+#include "compute/special.hpp"
 #include "jsdm/formulas/overrelaxation.hpp"
 #include "jsdm/size_terms.hpp"
 #include "jsdm/species_priors.hpp"
@@ -16,7 +17,6 @@ namespace {
 
 // Single precision cannot tell closer thresholds apart.
 constexpr double kLeastGap = 1e-4, kMostGap = 60;
-constexpr double kLeastSize = 1e-5, kMostSize = 1e7;
 
 struct Proposal {
   Vector thresholds;
@@ -215,7 +215,9 @@ class ShapeUpdate {
                           model_.share_damping * (proposal.size - from);
     if (!chain_.community.has_intercept) return;
     const double typical = model_.responses.family(j).typical_predictor(summary(j));
-    proposal.shift = 0.5 * reach * random_.normal() + 0.15 * std::tanh(typical) * step;
+    const double shape = std::sqrt(from * proposal.size) * logistic(-2 * std::abs(typical));
+    proposal.shift = reach * random_.normal() / std::sqrt(4 + 6 * shape) +
+                     0.15 * std::tanh(typical) * step / (1 + shape * shape);
     move_limits(proposal.shift, proposal.shift, proposal);
   }
 
@@ -238,7 +240,7 @@ class ShapeUpdate {
       const double gap = proposal.thresholds[k] - proposal.thresholds[k - 1];
       if (!(gap > kLeastGap && gap < kMostGap)) return false;
     }
-    return proposal.size > kLeastSize && proposal.size < kMostSize;
+    return proposal.size > kLeastShapeSize && proposal.size < kMostShapeSize;
   }
 
   DispersionTask task_of(Index j, const Proposal& proposal) const {

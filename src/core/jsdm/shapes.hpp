@@ -15,6 +15,8 @@ constexpr GammaPrior kGapPrecision{2, 0.3};        // of the species about those
 // A share's lower threshold is normal, and the gap to its upper one lognormal.
 constexpr double kShareLowerMean = -1, kShareLowerSd = 2, kShareGapMean = 1.2, kShareGapSd = 0.7;
 
+constexpr double kLeastShapeSize = 1e-5, kMostShapeSize = 1e7;  // for single precision
+
 // All are empty if no species has thresholds.
 struct Shapes {
   Matrix thresholds;  // by threshold and species. Those that a species lacks are kNoThreshold

@@ -27,8 +27,8 @@ struct Stepped {
   using Stepping = jsdm::Stepping;
 
   template <typename F>
-  static constexpr bool kMayCarry =
-      F::kStepping == Stepping::kCarries&& F::kVariance != jsdm::Variance::kNone;
+  static constexpr bool kMayCarry = (F::kStepping == Stepping::kCarries) &&
+                                    (F::kVariance != jsdm::Variance::kNone);
 
   template <typename F, typename V, typename Arrays>
   static GANNET_FORMULA V observed(const response::SteppedCell<V, Arrays>& cell, const V& mean,
@@ -69,7 +69,8 @@ struct Stepped {
       const V grip = F::information(task, at_least(y - 1.0F, 0.0F)) * task.variance + 1.0F;
       return F::information(task, y) / (grip * grip) + task.least_curvature;
     } else {
-      const V learned = load_singles<V>(cell.arrays.curvatures, cell.at);
+      const V learned =
+          load_singles<V>(cell.arrays.curvatures, cell.at) * F::template sharpness<V>(cell);
       if (task.learning_rate == 0) return learned;
       return learned + (F::curvature(cell, z) - learned) * task.learning_rate;
     }
@@ -82,6 +83,15 @@ struct Stepped {
     if constexpr (kQuery == Query::kCurvature) return weight * share;
     if constexpr (kQuery == Query::kDerivative) return weight * (residual - share * step);
     return weight * step * (residual - share * step * 0.5F);
+  }
+};
+
+// What a cell keeps of a curvature that it has learned.
+struct KeptCurvature {
+  template <typename F, typename V, typename Arrays>
+  static GANNET_FORMULA V run(const Arrays& cells, const jsdm::StepTask& task, const Index& at,
+                              const V& curvature) {
+    return curvature / F::template sharpness<V>(response::SteppedCell<V, Arrays>{cells, task, at});
   }
 };
 

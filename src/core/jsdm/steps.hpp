@@ -21,7 +21,8 @@ enum : Index {
   kShapeStream,
   kDetectionStream,
   kAxisStream,
-  kNicheTermStream
+  kNicheTermStream,
+  kDominantShareStream
 };
 
 // These two come only with update_hamiltonian(), since they too integrate Z out. The first moves
@@ -29,6 +30,12 @@ enum : Index {
 // The second moves thresholds, and the sizes of the families that have a Shape.
 void update_detection(Chain& chain);
 void update_shapes(Chain& chain);
+
+// The precision of a species whose shares dominate a factor of the level in the cells, likewise.
+void update_dominant_shares(Chain& chain);
+
+// The species, as the cells' queries about steps see them.
+std::vector<StepTask> step_tasks(const Chain& chain);
 
 // Hamiltonian Monte Carlo on the responses' own likelihood, in every sweep if there are counts and
 // otherwise now and then. It moves the coefficients of all species but the normal, and any level

@@ -1,6 +1,7 @@
 #include "jsdm/joint.hpp"
 
 #include "compute/dense.hpp"
+#include "compute/special.hpp"
 #include "jsdm/steps.hpp"
 #include "support/backends.hpp"
 
@@ -99,6 +100,19 @@ void add_shape_statistics(const Chain& chain, Statistics& out) {
   out["gap precision"] = std::log(shapes.gap_precision);
 }
 
+// The squared distances of a species' shares from their means, over their variances.
+double share_misfit(const Chain& chain, Index j, const double* means) {
+  const jsdm::Responses& responses = chain.community.model.responses;
+  double sum = 0;
+  for (Index i = 0; i < responses.rows(); ++i) {
+    const Index at = jsdm::place_of(i, j, responses.species());
+    const double y = responses.values()[at];
+    const double mean = normal_cdf(means[i] + responses.offsets()[at]);
+    if (y > 0 && y < 1) sum += std::pow(y - mean, 2) / (mean * (1 - mean) + 1e-9);
+  }
+  return sum * (chain.state.sizes[j] + 1);
+}
+
 void add_detection_statistics(const Chain& chain, Statistics& out) {
   const jsdm::Detection& detection = chain.state.detection;
   for (Index a = 0; a < size_of(detection.means); ++a) {
@@ -172,6 +186,8 @@ Statistics statistics_of(const Chain& chain) {
     out["size" + name] = std::log(state.sizes[j]);
     out["means" + name] = std::log(dot(column_of(means, j), column_of(means, j), rows));
     out["first mean" + name] = std::tanh(means(1, j));
+    if (chain.community.model.responses.summary(j).family == kOrderedBeta)
+      out["shares"] += share_misfit(chain, j, column_of(means, j));
     if (state.variances[j] == 0) continue;
     out["variance" + name] = std::log(state.variances[j]);
     out["residuals" + name] = dot(residuals, residuals) / state.variances[j];

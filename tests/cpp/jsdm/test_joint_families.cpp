@@ -51,6 +51,16 @@ TEST_CASE("jsdm joint distribution: thresholds and their sizes") {
   check_step(kCounts, step, {"size of species 0", "beta 0"});
 }
 
+TEST_CASE("jsdm joint distribution: shares that dominate a factor") {
+  const Step step = in_turn(jsdm::update_dominant_shares);
+  check_step(kShares, step, {"size of species 0", "size of species 2", "factor 4"});
+  CHECK(fails(kShares, [&](Chain& chain) {  // the factors do not follow the precision
+    const Matrix scores = jsdm::scores_of(chain, 1);
+    step(chain);
+    jsdm::set_scores(chain, 1, scores);
+  }));
+}
+
 TEST_CASE("jsdm joint distribution: detection") {
   for (const CommunityDesign& design : {kVisited, kRelated})
     check_step(design, in_turn(jsdm::update_detection), {"alpha 1", "detection mean 0", "beta 0"});

@@ -100,7 +100,8 @@ struct AnswerSpecies {
         (mean + step).to(panel.means + at);
       } else {
         answer.to(values + lane);
-        if (kQuery == Query::kCurvature && task.learning_rate > 0) answer.to(&cells.curvatures[at]);
+        if (kQuery == Query::kCurvature && task.learning_rate > 0)
+          simd::KeptCurvature::run<F>(cells, task, at, answer).to(&cells.curvatures[at]);
       }
     }
   }

@@ -48,7 +48,10 @@ struct AnswerCells {
       means[at] = mean + step;
     } else {
       out[item] = answer;
-      if (query == Query::kCurvature && tasks[j].learning_rate > 0) cells.curvatures[at] = answer;
+      if (query == Query::kCurvature && tasks[j].learning_rate > 0) {
+        cells.curvatures[at] = device::response::for_family<device::KeptCurvature>(
+            tasks[j].family, cells, tasks[j], at, answer);
+      }
     }
   }
 };

@@ -84,6 +84,12 @@ struct Defaults {
 
   static double information_share(const SpeciesSummary& /*summary*/) { return 1; }
 
+  // A learned curvature is kept as a multiple of this, so that it follows the family's size.
+  template <typename V, typename Cell>
+  static GANNET_FORMULA V sharpness(const Cell& /*cell*/) {
+    return filled<V>(1);
+  }
+
   // The change in log-likelihood under the task's proposal. `z` includes the offset, and `mean`
   // does not.
   template <typename V>

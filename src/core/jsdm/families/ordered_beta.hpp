@@ -50,6 +50,12 @@ struct OrderedBeta : Defaults {
            if_share(y, slopes(y, link, cell.task.size).curvature);
   }
 
+  template <typename V, typename Cell>
+  static GANNET_FORMULA V sharpness(const Cell& cell) {
+    const V y = cell.y();
+    return at_least(y * (1.0F - y), 0.0F) * cell.task.size + 1.0F;
+  }
+
   // Without the terms that are free of z.
   template <typename V>
   static GANNET_FORMULA V dispersion_gain(const jsdm::DispersionTask& task, const V& y, const V& z,
