@@ -67,10 +67,11 @@ simulated_visits <- function(fit, draw, rows, species, y) {
   0 * given + c(y) * (is.na(chances) | stats::runif(length(chances)) < chances)
 }
 
-# Of the species seen in a row, the share seen on a single visit.
+# Of the species seen in a row, the share seen on a single visit. In a removal design, where
+# visits stop at the first detection, that says nothing.
 single_detections <- function(records, visited) {
   seen <- rowSums(records[, visited, , drop = FALSE], na.rm = TRUE, dims = 2)
-  sum(seen == 1) / sum(seen > 0)
+  if (any(seen > 1)) sum(seen == 1) / sum(seen > 0) else NaN
 }
 
 # Draws by rows: how many species are present, where each is drawn with its chance given the visits.

@@ -10,7 +10,7 @@ jsdm_prediction_types <- matrix(c(
   "richness", "presence", "has_presence", "Expected richness",
   "total", "response", NA, "Expected total",
   "traits", "response", "has_presence", "Community-weighted mean",
-  "detection", "presence", NA, "Chance of detection on a visit",
+  "detection", "presence", NA, "Chance of detection",
   "realised_presence", "realised", "has_visits", "Chance of presence, given the visits",
   "realised_richness", "realised", "has_visits", "Species present, seen or not",
   "detected", "detected", "has_visits", NA # only for scores

@@ -154,7 +154,7 @@ predict.gannet_jsdm_fit <- function(object, newdata = NULL, type = "response", .
   settings$progress <- check_flag(progress)
   check_prediction_target(newdata, given, offset, format, filename, settings$new_units, call)
   output <- list(type = type, species = species, level = check_level(level), trials = trials,
-                 given = colnames(given),
+                 given = colnames(given), at_least = at_least,
                  statistics = checked_statistics(statistics, if (is_raster) "raster" else format,
                                                  call))
   if (is_raster) {
@@ -293,8 +293,9 @@ jsdm_prediction_frame <- function(values, where, output, class, about) {
   names(key) <- if (output$type == "traits") "trait" else "species"
   key <- if (!output$type %in% c("richness", "realised_richness", "total")) key
   columns <- c(lapply(where, rep, length(names)), key, lapply(values, as.vector))
-  about <- c(about, list(type = output$type, key = names(key),
-                         caption = jsdm_prediction_types[output$type, "caption"]))
+  caption <- paste0(jsdm_prediction_types[output$type, "caption"],
+                    sprintf(", class %d up", output$at_least))
+  about <- c(about, list(type = output$type, key = names(key), caption = caption))
   new_prediction(columns, class, about)
 }
 
