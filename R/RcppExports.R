@@ -201,6 +201,10 @@ cpp_scr_centres <- function(specification, backend, points, report) {
     .Call(`_gannet_cpp_scr_centres`, specification, backend, points, report)
 }
 
+cpp_scr_space_use <- function(specification, backend, points, report) {
+    .Call(`_gannet_cpp_scr_space_use`, specification, backend, points, report)
+}
+
 cpp_scr_zones <- function(specification, backend, zones, zone_count, points, report) {
     .Call(`_gannet_cpp_scr_zones`, specification, backend, zones, zone_count, points, report)
 }

@@ -281,7 +281,7 @@ merge_priors <- function(defaults, given, natural, call) {
     }
     prior$link <- if (prior$name %in% names(natural)) natural[[prior$name]] else "identity"
     # A prior that is almost all outside the range was meant for the link scale.
-    allowed <- natural_value(c(-Inf, Inf), prior$link)
+    allowed <- sort(natural_value(c(-Inf, Inf), prior$link))
     bulk <- prior_quantile(prior, c(0.01, 0.99))
     if (bulk[2] <= allowed[1] || bulk[1] >= allowed[2]) {
       abort_plain(
@@ -318,13 +318,16 @@ format_prior <- function(prior) {
 
 # `spread` is the position of the log SD of a coefficient that is a random effect.
 core_prior <- function(prior = new_prior("", "flat", 0), spread = 0) {
+  if (prior$link == "neglog") {
+    prior[c("shift", "scale", "link")] <- list(-prior$shift, -prior$scale, "log")
+  }
   c(prior, spread = spread)
 }
 
 link_value <- function(x, link) {
-  switch(link, log = log(x), logit = stats::qlogis(x), x)
+  switch(link, log = log(x), neglog = log(-x), logit = stats::qlogis(x), x)
 }
 
 natural_value <- function(x, link) {
-  switch(link, log = exp(x), logit = stats::plogis(x), x)
+  switch(link, log = exp(x), neglog = -exp(x), logit = stats::plogis(x), x)
 }

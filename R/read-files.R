@@ -33,7 +33,8 @@ file_origin <- function(source, unit, settings) {
 
 # The number of roles that a row would fill as a header, or 0 if it is not one.
 header_score <- function(fields, kind, columns) {
-  found <- sum(lengths(role_candidates(fields, kind, columns)) > 0)
+  found <- sum(lengths(role_candidates(fields, kind, columns)) > 0) +
+    (kind == "captures" && any(header_key(fields) %in% signal_columns$signal))
   # A record may hold words such as "north" and "lost", but it also holds numbers.
   needed <- if (kind %in% c("captures", "detectors")) 2 + any(fits_mark(fields, ".")) else 1
   if (found >= needed) found else 0

@@ -17,6 +17,9 @@
 #' `by` parts them. With `region` or `by`, a posterior uses at most 1,000 of the draws. An animal
 #' seen whose class is unknown counts by the chance that it is of each class, given its history.
 #'
+#' For an [acoustic survey][acoustic_surveys] these are numbers of calls. With a `call_rate`, the
+#' `type` `"animals"` is the expected number of animals that made them.
+#'
 #' @section Open populations:
 #' Abundance is the number alive in each session. The superpopulation is all that were ever present,
 #' and its `session` is `"all"`. A Cormack-Jolly-Seber model has neither.
@@ -76,7 +79,8 @@ abundance.gannet_scr_fit <- function(fit, region = NULL, ..., by = NULL, level =
   check_level(level)
   call <- rlang::current_env()
   by_subpopulation(fit$model, by, call, function(part) {
-    abundance_table(fit, region, level, FALSE, call, part)[abundance_columns]
+    table <- abundance_table(fit, region, level, FALSE, call, part)
+    with_callers(table[abundance_columns], fit$model, level)
   })
 }
 

@@ -22,12 +22,12 @@ scr_work <- function(model, points, gradient = FALSE, together = points, toleran
     (if (is.finite(reach) && !moves && own == 0) 1.3e-9 else 4.5e-9) * hazards * in_reach +
       moves * 80e-9 * length(stratum$exposures) * cells
   }, 0))
-  seconds <- seconds * if (gradient) 1 else 0.4
+  seconds <- seconds * effects_cost(model) * if (gradient) 1 else 0.4
   is_alone <- together == 1 && !moves
   kind <- paste(c(
     "open"[inherits(model, "gannet_scr_open_model")], "moving"[moves],
     "least-cost"[!is.null(model$designs$resistance)], model$detectfn,
-    if (gradient) "gradients" else "values", "one at a time"[is_alone],
+    effect_parameters(model), if (gradient) "gradients" else "values", "one at a time"[is_alone],
     "of size", size_label(1e9 * seconds)
   ), collapse = " ")
   list(family = "scr", seconds = points * seconds, kind = kind, trial = function(threads) {
@@ -61,26 +61,35 @@ backend_workloads$scr <- function(sized) {
     scr_workload("open with movement", simulated_scr_model(sized(3, 12), sized(3, 5), TRUE), 2),
     scr_workload("open with learning", simulated_scr_model(3, 3, TRUE, list(lambda0 ~ bk)), 2),
     scr_workload("negative binomial", simulated_scr_model(4, 1, detector = "count"), 2),
-    scr_workload("single-catch", simulated_scr_model(4, 1, detector = "single"), 2)
+    scr_workload("single-catch", simulated_scr_model(4, 1, detector = "single"), 2),
+    scr_workload("animal effects", simulated_scr_model(3, 1, FALSE, list(sigma ~ (1 | animal))), 2),
+    scr_workload("animal fields", simulated_scr_model(3, 1, field = "exponential"), 1),
+    scr_workload("signals", simulated_scr_model(3, 1, detector = "signal"), 2)
   )
 }
 
 scr_workload_truth <- c(D = log(0.01), superD = log(0.02), lambda0 = log(0.2), sigma = log(700),
-                        phi = 1.5, b = -1, move.a = log(500), lambda0.bkTRUE = 0.5, size = 0)
+                        phi = 1.5, b = -1, move.a = log(500), lambda0.bkTRUE = 0.5, size = 0,
+                        sd.sigma = -2, sd.field = 0, range.field = 7, beta0 = 75, beta1 = -4,
+                        sdS = 1)
 
 # A square grid, with `across` detectors on each side. Any counts are negative binomial.
 simulated_scr_model <- function(across, sessions, moves = FALSE, formulas = list(),
-                                detector = "proximity") {
+                                detector = "proximity", field = NULL) {
   line <- 1000 * seq_len(across)
   grid <- data.frame(detector = seq_len(across^2), expand.grid(x = line, y = line))
   none <- data.frame(session = character(), animal = character(), occasion = integer(),
                      detector = character())
   grids <- stats::setNames(rep(list(grid), sessions), 2000 + seq_len(sessions))
   suppressMessages(suppressWarnings({
-    plan <- scr_data(none, grids, detector, occasions = 4)
+    hears <- detector_type(detector)$has_signals
+    none$signal <- if (hears) numeric()
+    plan <- scr_data(none, grids, detector, occasions = if (hears) 1 else 4,
+                     threshold = if (hears) 50)
     mesh <- scr_mesh(plan, buffer = 3000, spacing = if (sessions == 1) 250 else 500)
     model <- if (sessions == 1) {
-      scr_model(plan, mesh, "HHN", formulas, negative_binomial = detector == "count")
+      scr_model(plan, mesh, if (hears) "SS" else "HHN", formulas, field = field,
+                negative_binomial = detector == "count")
     } else {
       scr_open_model(plan, mesh, formulas = formulas, recruitment = "b",
                      movement = if (moves) "diffusion" else "static")

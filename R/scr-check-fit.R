@@ -6,8 +6,13 @@ check_fit.gannet_scr_fit <- function(fit, ..., replicates = 200, # nolint: objec
   statistics <- function(survey) {
     list(scalars = c(survey_statistics(survey), marks_statistics(survey)))
   }
-  advice <- c(with_count_advice(scr_advice, fit$model), marks_advice)
-  new_scr_check(fit, replicates, seed, statistics, advice, list(), rlang::current_env())
+  advice <- c(with_effect_advice(with_count_advice(scr_advice, fit$model), fit$model), marks_advice)
+  if (has_signals(fit$model)) {
+    statistics <- signal_statistics
+    advice <- signal_advice
+  }
+  new_scr_check(fit, replicates, seed, statistics, advice, integral_checks(fit),
+                rlang::current_env())
 }
 
 # The checks of the method of fitting, of the mesh, the population's `own`, and of `statistics`.

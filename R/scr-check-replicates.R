@@ -3,7 +3,8 @@
 # A row for each of the `points`, or NULL for a model that only R's simulator knows.
 replicate_statistics <- function(model, points, call) {
   if (any(!is.null(model$open), has_negative_binomial(model), has_interference(model),
-          !is.null(model$arguments$distance), has_marks(model$data))) {
+          !is.null(model$arguments$distance), has_marks(model$data), has_effects(model),
+          has_signals(model))) {
     return(NULL)
   }
   plans <- simulation_plans(model, call)

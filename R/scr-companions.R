@@ -2,7 +2,7 @@
 # animal at one detector on one occasion, and its companions are the other animals there.
 
 shows_companions <- function(model) {
-  !model_detector(model)$holds_one && !model_detector(model)$is_search
+  !model_detector(model)$holds_one && !model_detector(model)$is_search && !has_signals(model)
 }
 
 # Animals and `meeting`s, which are pairs of detector and occasion, are numbered across sessions. An

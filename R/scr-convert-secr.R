@@ -20,8 +20,15 @@ capthist_survey <- function(x, settings) {
   settings$detector <- detector_taken_as(secr_detector(histories, call), settings$detector, call)
   closes <- detector_type(settings$detector)$holds_one
   lapply(c(list(x), if (is.list(x)) histories), check_secr_attributes, closes, call)
+  type <- detector_type(settings$detector)
+  parts <- Map(secr_part, histories, names(histories), type$is_search, list(call))
+  if (type$has_signals) {
+    heard <- at_threshold(Map(with_secr_signals, parts, histories, names(parts), list(call)),
+                          unlist(lapply(histories, attr, "cutval")), settings$threshold, call)
+    parts <- heard$parts
+    settings$threshold <- heard$threshold
+  }
   settings <- do.call(survey_settings, settings, quote = TRUE)
-  parts <- Map(secr_part, histories, names(histories), settings$search, list(call))
   parts <- Map(with_repeated_histories, parts, names(parts), list(call))
   parts <- Map(with_secr_marks, parts, histories)
   clusters <- lapply(histories, attr, "n.mash")
@@ -79,7 +86,8 @@ check_secr_attributes <- function(history, closes, call) {
   check_known_parts(own, c(
     "traps", "covariates", "session", "detectedXY", "intervals", "sessionlabels", "n.mash",
     "dim", "dimnames", "names", "class", "inject.time", "npersession", "nocc", "ampm", "seed",
-    "detectpar", "popn", "centres", "Tu", "Tm", "Tn", "telemetryxy"
+    "detectpar", "popn", "centres", "Tu", "Tm", "Tn", "telemetryxy", "cutval", "signalframe",
+    "signal"
   ), "attribute", "`x`", call)
   check_known_parts(traps, c(
     "detector", "usage", "covariates", "timevaryingcov", "polyID", "markocc", "telemetrytype",

@@ -14,6 +14,7 @@
 #' | `intervals` within one session, as from `join()` | A session for each primary period. |
 #' | The covariate `freq`, as from `squeeze()` | That many animals with each history. |
 #' | `n.mash`, as from `mash()` | A session for each cluster. Covariate `survey` is its old one. |
+#' | `"signal"` detectors, with their `cutval` | An [acoustic survey][acoustic_surveys]. |
 #' | `timevaryingcov` of the traps | Detector covariates that change between occasions. |
 #' | `nontarget`, of single-catch or capped detectors | [Interference][single_catch], with `NT`. |
 #' | `telemetryxy`, as from `addTelemetry()` | [Collars][collars_and_sightings] of that type. |
@@ -54,6 +55,8 @@
 #' @param occasion_length For Camtrap DP, the days in one occasion (1 by default).
 #' @param pixels For a `scrFrame` with telemetry, the `rsfDF` or `ssDF` on which its fixes were
 #'   counted. With `cap.tel` the collars are `"concurrent"`, and otherwise `"independent"`.
+#' @param threshold For [signals][acoustic_surveys], a higher threshold than that of `x`. Signals
+#'   under it are left out.
 #' @inheritParams scr_data
 #' @inherit scr_data return
 #' @examples
@@ -67,16 +70,19 @@
 #' @export
 as_scr_data <- function(x, ..., units = "m", crs = NULL, session_covariates = NULL,
                         occasion_covariates = NULL, detector = NULL, species = NULL,
-                        occasion_length = NULL, drop_inactive = FALSE, pixels = NULL) {
-  check_dots_unused(..., .aliases = survey_aliases[c("sessioncov", "timecov")])
+                        occasion_length = NULL, drop_inactive = FALSE, pixels = NULL,
+                        threshold = NULL) {
+  check_dots_unused(..., .aliases = survey_aliases[c("sessioncov", "timecov", "cutval")])
   call <- rlang::current_env()
-  if (inherits(x, "gannet_scr_data") && nargs() == 1 + !missing(detector)) {
-    return(survey_taken_as(check_object(x, "gannet_scr_data", "scr_data"), detector, call))
+  if (inherits(x, "gannet_scr_data") && nargs() == 3 - missing(detector) - missing(threshold)) {
+    survey <- survey_taken_as(check_object(x, "gannet_scr_data", "scr_data"), detector, call)
+    return(survey_at_threshold(survey, threshold, call))
   }
   settings <- list(
     detector = detector, none = "", units = units, crs = crs,
     session_covariates = session_covariates, occasion_covariates = occasion_covariates,
-    occasion_length = occasion_length, drop_inactive = drop_inactive, call = call
+    occasion_length = occasion_length, drop_inactive = drop_inactive, threshold = threshold,
+    call = call
   )
   given <- names(Filter(Negate(is.null), list(
     detector = detector, species = species, occasion_length = occasion_length, crs = crs,
@@ -128,5 +134,8 @@ survey_taken_as <- function(survey, detector, call) {
     parts <- lapply(parts, replace, "nontarget", NULL)
   }
   survey$detector <- detector
+  if (!hears_signals(survey)) {
+    survey$threshold <- NULL
+  }
   replace(survey, "sessions", rebuilt_survey(parts, survey, call)["sessions"])
 }

@@ -25,6 +25,7 @@ capture_records <- function(tables, frame, settings) {
 
 # Each file is typed by itself, since each has its own way to write numbers and dates.
 typed_records <- function(table, frame, settings) {
+  table <- with_signal_columns(table, settings)
   require_columns(table, c("animal", if (settings$dated) "date" else "occasion"))
   check_geometry(table, "count")
   animal <- label_column(table, "animal")

@@ -3,6 +3,9 @@
 # Applies what the detector type allows, and merges repeated records.
 session_captures <- function(records, layout, settings) {
   type <- detector_type(settings[["detector"]])
+  if (type$has_signals) {
+    return(signal_captures(records, layout))
+  }
   if (type$exclusive) {
     records <- first_of_occasion(records, settings[["detector"]])
   }

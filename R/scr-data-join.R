@@ -21,6 +21,7 @@ c.gannet_scr_data <- function(..., by = "session") {
                   i = "Read them in one call, or project their detectors to one system first."),
                 call = call)
   }
+  check_one_threshold(surveys, call)
   parts <- do.call(c, unname(lapply(surveys,
                                     function(survey) lapply(survey$sessions, session_part))))
   sizes <- lengths(lapply(surveys, `[[`, "sessions"))

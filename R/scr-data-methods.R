@@ -61,7 +61,7 @@ print.gannet_scr_data <- function(x, ...) {
     sprintf("%s capture-recapture survey: %s, \"%s\" detectors",
             if (is.null(x$simulation)) "Spatial" else "Simulated spatial",
             counted(nrow(table), "session"), x$detector),
-    sprintf(
+    if (hears_signals(x)) signals_line(x, table) else sprintf(
       "%s, %s, %s; %s", counted(sum(table$animals), "animal"),
       counted(sum(table$detections), "detection"), counted(sum(table$recaptures), "recapture"),
       if (is.na(sigma)) "no movement" else sprintf("spread of recaptures %s m", signif(sigma, 3))
@@ -71,7 +71,7 @@ print.gannet_scr_data <- function(x, ...) {
       sprintf("Other species closed a detector %s.", counted(marks, "time"))
     },
     if (has_marks(x)) marks_lines(x),
-    "An animal counts once in each session that saw it."[nrow(table) > 1],
+    "An animal counts once in each session that saw it."[nrow(table) > 1 && !hears_signals(x)],
     coordinates_line(x$crs), covariate_lines(survey_covariate_names(x)), ""
   ))
   print_rows(table[c(1:8, if (any(table$lost > 0)) 9)])

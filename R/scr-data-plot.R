@@ -6,7 +6,7 @@ plot.gannet_scr_data <- function(x, ..., sessions = NULL) {
     session <- x$sessions[[labels[i]]]
     places <- session$vertices %||% session$detectors
     title <- paste0(if (length(x$sessions) > 1) paste0(labels[i], ": "),
-                    counted(nrow(session$animals), "animal"))
+                    counted(nrow(session$animals), counted_unit(x)))
     open_map(c(places$x, session$fixes$x), c(places$y, session$fixes$y), title, ...)
     plot_marks(session)
     plot_detectors(session)

@@ -146,7 +146,7 @@ numbers_are_ids <- function(numbers, ids, arg, call) {
 # A survey of `parts` that are in metres, in the plane of the survey `like`.
 rebuilt_survey <- function(parts, like, call) {
   settings <- survey_settings(detector = like$detector, none = "", units = "m", crs = NA,
-                              call = call)
+                              threshold = like$threshold, call = call)
   survey <- suppressMessages(survey_of_parts(parts, settings), "gannet_message")
   survey[c("crs", "units")] <- like[c("crs", "units")]
   survey$given_crs <- like$given_crs

@@ -4,7 +4,7 @@ survey_aliases <- c(
   binary.usage = "effort", noncapt = "none", noccasions = "occasions",
   sessioncov = "session_covariates", timecov = "occasion_covariates",
   timevaryingcov = "varying_covariates", markocc = "marking", Tu = "unmarked", Tm = "unidentified",
-  nonID = "unidentified", telemetrytype = "telemetry_type"
+  nonID = "unidentified", telemetrytype = "telemetry_type", cutval = "threshold"
 )
 
 #' Build a survey from data frames
@@ -88,6 +88,7 @@ survey_aliases <- c(
 #'   * `"capped"`: a proximity detector that records at most one animal an occasion.
 #'   * `"polygon"`, `"transect"`: a searched area or line.
 #'   * `"polygonX"`, `"transectX"`: a search that finds an animal at most once an occasion.
+#'   * `"signal"`: a microphone, which records how loud each call was. See [acoustic_surveys].
 #' @param effort A matrix of detectors by occasions, a data frame or a file like it, or several of
 #'   these named by session. 0 means not in use. Rows are matched to detectors by their names or a
 #'   column of ids, else by order. A table may instead have a row for each `detector` and `occasion`
@@ -135,6 +136,8 @@ survey_aliases <- c(
 #'   By default `detector`.
 #' @param marked With `marking = FALSE`, the number of marked animals, including any never seen:
 #'   one number, or numbers named by session. Leave it out if it is not known.
+#' @param threshold For `"signal"` detectors, the strength in decibels above which every call was
+#'   noted.
 #' @return A survey, of class `gannet_scr_data`. See [summary.gannet_scr_data()] for its methods.
 #' @examples
 #' traps <- data.frame(detector = c("A", "B", "C"), x = c(0, 50, 100), y = 0)
@@ -150,7 +153,7 @@ scr_data <- function(captures, detectors, detector, effort = NULL, ..., none = "
                      varying_covariates = NULL, occasion_length = NULL, date_order = NULL,
                      drop_inactive = FALSE, nontarget = NULL, telemetry = NULL,
                      telemetry_type = NULL, marking = NULL, unmarked = NULL, unidentified = NULL,
-                     sighting_detector = NULL, marked = NULL) {
+                     sighting_detector = NULL, marked = NULL, threshold = NULL) {
   check_dots_unused(..., .aliases = survey_aliases)
   call <- rlang::current_env()
   rlang::check_required(captures)
@@ -162,7 +165,8 @@ scr_data <- function(captures, detectors, detector, effort = NULL, ..., none = "
     varying_covariates = varying_covariates, occasion_length = occasion_length,
     date_order = date_order, drop_inactive = drop_inactive, nontarget = nontarget,
     telemetry = telemetry, telemetry_type = telemetry_type, marking = marking, unmarked = unmarked,
-    unidentified = unidentified, sighting_detector = sighting_detector, marked = marked, call = call
+    unidentified = unidentified, sighting_detector = sighting_detector, marked = marked,
+    threshold = threshold, call = call
   )
   build_survey(frame_tables(captures, "captures", call), frame_tables(detectors, "detectors", call),
                settings)
@@ -183,6 +187,7 @@ survey_settings <- function(..., effort = NULL, drop_inactive = FALSE, call) {
                    effort_style = if (is_style) effort else "auto",
                    drop_inactive = drop_inactive, call = call)
   check_choice(settings[["detector"]], names(detector_types), "detector", call)
+  check_threshold(settings)
   check_choice(settings$units, c("m", "km"), "units", call)
   columns <- settings$columns
   is_text <- is.character(columns) || (is.logical(columns) && all(is.na(columns)))
@@ -272,6 +277,7 @@ build_survey <- function(captures, detectors, settings) {
     session_covariates = session_covariate_frame(labels, settings)
   )
   survey$given_crs <- frame$given_crs
+  survey <- with_threshold(survey, settings)
   survey <- with_telemetry(with_sightings(survey, settings), fixes, frame, settings)
   structure(survey, class = "gannet_scr_data")
 }
@@ -281,7 +287,8 @@ build_survey <- function(captures, detectors, settings) {
 is_dated <- function(captures, settings) {
   given <- names(settings$columns)[!is.na(settings$columns)]
   asks <- !"occasion" %in% given && ("date" %in% given || !is.null(settings$occasion_length))
-  dated <- has_columns(captures, "date") && (asks || !has_columns(captures, "occasion"))
+  dated <- has_columns(captures, "date") && (asks || !has_columns(captures, "occasion")) &&
+    is.null(settings$threshold)
   unused <- if (dated) "occasions" else
     c("occasion_length", "date_order"[is.null(settings[["telemetry"]])])
   for (arg in unused[!vapply(settings[unused], is.null, NA)]) {

@@ -7,6 +7,7 @@ detector_type_fields <- c(
   holds_one = "logical", # it takes one animal an occasion
   competition = "logical", # its approximate likelihood has a term for animals that compete for it
   in_open_models = "logical",
+  has_signals = "logical", # it records the strength of each call that it hears
   approximation = "character?", # what users are told if it is fitted without closing times
   instead = "character?", # the types that keep `repeats` of an animal, or `others` with it
   recorded = "function", # which of some simulated visits, in order of time, it records
@@ -15,7 +16,7 @@ detector_type_fields <- c(
 
 new_detector_type <- function(recorded, geometry = "point", counts = FALSE, exclusive = FALSE,
                               holds_one = FALSE, competition = FALSE, in_open_models = FALSE,
-                              approximation = NULL, instead = NULL) {
+                              approximation = NULL, instead = NULL, has_signals = FALSE) {
   checked_record(c(as.list(environment()), is_search = geometry != "point"), detector_type_fields)
 }
 
@@ -63,7 +64,8 @@ detector_types <- list(
                                instead = c(repeats = "polygon")),
   transect = new_detector_type(every_visit, "transect", counts = TRUE),
   transectX = new_detector_type(first_visits("animal"), "transect", exclusive = TRUE,
-                                instead = c(repeats = "transect"))
+                                instead = c(repeats = "transect")),
+  signal = new_detector_type(first_visits("animal", "detector"), has_signals = TRUE)
 )
 
 detector_type <- function(name) {

@@ -12,7 +12,7 @@ with_scr_diagnostics <- function(fit, threads) {
 scr_problems <- function(fit) {
   problems <- if (fit$method == "ml") scr_ml_problems(fit) else
     scr_sampling_problems(fit, warning_limits)
-  c(problems, mesh_problems(fit), group_problems(fit))
+  c(problems, mesh_problems(fit), integral_problems(fit), group_problems(fit))
 }
 
 scr_sampling_problems <- function(fit, limits) {
@@ -37,5 +37,6 @@ scr_verdict <- function(fit) {
     c(sprintf("Log-likelihood %.3f; AIC %.2f.", fit$log_likelihood, stats::AIC(fit)),
       scr_ml_verdict(fit))
   }
-  verdict_lines(c(lines, chosen_mesh_line(fit$model)), scr_problems(fit))
+  notes <- c(chosen_mesh_line(fit$model), integral_finding(fit), independent_calls_line(fit))
+  verdict_lines(c(lines, notes), scr_problems(fit))
 }

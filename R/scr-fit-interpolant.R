@@ -8,8 +8,9 @@ default_proposals <- 4700
 # The `target`, with a polynomial round its `mode` if one would repay so many `uses`.
 with_interpolant <- function(target, mode, uses, call = NULL) {
   specification <- target$specification
+  # With a field, a polynomial costs nearly all that it saves.
   if (specification$tolerance == 0 || !is.null(specification$open) ||
-        !is.null(specification$strata[[1]]$closings)) {
+        !is.null(specification$effects$field) || !is.null(specification$strata[[1]]$closings)) {
     return(target)
   }
   own <- seq_len(specification$coefficient_count)

@@ -65,7 +65,7 @@ on_settled_mesh <- function(run, method, limit, estimate) {
 
 scr_estimate <- function(run) {
   result <- on_settled_mesh(run, "ml", 1, function(run) new_scr_fit(run, "ml", scr_fit_ml(run)))
-  with_exact_mesh_errors(result, run$backend)
+  with_repeated_calls(with_settled_integral(with_exact_mesh_errors(result, run$backend), run), run)
 }
 
 # A rough measure is enough to reject a mesh, but not to report on one that is kept.
@@ -90,7 +90,10 @@ scr_posterior <- function(run, sampling) {
       stage <- remembered(run, "mesh", mesh_at_mode(run))
       run <- on_model(run, resized_model(run$model, stage$size), "posterior")
     }
-    result <- new_scr_fit(run, "posterior", scr_fit_posterior(run, sampling))
+    # These are settled again on each mesh, as they would be in a run that was resumed there.
+    own <- with_settled_calls(with_settled_resolution(run))
+    result <- new_scr_fit(own, "posterior", scr_fit_posterior(own, sampling))
+    result <- with_posterior_integral_error(result, own)
     is_open <- is_owned && stage$changes_left > 0 && sampling$draws == journal$draws &&
       is.null(result$failure)
     if (!is_open) {

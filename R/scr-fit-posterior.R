@@ -12,7 +12,7 @@ scr_fit_posterior <- function(run, sampling) {
     return(closing_posterior(run, sampling))
   }
   mode <- remembered(run, "mode", scr_find_mode(run, with_priors = TRUE))
-  run$specification$tolerance <- model$arguments$tolerance %||% 1e-4
+  run$specification$tolerance <- scr_tolerance(model, is_sampling = TRUE)
   space <- scr_sampling_space(run, mode)
   # Saved states are in these coordinates, so a resumed run must not compute them again.
   space$whitening <- remembered(run, "whitening", space$whitening)

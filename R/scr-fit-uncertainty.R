@@ -23,6 +23,10 @@ summarise_points <- function(fit, values, scale, level, variance = 0, floor = 0)
   if (fit$method == "posterior") {
     return(summarise_rows(natural_value(values, scale), level))
   }
+  if (scale == "neglog") {
+    size <- summarise_points(fit, values, "log", level, variance)
+    return(list(estimate = -size$estimate, se = size$se, lower = -size$upper, upper = -size$lower))
+  }
   centre <- values[, 1]
   # The covariance already has the factor for groups, and a count's own variance needs it too.
   se <- sqrt(delta_variance(fit, values) + variance * grouping_factor(fit))

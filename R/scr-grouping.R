@@ -195,10 +195,15 @@ grouping_doubt <- function(grouping) {
 
 grouping_note <- function(fit) {
   grouping <- fit$grouping
+  source <- if (!is.null(grouping$call_rate)) {
+    sprintf("for %s calls of each animal", signif(grouping$call_rate, 3))
+  } else if (!is.null(grouping$mates)) {
+    sprintf("for %.1f mates with cohesion %.2f", grouping$mates, grouping$cohesion)
+  }
   strwrap(c(
-    sprintf("Intervals allow for groups: variances are multiplied by %s, %s.",
-            signif(grouping$factor, 3), if (is.null(grouping$mates)) "as given" else
-              sprintf("for %.1f mates with cohesion %.2f", grouping$mates, grouping$cohesion)),
+    sprintf("Intervals allow for %s: variances are multiplied by %s, %s.",
+            if (has_signals(fit$model)) "repeated calls" else "groups",
+            signif(grouping$factor, 3), source %||% "as given"),
     if (fit$method == "ml") {
       sprintf("AIC does not apply. QAIC is %.2f, among fits with this factor.", quasi_aic(fit))
     },

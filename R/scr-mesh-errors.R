@@ -3,6 +3,9 @@
 
 mesh_tolerance <- 0.01
 
+# With these, the posterior of a centre has no cusp.
+smooth_shapes <- c("half-normal", "signal")
+
 mesh_error_fields <- c(
   size = "numeric", # the buffer or spacing, in metres
   sigma = "numeric", # the largest for the buffer, and the least for the spacing
@@ -30,7 +33,7 @@ mesh_errors <- function(fit, backend, exact = TRUE) {
   # No more animals are seen from beyond the mesh than there are detections from there.
   bound <- tail$shares[1] * max(mean(counts), 1, na.rm = TRUE)
   # An animal's centre is known to sigma over the root of its detections.
-  safe <- tail$least_sigma * if (core_detection(model)$shape != "half-normal") 0.4 else
+  safe <- tail$least_sigma * if (!core_detection(model)$shape %in% smooth_shapes) 0.4 else
     min(max(2.5 * sqrt(sum(counts) / sum(counts^2)), 0.4, na.rm = TRUE), 0.85)
   safe <- min(safe, if (sums_fixes_on_mesh(model)) 0.25 * tail$least_sigma)
   delayedAssign("own", evaluated_own_trial(fit, points, backend))
@@ -90,10 +93,13 @@ detection_tail <- function(model, points, buffer) {
     list(hazards = hazards, sigma = if (detection$shape == "half-normal") exp(shapes[, 2]) else
       radii[edge] / 2)
   }
-  widest <- extreme(1)
-  least <- if (nrow(sets[[1]]) == 1) widest$sigma else extreme(-1)$sigma
+  widest <- if (has_signals(model)) signal_extremes(model, points, radii) else extreme(1)
+  least <- widest[["least"]] %||% if (nrow(sets[[1]]) == 1) widest$sigma else extreme(-1)$sigma
+  spreads <- sigma_spreads(model, points)
+  least <- least * exp(-spreads)
+  widest$sigma <- widest$sigma * exp(spreads)
   # The trapezium rule, on the log of distance.
-  rings <- widest$hazards * radii^2
+  rings <- with_sigma_spread(widest$hazards * radii^2, spreads, log(2) / 8)
   beyond <- apply(rings, 2, function(x) (rev(cumsum(rev(x))) - x / 2) / max(sum(x), 1e-300))
   rank <- ceiling(0.975 * nrow(points))
   far <- order(beyond[steps == 0, ])[ceiling(0.995 * nrow(points))]
@@ -106,13 +112,14 @@ detection_tail <- function(model, points, buffer) {
 evaluated_trial <- function(fit, trial, points, backend, interpolant = NULL) {
   trial$specification <- replace(
     scr_specification(fit$model, fit$method, trial$tables), c("tolerance", "power"),
-    list(1e-4, 1 / grouping_factor(fit))
+    list(if (has_field(fit$model)) 0.01 else 1e-4, 1 / grouping_factor(fit))
   )
   once <- c(trial$specification, list(interpolant = interpolant))
   # A table of hazards costs more than one sum over all pairs, unless those are very many.
   pairs <- sum(strata_lengths(trial$tables, "cell_x") *
                  as.numeric(strata_lengths(trial$tables, "site_x")))
-  if (nrow(points) == 1 && once$shape != "half-normal" && pairs < 2e6 && is.null(once$open)) {
+  has_table <- !once$shape %in% smooth_shapes && is.null(once$open) && is.null(once$effects)
+  if (nrow(points) == 1 && has_table && pairs < 2e6) {
     once$tolerance <- 0
   }
   trial$at <- call_core(cpp_evaluate(once, backend, points, is.null(fit[["draws"]]), NULL))
@@ -137,7 +144,8 @@ judged_rows <- function(model) {
     first <- first_rows(row_ids(c(matrix_columns(rows$matrix), list(rows$offset))))
     take_design_rows(rows, first[unique(thinned_rows(length(first), 50))])
   }
-  c(if (!is_cjs(model)) list(density = tables$density), list(sigma = distinct(tables$sets[[2]])),
+  c(if (!is_cjs(model)) list(density = tables$density), 
+    stats::setNames(list(distinct(tables$sets[[2]])), detection_parameters(model)[2]),
     lapply(tables$open_runs["survival"], distinct))
 }
 

@@ -121,6 +121,9 @@ mesh_size <- function(data, buffer, spacing, call) {
   if (length(absent) == 0) {
     return(lapply(size, as.numeric))
   }
+  if (hears_signals(data)) {
+    return(signal_mesh_size(data, size, absent, call))
+  }
   sigma <- guessed_movement(data)
   if (is.na(sigma)) {
     abort_input(c(

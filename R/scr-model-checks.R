@@ -15,6 +15,7 @@ checked_scr_settings <- function(model, meshes, call) {
     detectfn <- names(codes)[codes == detectfn]
   }
   check_choice(detectfn, names(codes), call = call)
+  check_signal_function(model, detectfn, call)
   if (model_detector(model)$is_search && detection_functions[[detectfn]]$parameters[1] == "g0") {
     abort_input(c(
       "A search needs a hazard form for {.arg detectfn}, not {.val {detectfn}}.",
@@ -56,7 +57,8 @@ check_animal_covariates <- function(arguments, data, call) {
   }
 }
 
-parameter_units <- c(sigma = "m", w = "m", move.a = "m", D = "1/hectare", superD = "1/hectare")
+parameter_units <- c(sigma = "m", w = "m", move.a = "m", D = "1/hectare", superD = "1/hectare",
+                     range.field = "m")
 
 checked_fixed <- function(fixed, call) {
   if (length(fixed) > 0 && !(rlang::is_named(fixed) && (is.list(fixed) || is.numeric(fixed)))) {
@@ -71,7 +73,7 @@ checked_fixed <- function(fixed, call) {
       fixed[name] <- list(in_unit(fixed[[name]], parameter_units[[name]],
                                   sprintf("`fixed$%s`", name), call))
     }
-    check_positive(fixed[[name]], paste0("fixed$", name), call)
+    check_fixed_sign(fixed[[name]], name, call)
     if (scr_links[[name]] == "logit") {
       check_between(fixed[[name]], 0, 1, paste0("fixed$", name), call)
       # The logit of 1 is infinite.
@@ -79,6 +81,17 @@ checked_fixed <- function(fixed, call) {
     }
   }
   fixed
+}
+
+check_fixed_sign <- function(value, name, call) {
+  arg <- paste0("fixed$", name)
+  if (!name %in% c("beta0", "beta1")) {
+    check_positive(value, arg, call)
+  } else if (!is_number(value) || (name == "beta1" && value >= 0)) {
+    wanted <- if (name == "beta1") "negative number" else "number"
+    abort_plain(sprintf("`%s` must be one %s.", arg, wanted),
+                i = "Give beta0 in decibels, and beta1 in decibels per metre.", call = call)
+  }
 }
 
 checked_binomial_size <- function(size, data, call) {

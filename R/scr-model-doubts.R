@@ -8,7 +8,9 @@ check_recaptures <- function(model, call) {
 #' @export
 check_recaptures.gannet_scr_model <- function(model, call) {
   moved <- vapply(model$data$sessions, function(session) any(is_move(session)), NA)
-  if (!any(moved) && is.null(model$fixed$sigma) && !has_collars(model$data)) {
+  if (has_signals(model)) {
+    warn_of_lone_signals(model, any(moved))
+  } else if (!any(moved) && is.null(model$fixed$sigma) && !has_collars(model$data)) {
     repeats <- sum(vapply(model$data$sessions, function(s) sum(s$captures$count), 0))
     warn_input(c(
       if (repeats == animals_seen(model)) "{.arg data} has no recaptures." else

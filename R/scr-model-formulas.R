@@ -10,14 +10,18 @@ detection_functions <- list(
   HEX = list(code = 16, shape = "exponential", parameters = c("lambda0", "sigma")),
   HAN = list(code = 17, shape = "annular normal", parameters = c("lambda0", "sigma", "w")),
   HCG = list(code = 18, shape = "cumulative gamma", parameters = c("lambda0", "sigma", "z")),
-  HVP = list(code = 19, shape = "variable power", parameters = c("lambda0", "sigma", "z"))
+  HVP = list(code = 19, shape = "variable power", parameters = c("lambda0", "sigma", "z")),
+  SS = list(code = 10, shape = "signal", parameters = c("beta0", "beta1", "sdS")),
+  SSS = list(code = 11, shape = "signal", parameters = c("beta0", "beta1", "sdS"))
 )
 
 scr_links <- c(D = "log", g0 = "logit", lambda0 = "log", sigma = "log", z = "log", w = "log",
                size = "log",
                pmix = "logit", resistance = "log", superD = "log", phi = "logit", b = "mlogit",
                f = "log", lambda = "log", move.a = "log", move.b = "log", drift = "identity",
-               NT = "log", pID = "logit")
+               NT = "log", pID = "logit", beta0 = "identity", beta1 = "neglog", sdS = "log",
+               sd.g0 = "log", sd.lambda0 = "log", sd.sigma = "log", sd.field = "log",
+               range.field = "log")
 
 learned_responses <- c("b", "B", "bk", "Bk", "k", "K")
 
@@ -41,6 +45,7 @@ as_parameter_names <- function(names, known, arg, model, call) {
         resistance = "A resistance needs `distance = \"least-cost\"`, and a formula.",
         size = "A size needs `negative_binomial = TRUE`, in a closed model.",
         pID = "pID needs `unidentified` sightings in the survey.",
+        sd.field = , range.field = "It needs `field`, in a closed model.",
         pmix = "A mixture needs `hcov`, or h2 or h3 in a detection formula.",
         b = , f = , lambda = population_traits(model)$hints$recruitment,
         move.a = , move.b = , drift = population_traits(model)$hints$movement,
@@ -57,14 +62,16 @@ as_parameter_names <- function(names, known, arg, model, call) {
 
 # The one-sided formula of every estimated parameter, in the order of the coefficients.
 scr_formulas <- function(model, call) {
-  given <- model$arguments$formulas
+  effects <- split_animal_effects(model, call)
+  given <- effects$formulas
   targets <- vapply(given, formula_target, "")
   used <- unlist(lapply(given, function(formula) formula_variables(formula[[3]])))
   mixture <- c(intersect(c("h2", "h3"), used), "h2"[!is.null(model$hcov)])[1]
   known <- c(
     population_traits(model)$parameters, "size"[has_negative_binomial(model)],
     "pmix"[!is.na(mixture)],
-    "resistance"[identical(model$arguments$distance, "least-cost") && "resistance" %in% targets]
+    "resistance"[identical(model$arguments$distance, "least-cost") && "resistance" %in% targets],
+    effects$parameters
   )
   names(given) <- as_parameter_names(targets, known, "formulas", model, call)
   as_parameter_names(names(model$fixed), setdiff(known, c("resistance", "b", "drift")), "fixed",
@@ -170,6 +177,8 @@ scr_variable_hint.gannet_scr_model <- function(model, parameter, name, known) {
   if (name %in% survey_covariate_names(model$data)$Animal) {
     paste0("It describes animals, and those never seen have no value. Use `groups`",
            if (detection) ", `hcov` or `conditional = TRUE`", ".")
+  } else if (name == "animal") {
+    "Write it as `+ (1 | animal)`. See `?animal_effects`."
   } else if (name == "g") {
     "Say which covariates of the animals make the groups, in `groups`."
   } else if (name %in% c("h2", "h3")) {

@@ -226,6 +226,9 @@ detection_rows <- function(model, session, slots, captures, states, nodes, by_cl
   saturates <- !(has("counts") | has("exclusive")) | !is.null(model$binomial_size)
   saturation <- if (identical(model$binomial_size, "effort")) rep(1, nrow(slot)) else
     session$effort[slot] * saturates
+  if (has_signals(model)) {
+    saturation <- captures$signal - model$data$threshold # see core/scr/signals/records.hpp
+  }
   site <- if (is.null(captures$x)) captures$detector else length(nodes$x) + seq_along(captures$x)
   rows <- by_class(captures$animal, captures$animal)
   list(
@@ -257,5 +260,6 @@ history_constants <- function(model, session, captures, size) {
   again <- vapply(histories[duplicated(histories)], paste, "", collapse = " ")
   repeats <- tabulate(match(again, again)) + 1
   list(animal_constants = group_sums(terms, captures$animal, size),
-       orderings = if (searched) 0 else lgamma(size + 1) - sum(lgamma(repeats + 1)))
+       orderings = if (searched || has_signals(model)) 0 else
+         lgamma(size + 1) - sum(lgamma(repeats + 1)))
 }

@@ -43,7 +43,8 @@ scr_model_lines <- function(model) {
     population$details, paste(model$detectfn, "detection"),
     if (model$conditional) "conditional likelihood" else "full likelihood",
     if (!is.null(model$binomial_size)) paste("binomial size", model$binomial_size),
-    if (has_negative_binomial(model)) "negative binomial counts",
+    if (has_negative_binomial(model)) "negative binomial counts", effect_details(model),
+    if (has_call_rate(model)) paste(signif(mean_call_rate(model), 3), "calls of each animal"),
     if (has_selection(model)) paste("selection of", listed(model$arguments$selection)),
     if (detectors_respond(model) && takes_unseen_as_naive(model)) "unseen animals naive",
     if (!is.null(model$hcov)) paste("classes by", model$hcov),
@@ -52,7 +53,8 @@ scr_model_lines <- function(model) {
   )
   c(
     paste(population$title, paste(details, collapse = ", ")),
-    sprintf("%s in %s, \"%s\" detectors, %s", counted(animals_seen(model), "animal"),
+    sprintf("%s in %s, \"%s\" detectors, %s",
+            counted(animals_seen(model), counted_unit(model$data)),
             counted(length(model$data$sessions), "session"), model$data$detector,
             counted(cells, "cell")),
     if (has_marks(model$data)) {
@@ -92,8 +94,8 @@ scr_formulas_text <- function(model) {
 
 scr_prior_lines <- function(model) {
   lines <- vapply(model$priors, function(prior) {
-    unit <- switch(prior$name, D = , superD = "animals per hectare",
-                   sigma = , w = , move.a = "metres", NULL)
+    unit <- switch(prior$name, D = , superD = paste0(counted_unit(model$data), "s per hectare"),
+                   sigma = , w = , move.a = , range.field = "metres", NULL)
     notes <- c(unit, "link scale"[prior$link == "identity"], "default"[prior$is_default])
     comment <- if (length(notes) > 0) paste("  #", paste(notes, collapse = "; "))
     paste0("  ", format_prior(prior), comment)
@@ -129,13 +131,16 @@ update.gannet_scr_model <- function(object, ...) {
   if (model_detector(object)$holds_one) {
     arguments$closing_times <- has_closing_times(object)
   }
-  optional <- c("negative_binomial", "naive_unseen", marks_arguments)
+  optional <- c("negative_binomial", "naive_unseen", marks_arguments, effect_arguments)
   known <- union(names(arguments), if (is.null(object$open)) optional)
   arguments$naive_unseen <- if (is.null(object$open)) takes_unseen_as_naive(object)
   check_changes(changes, known, sub("^gannet_", "", class(object)[1]), scr_model_aliases, call)
   if (isTRUE(object$mesh$recipe$follows_survey) && inherits(changes$data, "gannet_scr_data")) {
     layout <- function(data) lapply(data$sessions, `[`, c("detectors", "vertices"))
     arguments["mesh"] <- list(if (identical(layout(changes$data), layout(object$data))) object$mesh)
+  }
+  if (any(c("field", "formulas") %in% names(changes))) {
+    arguments$resolution <- NULL # it suited other effects
   }
   arguments[names(changes)] <- changes
   if ("formulas" %in% names(changes)) {

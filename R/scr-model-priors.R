@@ -31,10 +31,18 @@ scr_priors <- function(model, intercepts, call) {
 }
 
 intercept_prior <- function(name, usual, width, model) {
+  if (startsWith(name, "sd.")) {
+    return(new_prior(name, "dexp", if (name == "sd.sigma") 3 else 1, "log"))
+  }
+  if (name == "beta0") {
+    width <- width / signal_step
+  }
   sd <- signif(if (width < 1.5) usual[2] else max(usual[2], 2.5) * width, 2)
   link <- scr_links[[name]]
   if (link == "log") {
     new_prior(name, "dlnorm", c(usual[1], sd), "log")
+  } else if (link == "neglog") {
+    new_prior(name, "dlnorm", c(usual[1], sd), link, scale = -1)
   } else if (link == "logit" && width < 1.5) {
     # For survival, this makes the chance of lasting a typical interval uniform.
     shape <- if (name == "phi") signif(mean(model$open$intervals), 2) else 1

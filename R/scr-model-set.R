@@ -77,7 +77,7 @@ likelihood_basis <- function(model) {
     captures <- session$captures
     ids <- list(session$animals$animal[captures$animal],
                 session$detectors$detector[captures$detector])
-    finds <- as.list(captures)[intersect(c("x", "y"), names(captures))]
+    finds <- as.list(captures)[intersect(c("x", "y", "signal"), names(captures))]
     rows <- do.call(order, c(ids, list(captures$occasion), unname(finds), method = "radix"))
     effort <- session$effort[order(session$detectors$detector, method = "radix"), ]
     classes <- lapply(session$animals[c(model$hcov, sort(model$groups))], function(values) {
@@ -90,7 +90,7 @@ likelihood_basis <- function(model) {
   counts <- count_model(model, "posterior")
   list(
     data = c(list(model$data$detector, lapply(records, `[[`, "data")), closing_basis(model),
-             marks_basis(model)),
+             marks_basis(model), model$data$threshold),
     population = population_traits(model)$kind,
     likelihood = if (counts == "relative" && length(sessions) == 1) "conditional" else counts,
     hcov = if (!is.null(model$hcov)) list(sort(model$classes), lapply(records, `[[`, "classes")),

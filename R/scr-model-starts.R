@@ -53,6 +53,9 @@ scr_parameter_scales <- function(model, meshes) {
 
 #' @export
 scr_parameter_scales.gannet_scr_model <- function(model, meshes) {
+  if (has_signals(model)) {
+    return(signal_scales(model, meshes))
+  }
   # Priors follow the scale of the design, and never look at the detections.
   efforts <- unlist(lapply(model$data$sessions, total_effort, model = model))
   rate <- 1 / mean(efforts[efforts > 0])
@@ -140,7 +143,8 @@ scr_starting_points <- function(model, start, seed) {
     replace(start, known, start[known] + changes[known])
   }
   retry <- lapply(list(c(1, -1), c(2, -3), c(-0.7, 0)), function(step) {
-    moved(c(sigma = step[1], g0 = step[2], lambda0 = step[2], D = -2 * step[1] - step[2]))
+    moved(c(sigma = step[1], g0 = step[2], lambda0 = step[2], D = -2 * step[1] - step[2],
+            beta1 = -step[1], sdS = 0.5))
   })
   # With classes alike the gradient vanishes, so a mixture starts with them apart in several ways.
   parted <- grep(sprintf("[.:]%s", model$mixture %||% "$^"), names(start), value = TRUE)

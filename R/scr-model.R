@@ -32,7 +32,8 @@ scr_model_aliases <- c(
 #'
 #' Searches take only hazard forms, and `lambda0` is then the number of finds expected of an animal
 #' if everything were searched. Animals compete for single-catch traps and capped detectors, and the
-#' likelihood allows for that: see [single_catch].
+#' likelihood allows for that: see [single_catch]. Microphones take `"SS"` or `"SSS"`: see
+#' [acoustic_surveys].
 #'
 #' @section Formulas:
 #' Each parameter has a formula, `~ 1` by default, expanded with treatment contrasts. `offset()` is
@@ -64,6 +65,7 @@ scr_model_aliases <- c(
 #' penalised and its smoothness is estimated. A tensor product then has one smoothness for all its
 #' margins. `(1 | name)` adds a normal random effect for each level of a variable, on the link
 #' scale. Each penalised smooth and random effect has an SD, such as `sd[D.session]`.
+#' `(1 | animal)` also allows for the animals never seen: see [animal_effects].
 #'
 #' @section Classes:
 #' `h2` or `h3` in a formula makes a finite mixture, with shares `pmix`. `hcov` says that some
@@ -138,12 +140,19 @@ scr_model_aliases <- c(
 #'   independent. It is only for comparison.
 #' @param overdispersion With sightings, the factors by which their counts are overdispersed. By
 #'   default the fit finds them, and 1 takes the counts to be Poisson.
+#' @param field The correlation function of a Gaussian field for each animal, over the detectors:
+#'   `"exponential"`, `"matern32"` or `"matern52"`. See [animal_effects].
+#' @param resolution With `field` or `(1 | animal)`, how finely they are integrated, from 1 (the
+#'   default) to 7. A fit raises it if it must.
+#' @param call_rate For an [acoustic survey][acoustic_surveys], the calls that an animal makes in a
+#'   session: their mean, or that of each of some animals.
 #' @param tolerance The most that the log-likelihood may change by skipping detectors far from a
 #'   cell, by taking hazards from a table, and in the default sampler by taking sums over the mesh
 #'   from a polynomial. The reach that keeps this bound is found at each evaluation, and no
 #'   detection is ever skipped. The errors of the table and the polynomial are estimated, and
 #'   checked at sample points. 0 turns all three off. By default it is 1e-8, and 1e-4 while drawing
-#'   from the posterior, which changes no probability by more than 0.02% of itself.
+#'   from the posterior, which changes no probability by more than 0.02% of itself. With a
+#'   `field` the defaults are [larger][animal_effects].
 #' @return A model, of class `gannet_scr_model`. It is a plain list that can be saved. See
 #'   [summary.gannet_scr_model()] for its methods.
 #' @examples
@@ -157,14 +166,15 @@ scr_model <- function(data, mesh, detectfn = "HN", formulas = list(), priors = l
                       ..., conditional = FALSE, fixed = list(), groups = NULL, binomial_size = NULL,
                       distance = NULL, search_spacing = NULL, tolerance = NULL,
                       closing_times = TRUE, negative_binomial = FALSE, naive_unseen = FALSE,
-                      selection = NULL, naive_fixes = FALSE, overdispersion = NULL) {
+                      selection = NULL, naive_fixes = FALSE, overdispersion = NULL, field = NULL,
+                      resolution = NULL, call_rate = NULL) {
   check_dots_unused(..., .aliases = scr_model_aliases)
   call <- rlang::current_env()
   rlang::check_required(data)
   check_flag(naive_unseen)
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"))
-  if (missing(detectfn) && (detector_type(data$detector)$is_search || has_marks(data))) {
-    detectfn <- "HHN"
+  if (missing(detectfn)) {
+    detectfn <- default_detectfn(data)
   }
   if (missing(closing_times) && has_marks(data)) {
     closing_times <- FALSE
@@ -175,8 +185,14 @@ scr_model <- function(data, mesh, detectfn = "HN", formulas = list(), priors = l
     groups = groups, binomial_size = binomial_size, distance = distance,
     negative_binomial = negative_binomial, naive_unseen = naive_unseen,
     search_spacing = search_spacing, tolerance = tolerance, closing_times = closing_times,
-    selection = selection, naive_fixes = naive_fixes, overdispersion = overdispersion
+    selection = selection, naive_fixes = naive_fixes, overdispersion = overdispersion,
+    field = field, resolution = resolution, call_rate = call_rate
   ), call)
+}
+
+default_detectfn <- function(data) {
+  type <- detector_type(data$detector)
+  if (type$has_signals) "SS" else if (type$is_search || has_marks(data)) "HHN" else "HN"
 }
 
 portable_formulas <- function(formulas, call) {
@@ -215,7 +231,7 @@ scr_model_fields <- c(
 build_scr_model <- function(class, data, mesh, arguments, call) {
   check_object(data, "gannet_scr_data", c("read_scr", "scr_data", "as_scr_data"), call = call)
   is_open <- "gannet_scr_open_model" %in% class
-  arguments <- with_closing_argument(arguments, data, is_open, call)
+  arguments <- with_effect_arguments(with_closing_argument(arguments, data, is_open, call), call)
   mesh <- mesh %||% default_mesh(data, pooled = is_open)
   check_object(mesh, "gannet_scr_mesh", c("scr_mesh", "as_scr_mesh"), call = call)
   mesh <- aligned_mesh(mesh, data, call)
@@ -226,9 +242,12 @@ build_scr_model <- function(class, data, mesh, arguments, call) {
   model$strata <- scr_strata(model)
   check_scr_settings_agree(model, call)
   check_closing_model(model, call)
+  check_effects_model(model, call)
+  check_signal_model(model, call)
   compiled <- scr_compile(model, call)
   model <- with_fields(model, compiled[c("designs", "typical_detection")])
   scales <- with_interference_scales(scr_parameter_scales(model, meshes), model)
+  scales <- with_effect_scales(scales, model)
   model <- with_fields(model, scr_coefficient_layout(model, compiled$rows, scales, call))
   model$priors <- scr_priors(model, scales$priors, call)
   model <- checked_record(unclass(model), population_traits(model)$fields, class)

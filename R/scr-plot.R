@@ -4,7 +4,8 @@
 #' posterior's chains.
 #'
 #' Maps show the detectors as crosses. An activity centre has an ellipse of one SD along each axis.
-#' The map of `"centre_map"` adds up the animals in its rows, so subset it to see one. A parameter
+#' The map of `"centre_map"` adds up the animals in its rows, so subset it to see one. That of
+#' `"space_use"` has a panel for each of 12 animals, with rings sized by its detections. A parameter
 #' that is predicted at more than five values of a numeric covariate is drawn as a curve.
 #'
 #' An open population's `"demography"` is drawn against the time since the first session, with each
@@ -37,6 +38,7 @@ plot.gannet_scr_prediction <- function(x, ..., column = "estimate", sessions = N
     demography = c("quantity", "session", "time", "interval", "estimate", "lower", "upper"),
     density = c("session", about$by, "x", "y", column),
     centres = c("session", "x", "sd_x", "y", "sd_y"),
+    space_use = c("session", "animal", "x", "y", "share"),
     c("session", "x", "y", "chance")
   )
   if (is.null(about) || nrow(x) == 0 || !all(needed %in% names(x))) {
@@ -55,7 +57,9 @@ plot.gannet_scr_prediction <- function(x, ..., column = "estimate", sessions = N
     plot_demography(table, about, ...)
   } else {
     labels <- sessions_to_draw(sessions, intersect(levels(table$session), table$session))
-    plot_scr_maps(table[table$session %in% labels, ], about, labels, column, ...)
+    table <- table[table$session %in% labels, ]
+    if (about$type == "space_use") plot_space_use(table, about, ...) else
+      plot_scr_maps(table, about, labels, column, ...)
   }
   invisible(x)
 }
@@ -82,7 +86,7 @@ plot.gannet_scr_fit <- function(x, type = "detection", ..., sessions = NULL) {
 }
 
 check_scr_map_arguments <- function(type, sessions, column = NULL, call = rlang::caller_env()) {
-  if (!is.null(sessions) && !type %in% c("density", "centres", "centre_map")) {
+  if (!is.null(sessions) && !type %in% c("density", "animal_density", animal_maps)) {
     abort_input(c("{.arg sessions} is used only by maps.",
                   i = "Remove it. To draw some rows of a prediction, subset it."), call = call)
   }
@@ -136,7 +140,9 @@ plot_scr_parameters <- function(table, about, ...) {
   in_panels(length(parameters), function(i) {
     own <- unique(table[table$parameter == parameters[i], ])
     unit <- switch(parameters[i],
-      D = , superD = per_label(about$per), sigma = , w = , move.a = "metres",
+      D = , superD = per_label(about$per, about$unit), D_animals = per_label(about$per),
+      sigma = , w = , move.a = , range.field = "metres", beta0 = , sdS = "decibels",
+      beta1 = "decibels per metre",
       phi = , f = , lambda = "per unit of time", b = "relative to the first session", ""
     )
     frame <- covariate_columns(own)
@@ -164,7 +170,7 @@ plot_scr_maps <- function(table, about, labels, column, ...) {
   centres <- if (is.null(about$times)) "Activity centres" else "Centres when last seen"
   heading <- switch(about$type, centres = centres, centre_map = paste0(centres, ", by cell"),
                     paste0(if (column == "estimate") "Density" else paste("Density:", column),
-                           " (", sub("^animals ", "", per_label(about$per)), ")"))
+                           " (", sub("^animals ", "", per_label(about$per, about$unit)), ")"))
   level <- if (is.null(about$by)) character(nrow(table)) else
     paste0(", ", about$by, " = ", table[[about$by]])
   levels <- rep(unique(level), length(labels))

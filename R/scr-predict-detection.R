@@ -27,7 +27,7 @@ detection_table <- function(fit, newdata, distances, level, call) {
   estimates <- lapply(seq_len(nrow(frame)), function(i) {
     sets <- rep(seq_len(nrow(points)), each = length(distances))
     own <- predictors[seq(i, nrow(predictors), by = nrow(frame)), , drop = FALSE]
-    hazards <- call_core(cpp_scr_hazards(detection, own, sets, rep(distances, nrow(points))))
+    hazards <- scr_hazards(detection, own, sets, rep(distances, nrow(points)))
     sizes <- count_sizes(model, points)[sets]
     chances <- if (searched) hazards else -expm1(-bout_rates(hazards, sizes))
     summarise_points(fit, matrix(pmin(chances, 1), length(distances)), "curve", level)
@@ -48,6 +48,9 @@ default_distances <- function(fit) {
 detection_ranges <- function(fit, share) {
   model <- fit$model
   shapes <- detection_predictors(scr_tables(model)$sets, rbind(stats::coef(fit)))
+  if (has_signals(model)) {
+    return(signal_ranges(core_signals(model), unique(shapes), share))
+  }
   shapes <- unique(cbind(0, shapes[, 2:3, drop = FALSE]))
   detection <- list(shape = core_detection(model)$shape, is_probability = FALSE, search = "none")
   low <- if (detection$shape == "annular normal") exp(shapes[, 3]) else exp(shapes[, 2]) / 1000

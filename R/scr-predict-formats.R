@@ -1,6 +1,8 @@
 # Predictions as data frames that can draw themselves, as sf points, or as terra rasters.
 
 as_scr_prediction <- function(table, model, type, newdata, per, format, by, call) {
+  unit <- if (type == "animal_density") "animal" else counted_unit(model$data)
+  type <- sub("^animal_", "", type)
   meshes <- density_meshes(model, if (type == "density") newdata, call)
   crs <- model$data$crs
   if (format == "sf") {
@@ -16,10 +18,11 @@ as_scr_prediction <- function(table, model, type, newdata, per, format, by, call
     return(if (is.null(by)) rasters_of(table) else lapply(split(table, table[[2]]), rasters_of))
   }
   new_prediction(table, "gannet_scr_prediction", list(
-    type = type, per = per, spacing = vapply(meshes, `[[`, 0, "spacing"),
+    type = type, per = per, unit = unit, spacing = vapply(meshes, `[[`, 0, "spacing"),
     searched = !is.null(model$search_spacing), times = model$open$times,
+    detections = if (type == "space_use") detection_places(model$data),
     by = if (!is.null(by)) by_column(by),
-    caption = switch(type, density = paste("Density in", per_label(per)),
+    caption = switch(type, density = paste("Density in", per_label(per, unit)),
                      parameters = parameters_caption(per, model), demography = demography_caption),
     sessions = lapply(model$data$sessions, function(session) {
       session[intersect(c("detectors", "effort", "vertices", "shape"), names(session))]

@@ -76,7 +76,11 @@ scr_parameter_table <- function(fit, newdata, level, hectares, call) {
                 estimates = per_area(table[estimate_columns], hectares / areas))
     stats::setNames(list(own), density_name(model))
   }
-  stack_parameters(c(derived, tables))
+  callers <- if (has_call_rate(model) && !is.null(tables$D)) {
+    own <- replace(tables$D, "estimates", list(per_caller(tables$D$estimates, model, level)))
+    list(D_animals = own)
+  }
+  stack_parameters(c(derived, callers, tables))
 }
 
 scr_parameter_estimates <- function(fit, parameter, frame, level, hectares, call) {

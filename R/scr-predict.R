@@ -10,6 +10,8 @@
 #' | `"demography"` | An open population's abundance and rates through time. | |
 #' | `"centres"` | Each animal's activity centre: its mean, SDs and likeliest cell. | |
 #' | `"centre_map"` | The chance that each animal's centre is in each cell. | |
+#' | `"space_use"` | With [animal_effects], each animal's `share` of visits in each cell. | |
+#' | `"animal_density"` | With a [call rate][acoustic_surveys], density of animals. | A mesh. |
 #'
 #' Covariates are a data frame with the variables of the formulas. By default there is a row for
 #' each combination of factor levels, with other covariates at their means. `x` and `y` there are
@@ -90,6 +92,9 @@ predict.gannet_scr_fit <- function(object, newdata = NULL, type = "density", ...
   hectares <- hectares_per(per, call)
   table <- switch(type,
     density = density_maps(object, newdata, level, hectares, by, call),
+    animal_density = per_caller(density_maps(object, newdata, level, hectares, by, call),
+                                object$model, level),
+    space_use = space_use_table(object, call),
     detection = detection_table(object, newdata, distances, level, call),
     parameters = scr_parameter_table(object, newdata, level, hectares, call),
     demography = demography_table(object, level, call),
@@ -103,15 +108,19 @@ scr_prediction_aliases <- c(mesh = "newdata", mask = "newdata", alpha = "level")
 
 scr_prediction_types <- function(model) {
   c("density", "detection", "parameters", population_traits(model)$predictions, "centres",
-    "centre_map")
+    "centre_map", "space_use"[has_effects(model)], "animal_density"[has_call_rate(model)])
 }
+
+# The types that map the animals seen.
+animal_maps <- c("centres", "centre_map", "space_use")
 
 check_scr_prediction <- function(model, type, newdata, distances, format, by, call) {
   check_type_named(newdata, call)
   check_choice(type, scr_prediction_types(model), call = call)
-  check_choice(format, c("data.frame", "sf"[type %in% c("density", "centres", "centre_map")],
+  type <- sub("^animal_", "", type)
+  check_choice(format, c("data.frame", "sf"[type %in% c("density", animal_maps)],
                          "terra"[type == "density"]), call = call)
-  unused <- c("newdata"[!is.null(newdata) && type %in% c("demography", "centres", "centre_map")],
+  unused <- c("newdata"[!is.null(newdata) && type %in% c("demography", animal_maps)],
               "distances"[!is.null(distances) && type != "detection"],
               "by"[!is.null(by) && type != "density"])
   for (arg in unused) {
@@ -139,15 +148,16 @@ hectares_per <- function(per, call) {
   multiple * c(h = 1, k = 100, m = 1e-4)[[substr(parts[3], 1, 1)]]
 }
 
-per_label <- function(per) {
-  paste("animals per", trimws(sub("([0-9]) *([a-z])", "\\1 \\2", per)))
+per_label <- function(per, unit = NULL) {
+  paste(paste0(unit %||% "animal", "s per"), trimws(sub("([0-9]) *([a-z])", "\\1 \\2", per)))
 }
 
 parameters_caption <- function(per, model) {
   notes <- c(
-    sprintf("%s in %s%s", density_name(model), per_label(per),
+    sprintf("%s in %s%s", density_name(model), per_label(per, counted_unit(model$data)),
             if (has_groups(model)) " of each group" else "")[!is_cjs(model)],
-    "distances in metres", population_traits(model)$units
+    paste("D_animals in", per_label(per))[has_call_rate(model)], "distances in metres",
+    population_traits(model)$units
   )
   sprintf("Parameters (%s)", paste(notes, collapse = ", "))
 }

@@ -57,7 +57,7 @@ read_scr <- function(captures, detectors, detector, effort = "auto", none = "NON
                      occasion_length = NULL, date_order = NULL, decimal = NULL, encoding = NULL,
                      sheets = NULL, drop_inactive = FALSE, nontarget = NULL, telemetry = NULL,
                      telemetry_type = NULL, marking = NULL, unmarked = NULL, unidentified = NULL,
-                     sighting_detector = NULL, marked = NULL) {
+                     sighting_detector = NULL, marked = NULL, threshold = NULL) {
   check_dots_unused(..., .aliases = c(
     survey_aliases, covnames = "covariate_names", trapcovnames = "covariate_names",
     dec = "decimal", fileEncoding = "encoding"
@@ -75,7 +75,8 @@ read_scr <- function(captures, detectors, detector, effort = "auto", none = "NON
     occasion_length = occasion_length, date_order = date_order, decimal = decimal,
     encoding = encoding, sheets = sheets, drop_inactive = drop_inactive, nontarget = nontarget,
     telemetry = telemetry, telemetry_type = telemetry_type, marking = marking, unmarked = unmarked,
-    unidentified = unidentified, sighting_detector = sighting_detector, marked = marked, call = call
+    unidentified = unidentified, sighting_detector = sighting_detector, marked = marked,
+    threshold = threshold, call = call
   )
   check_file_settings(settings, list(captures, detectors, session_covariates, occasion_covariates,
                                      if (is_paths(settings$effort)) effort))

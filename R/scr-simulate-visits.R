@@ -50,8 +50,10 @@ draw_visits <- function(model, plan, population, point, call) {
   sources <- plan$sources
   # An animal makes under a millionth of a visit to all the detectors beyond this reach.
   negligible <- 1e-6 / sum(plan$nodes$weight * rowSums(plan$slots$weight)[plan$nodes$detector])
-  reach <- max(call_core(cpp_scr_reaches(detection, predictors, negligible), call = call))
   variant <- variant_of(model, population)
+  effects <- draw_animal_effects(model, plan$nodes, length(variant), point, call)
+  widest <- if (is.null(effects)) predictors else t(t(predictors) + apply(effects$shifts, 2, max))
+  reach <- max(call_core(cpp_scr_reaches(detection, widest, negligible), call = call))
   size <- count_sizes(model, point)
   width <- length(plan$nodes$x) * length(sources$kind) / nrow(plan$effort)
   # No shape is over 1.
@@ -73,7 +75,7 @@ draw_visits <- function(model, plan, population, point, call) {
     hazard <- function(state) {
       sets <- plan$sets_before[population$position[animal]] +
         set_key(plan$slots, sources$kind[pairs$source], state, variant[animal])
-      cpp_scr_hazards(detection, predictors, sets, pairs$distance)
+      hazards_with_effects(detection, predictors, sets, pairs$distance, effects, animal, pairs$node)
     }
     naive <- hazard(0)
     learned <- if (learned_response(model) == "none") naive else hazard(1)
@@ -105,6 +107,9 @@ draw_visits <- function(model, plan, population, point, call) {
 
 # One row for each detection. Animals of other species are numbered below 0.
 simulate_captures <- function(model, plan, population, point, call) {
+  if (has_signals(model) && length(population$cell) > 0 && !is.null(plan$sets)) {
+    return(simulate_signals(model, plan, population, point))
+  }
   visits <- if (length(population$cell) > 0 && !is.null(plan$sets)) {
     draw_visits(model, plan, population, point, call)
   }

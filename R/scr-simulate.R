@@ -10,6 +10,9 @@
 #' often as they were in the data, and always if there were none. A conditional model draws the
 #' covariates of its animals from those seen, weighted by one over their chance of being seen.
 #'
+#' Each animal gets its own [random effects][animal_effects]. With a `call_rate`, each makes a
+#' Poisson number of [calls][acoustic_surveys] from its centre, and `abundance` counts the calls.
+#'
 #' To plan a study, give [scr_data()] the detectors and a `captures` table with no rows, build the
 #' model, and simulate with `refit = TRUE`. From a maximum-likelihood fit, that is a parametric
 #' bootstrap. Surveys and refits run on any [workers][gannet_workers]. To fit a survey in another
@@ -123,22 +126,13 @@ closed_simulator <- function(model, call, may_thin) {
   plans <- lapply(simulation_plans(model, call), function(plan) {
     # A search's intercept is not its peak hazard, which is then taken at distance 0.
     is_ring <- model_detector(model)$is_search && core_detection(model)$shape == "annular normal"
-    replace(plan, "may_thin", may_thin && !is_ring)
+    replace(plan, "may_thin", may_thin && !is_ring && !has_effects(model))
   })
   known_share <- known_class_share(model)
   function(point) {
     truth <- true_populations(model, point, call)
     simulated <- Map(function(session, plan) {
-      population <- stack_columns(Map(function(stratum, animals, position) {
-        size <- stats::rpois(1, truth$expected[stratum, 1])
-        pick <- function(weights) sample.int(length(weights), size, TRUE, weights)
-        list(
-          position = rep(position, size), cell = pick(truth$weights[[stratum]]),
-          class = pick(truth$shares[1, , stratum]),
-          cohort = if (animals$cohorts == 1) rep(1L, size) else
-            animals$cohort[pick(truth$stands_for[[stratum]])]
-        )
-      }, plan$strata, plan$animals, seq_along(plan$strata)))
+      population <- calls_of(model, draw_population(plan, truth, 1 / mean_call_rate(model)))
       session <- if (has_marks(model$data)) {
         simulated_marked_session(model, session, plan, population, point, truth, call)
       } else {
@@ -153,6 +147,20 @@ closed_simulator <- function(model, call, may_thin) {
                               abundance = vapply(simulated, `[[`, 0L, "size"))
     with_measured_tracks(survey)
   }
+}
+
+# A Poisson number of animals, with `scale` times the mean that the `truth` gives.
+draw_population <- function(plan, truth, scale = 1) {
+  stack_columns(Map(function(stratum, animals, position) {
+    size <- stats::rpois(1, scale * truth$expected[stratum, 1])
+    pick <- function(weights) sample.int(length(weights), size, TRUE, weights)
+    list(
+      position = rep(position, size), cell = pick(truth$weights[[stratum]]),
+      class = pick(truth$shares[1, , stratum]),
+      cohort = if (animals$cohorts == 1) rep(1L, size) else
+        animals$cohort[pick(truth$stands_for[[stratum]])]
+    )
+  }, plan$strata, plan$animals, seq_along(plan$strata)))
 }
 
 simulation_plans <- function(model, call) {
@@ -235,7 +243,9 @@ simulated_session <- function(model, session, plan, population, captures, known_
   }
   session$animals <- new_frame(c(list(animal = as.character(seq_along(seen))), covariates))
   session$occasions_inferred <- FALSE
-  session$captures <- if (is.null(session$vertices)) {
+  session$captures <- if (has_signals(model)) {
+    new_signal_captures(captures)
+  } else if (is.null(session$vertices)) {
     new_scr_captures(captures$animal, captures$occasion, captures$detector)
   } else {
     finds <- c(

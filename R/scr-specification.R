@@ -35,6 +35,9 @@ compile_with_cells <- function(model, detection, call) {
   built$size <- if (!is.null(model$formulas$size)) {
     scr_design(model, "size", new_frame(list(), 1), call)
   }
+  for (name in intersect(effect_slots(model), names(model$formulas))) {
+    built[[name]] <- scr_design(model, name, new_frame(list(), 1), call)
+  }
   built <- built[intersect(names(model$formulas), names(built))]
   strata <- detection$strata
   if (!is.null(built$resistance)) {
@@ -222,14 +225,16 @@ count_model <- function(model, method) {
 
 core_detection <- function(model) {
   detector <- model_detector(model)
-  list(shape = detection_functions[[model$detectfn]]$shape,
-       is_probability = detection_parameters(model)[1] == "g0",
-       search = if (detector$is_search) detector$geometry else "none")
+  c(list(shape = detection_functions[[model$detectfn]]$shape,
+         is_probability = detection_parameters(model)[1] == "g0",
+         search = if (detector$is_search) detector$geometry else "none"),
+    if (detector$has_signals) list(signals = core_signals(model)))
 }
 
 scr_specification <- function(model, method = "ml", tables = scr_tables(model),
                               counts = count_model(model, method)) {
   runs <- c(tables[c("density", "surface")], tables$sets, tables[c("mixture", "resistance")],
+            if (has_effects(model)) effect_rows(model),
             tables$open_runs, if (has_negative_binomial(model)) list(size_rows(model)),
             unname(tables$marks$runs))
   offsets <- lapply(runs, `[[`, "offset")
@@ -247,7 +252,8 @@ scr_specification <- function(model, method = "ml", tables = scr_tables(model),
     set_count = length(tables$sets[[1]]$offset), surface_count = length(tables$surface$offset),
     count_model = counts, classes = length(model$classes), constant = constant,
     coefficient_count = length(model$start), offsets = unlist(offsets, use.names = FALSE),
-    design = design, tolerance = model$arguments$tolerance %||% 1e-8, power = 1
+    design = design, tolerance = scr_tolerance(model), power = 1
   ), if (has_negative_binomial(model)) list(count_tallies = count_tallies(model$data)))
+  specification$effects <- if (has_effects(model)) core_effects(model)
   with_marks_specification(specification, model, tables)
 }

@@ -70,6 +70,9 @@ number seen, which is taken to be Poisson. A session that saw no animal then has
 0, with no standard error or upper limit. Groups and classes are added together, unless
 \code{by} parts them. With \code{region} or \code{by}, a posterior uses at most 1,000 of the draws. An animal
 seen whose class is unknown counts by the chance that it is of each class, given its history.
+
+For an \link[=acoustic_surveys]{acoustic survey} these are numbers of calls. With a \code{call_rate}, the
+\code{type} \code{"animals"} is the expected number of animals that made them.
 }
 \section{Open populations}{
 

@@ -15,7 +15,8 @@ as_scr_data(
   species = NULL,
   occasion_length = NULL,
   drop_inactive = FALSE,
-  pixels = NULL
+  pixels = NULL,
+  threshold = NULL
 )
 }
 \arguments{
@@ -46,6 +47,9 @@ effort at the time. By default they are refused.}
 
 \item{pixels}{For a \code{scrFrame} with telemetry, the \code{rsfDF} or \code{ssDF} on which its fixes were
 counted. With \code{cap.tel} the collars are \code{"concurrent"}, and otherwise \code{"independent"}.}
+
+\item{threshold}{For \link[=acoustic_surveys]{signals}, a higher threshold than that of \code{x}. Signals
+under it are left out.}
 }
 \value{
 A survey, of class \code{gannet_scr_data}. See \code{\link[=summary.gannet_scr_data]{summary.gannet_scr_data()}} for its methods.
@@ -64,6 +68,7 @@ found, and covariates of animals and detectors. Sessions and animals keep their 
    \code{intervals} within one session, as from \code{join()} \tab A session for each primary period. \cr
    The covariate \code{freq}, as from \code{squeeze()} \tab That many animals with each history. \cr
    \code{n.mash}, as from \code{mash()} \tab A session for each cluster. Covariate \code{survey} is its old one. \cr
+   \code{"signal"} detectors, with their \code{cutval} \tab An \link[=acoustic_surveys]{acoustic survey}. \cr
    \code{timevaryingcov} of the traps \tab Detector covariates that change between occasions. \cr
    \code{nontarget}, of single-catch or capped detectors \tab \link[=single_catch]{Interference}, with \code{NT}. \cr
    \code{telemetryxy}, as from \code{addTelemetry()} \tab \link[=collars_and_sightings]{Collars} of that type. \cr

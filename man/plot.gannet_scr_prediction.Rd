@@ -35,7 +35,8 @@ posterior's chains.
 }
 \details{
 Maps show the detectors as crosses. An activity centre has an ellipse of one SD along each axis.
-The map of \code{"centre_map"} adds up the animals in its rows, so subset it to see one. A parameter
+The map of \code{"centre_map"} adds up the animals in its rows, so subset it to see one. That of
+\code{"space_use"} has a panel for each of 12 animals, with rings sized by its detections. A parameter
 that is predicted at more than five values of a numeric covariate is drawn as a curve.
 
 An open population's \code{"demography"} is drawn against the time since the first session, with each

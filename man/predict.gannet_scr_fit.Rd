@@ -54,6 +54,8 @@ What a fit says about the map, the detectors and the animals, with intervals.
    \code{"demography"} \tab An open population's abundance and rates through time. \tab  \cr
    \code{"centres"} \tab Each animal's activity centre: its mean, SDs and likeliest cell. \tab  \cr
    \code{"centre_map"} \tab The chance that each animal's centre is in each cell. \tab  \cr
+   \code{"space_use"} \tab With \link{animal_effects}, each animal's \code{share} of visits in each cell. \tab  \cr
+   \code{"animal_density"} \tab With a \link[=acoustic_surveys]{call rate}, density of animals. \tab A mesh. \cr
 }
 
 

@@ -28,7 +28,8 @@ scr_data(
   unmarked = NULL,
   unidentified = NULL,
   sighting_detector = NULL,
-  marked = NULL
+  marked = NULL,
+  threshold = NULL
 )
 }
 \arguments{
@@ -47,6 +48,7 @@ named by session.}
 \item \code{"capped"}: a proximity detector that records at most one animal an occasion.
 \item \code{"polygon"}, \code{"transect"}: a searched area or line.
 \item \code{"polygonX"}, \code{"transectX"}: a search that finds an animal at most once an occasion.
+\item \code{"signal"}: a microphone, which records how loud each call was. See \link{acoustic_surveys}.
 }}
 
 \item{effort}{A matrix of detectors by occasions, a data frame or a file like it, or several of
@@ -115,6 +117,9 @@ By default \code{detector}.}
 
 \item{marked}{With \code{marking = FALSE}, the number of marked animals, including any never seen:
 one number, or numbers named by session. Leave it out if it is not known.}
+
+\item{threshold}{For \code{"signal"} detectors, the strength in decibels above which every call was
+noted.}
 }
 \value{
 A survey, of class \code{gannet_scr_data}. See \code{\link[=summary.gannet_scr_data]{summary.gannet_scr_data()}} for its methods.

@@ -24,7 +24,10 @@ scr_model(
   naive_unseen = FALSE,
   selection = NULL,
   naive_fixes = FALSE,
-  overdispersion = NULL
+  overdispersion = NULL,
+  field = NULL,
+  resolution = NULL,
+  call_rate = NULL
 )
 }
 \arguments{
@@ -66,7 +69,8 @@ cell, by taking hazards from a table, and in the default sampler by taking sums 
 from a polynomial. The reach that keeps this bound is found at each evaluation, and no
 detection is ever skipped. The errors of the table and the polynomial are estimated, and
 checked at sample points. 0 turns all three off. By default it is 1e-8, and 1e-4 while drawing
-from the posterior, which changes no probability by more than 0.02\% of itself.}
+from the posterior, which changes no probability by more than 0.02\% of itself. With a
+\code{field} the defaults are \link[=animal_effects]{larger}.}
 
 \item{closing_times}{For single-catch traps and capped detectors, \code{FALSE} gives secr's
 approximate likelihood in place of the \link[=single_catch]{exact one}.}
@@ -86,6 +90,15 @@ independent. It is only for comparison.}
 
 \item{overdispersion}{With sightings, the factors by which their counts are overdispersed. By
 default the fit finds them, and 1 takes the counts to be Poisson.}
+
+\item{field}{The correlation function of a Gaussian field for each animal, over the detectors:
+\code{"exponential"}, \code{"matern32"} or \code{"matern52"}. See \link{animal_effects}.}
+
+\item{resolution}{With \code{field} or \code{(1 | animal)}, how finely they are integrated, from 1 (the
+default) to 7. A fit raises it if it must.}
+
+\item{call_rate}{For an \link[=acoustic_surveys]{acoustic survey}, the calls that an animal makes in a
+session: their mean, or that of each of some animals.}
 }
 \value{
 A model, of class \code{gannet_scr_model}. It is a plain list that can be saved. See
@@ -122,7 +135,8 @@ multiplies the hazard. Links are logit for \code{g0} and \code{pmix}, and log fo
 
 Searches take only hazard forms, and \code{lambda0} is then the number of finds expected of an animal
 if everything were searched. Animals compete for single-catch traps and capped detectors, and the
-likelihood allows for that: see \link{single_catch}.
+likelihood allows for that: see \link{single_catch}. Microphones take \code{"SS"} or \code{"SSS"}: see
+\link{acoustic_surveys}.
 }
 
 \section{Formulas}{
@@ -156,6 +170,7 @@ sets their flexibility. With \code{fx = FALSE}, as in \code{D ~ s(x, y, k = 30, 
 penalised and its smoothness is estimated. A tensor product then has one smoothness for all its
 margins. \code{(1 | name)} adds a normal random effect for each level of a variable, on the link
 scale. Each penalised smooth and random effect has an SD, such as \code{sd[D.session]}.
+\code{(1 | animal)} also allows for the animals never seen: see \link{animal_effects}.
 }
 
 \section{Classes}{

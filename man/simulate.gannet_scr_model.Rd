@@ -42,6 +42,9 @@ points at which it is integrated. No animal is lost on capture. With \code{hcov}
 often as they were in the data, and always if there were none. A conditional model draws the
 covariates of its animals from those seen, weighted by one over their chance of being seen.
 
+Each animal gets its own \link[=animal_effects]{random effects}. With a \code{call_rate}, each makes a
+Poisson number of \link[=acoustic_surveys]{calls} from its centre, and \code{abundance} counts the calls.
+
 To plan a study, give \code{\link[=scr_data]{scr_data()}} the detectors and a \code{captures} table with no rows, build the
 model, and simulate with \code{refit = TRUE}. From a maximum-likelihood fit, that is a parametric
 bootstrap. Surveys and refits run on any \link[=gannet_workers]{workers}. To fit a survey in another

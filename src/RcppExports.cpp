@@ -592,6 +592,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_scr_space_use
+SEXP cpp_scr_space_use(const Rcpp::List& specification, const Rcpp::List& backend, const Rcpp::NumericMatrix& points, SEXP report);
+RcppExport SEXP _gannet_cpp_scr_space_use(SEXP specificationSEXP, SEXP backendSEXP, SEXP pointsSEXP, SEXP reportSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type specification(specificationSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::List& >::type backend(backendSEXP);
+    Rcpp::traits::input_parameter< const Rcpp::NumericMatrix& >::type points(pointsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type report(reportSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_scr_space_use(specification, backend, points, report));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_scr_zones
 Rcpp::List cpp_scr_zones(const Rcpp::List& specification, const Rcpp::List& backend, const Rcpp::List& zones, int zone_count, const Rcpp::NumericMatrix& points, SEXP report);
 RcppExport SEXP _gannet_cpp_scr_zones(SEXP specificationSEXP, SEXP backendSEXP, SEXP zonesSEXP, SEXP zone_countSEXP, SEXP pointsSEXP, SEXP reportSEXP) {
@@ -899,6 +912,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_gannet_cpp_scr_interpolate", (DL_FUNC) &_gannet_cpp_scr_interpolate, 6},
     {"_gannet_cpp_scr_describe", (DL_FUNC) &_gannet_cpp_scr_describe, 4},
     {"_gannet_cpp_scr_centres", (DL_FUNC) &_gannet_cpp_scr_centres, 4},
+    {"_gannet_cpp_scr_space_use", (DL_FUNC) &_gannet_cpp_scr_space_use, 4},
     {"_gannet_cpp_scr_zones", (DL_FUNC) &_gannet_cpp_scr_zones, 6},
     {"_gannet_cpp_scr_presence", (DL_FUNC) &_gannet_cpp_scr_presence, 4},
     {"_gannet_cpp_scr_demography", (DL_FUNC) &_gannet_cpp_scr_demography, 3},

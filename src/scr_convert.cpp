@@ -4,6 +4,7 @@
 #include <string>
 
 #include "marks_convert.h"
+#include "spatial/process.hpp"
 
 namespace gannet::bridge {
 namespace {
@@ -70,6 +71,14 @@ scr::OpenDesign to_open_design(const Rcpp::List& open) {
   return design;
 }
 
+scr::AnimalEffects to_effects(const Rcpp::List& effects) {
+  return {
+      get<bool>(effects, "on_intercept"), get<bool>(effects, "on_sigma"),
+      get<double>(effects, "node_spacing"),
+      has(effects, "field") ? spatial::covariance_named(get<std::string>(effects, "field")) : -1,
+      get_count(effects, "draws")};
+}
+
 }  // namespace
 
 scr::OpenDesign to_demography_design(const Rcpp::List& open) {
@@ -113,7 +122,15 @@ scr::Model to_scr_model(const Rcpp::List& specification) {
   model.survey.set_count = get_count(specification, "set_count");
   model.survey.surface_count = get_count(specification, "surface_count");
   model.survey.tabled_distances = !model.distances.empty() || !model.paths.empty();
-  model.function = to_detection_function(specification);
+  if (has(specification, "signals")) {
+    const auto signals = get<Rcpp::List>(specification, "signals");
+    model.signals = {get<double>(signals, "threshold"), get<bool>(signals, "is_spherical")};
+  } else {
+    model.function = to_detection_function(specification);
+  }
+  if (has(specification, "effects")) {
+    model.effects = to_effects(get<Rcpp::List>(specification, "effects"));
+  }
   model.count_model = get_choice<scr::CountModel>(
       specification, "count_model",
       {{"conditional"}, {"relative"}, {"poisson"}, {"poisson as secr"}});

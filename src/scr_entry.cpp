@@ -121,6 +121,16 @@ Rcpp::NumericMatrix cpp_scr_centres(const Rcpp::List& specification, const Rcpp:
   return to_r(out);
 }
 
+// For each animal, a share for each cell of its stratum.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_scr_space_use(const Rcpp::List& specification, const Rcpp::List& backend,
+                       const Rcpp::NumericMatrix& points, SEXP report) {
+  RMonitor monitor(report);
+  require(!has_closings(specification) && points.nrow() > 0, "space use");
+  return Rcpp::wrap(
+      scr::space_use(to_scr_model(specification), rows_of(points), to_backend(backend), monitor));
+}
+
 // Matrices with a row for each point. Their columns run through the first zone, then the next.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List cpp_scr_zones(const Rcpp::List& specification, const Rcpp::List& backend,

@@ -54,7 +54,16 @@ fuzz_uses <- function() {
   single <- replace(plain, "model", list(withr::with_seed(1, {
     trapping_model(trapping_design(side = 3, occasions = 3), truth)
   })))
+  study <- three_detector_study("proximity")
+  effects <- closed(list(data = study$survey, mesh = study$mesh, formulas = g0 ~ (1 | animal),
+                         field = "exponential",
+                         fixed = list(g0 = 0.3, sigma = 30, sd.g0 = 0.3, sd.field = 0.3)))
+  effects$uses <- c(effects$uses, function(x) predict(x, type = "space_use"))
+  calls <- data.frame(call = c(1, 1, 2), detector = 1:3, signal = c(60, 55, 52))
+  calls <- scr_data(calls, study$detectors, "signal", threshold = 50, crs = NA)
+  signals <- closed(list(data = calls, mesh = study$mesh, fixed = list(beta0 = 70, sdS = 4)))
   list(
+    effects = effects, signals = signals,
     plain = plain, traps = closed(study_case(detector = "multi", hcov = "sex")),
     paths = closed(do.call(study_case, study_kinds$paths)),
     paths_fixed = list(model = NULL, fit = function(model) {

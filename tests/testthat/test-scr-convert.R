@@ -37,7 +37,9 @@ test_that("secr's sessions, losses and covariates carry over", {
     expect_equal(c(signed_counts(session)), as.vector(birds[[name]]))
     expect_identical(session$animals$Sex, secr::covariates(birds[[name]])$Sex)
   }
-  expect_refused(as_scr_data(secr_dataset("signalCH")), "\"signal\"")
+  noisy <- secr_dataset("signalCH")
+  attr(attr(noisy, "traps"), "detector") <- "signalnoise"
+  expect_refused(as_scr_data(noisy), "\"signalnoise\"")
 })
 
 test_that("reading, movement and meshes agree with secr", {

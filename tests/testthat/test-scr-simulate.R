@@ -187,7 +187,7 @@ test_that("each type of detector records the visits that its record describes", 
   visits <- list(animal = c(1, 1, 1, 2, 2), detector = c(1, 1, 2, 1, 2), occasion = rep(1, 5))
   wanted <- list(multi = c(1, 4), single = c(1, 5), proximity = c(1, 3:5), count = 1:5,
                  capped = c(1, 3), polygon = 1:5, polygonX = c(1, 4), transect = 1:5,
-                 transectX = c(1, 4))
+                 transectX = c(1, 4), signal = c(1, 3:5))
   expect_equal(lapply(detector_types, function(type) type$recorded(visits)), wanted)
   for (name in names(wanted)) {
     kept <- pick_rows(visits, wanted[[name]])

@@ -9,7 +9,8 @@
 
 namespace gannet::scr {
 
-MeshTerm::MeshTerm(const Model& model, Layout layout, const Backend& backend, Monitor& monitor)
+MeshTerm::MeshTerm(const Model& model, Layout layout, const Backend& backend, Monitor& monitor,
+                   IntegratorMaker make)
     : model_(model),
       runs_(predictor_runs(model)),
       layout_(std::move(layout)),
@@ -19,7 +20,9 @@ MeshTerm::MeshTerm(const Model& model, Layout layout, const Backend& backend, Mo
                          static_cast<double>(animal_count(model) + 1) *
                              (largest_magnitude(layout_.history_sensitivities) +
                               50 * largest_magnitude(layout_.total_sensitivities) + 1)),
-      integrator_(make_integrator(layout_, model.function.shape, backend, monitor)) {}
+      integrator_(make != nullptr
+                      ? make(model, layout_, backend, monitor)
+                      : make_integrator(layout_, model.function.shape, backend, monitor)) {}
 
 void MeshTerm::expect_histories(double weight) {
   usual_sensitivity_ += weight * largest_magnitude(layout_.history_sensitivities);

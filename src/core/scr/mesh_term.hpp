@@ -46,7 +46,12 @@ class Submodel {
 // histories skip, and half for the fields.
 class MeshTerm : public Term {
  public:
-  MeshTerm(const Model& model, Layout layout, const Backend& backend, Monitor& monitor);
+  using IntegratorMaker = std::unique_ptr<Integrator> (*)(const Model&, const Layout&,
+                                                          const Backend&, Monitor&);
+
+  // Without `make`, the integrator is that of survey.hpp's formula.
+  MeshTerm(const Model& model, Layout layout, const Backend& backend, Monitor& monitor,
+           IntegratorMaker make = nullptr);
   MeshTerm(const MeshTerm&) = delete;
   MeshTerm& operator=(const MeshTerm&) = delete;
 

@@ -97,6 +97,20 @@ void validate_counts(const Model& model) {
   }
 }
 
+void validate_effects(const Model& model) {
+  const AnimalEffects& effects = model.effects;
+  if (!effects.any() && !model.signals) return;
+  require(!model.open && !model.marks && model.capped_sites.empty() &&
+              effects.node_spacing >= 0.01 && effects.node_spacing <= 2 && effects.draws >= 64 &&
+              effects.draws <= 65536,
+          "the animals' effects");
+  const bool is_plain = !model.survey.is_dispersed && model.function.detector.dimensions == 0;
+  require(is_plain || !effects.has_field(), "the animals' fields");
+  require(!model.signals || (is_plain && !effects.any() && !model.survey.tabled_distances &&
+                             std::isfinite(model.signals->threshold)),
+          "signals");
+}
+
 }  // namespace
 
 PredictorRuns predictor_runs(const Model& model) {
@@ -114,6 +128,7 @@ PredictorRuns predictor_runs(const Model& model) {
           take(sets),
           take(strata * model.classes),
           take(model.paths.empty() ? 0 : model.paths[0].covariates.columns()),
+          take(model.effects.any() ? Index{kEffectPredictors} : 0),
           take(intervals),
           take(intervals),
           take(primaries),
@@ -159,6 +174,7 @@ void validate(const Model& model) {
   }
   validate_distances(model);
   validate_counts(model);
+  validate_effects(model);
   if (model.marks) validate_marks(model, *model.marks);
   require(size_of(model.offsets) == predictor_runs(model).selection.end &&
               all_finite(model.offsets) && std::isfinite(model.constant),

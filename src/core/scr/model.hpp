@@ -39,6 +39,7 @@ struct PredictorRuns {
   Range intercept, sigma, shape;  // by set
   Range mixture;                  // by stratum and, within it, by class
   Range resistance;
+  Range effects;                // those of EffectPredictor, if the animals have any
   Range survival, recruitment;  // by variant and, within it, by interval
   Range extra_hazards;          // by primary; see open/forward_algorithm.hpp
   Range movement;               // two for each move
@@ -60,6 +61,26 @@ struct CappedSite {
 // effort.
 struct CountTally {
   double count, effort, records;
+};
+
+// How the animals of a closed population differ at random. See effects/.
+struct AnimalEffects {
+  bool on_intercept = false, on_sigma = false;
+  double node_spacing = 1;  // of their quadrature, in SDs
+  Index covariance = -1;    // of a Gaussian field, among spatial::covariances()
+  Index draws = 64;         // of that field
+
+  bool has_field() const { return covariance >= 0; }
+  bool any() const { return on_intercept || on_sigma || has_field(); }
+};
+
+// Each is a log.
+enum EffectPredictor : Index { kInterceptSd, kSigmaSd, kFieldSd, kFieldRange, kEffectPredictors };
+
+// An acoustic survey. See signals/.
+struct SignalDesign {
+  double threshold = 0;
+  bool is_spherical = false;
 };
 
 // kNone is the Cormack-Jolly-Seber model, which conditions on each animal's first primary.
@@ -115,6 +136,8 @@ struct Model {
   std::vector<Matrix> distances;
   std::vector<PathGraph> paths;
 
+  AnimalEffects effects;
+  std::optional<SignalDesign> signals;
   std::optional<OpenDesign> open;
   std::optional<MarksDesign> marks;  // collars and sightings
 

@@ -2,8 +2,8 @@
 // What each arithmetic instruction does to a pack or a GPU thread's number. Include after
 // simd/words.hpp or device/words.cuh.
 
+#include "compute/normal_tails.hpp"
 #include "compute/variates.hpp"
-#include "ssm/normal_tails.hpp"
 
 namespace gannet::GANNET_TARGET {
 

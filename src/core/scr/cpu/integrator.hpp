@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compute/aligned.hpp"
+#include "scr/cell_reader.hpp"
 #include "scr/cpu/lanes.hpp"
 #include "scr/integrator.hpp"
 #include "scr/raster/chains.hpp"
@@ -12,7 +13,7 @@ namespace gannet::scr {
 
 // Spreads blocks and histories over threads. Every sum is taken block by block and then in a fixed
 // order, so the results do not depend on the number of threads or on the batch.
-class CpuIntegrator final : public Integrator {
+class CpuIntegrator final : public Integrator, public CellReader {
  public:
   CpuIntegrator(const Layout& layout, ShapeKind shape, const Backend& backend, Monitor& monitor);
 
@@ -23,12 +24,11 @@ class CpuIntegrator final : public Integrator {
 
   bool used_rings() const { return !on_rings_.empty(); }  // in the last batch
 
-  // These read the first member of the last batch. Tiles hold a number and their cells' values.
-  using Tiles = std::vector<std::pair<Index, Vector>>;
-  Tiles centre_posterior(Index history) const;
+  // These read the first member of the last batch.
+  Tiles centre_posterior(Index history) const override;
   Tiles field(Index number) const;  // of the first stratum
-  HostView<double> log_weights() const { return args_[0].frame.log_weights; }
-  void seen_by_cell(Index total, Index tile, HostView<double> seen) const {
+  HostView<double> log_weights() const override { return args_[0].frame.log_weights; }
+  void seen_by_cell(Index total, Index tile, HostView<double> seen) const override {
     kernels_.seen_by_cell(args_[0], total, tile, seen);
   }
 

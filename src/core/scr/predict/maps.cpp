@@ -9,6 +9,7 @@
 
 #include "compute/require.hpp"
 #include "scr/cpu/integrator.hpp"
+#include "scr/effects/space_use.hpp"
 #include "scr/open/population.hpp"
 #include "scr/terms/terms.hpp"
 
@@ -35,8 +36,12 @@ struct Evaluator {
   const Model& model = likelihood.model();
   const MeshTerm& term = dynamic_cast<const MeshTerm&>(likelihood.term(0));
   const Layout& layout = term.layout();
-  const CpuIntegrator& integrator = dynamic_cast<const CpuIntegrator&>(term.integrator());
+  const CellReader& integrator = dynamic_cast<const CellReader&>(term.integrator());
 };
+
+CellReader::Tiles field_of(const CellReader& integrator, Index number) {
+  return dynamic_cast<const CpuIntegrator&>(integrator).field(number);
+}
 
 void add_to_zones(Matrix& sums, Index row, const std::vector<Index>& zones, Index tile,
                   const Vector& values, double weight) {
@@ -46,7 +51,7 @@ void add_to_zones(Matrix& sums, Index row, const std::vector<Index>& zones, Inde
   }
 }
 
-void add_stratum_to_zones(ZoneSums& sums, const CpuIntegrator& integrator, const Region& region,
+void add_stratum_to_zones(ZoneSums& sums, const CellReader& integrator, const Region& region,
                           Index stratum, const std::vector<Index>& zones) {
   Vector values(kTileCells);
   double mass = 0;
@@ -69,11 +74,12 @@ void add_stratum_to_zones(ZoneSums& sums, const CpuIntegrator& integrator, const
 // Calls visit(class share, tile, values, weight). Each animal's weighted values sum to its
 // posterior.
 template <typename Visit>
-void for_centres(const CpuIntegrator& integrator, const Summary& summary, const Visit& visit) {
+void for_centres(const CellReader& integrator, const Summary& summary, const Visit& visit) {
   for (const ClassShare& of : summary.class_shares) {
     if (of.share == 0) continue;
     const bool moves = of.field >= 0;
-    const auto tiles = moves ? integrator.field(of.field) : integrator.centre_posterior(of.history);
+    const auto tiles =
+        moves ? field_of(integrator, of.field) : integrator.centre_posterior(of.history);
     double total = 0;
     for (const auto& [tile, p] : tiles) total = std::accumulate(p.begin(), p.end(), total);
     for (const auto& [tile, p] : tiles) visit(of, tile, p, of.share / (moves ? total : 1));
@@ -110,6 +116,39 @@ std::vector<CentreProbability> activity_centres(Model model, const std::vector<V
               [](const auto& a, const auto& b) { return a.cell < b.cell; });
   }
   return out;
+}
+
+std::vector<Vector> space_use(Model model, const std::vector<Vector>& points,
+                              const Backend& backend, Monitor& monitor) {
+  require(model.effects.any(), "the animals' effects");
+  Evaluator e(std::move(model), backend, monitor);
+  const LayoutArrays<Owned>& arrays = e.layout.arrays;
+  Index cells = 0;
+  for (const Stratum& stratum : e.model.survey.strata) {
+    cells += size_of(stratum.exposures) * size_of(stratum.cell_x);
+  }
+  check_memory(4 * cells * Index{sizeof(double)}, backend);
+  std::vector<Vector> maps(animal_count(e.model));
+  for (Index i = 0; i < size_of(points); ++i) {
+    monitor.progress(i, size_of(points));
+    const Summary summary = e.at(points[i]);
+    const std::vector<Vector> uses =
+        dynamic_cast<const effects::EffectsIntegrator&>(e.integrator).space_use();
+    for (const ClassShare& of : summary.class_shares) {
+      const Index stratum = arrays.histories[of.history].region;
+      const Index first = cells_of(arrays.regions[stratum]).begin;
+      maps[of.animal].resize(e.model.survey.strata[stratum].cell_x.size());
+      for (Index cell = 0; cell < size_of(uses[of.history]); ++cell) {
+        const Index origin = e.layout.cell_origins[first + cell];
+        if (origin >= 0) maps[of.animal][origin] += of.share * uses[of.history][cell];
+      }
+    }
+  }
+  for (Vector& map : maps) {
+    const double total = std::accumulate(map.begin(), map.end(), 0.0);
+    for (double& share : map) share /= total;
+  }
+  return maps;
 }
 
 std::vector<ZoneSums> zone_sums(Model model, const std::vector<std::vector<Index>>& zones,
@@ -182,7 +221,7 @@ std::vector<Matrix> presence_maps(Model model, const std::vector<Vector>& points
       const Index variant = i / primaries;
       const Index column = variant / classes * primaries + i % primaries;
       const double share = std::exp(log_shares[variant % classes]);
-      for (const auto& [tile, alive] : e.integrator.field(fields[i])) {
+      for (const auto& [tile, alive] : field_of(e.integrator, fields[i])) {
         for (Index k = 0; k < kTileCells; ++k) {
           const Index cell = e.layout.cell_origins[tile * kTileCells + k];
           if (cell >= 0) map(cell, column) += alive[k] * share / mass;

@@ -20,6 +20,11 @@ struct CentreProbability {
 std::vector<CentreProbability> activity_centres(Model model, const std::vector<Vector>& points,
                                                 const Backend& backend, Monitor& monitor);
 
+// Where animals have random effects: for each, the share of its expected visits that each cell of
+// its stratum would get.
+std::vector<Vector> space_use(Model model, const std::vector<Vector>& points,
+                              const Backend& backend, Monitor& monitor);
+
 // How a closed population divides between zones of the mesh. Each matrix has a column for each.
 struct ZoneSums {
   Vector expected;  // by stratum, over the whole mesh

@@ -25,7 +25,7 @@ std::vector<Index> inputs_of(const MeshTerm& term) {
   const PredictorRuns& runs = term.runs();
   std::vector<Index> inputs;
   for (const DesignEntry& entry : term.model().design) {
-    for (const Range run : {runs.surface, runs.intercept, runs.sigma, runs.shape}) {
+    for (const Range run : {runs.surface, runs.intercept, runs.sigma, runs.shape, runs.effects}) {
       if (in_range(entry.predictor - run.begin, run.size())) inputs.push_back(entry.coefficient);
     }
   }

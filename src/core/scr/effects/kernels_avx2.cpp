@@ -1,0 +1,2 @@
+#define GANNET_AVX2
+#include "scr/effects/kernels_target.hpp"

@@ -1,0 +1,1 @@
+#include "scr/effects/kernels_target.hpp"

@@ -1,0 +1,2 @@
+#define GANNET_AVX2
+#include "scr/signals/kernels_target.hpp"

@@ -1,0 +1,2 @@
+#define GANNET_AVX512
+#include "scr/signals/kernels_target.hpp"

@@ -1,0 +1,1 @@
+#include "scr/signals/kernels_target.hpp"
