@@ -28,7 +28,7 @@ navbar:
 articles:
 - title: Capture-recapture
   navbar: Capture-recapture
-  contents: [gannet, analysis, dolphin, secr]
+  contents: [gannet, analysis, collars, dolphin, secr]
 - title: Communities
   navbar: Communities
   contents: [communities, hmsc]

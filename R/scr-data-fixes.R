@@ -111,7 +111,8 @@ with_session_fixes <- function(session, table, type) {
     is.atomic(values) && identical(values, values[first][collar])
   }, table$covariates)
   session$telemetry_type <- type
-  session$collars <- new_frame(c(list(animal = ids), lapply(pick_rows(steady, first), as_covariate)))
+  covariates <- lapply(pick_rows(steady, first), as_covariate)
+  session$collars <- new_frame(c(list(animal = ids), covariates))
   fixes <- c(list(collar = collar), columns[intersect(c("x", "y", "time"), names(columns))],
              list(row = table$rows))
   session$fixes <- new_frame(pick_rows(fixes, order(collar, columns[["time"]] %||% collar)))

@@ -53,7 +53,7 @@ cut_marks <- function(part, chosen, left, occasions, detectors) {
 
 # Columns for summary(), with a row for each session.
 marks_summary <- function(data) {
-  total <- function(of) vapply(data$sessions, function(session) sum(of(session)), 0, USE.NAMES = FALSE)
+  total <- function(of) unname(vapply(data$sessions, function(session) sum(of(session)), 0))
   c(
     if (has_collars(data)) {
       list(collars = total(function(s) NROW(s$collars)), fixes = total(function(s) s$tracks$fixes),
@@ -99,11 +99,11 @@ sighting_columns <- function(session, data) {
 marks_lines <- function(data, is_naive = FALSE) {
   totals <- lapply(marks_summary(data), sum)
   each <- function(of) listed(unique(unlist(lapply(data$sessions, of))))
+  linked <- sum(!is.na(unlist(lapply(data$sessions, collar_links))))
   collars <- if (has_collars(data)) c(
-    sprintf("Telemetry (%s): %s with %s fixes, %d on animals that were detected.",
-            each(function(s) s$telemetry_type), counted(totals$collars, "collar"),
-            with_commas(totals$fixes),
-            sum(!is.na(unlist(lapply(data$sessions, collar_links))))),
+    sprintf("Telemetry (%s): %s fixes from %s%s.", each(function(s) s$telemetry_type),
+            with_commas(totals$fixes), counted(totals$collars, "collar"),
+            if (linked > 0) sprintf(", %d of them on animals detected", linked) else ""),
     if (is_naive) "Fixes are taken to be independent." else dependence_lines(data, totals)
   )
   marked <- sum(unlist(lapply(data$sessions, `[[`, "marked")))
@@ -120,9 +120,8 @@ marks_lines <- function(data, is_naive = FALSE) {
 dependence_lines <- function(data, totals) {
   dependence <- data$fix_dependence
   times <- Find(function(session) !is.null(session$fixes), data$sessions)$fixes[["time"]]
-  span <- if (is.null(times)) sprintf("%s rows", as_labels(signif(dependence$timescale, 2))) else
-    if (is.numeric(times)) sprintf("%s units of time", as_labels(signif(dependence$timescale, 2))) else
-      sprintf("%s hours", as_labels(signif(dependence$timescale / 3600, 2)))
+  unit <- if (is.null(times)) "rows" else if (is.numeric(times)) "units of time" else "hours"
+  span <- paste(as_labels(signif(dependence$timescale / if (unit == "hours") 3600 else 1, 2)), unit)
   c(
     if (anyNA(times)) {
       "The order of the fixes is not known, so they count as independent."
@@ -133,8 +132,7 @@ dependence_lines <- function(data, totals) {
               with_commas(totals$effective_fixes))
     },
     if (dependence$between > 0) {
-      sprintf("Sigma differs by about %.0f%% between collars, which lowers their weight.",
-              100 * dependence$between)
+      "Collared animals differ in their spread, which lowers the weight of their fixes."
     }
   )
 }

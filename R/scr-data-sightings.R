@@ -66,8 +66,9 @@ sighting_detector <- function(settings, label) {
            there was one."
     ), call = call)
   }
-  check_choice(given %||% settings[["detector"]], c("proximity", "count"), "sighting_detector", call)
-  given %||% settings[["detector"]]
+  name <- given %||% settings[["detector"]]
+  check_choice(name, c("proximity", "count"), "sighting_detector", call)
+  name
 }
 
 # As session_captures(), with each occasion's own type of detector.
@@ -87,14 +88,15 @@ marked_captures <- function(records, layout, label, size, settings) {
     "Correct the id, the occasion or `marking`. A sighting without a mark belongs in `unmarked`."
   )
   sighting <- replace(settings, "detector", sighting_detector(settings, label))
-  both <- stack_columns(list(session_captures(table_rows(records, which(marks)), layout, settings),
-                             session_captures(table_rows(records, which(!marks)), layout, sighting)))
-  do.call(new_scr_captures, both)
+  part <- function(rows, settings) session_captures(table_rows(records, rows), layout, settings)
+  both <- list(part(which(marks), settings), part(which(!marks), sighting))
+  do.call(new_scr_captures, stack_columns(both))
 }
 
 with_sightings <- function(survey, settings) {
   call <- settings$call
-  given <- names(Filter(Negate(is.null), settings[c(sighting_kinds, "sighting_detector", "marked")]))
+  arguments <- c(sighting_kinds, "sighting_detector", "marked")
+  given <- names(Filter(Negate(is.null), settings[arguments]))
   labels <- names(survey$sessions)
   for (i in seq_along(labels)[!is.null(settings$marking)]) {
     survey$sessions[[i]] <- with_marking(survey$sessions[[i]], labels[i], settings)
@@ -108,7 +110,9 @@ with_sightings <- function(survey, settings) {
   for (kind in intersect(given, sighting_kinds)) {
     tables <- sighting_tables(settings[[kind]], kind, labels, settings)
     survey$sessions <- Map(function(session, table) {
-      session[[kind]] <- if (!is.null(table)) sighting_counts(table, kind, session, survey, settings)
+      session[[kind]] <- if (!is.null(table)) {
+        sighting_counts(table, kind, session, survey, settings)
+      }
       session
     }, survey$sessions, tables)
   }
@@ -208,7 +212,8 @@ matrix_sightings <- function(counts, kind, session, call) {
   counts[is.na(counts) & session$effort[rows, occasions] == 0] <- 0
   at <- which(is.na(counts) | counts != 0)
   table <- new_table(
-    list(detector = rows[row(counts)[at]], occasion = occasions[col(counts)[at]], count = counts[at]),
+    list(detector = rows[row(counts)[at]], occasion = occasions[col(counts)[at]],
+         count = counts[at]),
     sprintf("`%s`", kind), call, sprintf("%d, column %d", row(counts)[at], col(counts)[at])
   )
   table$columns$count <- whole_numbers(table, "count", 0L, 1000000L, "Correct the count.")

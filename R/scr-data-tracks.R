@@ -50,8 +50,11 @@ track_moments <- function(fixes, size) {
   total <- function(values) group_sums(values, fixes$collar, size)
   count <- as.numeric(tabulate(fixes$collar, size))
   means <- lapply(fixes[c("x", "y")], function(at) total(at) / pmax(count, 1))
-  c(list(fixes = count), means,
-    list(squares = total((fixes$x - means$x[fixes$collar])^2 + (fixes$y - means$y[fixes$collar])^2)))
+  c(list(fixes = count), means, list(squares = total(squares_from_means(fixes, means))))
+}
+
+squares_from_means <- function(fixes, tracks) {
+  (fixes$x - tracks$x[fixes$collar])^2 + (fixes$y - tracks$y[fixes$collar])^2
 }
 
 # The solution of s[i] = a[i] s[i - 1] + b[i], by doubling the steps, which needs few passes.
@@ -79,7 +82,7 @@ effective_fixes <- function(fixes, counts, timescale) {
 
 # Where correlation falls as exp(-lag / timescale): the `effective` number of fixes for the mean,
 # and Satterthwaite's `degrees` of freedom for the spread along one axis. A short track's spread
-# must be scaled up by an amount that is itself estimated, which leaves a share of their `certainty`.
+# is scaled up by an estimate, which leaves only the share `certainty` of those.
 track_information <- function(fixes, counts, timescale) {
   if (timescale == 0) {
     return(list(effective = counts, degrees = counts - 1, certainty = 1))
@@ -144,7 +147,7 @@ fix_timescale <- function(fixes, tracks) {
     if (abs(timescale - before) < 0.005 * timescale) break
     effective <- effective_fixes(fixes, counts, timescale)
   }
-  list(timescale = timescale, is_cut_short = timescale > longest / 2)
+  list(timescale = timescale, is_cut_short = timescale > longest / 4)
 }
 
 # Numbers the collars by the factors, such as sex, that a formula for sigma might use.
@@ -163,8 +166,9 @@ collar_classes <- function(sessions) {
   row_ids(Filter(function(values) !anyNA(values) && nlevels(values) <= 3, columns), sum(sizes))
 }
 
-# The SD of log sigma between collared animals of one class, by DerSimonian and Laird's method. It
-# is 0 unless they clearly differ. Many fixes of a few animals then say less of the population.
+# The SD of log sigma between collared animals of one class, by DerSimonian and Laird's method,
+# and raised as a t interval would be. It is 0 unless they clearly differ. Many fixes of a few
+# animals then say less of the population.
 between_collar_sd <- function(fixes, tracks, classes) {
   used <- which(tracks$degrees >= 1 & tracks$squares > 0)
   class <- row_ids(list(classes[used]))
@@ -177,15 +181,17 @@ between_collar_sd <- function(fixes, tracks, classes) {
   }
   own <- pick_rows(tracks[c("fixes", "squares", "effective", "degrees")], used)
   # A long tail makes the spread vary more.
-  relative <- ((fixes$x - tracks$x[fixes$collar])^2 + (fixes$y - tracks$y[fixes$collar])^2) /
-    (tracks$squares / tracks$fixes)[fixes$collar]
+  relative <- squares_from_means(fixes, tracks) / (tracks$squares / tracks$fixes)[fixes$collar]
   weights <- 1 / trigamma(own$degrees) / max(mean((relative[fixes$collar %in% used] - 1)^2), 1)
   values <- log(own$squares / own$fixes / (1 - 1 / own$effective)) - digamma(own$degrees) +
     log(own$degrees)
   total <- function(x) group_sums(x, class, max(class))
   excess <- sum(weights * (values - (total(weights * values) / total(weights))[class])^2)
-  if (excess < stats::qchisq(0.99, free)) 0 else
-    sqrt((excess - free) / sum(total(weights) - total(weights^2) / total(weights))) / 2
+  if (excess < stats::qchisq(0.99, free)) {
+    return(0)
+  }
+  sd <- sqrt((excess - free) / sum(total(weights) - total(weights^2) / total(weights))) / 2
+  sd * stats::qt(0.975, free) / stats::qnorm(0.975)
 }
 
 # The half-normal sigma that the fixes give, and its `degrees` of freedom along one axis.
@@ -196,7 +202,7 @@ fix_spread <- function(data) {
        degrees = degrees)
 }
 
-# A first guess at the half-normal sigma. Fixes are better than recaptures, which the array cuts off.
+# A first guess at the half-normal sigma. Recaptures are cut off by the array, and fixes are not.
 guessed_movement <- function(data) {
   spread <- if (has_collars(data)) fix_spread(data)
   sigmas <- c(spread$sigma[spread$degrees >= 5], pooled_movement(data), spread$sigma)

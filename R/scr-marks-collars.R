@@ -98,7 +98,7 @@ stratum_collars <- function(model, i, call) {
   is_stranded <- is_member & !collars$on_mesh & (!is.na(collars$link) | !has_plane_fixes(model))
   bad <- first_rows(session$fixes$collar)[is_stranded]
   refuse_rows(
-    fix_rows(session, label, call), bad, "Some collared animals have their centre outside the mesh.",
+    fix_rows(session, label, call), bad, "Some collared animals are centred outside the mesh.",
     sprintf("collar %s is centred %s m outside", quoted(session$collars$animal[is_stranded]),
             with_commas(distance_off_mesh(model_meshes(model)[[number]], collars)[is_stranded])),
     "Check the collar's id and coordinates. Then widen the mesh's `buffer`, or leave it out."

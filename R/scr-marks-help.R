@@ -26,18 +26,22 @@
 #'
 #' Collars are seldom a random sample of the mesh. So a collar that was never detected informs
 #' `sigma` and selection, but not density or the rate of detection. With a half-normal and no
-#' selection, it need not even be on the mesh.
+#' selection, it need not even be on the mesh. Collars on animals that were detected do stand for
+#' the rest of those. If most animals among the detectors wear one and none outside do, density is
+#' a few percent high, and `"independent"` avoids that.
 #'
 #' `naive_fixes = TRUE` gives secr's likelihood. Fixes are then independent, collars follow density,
-#' and a concurrent collar that was never detected adds its history of zeros.
+#' and a concurrent collar that was never detected adds its history of zeros. Nothing offsets
+#' those zeros, so density is then too high: see `vignette("secr")`.
 #'
 #' @section Resource selection:
 #' `selection = "cover"` names covariates of the mesh. They are added to the formula for `lambda0`,
 #' unless it has them already, as in `lambda0 ~ poly(cover, 2)`. Their terms then multiply both the
 #' rate at a detector and the density of a fix, which is scaled to sum to 1 over the mesh (Royle and
-#' others 2013). `lambda0.cover` is the coefficient of selection. A detector that lacks the covariate
-#' takes it from the map. It needs `"HHN"`, and a factor needs a detector at each of its levels.
-#' Fixes outside the mesh are left out, with a warning.
+#' others 2013). `lambda0.cover` is the coefficient of selection. A detector that lacks the
+#' covariate takes it from the map. It needs `"HHN"`, and a factor needs a detector at each of its
+#' levels. Fixes outside the mesh are left out, with a warning. A covariate that changes within a
+#' range is less autocorrelated than place is, so the interval of its coefficient errs wide.
 #'
 #' @section Mark-resight:
 #' `marking` says which occasions mark animals. On the others, a sighting is of an animal that was

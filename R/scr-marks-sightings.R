@@ -25,9 +25,9 @@ occasion_flags <- function(model, session, flag) {
          sighting_type(session, model$data)[[flag]])
 }
 
-# The sighting slots in use, by their `slot` in the effort and their `pool`. The slots of a pool have
-# one `detector`, `kind`, number of marking occasions `before`, share of marks `kept` alive and, if
-# they are binary, `trial` of effort.
+# The sighting slots in use, by their `slot` in the effort and their `pool`. A pool's slots have one
+# `detector`, `kind`, number of marking occasions `before`, share of marks `kept` alive and, if they
+# are binary, `trial` of effort.
 sighting_pools <- function(session, slots, is_binary) {
   slot <- which(slots$weight > 0 & rep(!session$marking, each = nrow(slots$weight)))
   occasion <- col(slots$weight)[slot]
@@ -136,7 +136,8 @@ unmarked_rows <- function(draft, model, session, slots, pools) {
   draft$marks$pools <- c(pools["effort"], list(trial = pools$trial, fields = fields,
                                                histories = unmarked$history))
   marked <- function(is_read) {
-    still <- if (is_read) add_sighting_rows(draft, slots, pools, classes, fields, TRUE) else unmarked
+    still <- if (is_read) add_sighting_rows(draft, slots, pools, classes, fields, TRUE) else
+      unmarked
     # The excess keeps the difference positive where marking is all but impossible.
     stack_columns(list(times_weight(add_sighting_rows(draft, slots, pools, classes, 0, is_read),
                                     1 + 1e-12), times_weight(still, -1)))

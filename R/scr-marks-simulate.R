@@ -29,7 +29,7 @@ simulated_marked_session <- function(model, session, plan, population, point, tr
   with_simulated_fixes(result, model, plan, population, point, wearers, seen)
 }
 
-# For each collar the animal nearest to its place, or 0 if it is off the mesh, or NA if none is left.
+# For each collar the nearest animal, or 0 if it is off the mesh, or NA if no animal is left.
 nearest_wearers <- function(collars, plan, population) {
   wearers <- integer(length(collars$x))
   for (i in which(collars$on_mesh)) {
@@ -215,7 +215,7 @@ marks_statistics <- function(survey) {
   sums <- rowSums(vapply(survey$sessions, function(session) {
     fixes <- session$fixes
     tracks <- session$tracks
-    squared <- (fixes$x - tracks$x[fixes$collar])^2 + (fixes$y - tracks$y[fixes$collar])^2
+    squared <- squares_from_means(fixes, tracks)
     typical <- (tracks$squares / tracks$fixes)[fixes$collar]
     effort <- rowSums(session$effort[, !is_marking_occasion(session), drop = FALSE])
     counts <- if (!is.null(session$unmarked)) rowSums(session$unmarked)[effort > 0]

@@ -158,7 +158,7 @@ with_marks_specification <- function(specification, model, tables) {
   specification
 }
 
-# The tables with the animals' own histories only, or with none.
+# For tables that have lost their histories.
 without_marks <- function(tables) {
   tables$marks <- NULL
   tables$strata <- lapply(tables$strata, replace, "marks", NULL)

@@ -35,6 +35,7 @@ runs <- list(
   scr.R = run_script("scr.R", flags),
   studies.R = run_script("studies.R", flags),
   single.R = run_script("single.R", flags),
+  marks.R = run_script("marks.R", flags),
   open.R = run_script("open.R", flags),
   # Hmsc runs a chain on each core, and pomp's filter has one thread.
   jsdm.R = run_script("jsdm.R", flags, "OPENBLAS_NUM_THREADS=1"),

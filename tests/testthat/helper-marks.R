@@ -42,7 +42,8 @@ plain_visits <- function(design, hazards) {
   visits <- array(stats::rpois(length(rates), rates), dim(rates))
   for (s in which(marking & design$detector == "multi")) {
     for (i in which(rowSums(visits[, , s]) > 0)) {
-      visits[i, , s] <- seq_len(ncol(hazards)) == sample.int(ncol(hazards), 1, prob = visits[i, , s])
+      first <- sample.int(ncol(hazards), 1, prob = visits[i, , s])
+      visits[i, , s] <- seq_len(ncol(hazards)) == first
     }
   }
   visits
@@ -105,12 +106,23 @@ marks_survey <- function(arguments) {
 
 # The simulator's own square, in cells of this side.
 marks_mesh <- function(design, spacing = 25) {
-  line <- seq(spacing / 2 - design$buffer, design$gap * (design$across - 1) + design$buffer, spacing)
+  width <- design$gap * (design$across - 1)
+  line <- seq(spacing / 2 - design$buffer, width + design$buffer, spacing)
   cells <- expand.grid(x = line, y = line)
   cbind(cells, cover = marks_cover(cells$x, cells$y), east = (cells$x - 100) / 100)
 }
 
-# `beta` has the package's names. A class's sigma, and the intercept of each detector and occasion.
+small_marks <- function(..., fixes = 6, seed = 1) {
+  design <- marks_design(across = 4, buffer = 75, gap = 50, lambda0 = 0.2, sighting_rate = 0.2,
+                         occasions = 4, fixes = fixes, ...)
+  list(arguments = withr::with_seed(seed, simulate_marks(design)), cells = marks_mesh(design))
+}
+
+small_marks_model <- function(case, ...) {
+  quietly(scr_model(marks_survey(case$arguments), as_scr_mesh(case$cells), ...))
+}
+
+# A class's hazards, by cell, detector and occasion. `beta` has the package's names.
 plain_hazards <- function(arguments, cells, beta, detectfn, class, read = 1) {
   own <- function(name) if (name %in% names(beta)) beta[[name]] else 0
   marking <- arguments$marking %||% rep(TRUE, arguments$occasions)
@@ -256,7 +268,8 @@ plain_premarked_likelihood <- function(arguments, cells, setting, histories) {
     tracks <- split(fixes[c("x", "y")], fixes$animal)
     variance <- mean(vapply(tracks, function(xy) mean(diag(stats::cov(xy))), 0))
     marks <- Reduce(`+`, lapply(tracks, function(xy) {
-      weights <- exp(-nrow(xy) * ((cells$x - mean(xy$x))^2 + (cells$y - mean(xy$y))^2) / variance / 2)
+      squared <- (cells$x - mean(xy$x))^2 + (cells$y - mean(xy$y))^2
+      weights <- exp(-nrow(xy) * squared / (2 * variance))
       weights / sum(weights)
     }))
   } else if (is.null(arguments$marked)) {
@@ -269,9 +282,9 @@ plain_premarked_likelihood <- function(arguments, cells, setting, histories) {
   all <- plain_means(setting, setting$all, function(...) setting$numbers)
   marked <- function(hazards) plain_means(setting, hazards, function(...) marks)
   is_binary <- setting$types[1] == "proximity"
-  value + plain_counts(arguments$unmarked, all * (1 - sum(marked(setting$all)) / sum(all)), TRUE,
-                       is_binary) +
-    plain_counts(arguments$unidentified, marked(setting$all) - marked(setting$read), TRUE, is_binary)
+  of_marks <- marked(setting$all)
+  value + plain_counts(arguments$unmarked, all * (1 - sum(of_marks) / sum(all)), TRUE, is_binary) +
+    plain_counts(arguments$unidentified, of_marks - marked(setting$read), TRUE, is_binary)
 }
 
 plain_orderings <- function(captures) {

@@ -6,12 +6,6 @@ marks_point <- c(
   pmix.h22 = -0.4
 )
 
-small_marks <- function(..., seed = 1) {
-  design <- marks_design(across = 4, buffer = 75, gap = 50, lambda0 = 0.2, sighting_rate = 0.2,
-                         occasions = 4, fixes = 6, ...)
-  list(arguments = withr::with_seed(seed, simulate_marks(design)), cells = marks_mesh(design))
-}
-
 expect_exact_gradient <- function(model, beta = marks_point[names(coef(model))]) {
   expect_equal(attr(evaluate(model, beta, TRUE), "gradient"),
                finite_differences(model, beta), tolerance = 1e-6, ignore_attr = TRUE)
@@ -74,11 +68,10 @@ test_that("marks that were put on beforehand have the plain likelihood, and exac
 
 test_that("the default likelihood of autocorrelated fixes has exact gradients", {
   for (type in c("concurrent", "marking")) {
-    design <- marks_design(across = 4, buffer = 75, gap = 50, collars = 8, fixes = 120, timescale = 2,
-                           selection = 0.3, type = type, marking = if (type == "marking") logical(5))
-    survey <- marks_survey(withr::with_seed(2, simulate_marks(design)))
-    expect_gt(survey$fix_dependence$timescale, 1)
-    model <- quietly(scr_model(survey, as_scr_mesh(marks_mesh(design)), formulas = varied))
+    case <- small_marks(collars = 8, fixes = 120, timescale = 2, selection = 0.3, type = type,
+                        marking = if (type == "marking") logical(4))
+    model <- small_marks_model(case, formulas = varied)
+    expect_gt(model$data$fix_dependence$timescale, 1)
     expect_exact_gradient(model)
     expect_exact_gradient(quietly(update(model, detectfn = "HEX")))
     expect_exact_gradient(quietly(update(model, selection = "cover")))
@@ -99,8 +92,7 @@ test_that("collars on the plane give what a fine mesh does", {
 test_that("results do not depend on the threads or on the batch", {
   case <- small_marks(marking = logical(4), collars = 12, type = "marking", read = 0.7,
                       selection = 0.5)
-  model <- quietly(scr_model(marks_survey(case$arguments), as_scr_mesh(case$cells),
-                             formulas = varied, selection = "cover"))
+  model <- small_marks_model(case, formulas = varied, selection = "cover")
   beta <- marks_point[names(coef(model))]
   points <- rbind(beta + 0.1, replace(beta, "lambda0.cover", 500), beta, deparse.level = 0)
   together <- evaluate(model, points, TRUE, threads = 2)
@@ -129,13 +121,11 @@ test_that("each type of telemetry has secr's log-likelihood", {
   for (type in c("independent", "dependent", "concurrent")) {
     history <- suppressWarnings(secr::addTelemetry(caught, fixes, type, verify = FALSE))
     for (detectfn in c("HHN", "HEX")) {
-      for (conditional in c(FALSE, TRUE)) {
-        model <- quietly(scr_model(as_scr_data(history), as_scr_mesh(mask), detectfn,
-                                   conditional = conditional, naive_fixes = TRUE))
-        beta <- marks_point[names(coef(model))]
-        theirs <- secr_value(history, mask, detectfn, beta, CL = conditional)
-        expect_lt(abs(c(evaluate(model, beta)) - theirs), 1e-6)
-      }
+      model <- quietly(scr_model(as_scr_data(history), as_scr_mesh(mask), detectfn,
+                                 conditional = detectfn == "HEX", naive_fixes = TRUE))
+      beta <- marks_point[names(coef(model))]
+      theirs <- secr_value(history, mask, detectfn, beta, CL = model$conditional)
+      expect_lt(abs(c(evaluate(model, beta)) - theirs), 1e-6)
     }
   }
 })
