@@ -64,14 +64,15 @@ backend_workloads$scr <- function(sized) {
     scr_workload("single-catch", simulated_scr_model(4, 1, detector = "single"), 2),
     scr_workload("animal effects", simulated_scr_model(3, 1, FALSE, list(sigma ~ (1 | animal))), 2),
     scr_workload("animal fields", simulated_scr_model(3, 1, field = "exponential"), 1),
-    scr_workload("signals", simulated_scr_model(3, 1, detector = "signal"), 2)
+    scr_workload("signals", simulated_scr_model(3, 1, detector = "signal"), 2),
+    scr_workload("collars and sightings", collared_scr_model(), 2)
   )
 }
 
 scr_workload_truth <- c(D = log(0.01), superD = log(0.02), lambda0 = log(0.2), sigma = log(700),
                         phi = 1.5, b = -1, move.a = log(500), lambda0.bkTRUE = 0.5, size = 0,
                         sd.sigma = -2, sd.field = 0, range.field = 7, beta0 = 75, beta1 = -4,
-                        sdS = 1)
+                        sdS = 1, lambda0.cover = 0.3, D.x = 0.2)
 
 # A square grid, with `across` detectors on each side. Any counts are negative binomial.
 simulated_scr_model <- function(across, sessions, moves = FALSE, formulas = list(),
@@ -97,6 +98,20 @@ simulated_scr_model <- function(across, sessions, moves = FALSE, formulas = list
     survey <- stats::simulate(model, seed = 1, parameters = scr_workload_truth[names(model$start)])
     stats::update(model, data = survey[[1]])
   }))
+}
+
+# Collars as the marks, with selection and a trend, so that it has both kinds of given field.
+collared_scr_model <- function() {
+  grid <- data.frame(detector = 1:9, expand.grid(x = 1000 * 1:3, y = 1000 * 1:3))
+  fixes <- data.frame(animal = rep(1:3, each = 5), x = rep(1000 * 1:3, each = 5) + 700 * sin(1:15),
+                      y = 2000 + 700 * cos(2 * 1:15), time = NA)
+  cells <- expand.grid(x = 500 * -3:11, y = 500 * -3:11)
+  suppressMessages(scr_model(
+    scr_data(data.frame(animal = 1:2, occasion = 1:2, detector = 4:5), grid, "count",
+             marking = FALSE, unmarked = matrix(0:2, 9, 2), telemetry = fixes),
+    as_scr_mesh(cbind(cells, cover = sin(cells$x / 700))), formulas = list(D ~ x),
+    selection = "cover"
+  ))
 }
 
 # For single-catch traps these are of the mean-field bound, which needs no random numbers.

@@ -115,9 +115,10 @@ fix_variogram <- function(fixes, longest) {
   list(lag = unname(sums[, 2] / sums[, 1]), value = unname(sums[, 3] / sums[, 1]))
 }
 
-# The area under a correlogram. It is read until it is small, with exponential pieces and tail.
+# The area under a correlogram, with exponential pieces and tail. Read much below a quarter it is
+# mostly noise, and cut off much above that it would miss slow movements.
 correlogram_area <- function(lags, correlations) {
-  last <- match(TRUE, correlations <= 0.15, nomatch = length(lags))
+  last <- match(TRUE, correlations <= 0.25, nomatch = length(lags))
   values <- c(1, pmin(pmax(correlations[seq_len(last)], 0.02), 0.999))
   falls <- -diff(log(values))
   heights <- ifelse(abs(falls) > 1e-9, -diff(values) / falls, values[-1])

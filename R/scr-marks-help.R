@@ -72,9 +72,15 @@
 #' The interval of realised abundance is a little wide, since it does not use what the counts say
 #' of the unmarked animals that were really there.
 #'
+#' @section Checks and limits:
+#' [check_fit()] adds the spread of fixes and the weight of their tail, the totals of unmarked and
+#' unidentified sightings, and the dispersion of the unmarked between detectors. [simulate()] keeps
+#' the times of the fixes and their autocorrelation. Under selection it puts them at cells' centres.
+#'
 #' Sightings cannot go with `conditional`, `groups`, learned responses, searches, or binomial or
-#' negative binomial counts. Neither they nor collars can go with `distance`, capped detectors or an
-#' open model. Single-catch traps are fitted as multi-catch ones.
+#' negative binomial counts. Neither they nor collars can go with `distance`, capped or acoustic
+#' detectors, random effects or fields for each animal, or an open model. Single-catch traps are
+#' fitted as multi-catch ones.
 #'
 #' @references
 #' Efford, M. G. and Hunter, C. M. (2018). Spatial capture-mark-resight estimation of animal

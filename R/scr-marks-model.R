@@ -88,11 +88,14 @@ check_premarked <- function(session, mesh, label, model, call) {
     ), call = call)
   }
   if (!is.null(mesh$cells[["marking"]]) && !identical(session$telemetry_type, "marking")) {
-    shares <- cell_column("marking", mesh$cells, NULL, label, call)
-    if (!(is.numeric(shares) || is.logical(shares)) || any(shares < 0) || all(shares == 0)) {
-      abort_input(c("The mesh's covariate {.field marking} must say where marked animals lived.",
-                    i = "Give numbers of 0 or more, in proportion to their density."), call = call)
-    }
+    check_marking_covariate(cell_column("marking", mesh$cells, NULL, label, call), call)
+  }
+}
+
+check_marking_covariate <- function(shares, call) {
+  if (!(is.numeric(shares) || is.logical(shares)) || any(shares < 0) || all(shares == 0)) {
+    abort_input(c("The mesh's covariate {.field marking} must say where marked animals lived.",
+                  i = "Give numbers of 0 or more, in proportion to their density."), call = call)
   }
 }
 

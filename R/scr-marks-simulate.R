@@ -202,7 +202,7 @@ marks_advice <- list(
                       "Try a `detectfn` with a shorter tail."),
   "unmarked sightings" = rep("Check the priors, and let detection differ by `ts`.", 2),
   "unidentified sightings" = rep("Check `marking`, and whether marks were lost.", 2),
-  "dispersion of unmarked sightings" = c(
+  "dispersion of unmarked" = c(
     "Detectors or places differ. Try a covariate of detectors or of density.",
     "Sightings are more even than modelled. Check the `sighting_detector`."
   )

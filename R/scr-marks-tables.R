@@ -1,5 +1,5 @@
 # The core's tables for collars and sightings: further histories of each stratum, and its `marks`,
-# which say what to make of them. core/scr/marks/design.hpp describes those records.
+# which say what to make of them. core/scr/marks.hpp describes those records.
 
 # A stratum's tables in an environment, so that adding rows can give their numbers.
 edit_stratum <- function(stratum, edit) {

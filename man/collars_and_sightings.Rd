@@ -31,10 +31,13 @@ is not known, and the fixes then count as independent.
 
 Collars are seldom a random sample of the mesh. So a collar that was never detected informs
 \code{sigma} and selection, but not density or the rate of detection. With a half-normal and no
-selection, it need not even be on the mesh.
+selection, it need not even be on the mesh. Collars on animals that were detected do stand for
+the rest of those. If most animals among the detectors wear one and none outside do, density is
+a few percent high, and \code{"independent"} avoids that.
 
 \code{naive_fixes = TRUE} gives secr's likelihood. Fixes are then independent, collars follow density,
-and a concurrent collar that was never detected adds its history of zeros.
+and a concurrent collar that was never detected adds its history of zeros. Nothing offsets
+those zeros, so density is then too high: see \code{vignette("secr")}.
 }
 
 \section{Resource selection}{
@@ -42,9 +45,10 @@ and a concurrent collar that was never detected adds its history of zeros.
 \code{selection = "cover"} names covariates of the mesh. They are added to the formula for \code{lambda0},
 unless it has them already, as in \code{lambda0 ~ poly(cover, 2)}. Their terms then multiply both the
 rate at a detector and the density of a fix, which is scaled to sum to 1 over the mesh (Royle and
-others 2013). \code{lambda0.cover} is the coefficient of selection. A detector that lacks the covariate
-takes it from the map. It needs \code{"HHN"}, and a factor needs a detector at each of its levels.
-Fixes outside the mesh are left out, with a warning.
+others 2013). \code{lambda0.cover} is the coefficient of selection. A detector that lacks the
+covariate takes it from the map. It needs \code{"HHN"}, and a factor needs a detector at each of its
+levels. Fixes outside the mesh are left out, with a warning. A covariate that changes within a
+range is less autocorrelated than place is, so the interval of its coefficient errs wide.
 }
 
 \section{Mark-resight}{
@@ -76,10 +80,18 @@ takes them as 1, unless it was given \code{overdispersion}. AIC compares only fi
 factors, and \code{\link[=model_set]{model_set()}} sees to that. \link[=loo.gannet_scr_fit]{loo()} leaves out these counts.
 The interval of realised abundance is a little wide, since it does not use what the counts say
 of the unmarked animals that were really there.
+}
+
+\section{Checks and limits}{
+
+\code{\link[=check_fit]{check_fit()}} adds the spread of fixes and the weight of their tail, the totals of unmarked and
+unidentified sightings, and the dispersion of the unmarked between detectors. \code{\link[=simulate]{simulate()}} keeps
+the times of the fixes and their autocorrelation. Under selection it puts them at cells' centres.
 
 Sightings cannot go with \code{conditional}, \code{groups}, learned responses, searches, or binomial or
-negative binomial counts. Neither they nor collars can go with \code{distance}, capped detectors or an
-open model. Single-catch traps are fitted as multi-catch ones.
+negative binomial counts. Neither they nor collars can go with \code{distance}, capped or acoustic
+detectors, random effects or fields for each animal, or an open model. Single-catch traps are
+fitted as multi-catch ones.
 }
 
 \examples{

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bridge.h"
-#include "scr/marks/design.hpp"
+#include "scr/marks.hpp"
 
 namespace gannet::bridge {
 

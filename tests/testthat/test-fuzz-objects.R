@@ -70,6 +70,7 @@ fuzz_uses <- function() {
       list(model = case_model(study_case(distance = "least-cost")))
     }),
     capped = closed(study_case(detector = "capped", closing_times = FALSE)), single = single,
+    marks = replace(closed(study_case()), "model", list(collared_scr_model())),
     open = open(), moving = open(movement = "BVN"),
     full = joint("full"), nngp = joint("nngp", neighbours = 3), gpp = joint("gpp", knots = 4),
     terms = list(

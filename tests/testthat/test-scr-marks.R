@@ -152,6 +152,7 @@ test_that("the overdispersion found is that of simulated counts", {
 })
 
 test_that("simulated surveys follow the likelihood", {
+  skip_unless_long_tests()
   cases <- list(
     list(small_marks(marking = 1:4 == 1, read = 0.6, density = 25), "HN"),
     list(small_marks(collars = 8, fixes = 40, type = "dependent", selection = 0.5),
@@ -161,11 +162,11 @@ test_that("simulated surveys follow the likelihood", {
   for (case in cases) {
     model <- do.call(small_marks_model, case)
     beta <- coef(quick_fit(model))
-    scores <- t(vapply(simulate(model, 30, seed = 1, parameters = beta), function(survey) {
+    scores <- t(vapply(simulate(model, 100, seed = 1, parameters = beta), function(survey) {
       own <- suppressWarnings(quietly(update(model, data = survey)))
       attr(evaluate(own, beta, TRUE), "gradient")
     }, beta))
-    expect_lt(max(abs(colMeans(scores)) / apply(scores, 2, stats::sd) * sqrt(30)), 3.5)
+    expect_lt(max(abs(colMeans(scores)) / apply(scores, 2, stats::sd) * sqrt(100)), 3.5)
   }
 })
 

@@ -6,7 +6,7 @@
 
 #include "scr/detection.hpp"
 #include "scr/least_cost.hpp"
-#include "scr/marks/design.hpp"
+#include "scr/marks.hpp"
 
 #include "scr/survey.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "scr/marks/term.hpp"
 #include "scr/open/population.hpp"
 #include "scr/terms/competition.hpp"
 #include "scr/terms/count_sizes.hpp"
+#include "scr/terms/marked.hpp"
 #include "scr/terms/resistance.hpp"
 
 namespace gannet::scr {

@@ -1,4 +1,4 @@
-#include "scr/marks/design.hpp"
+#include "scr/marks.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "scr/marks/term.hpp"
+#include "scr/terms/marked.hpp"
 
 #include <algorithm>
 #include <cmath>
