@@ -11,6 +11,7 @@
 #' | range limit | Under 30% of a factor's ranges are in the top tenth of the grid's values. |
 #' | range grid | Under 80% lie on two positive values, or the grid's step there is under 30%. |
 #' | variance | The level has under 90% of what the model explains of an average species. |
+#' | detection | With visits, those to a row would find each species at least one time in five. |
 #' | predictive: ... | The statistic is within the central 99% of those of simulated communities. |
 #' | residuals: spread | The quantile residuals have an SD of 1. |
 #' | residuals: shape | They are normal in shape. |
@@ -82,7 +83,8 @@ check_fit.gannet_jsdm_fit <- function(fit, ..., replicates = 200, # nolint: obje
     convergence_checks(fit, problems),
     list(problem_row("sampler", problems, length(fit$failure), jsdm_sampler_line(fit))),
     lapply(names(inherited), problem_row, inherited, NA, NULL),
-    jsdm_level_checks(fit), predictive_checks(predictive, community_advice),
+    jsdm_level_checks(fit), detection_checks(fit),
+    predictive_checks(predictive, community_advice),
     if (replicates > 0) with_seed(seed, residual_checks(fit))
   ), predictive)
 }

@@ -134,3 +134,28 @@ share_priors <- function(model) {
     list(share_precision = if (length(shares) > 0) min(2 / mean(shares), 1e6) else 10)
   }
 }
+
+# What each unit of a species' precision costs in log density. A share that was rounded to a step d
+# is off by a variance of d^2 / 12, which costs that over 2 y (1 - y) on average. So no precision can
+# claim to know the shares better than they were recorded.
+share_damping <- function(model) {
+  own <- which(jsdm_property(model$family, "has_cutpoints"))
+  if (length(own) == 0) {
+    return(NULL)
+  }
+  y <- model$y[, own, drop = FALSE]
+  rounded <- rounding_steps(y[which(y > 0 & y < 1)])
+  costs <- matrix(rounded$steps[match(y, rounded$values)]^2 / (24 * y * (1 - y)), nrow(y))
+  replace(numeric(ncol(model$y)), own,
+          colSums(costs, na.rm = TRUE) + 0.02 / model$priors$share_precision)
+}
+
+# The `values` that recur often, and their `steps`: how far each is from another that is not rare.
+rounding_steps <- function(shares) {
+  values <- unique(shares)
+  counts <- tabulate(match(shares, values), length(values))
+  common <- utils::head(order(-counts), min(sum(counts > 10), 200))
+  list(values = values[common], steps = vapply(common, function(i) {
+    min(abs(c(0, 1, values[-i][counts[-i] >= counts[i] / 10]) - values[i]))
+  }, 0))
+}

@@ -79,3 +79,26 @@ realised_richness <- function(predictor, inputs, request) {
   chances <- predicted_draws(predictor, inputs, request)
   rowSums(matrix(stats::runif(length(chances)) < chances, inputs$draws * inputs$rows)) + 0
 }
+
+# A species that the visits would seldom find may be rare or everywhere, and the data cannot say.
+detection_checks <- function(fit) {
+  if (is.null(fit$model[["visits"]])) {
+    return(NULL)
+  }
+  own <- which(jsdm_property(fit$model$family, "has_visits"))
+  rows <- thinned_rows(nrow(fit$model$y), 500)
+  visited <- pmax(colSums(!is.na(fit$model$y[rows, own, drop = FALSE])), 1)
+  draws <- thinned_rows(nrow(fit$samples$beta), 40)
+  found <- vapply(draws, function(draw) colSums(drawn_detected(fit, draw, rows, own)) / visited,
+                  numeric(length(own)))
+  found <- apply(matrix(found, length(own)), 1, stats::median)
+  elusive <- colnames(fit$model$y)[own][found < 0.2]
+  finding <- sprintf("A row's visits find the most elusive species %.0f%% of the time.",
+                     100 * min(found))
+  list(check_row(
+    "detection", length(elusive) == 0, min(found),
+    paste0(finding, sprintf(" That is under 20%% for %s.", listed_names(elusive))[length(elusive) > 0]),
+    paste("The occupancy of such a species rests on the other species and the priors, and so does",
+          "its part of richness. Report its interval, or leave it out of `species`.")
+  ))
+}

@@ -6,7 +6,8 @@ jsdm_sweep_seconds <- function(model) {
   species <- ncol(model$y)
   factors <- vapply(model$levels, function(level) level$factors %||% level$max_factors, 0)
   predictors <- length(own_columns(model)) + sum(model[["axes"]]$count, factors)
-  passes <- if (any(jsdm_property(model$family, "is_stepped"))) 5 else 1
+  passes <- max(1, 5 * jsdm_property(model$family, "is_stepped"),
+                15 * (jsdm_property(model$family, "variance") == "none"))
   spatial <- vapply(model$levels, function(level) {
     units <- length(level$labels)
     solves <- if (is.null(level[["time"]])) 1 else 4

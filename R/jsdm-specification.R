@@ -16,7 +16,7 @@ jsdm_specification <- function(model) {
   c(list(
     y = y, family = core_families(model$family), trials = model$trials,
     offset = offset, classes = model[["classes"]], visits = visit_specification(model),
-    share_precision = priors$share_precision, share_damping = 0.02 / priors$share_precision,
+    share_precision = priors$share_precision, share_damping = share_damping(model),
     traits = model$traits, tree_vectors = tree$vectors,
     tree_values = if (!is.null(tree)) pmax(tree$values, 0), rho_grid = as.numeric(priors$rho_grid),
     rho_prior = priors$rho_weights, gamma_mean = priors$gamma_mean,

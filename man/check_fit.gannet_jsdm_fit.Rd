@@ -32,6 +32,7 @@ Tests whether the fit can be trusted, and says what to do where it cannot.
    range limit \tab Under 30\% of a factor's ranges are in the top tenth of the grid's values. \cr
    range grid \tab Under 80\% lie on two positive values, or the grid's step there is under 30\%. \cr
    variance \tab The level has under 90\% of what the model explains of an average species. \cr
+   detection \tab With visits, those to a row would find each species at least one time in five. \cr
    predictive: ... \tab The statistic is within the central 99\% of those of simulated communities. \cr
    residuals: spread \tab The quantile residuals have an SD of 1. \cr
    residuals: shape \tab They are normal in shape. \cr

@@ -133,7 +133,7 @@ jsdm::Model to_jsdm_model(const Rcpp::List& specification) {
   if (has(specification, "visits")) add_visits(get<Rcpp::List>(specification, "visits"), model);
   if (has(specification, "share_precision")) {
     model.share_precision.rate = 1 / get<double>(specification, "share_precision");
-    model.share_damping = get<double>(specification, "share_damping");
+    model.share_damping = get<Vector>(specification, "share_damping");
   }
   if (has(specification, "classes")) model.classes = get_count(specification, "classes");
   model.x = get_matrix(specification, "x");

@@ -49,9 +49,11 @@ bench_birds <- function(spatial, settings) {
                            runs = 1)
   timing$show_run("spOccupancy, 20,000 sweeps", theirs)
   for (type in c("presence", "detection")) {
-    chances <- stats::predict(ours$value, type = type, format = "matrix")
-    report$agree(paste("mean gap in the chance of", type),
-                 mean(abs(chances - theirs$value[[type]])), 0.05)
+    chances <- stats::predict(ours$value, type = type)
+    gaps <- abs(chances$estimate - theirs$value[[type]])
+    cat(sprintf("  The chance of %s differs by %.3f on average\n", type, mean(gaps)))
+    report$agree(sprintf("median gap in the chance of %s, in SDs", type),
+                 stats::median(gaps / chances$se), 1)
   }
   ratios <- occupancy_sizes(ours$value$samples, 4) / ours$seconds /
     (occupancy_sizes(theirs$value, settings$threads) / theirs$seconds)

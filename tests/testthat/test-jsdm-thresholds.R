@@ -132,7 +132,9 @@ test_that("a species whose shares are all equal still has a posterior", {
   withr::local_seed(1)
   y <- (matrix(stats::runif(400), 200) < 0.2) * cbind(0.0125, stats::rbeta(200, 2, 20))
   fit <- expect_silent(fit(jsdm_model(y, ~1, family = "ordered_beta"), seed = 1, progress = FALSE))
-  expect_lt(max(fit$samples$size), 1e6)
+  # The beta is about as wide as rounding to 0.0125 makes a share.
+  width <- sqrt(0.0125 / stats::median(fit$samples$size[, 1]))
+  expect_equal(width / (0.0125 / sqrt(12)), 1, tolerance = 0.15)
   expect_equal(predict(fit, type = "amount", format = "matrix")[[1]], 0.0125, tolerance = 0.05)
 })
 

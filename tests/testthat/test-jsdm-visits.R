@@ -111,6 +111,17 @@ test_that("check_fit() passes even detection, and notices rows that differ in it
   expect_false(singles(brief_fit(visited_model(survey), draws = 100)))
 })
 
+test_that("check_fit() names a species that is too seldom detected to know its occupancy", {
+  survey <- visit_survey(400, 3)
+  finding <- function(survey) {
+    checks <- check_fit(brief_fit(visited_model(survey), draws = 100), replicates = 0)
+    checks[checks$check == "detection", ]
+  }
+  expect_true(finding(survey)$passed)
+  survey$y[, "b", ] <- 0 * survey$y[, "b", ] + (seq_len(1600) %% 41 == 0)
+  expect_match(finding(survey)$finding, "under 20% for \"b\"\\.")
+})
+
 test_that("spOccupancy's list and its formulas give the same model", {
   survey <- visit_survey(40, 3)
   given <- list(y = aperm(survey$y, c(2, 1, 3)), occ.covs = as.matrix(survey$data["heat"]),

@@ -102,7 +102,8 @@ class PrecisionMove {
     task.thresholds = task.new_thresholds = tasks_[species_].thresholds;
     return chain_.cells.dispersion_sums(coefficients_, tasks)[species_].gain +
            shares_of(responses_.summary(species_)) * precision_gain(from_, to_) +
-           model.share_precision.log_ratio(from_, to_) - model.share_damping * (to_ - from_);
+           model.share_precision.log_ratio(from_, to_) -
+           model.share_damping[species_] * (to_ - from_);
   }
 
   // A row's factors move in the direction that the other species resist least. All is judged at

@@ -44,7 +44,10 @@ void validate_classes_and_visits(const Model& model, Index species) {
   const double highest = counts.empty() ? 0 : counts.rbegin()->first;
   require(family.shape != Shape::kClasses || highest < static_cast<double>(model.classes),
           "the classes");
-  require(is_proper(model.share_precision) && model.share_damping >= 0, "the prior of shares");
+  require(family.shape != Shape::kShares || (is_proper(model.share_precision) &&
+                                             size_of(model.share_damping) == model.species() &&
+                                             model.share_damping[species] >= 0),
+          "the prior of shares");
   require(!family.has_visits ||
               (model.responses.visits().count > 0 && is_proper(model.detection_precision) &&
                is_positive(model.detection_mean_variance)),

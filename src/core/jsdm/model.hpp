@@ -97,10 +97,10 @@ struct Model {
   std::vector<DispersionPrior> precisions;  // and these where it is estimated
   DispersionPrior size;
   Index classes = 0;  // of every ordinal species
-  // Of a beta's precision, which is also weighed by exp(-precision * share_damping). Shares are
-  // rounded, and without that a species whose shares are all equal would have no posterior.
+  // Of a beta's precision, which is also weighed by exp(-precision * its species' damping). That
+  // stands for the rounding of its shares, which would otherwise pass for precision.
   DispersionPrior share_precision{{}, true};
-  double share_damping = 0;
+  Vector share_damping;
   // Of the community's mean of each coefficient of detection, and of the species about it.
   double detection_mean_variance = 1;
   GammaPrior detection_precision;

@@ -65,7 +65,7 @@ class ShapeUpdate {
       if (shape == Shape::kClasses && turn % 4 != 3) propose_gaps(j, proposal);
       if (shape == Shape::kShares && turn % 2 == 0) propose_limits(j, proposal);
       if (shape == Shape::kShares && turn % 2 != 0) propose_precision(j, proposal);
-      if (is_in_range(proposal)) tasks[j] = task_of(j, proposal);
+      if (is_in_range(proposal) && !is_too_early(j, proposal)) tasks[j] = task_of(j, proposal);
     }
     const std::vector<DispersionSums> sums =
         chain_.cells.dispersion_sums(to_floats(chain_.state.coefficients), tasks);
@@ -212,7 +212,7 @@ class ShapeUpdate {
     const double step = 1.5 * reach * random_.normal();
     move_size(model_.share_precision, step, proposal);
     proposal.log_ratio += shares * precision_gain(from, proposal.size) -
-                          model_.share_damping * (proposal.size - from);
+                          model_.share_damping[j] * (proposal.size - from);
     if (!chain_.community.has_intercept) return;
     const double typical = model_.responses.family(j).typical_predictor(summary(j));
     const double shape = std::sqrt(from * proposal.size) * logistic(-2 * std::abs(typical));
@@ -241,6 +241,12 @@ class ShapeUpdate {
       if (!(gap > kLeastGap && gap < kMostGap)) return false;
     }
     return proposal.size > kLeastShapeSize && proposal.size < kMostShapeSize;
+  }
+
+  // While the factors form, precise shares would take one for their species alone.
+  bool is_too_early(Index j, const Proposal& proposal) const {
+    return model_.responses.family(j).shape == Shape::kShares && chain_.is_settling() &&
+           proposal.size * model_.share_precision.rate > 1;
   }
 
   DispersionTask task_of(Index j, const Proposal& proposal) const {

@@ -33,7 +33,7 @@ void draw_thresholds(World& world, Engine& engine) {
   if (has_family(world.model, kOrdinal)) world.model.classes = kClasses;
   // With sharp betas and modest predictors, no share is too near 0 or 1 for single precision.
   world.model.share_precision = {{4, 0.01}, false};
-  world.model.share_damping = 0.005;
+  world.model.share_damping = Vector(world.model.species(), 0.005);
   jsdm::Shapes& shapes = world.state.shapes = jsdm::starting_shapes(world.model);
   for (double& mean : shapes.gap_means) mean = -0.5 + normal(engine);
   if (!shapes.gap_means.empty()) shapes.gap_precision = gamma(2, engine) / 0.3;

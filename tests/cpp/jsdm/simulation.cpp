@@ -367,7 +367,7 @@ void draw_species(const CommunityDesign& design, Index j, World& world, Engine& 
     variance = 1 / draw_dispersion(world.model.precisions[j], engine);
   jsdm::DispersionPrior prior =
       family == kOrderedBeta ? world.model.share_precision : world.model.size;
-  if (family == kOrderedBeta) prior.rate += world.model.share_damping;
+  if (family == kOrderedBeta) prior.rate += world.model.share_damping[j];
   const double size = world.state.sizes.emplace_back(draw_dispersion(prior, engine));
   Vector y(design.rows), offsets(design.is_ragged ? design.rows : 0), trials;
   for (Index i = 0; i < design.rows; ++i) {

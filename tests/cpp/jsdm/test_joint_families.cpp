@@ -78,7 +78,7 @@ TEST_CASE_TEMPLATE("jsdm joint distribution: sweeps with thresholds, hurdles and
 TEST_CASE("jsdm joint distribution: wrong thresholds and detection fail") {
   const Step shapes = in_turn(jsdm::update_shapes);
   CHECK(fails(kCounts, shapes, [](jsdm::Model& model) { model.size.shape -= 1; }));
-  CHECK(fails(kShares, shapes, [](jsdm::Model& model) { model.share_damping = 0; }));
+  CHECK(fails(kShares, shapes, [](jsdm::Model& model) { model.share_damping[0] = 0; }));
   CHECK(fails(kClasses, [](Chain& chain) {  // thresholds see a wrong mean of their gaps
     if (!chain.has_hamiltonian_steps()) return;
     chain.state.shapes.gap_means[0] += 0.2;
