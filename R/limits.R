@@ -26,6 +26,10 @@
 #' | | Columns of the design, plus all levels' factors | 256 |
 #' | | Columns of the traits' design | 256 |
 #' | | Trials of a binomial cell | 10,000 |
+#' | | Ordinal classes | 16 |
+#' | | Visits to a row | 1,000 |
+#' | | Rows times species times visits | 2,000 million |
+#' | | Columns of the design of detection | 64 |
 #' | | Neighbours of a unit | 100 |
 #' | | Knots, and new units that are drawn jointly | 2,000 |
 #' | | Draws of a chain | 1 million |

@@ -15,8 +15,7 @@ as_scr_data(
   species = NULL,
   occasion_length = NULL,
   drop_inactive = FALSE,
-  pixels = NULL,
-  threshold = NULL
+  pixels = NULL
 )
 }
 \arguments{

@@ -32,6 +32,10 @@ for animals, detectors, species and rows, memory is the limit.
     \tab Columns of the design, plus all levels' factors \tab 256 \cr
     \tab Columns of the traits' design \tab 256 \cr
     \tab Trials of a binomial cell \tab 10,000 \cr
+    \tab Ordinal classes \tab 16 \cr
+    \tab Visits to a row \tab 1,000 \cr
+    \tab Rows times species times visits \tab 2,000 million \cr
+    \tab Columns of the design of detection \tab 64 \cr
     \tab Neighbours of a unit \tab 100 \cr
     \tab Knots, and new units that are drawn jointly \tab 2,000 \cr
     \tab Draws of a chain \tab 1 million \cr

@@ -32,8 +32,7 @@ read_scr(
   unmarked = NULL,
   unidentified = NULL,
   sighting_detector = NULL,
-  marked = NULL,
-  threshold = NULL
+  marked = NULL
 )
 }
 \arguments{
@@ -133,9 +132,6 @@ By default \code{detector}.}
 
 \item{marked}{With \code{marking = FALSE}, the number of marked animals, including any never seen:
 one number, or numbers named by session. Leave it out if it is not known.}
-
-\item{threshold}{For \code{"signal"} detectors, the strength in decibels above which every call was
-noted.}
 }
 \value{
 A survey, of class \code{gannet_scr_data}. See \code{\link[=summary.gannet_scr_data]{summary.gannet_scr_data()}} for its methods.

@@ -28,8 +28,7 @@ scr_data(
   unmarked = NULL,
   unidentified = NULL,
   sighting_detector = NULL,
-  marked = NULL,
-  threshold = NULL
+  marked = NULL
 )
 }
 \arguments{

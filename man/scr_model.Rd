@@ -24,10 +24,7 @@ scr_model(
   naive_unseen = FALSE,
   selection = NULL,
   naive_fixes = FALSE,
-  overdispersion = NULL,
-  field = NULL,
-  resolution = NULL,
-  call_rate = NULL
+  overdispersion = NULL
 )
 }
 \arguments{

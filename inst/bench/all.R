@@ -40,6 +40,7 @@ runs <- list(
   # Hmsc runs a chain on each core, and pomp's filter has one thread.
   jsdm.R = run_script("jsdm.R", flags, "OPENBLAS_NUM_THREADS=1"),
   communities.R = run_script("communities.R", flags, "OPENBLAS_NUM_THREADS=1"),
+  families.R = run_script("families.R", flags, "OPENBLAS_NUM_THREADS=1"),
   ssm.R = run_script("ssm.R", c("--threads=1", flags)),
   "ssm-jags.R" = run_script("ssm-jags.R", c("--threads=1", flags)),
   read.R = run_script("read.R", flags)
