@@ -38,7 +38,8 @@ with_classes <- function(model, numbered, call) {
   check_classes(classes, used, numbered$labels, call)
   skips <- apply(counts > 0, 2, function(seen) any(diff(which(seen)) > 1))
   if (any(skips)) {
-    inform_plain(sprintf("Some classes are empty for %s.", listed_names(colnames(model$y)[own[skips]])),
+    inform_plain(sprintf("Some classes are empty for %s.",
+                         listed_names(colnames(model$y)[own[skips]])),
                  i = "Their widths there rest mostly on the other species.")
   }
   model$y_centre[own] <- lowest
@@ -49,9 +50,8 @@ with_classes <- function(model, numbered, call) {
 check_classes <- function(classes, used, labels, call) {
   empty <- setdiff(classes, used)
   if (length(classes) < 2 || length(classes) > most_jsdm_classes) {
-    abort_plain(sprintf("The ordinal species of `y` have %s, and must have from 2 to %d.",
-                        if (length(classes) == 1) "one class" else paste(length(classes), "classes"),
-                        most_jsdm_classes),
+    abort_plain(sprintf("The ordinal species of `y` must have from 2 to %d classes, not %d.",
+                        most_jsdm_classes, length(classes)),
                 i = "Merge neighbouring classes, or choose another `family`.", call = call)
   }
   if (length(empty) > 0) {
@@ -106,7 +106,9 @@ threshold_arrays <- function(model, samples) {
 
 # Under one draw, as a matrix with a column for each of `columns`, or NULL.
 drawn_thresholds <- function(samples, draw, columns) {
-  if (!is.null(samples$threshold)) matrix(samples$threshold[draw, , columns], ncol = length(columns))
+  if (!is.null(samples$threshold)) {
+    matrix(samples$threshold[draw, , columns], ncol = length(columns))
+  }
 }
 
 # How many thresholds a response must pass to reach the class `at_least`, less one.
@@ -136,8 +138,8 @@ share_priors <- function(model) {
 }
 
 # What each unit of a species' precision costs in log density. A share that was rounded to a step d
-# is off by a variance of d^2 / 12, which costs that over 2 y (1 - y) on average. So no precision can
-# claim to know the shares better than they were recorded.
+# is off by a variance of d^2 / 12, which costs that over 2 y (1 - y) on average. So no precision
+# can claim to know the shares better than they were recorded.
 share_damping <- function(model) {
   own <- which(jsdm_property(model$family, "has_cutpoints"))
   if (length(own) == 0) {

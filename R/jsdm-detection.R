@@ -97,7 +97,8 @@ detection_checks <- function(fit) {
                      100 * min(found))
   list(check_row(
     "detection", length(elusive) == 0, min(found),
-    paste0(finding, sprintf(" That is under 20%% for %s.", listed_names(elusive))[length(elusive) > 0]),
+    paste0(finding,
+           sprintf(" That is under 20%% for %s.", listed_names(elusive))[length(elusive) > 0]),
     paste("The occupancy of such a species rests on the other species and the priors, and so does",
           "its part of richness. Report its interval, or leave it out of `species`.")
   ))

@@ -40,7 +40,8 @@ share_chance <- function(y, link, spread, size, lower, upper) {
   }
   middle <- stats::qnorm(y)
   width <- 4 * sqrt(y * (1 - y) / (size + 1)) / stats::dnorm(middle)
-  ends <- lapply(list(-Inf, middle - width, middle, middle + width, Inf), stats::pnorm, link, spread)
+  ends <- lapply(list(-Inf, middle - width, middle, middle + width, Inf), stats::pnorm, link,
+                 spread)
   nodes <- c(0.0198550718, 0.1016667613, 0.2372337950, 0.4082826788) # Gauss-Legendre, on (0, 1)
   weights <- c(0.0506142681, 0.1111905172, 0.1568533229, 0.1813418917)
   total <- 0

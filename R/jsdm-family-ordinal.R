@@ -8,7 +8,7 @@ jsdm_family_table$ordinal <- new_jsdm_family(
   },
   distribution = function(y, link, spread, thresholds, column, ...) {
     limits <- rbind(-Inf, thresholds, Inf)
-    under <- function(class) stats::pnorm(limits[cbind(class + 1, column)], link, sqrt(1 + spread^2))
+    under <- function(k) stats::pnorm(limits[cbind(k + 1, column)], link, sqrt(1 + spread^2))
     list(below = under(y), up_to = under(y + 1))
   },
   scores = function(...) score_counts(...)

@@ -70,7 +70,8 @@ hurdle_offset <- function(offset, model) {
   if (is.null(offset) || is.null(model[["amounts"]])) {
     return(offset)
   }
-  offset <- matrix(offset, NROW(offset), species_count(model))[, column_species(model), drop = FALSE]
+  offset <- matrix(offset, NROW(offset), species_count(model))
+  offset <- offset[, column_species(model), drop = FALSE]
   offset[, which(model$amounts > 0)] <- 0
   offset
 }

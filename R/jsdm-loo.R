@@ -63,9 +63,9 @@ waic.gannet_jsdm_fit <- function(x, ..., draws = 1000, points = 128, # nolint: o
 }
 
 with_pointwise_notes <- function(result, fit, pointwise) {
+  y <- fit$model[["visits"]]$y %||% species_responses(fit$model)
   structure(result, class = c("gannet_jsdm_loo", class(result)), unit = pointwise$unit,
-            integration_error = pointwise$errors,
-            yhash = rlang::hash(unname(fit$model[["visits"]]$y %||% species_responses(fit$model)) + 0))
+            integration_error = pointwise$errors, yhash = rlang::hash(unname(y) + 0))
 }
 
 #' @export

@@ -53,10 +53,10 @@
 #' species' first `cutpoint`, and 1 if it is above the second. The beta's precision is the `size`.
 #' The first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the second is
 #' normal with mean 1.2 and SD 0.7. A precision that is `r` times `share_precision` has the density
-#' `exp(-r / 50) / (1 + r)^2`. By default `share_precision` is 2 over the shares' mean distance from 0
-#' or 1. A value that recurs over 10 times is taken as rounded, and the prior then also keeps the beta
-#' from being narrower than that rounding. One predictor serves
-#' presence and cover. Where they respond differently, use a hurdle.
+#' `exp(-r / 50) / (1 + r)^2`. By default `share_precision` is 2 over the shares' mean distance from
+#' 0 or 1. A value that recurs over 10 times is taken as rounded, and the prior then also keeps the
+#' beta from being narrower than that rounding. One predictor serves presence and cover. Where they
+#' respond differently, use a hurdle.
 #'
 #' @section Imperfect detection:
 #' With repeat visits, `y` is an array of rows by species by visits, with `NA` for a visit that was

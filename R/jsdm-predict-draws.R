@@ -75,7 +75,8 @@ predictor_inputs <- function(predictor, draws, sites, rows, factors) {
 prediction_request <- function(predictor, type, species, statistics, level = 0.95) {
   model <- predictor$fit$model
   weights <- switch(type,
-    richness = , realised_richness = , total = matrix(1, length(species), dimnames = list(NULL, type)),
+    richness = , realised_richness = ,
+    total = matrix(1, length(species), dimnames = list(NULL, type)),
     traits = community_traits(model, species, predictor$call)
   )
   quantity <- jsdm_prediction_types[type, "quantity"]

@@ -44,7 +44,8 @@ named_species <- function(fit, species, arg, call) {
 # `elsewhere` is NULL if the prediction is at the fitted rows, as they were fitted.
 check_realised <- function(type, elsewhere, call) {
   if (jsdm_prediction_types[type, "quantity"] == "realised" && !is.null(elsewhere)) {
-    abort_plain(sprintf("`type = %s` is only for the fitted rows, with their visits.", quoted(type)),
+    abort_plain(sprintf("`type = %s` is only for the fitted rows, with their visits.",
+                        quoted(type)),
                 i = "For other rows or units, use \"presence\" or \"richness\".", call = call)
   }
 }
@@ -79,7 +80,8 @@ species_with <- function(model, chosen, type, were_named, call) {
                 has_mean_amount = "hurdles, counts, classes or shares")[[needs]]
     abort_plain(
       sprintf("`type = %s` needs %s, and %s is %s.", quoted(type), wanted,
-              listed_names(colnames(model$y)[chosen[unfit]]), given_families(model)[chosen][unfit][1]),
+              listed_names(colnames(model$y)[chosen[unfit]]),
+              given_families(model)[chosen][unfit][1]),
       i = "Choose other `species`, or use `type = \"response\"` or `\"total\"`.", call = call
     )
   }

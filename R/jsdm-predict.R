@@ -73,10 +73,10 @@
 #' `neighbours` is given.
 #'
 #' @section Hurdles and classes:
-#' A hurdle's `"response"` is its `"presence"` times its `"amount"`, in every draw. Both parts depend
-#' on the same factors, so at a new unit the amount is that of the units where the species is found.
-#' An ordinal species' response is its mean class. For the chance of some class or a higher one,
-#' give `type = "presence"` and `at_least`.
+#' A hurdle's `"response"` is its `"presence"` times its `"amount"`, in every draw. Both parts
+#' depend on the same factors, so at a new unit the amount is that of the units where the species is
+#' found. An ordinal species' response is its mean class. For the chance of some class or a higher
+#' one, give `type = "presence"` and `at_least`.
 #'
 #' @section Imperfect detection:
 #' Every type but the last three is of true presence, so richness counts the species that would be

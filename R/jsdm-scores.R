@@ -6,8 +6,9 @@
 #' a model with a level of rows. [cross_validate()] gives the same scores for prediction. They use
 #' the observed cells, and the `estimate` of [predict()][predict.gannet_jsdm_fit], which is the mean
 #' over draws of the expected response, or for counts its median.
-#' A binomial species is scored as a count, by the mean of its expected number of successes. So are hurdles,
-#' classes and shares. With repeat visits, what is scored is whether any visit saw the species.
+#' A binomial species is scored as a count, by the mean of its expected number of successes. So are
+#' hurdles, classes and shares. With repeat visits, what is scored is whether any visit saw the
+#' species.
 #'
 #' | Column | Families | Meaning |
 #' |---|---|---|

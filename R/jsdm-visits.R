@@ -15,7 +15,8 @@ from_occupancy_list <- function(arguments, call) {
   if (!is.list(given) || is.data.frame(given) || !"y" %in% names(given)) {
     return(arguments)
   }
-  check_known_parts(given, c("y", "occ.covs", "det.covs", "coords"), "element", "The list `y`", call)
+  check_known_parts(given, c("y", "occ.covs", "det.covs", "coords"), "element", "The list `y`",
+                    call)
   if (length(dim(given[["y"]])) != 3) {
     abort_input(c("The list's {.field y} must be an array of species by sites by visits.",
                   i = "For one species, give {.code array(y, c(1, dim(y)))}."), call = call)

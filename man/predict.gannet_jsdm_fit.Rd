@@ -167,10 +167,10 @@ tenth of its \code{se}. Kriging a full process costs the square of its units for
 
 \section{Hurdles and classes}{
 
-A hurdle's \code{"response"} is its \code{"presence"} times its \code{"amount"}, in every draw. Both parts depend
-on the same factors, so at a new unit the amount is that of the units where the species is found.
-An ordinal species' response is its mean class. For the chance of some class or a higher one,
-give \code{type = "presence"} and \code{at_least}.
+A hurdle's \code{"response"} is its \code{"presence"} times its \code{"amount"}, in every draw. Both parts
+depend on the same factors, so at a new unit the amount is that of the units where the species is
+found. An ordinal species' response is its mean class. For the chance of some class or a higher
+one, give \code{type = "presence"} and \code{at_least}.
 }
 
 \section{Imperfect detection}{

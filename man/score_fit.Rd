@@ -44,8 +44,9 @@ The scores by species use the fitted units' own factors, so they measure explana
 a model with a level of rows. \code{\link[=cross_validate]{cross_validate()}} gives the same scores for prediction. They use
 the observed cells, and the \code{estimate} of \link[=predict.gannet_jsdm_fit]{predict()}, which is the mean
 over draws of the expected response, or for counts its median.
-A binomial species is scored as a count, by the mean of its expected number of successes. So are hurdles,
-classes and shares. With repeat visits, what is scored is whether any visit saw the species.\tabular{lll}{
+A binomial species is scored as a count, by the mean of its expected number of successes. So are
+hurdles, classes and shares. With repeat visits, what is scored is whether any visit saw the
+species.\tabular{lll}{
    Column \tab Families \tab Meaning \cr
    \code{rmse} \tab All \tab The root-mean-square error \cr
    \code{r2} \tab Normal, counts \tab The squared correlation, with its sign. Spearman's for counts \cr

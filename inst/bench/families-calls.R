@@ -85,7 +85,8 @@ spoccupancy_fit <- function(study, threads, sweeps) {
       beta = stacked("beta.samples"), alpha = alpha,
       levels = list(list(lambda = stacked("lambda.samples"))),
       presence = Reduce(`+`, lapply(chains, `[[`, "presence")) / threads,
-      detection = apply(alpha, 3, function(own) rowMeans(stats::plogis(chains[[1]]$visits %*% t(own))))
+      detection = apply(alpha, 3,
+                        function(own) rowMeans(stats::plogis(chains[[1]]$visits %*% t(own))))
     )
   }
 }
@@ -108,7 +109,8 @@ simulated_model <- function(family, rows, species, visits = 3) {
     probit = latent > 0, ordinal = array(findInterval(latent, 0:3 / 2), dim(link)),
     hurdle_lognormal = (latent > 0) * exp(link + normals(rows, species)),
     hurdle_negative_binomial = (latent > 0) * (1 + stats::rnbinom(cells, 2, mu = exp(1 + link))),
-    ordered_beta = (latent > 0) * stats::rbeta(cells, 8 * stats::pnorm(link), 8 * stats::pnorm(-link)),
+    ordered_beta = (latent > 0) *
+      stats::rbeta(cells, 8 * stats::pnorm(link), 8 * stats::pnorm(-link)),
     visits = array(c(latent > 0) & stats::runif(cells * visits) < 0.5, c(rows, species, visits))
   )
   has_visits <- family == "visits"

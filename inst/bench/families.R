@@ -124,7 +124,8 @@ workloads <- list(
   growth = function(settings) bench_growth(),
   smoke = function(settings) {
     timing$show_run("gannet, default fit", timing$measure(
-      "gannet", calls$default_fit, identity, calls$simulated_model("visits", 60, 5), settings, runs = 1
+      "gannet", calls$default_fit, identity, calls$simulated_model("visits", 60, 5), settings,
+      runs = 1
     ))
   }
 )

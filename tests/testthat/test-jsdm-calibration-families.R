@@ -23,7 +23,8 @@ later_truth <- function(heat, wind) {
     1 + (z[, 3] > gap[1]), 1 + (z[, 4] > gap[2])
   )
   for (j in 1:2) {
-    y[, 4 + j, ] <- (z[, 4 + j] > 0) * (alpha[1, j] + alpha[2, j] * wind + stats::rnorm(3 * rows) > 0)
+    y[, 4 + j, ] <- (z[, 4 + j] > 0) *
+      (alpha[1, j] + alpha[2, j] * wind + stats::rnorm(3 * rows) > 0)
   }
   list(y = y, values = c(
     "beta[heat,a]" = beta[2, 1], "beta[(Intercept),a:amount]" = beta[1, 7],

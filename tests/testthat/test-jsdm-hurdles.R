@@ -54,7 +54,7 @@ test_that("a negative binomial hurdle has the estimates and predictions of pscl:
 test_that("at a new unit, presence and amount are joined through their factor", {
   fit <- shared_fit()
   new <- fit$model$data[3, "heat", drop = FALSE]
-  found <- lapply(c(response = "response", presence = "presence", amount = "amount"), function(type) {
+  found <- lapply(stats::setNames(nm = c("response", "presence", "amount")), function(type) {
     predict(fit, new, type, format = "draws")[c(1, 50), 1, ]
   })
   expect_equal(found$response, found$presence * found$amount)
@@ -67,7 +67,8 @@ test_that("at a new unit, presence and amount are joined through their factor", 
     })
   }))
   expect_equal(unname(found$response), plain, tolerance = 1e-5)
-  simulated <- predict(fit, new[rep(1, 400), , drop = FALSE], "simulated", format = "draws", seed = 1)
+  simulated <- predict(fit, new[rep(1, 400), , drop = FALSE], "simulated", format = "draws",
+                       seed = 1)
   expect_equal(colMeans(simulated, dims = 2), tolerance = 0.05,
                predict(fit, new, statistics = "mean", format = "matrix")[1, ])
   expect_identical(colnames(predict(fit, new, "link", format = "matrix")), colnames(fit$model$y))
@@ -106,7 +107,8 @@ test_that("scores, folds, gradients and simulations are by species", {
   amount <- predict(fit, type = "amount", format = "matrix")
   scores <- score_fit(fit)
   expect_identical(scores$family, hurdle_families)
-  expect_equal(scores$abundance_rmse, unname(sqrt(colSums((y > 0) * (amount - y)^2) / colSums(y > 0))))
+  expect_equal(scores$abundance_rmse,
+               unname(sqrt(colSums((y > 0) * (amount - y)^2) / colSums(y > 0))))
   folds <- suppressWarnings(cross_validate(fit, 2, species_folds = 2, seed = 1, progress = FALSE))
   expect_equal(folds$predictions$observed, c(y))
   expect_gt(min(folds$scores$auc), 0.65)
@@ -115,7 +117,8 @@ test_that("scores, folds, gradients and simulations are by species", {
                predict(fit, data.frame(heat = 1), "amount")$estimate)
   expect_equal(colMeans(Reduce(rbind, simulate(fit, 20, seed = 1)) > 0), colMeans(y > 0),
                tolerance = 0.05)
-  told <- predict(fit, data.frame(heat = c(0, 0)), species = "a", given = cbind(b = c(0, 30)), seed = 1)
+  told <- predict(fit, data.frame(heat = c(0, 0)), species = "a", given = cbind(b = c(0, 30)),
+                  seed = 1)
   expect_gt(told$estimate[2], 3 * told$estimate[1])
 })
 
@@ -139,7 +142,8 @@ test_that("traits, the tree and an offset go to the right part, and update() kee
 test_that("the unit of a lognormal amount does not matter", {
   survey <- hurdle_survey(60)
   predicted <- lapply(c(1, 1e6), function(unit) {
-    model <- jsdm_model(survey$y[, "a", drop = FALSE] * unit, ~heat, survey$data, "hurdle_lognormal")
+    model <- jsdm_model(survey$y[, "a", drop = FALSE] * unit, ~heat, survey$data,
+                        "hurdle_lognormal")
     predict(brief_fit(model, draws = 400), data.frame(heat = 0))$estimate / unit
   })
   expect_equal(predicted[[1]], predicted[[2]], tolerance = 0.03)

@@ -94,7 +94,8 @@ test_that("means and likelihoods integrate the factor out as brute force does", 
   })
   expect_equal(predict(fit, new, format = "draws")[1, 1, ], tolerance = 1e-6,
                c(a = over_factor(function(factor) chances(1, 3, factor) %*% 0:3), b = cover))
-  simulated <- predict(fit, new[rep(1, 200), , drop = FALSE], "simulated", format = "draws", seed = 1)
+  simulated <- predict(fit, new[rep(1, 200), , drop = FALSE], "simulated", format = "draws",
+                       seed = 1)
   expect_equal(colMeans(simulated, dims = 2), predict(fit, new, format = "matrix")[1, ],
                tolerance = 0.03)
   expect_equal(colMeans(simulated > 0, dims = 2), tolerance = 0.03,

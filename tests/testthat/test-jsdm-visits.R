@@ -29,7 +29,8 @@ visited_model <- function(survey, ...) {
 visited_fit <- local({
   result <- NULL
   function() {
-    model <- visited_model(visit_survey(150, 6, 0.7), levels = list(jsdm_level("site", factors = 1)))
+    model <- visited_model(visit_survey(150, 6, 0.7),
+                           levels = list(jsdm_level("site", factors = 1)))
     result <<- result %||% brief_fit(model, draws = 200, warmup = 300, thin = 4)
     result
   }
@@ -57,7 +58,8 @@ test_that("likelihoods, detection and realised presence follow from the draws", 
   expect_pointwise(fit, rows = 1:8, function(draw, row) {
     function(factor) {
       Reduce(`*`, lapply(1:6, function(j) {
-        visit_likelihood(t(survey$y[row, j, ]), stats::pnorm(link_function(fit, draw, row, j)(factor)),
+        visit_likelihood(t(survey$y[row, j, ]),
+                         stats::pnorm(link_function(fit, draw, row, j)(factor)),
                          detection(draw, row, j))
       }))
     }
@@ -106,7 +108,8 @@ test_that("check_fit() passes even detection, and notices rows that differ in it
   expect_true(singles(visited_fit()))
   survey <- visit_survey(300, 6)
   survey$y[] <- withr::with_seed(1, {
-    c(survey$present) * (stats::runif(length(survey$y)) < stats::rbeta(1800, 0.5, 0.5)) + 0 * survey$y
+    c(survey$present) * (stats::runif(length(survey$y)) < stats::rbeta(1800, 0.5, 0.5)) + 0 *
+      survey$y
   })
   expect_false(singles(brief_fit(visited_model(survey), draws = 100)))
 })
@@ -126,7 +129,8 @@ test_that("spOccupancy's list and its formulas give the same model", {
   survey <- visit_survey(40, 3)
   given <- list(y = aperm(survey$y, c(2, 1, 3)), occ.covs = as.matrix(survey$data["heat"]),
                 det.covs = list(wind = survey$wind), coords = cbind(1:40, sin(1:40)))
-  model <- jsdm_model(given, ~heat, detection = ~wind, levels = list(jsdm_level("site", c("X", "Y"))))
+  model <- jsdm_model(given, ~heat, detection = ~wind,
+                      levels = list(jsdm_level("site", c("X", "Y"))))
   expect_equal(model[c("y", "x", "visits")], visited_model(survey)[c("y", "x", "visits")])
   expect_equal(update(model), model)
   curved <- update(model, formula = ~ scale(heat) + I(scale(heat)^2),
@@ -141,8 +145,10 @@ test_that("a checkpoint and the number of threads leave the draws alone", {
   y <- survey$y
   y[, 2:4, ] <- NA
   y[, 2:4, 1] <- rowSums(survey$y[, 2:4, -2], dims = 2) / rep(c(1, 3, 1), each = 70)
-  model <- visited_model(replace(survey, "y", list(y)), levels = list(jsdm_level("site", factors = 1)),
-                         family = c("probit", "ordinal", "ordered_beta", "hurdle_negative_binomial"))
+  model <- visited_model(replace(survey, "y", list(y)),
+                         levels = list(jsdm_level("site", factors = 1)),
+                         family = c("probit", "ordinal", "ordered_beta",
+                                    "hurdle_negative_binomial"))
   path <- withr::local_tempfile()
   brief_fit(model, draws = 10, checkpoint = path, threads = 1)
   resumed <- suppressMessages(brief_fit(model, checkpoint = path, threads = 1))
