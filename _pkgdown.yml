@@ -61,6 +61,8 @@ reference:
   - scr_open_model
   - single_catch
   - collars_and_sightings
+  - animal_effects
+  - acoustic_surveys
   - summary.gannet_scr_model
   - fit.gannet_scr_model
   - summary.gannet_scr_fit
