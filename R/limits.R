@@ -19,6 +19,7 @@
 #' | | Cells of a mesh, or of a raster | 20 million |
 #' | | Cells to which a fit widens a session's mesh | 60,000, or for a posterior 20,000 |
 #' | | The same, if it is more | 4 times those at first |
+#' | | SD of a random effect of animals, or of their field | 5 |
 #' | | Rows times columns of a mesh, for resource selection | 4 million |
 #' | | Draws of a chain | 100 million |
 #' | | Iterations of a chain | 1,000 million |

@@ -36,6 +36,7 @@ runs <- list(
   studies.R = run_script("studies.R", flags),
   single.R = run_script("single.R", flags),
   marks.R = run_script("marks.R", flags),
+  effects.R = run_script("effects.R", flags),
   open.R = run_script("open.R", flags),
   # Hmsc runs a chain on each core, and pomp's filter has one thread.
   jsdm.R = run_script("jsdm.R", flags, "OPENBLAS_NUM_THREADS=1"),
