@@ -1,11 +1,12 @@
 # Runs the benchmarks of every family, and ends with each ratio and its verdict.
 #
 #   Rscript inst/bench/all.R [--threads=N] [--backend=cpu|cuda] [--instructions=SET] [--no-peer]
-#                            [--smoke]
+#                            [--processor-time] [--smoke]
 #
 # It takes over an hour on two cores, which must be otherwise idle. Each family's script says
-# what it runs. --instructions picks a narrower path than the processor's best, such as avx2. The
-# exit status is 1 if a script fails or two sides disagree, and 2 if a target is missed.
+# what it runs. --instructions picks a narrower path than the processor's best, such as avx2.
+# --processor-time counts that in place of the clock, for one thread of a machine that is not idle.
+# The exit status is 1 if a script fails or two sides disagree, and 2 if a target is missed.
 
 here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
 flags <- commandArgs(trailingOnly = TRUE)

@@ -10,9 +10,11 @@ resident_mb <- function(field) {
 # Sys.time() resolves microseconds, and proc.time() only milliseconds.
 timed <- function(call) {
   gc()
-  start <- Sys.time()
+  clock <- if (isTRUE(getOption("bench.processor_time"))) function() sum(proc.time()[-3]) else
+    function() as.numeric(Sys.time())
+  start <- clock()
   value <- call()
-  list(value = value, seconds = as.numeric(Sys.time() - start, units = "secs"))
+  list(value = value, seconds = clock() - start)
 }
 
 run_job <- function(job) {
@@ -41,7 +43,8 @@ measure <- function(package, prepare, ..., runs = 3, combine = function(values) 
   file <- tempfile(fileext = ".rds")
   on.exit(unlink(file))
   job <- list(package = package, prepare = prepare, arguments = list(...), runs = runs,
-              combine = combine, options = options("gannet.instruction_set"))
+              combine = combine,
+              options = options("gannet.instruction_set", "bench.processor_time"))
   saveRDS(list(run = run_job, job = job, libraries = .libPaths()), file, compress = FALSE)
   code <- "f <- commandArgs(TRUE); x <- readRDS(f); .libPaths(x[[3]]); saveRDS(x[[1]](x[[2]]), f)"
   if (system2(file.path(R.home("bin"), "Rscript"), shQuote(c("-e", code, file))) != 0) {

@@ -26,8 +26,8 @@ show_ratio <- function(what, ratio, at_least = NULL, at_most = NULL) {
 # Workloads that are `on_request` run only when named, and `smoke` is the one for --smoke.
 read_settings <- function(workloads, on_request, smoke, peers) {
   arguments <- commandArgs(trailingOnly = TRUE)
-  flag <- grepl("^--(smoke|no-peer|threads=[1-9][0-9]*|backend=(cpu|cuda)|instructions=.+)$",
-                arguments)
+  flag <- arguments %in% c("--smoke", "--no-peer", "--processor-time") |
+    grepl("^--(threads=[1-9][0-9]*|backend=(cpu|cuda)|instructions=.+)$", arguments)
   unknown <- setdiff(arguments[!flag], workloads)
   if (length(unknown) > 0) {
     stop("Unknown argument ", unknown[1], ". The top of the script lists them.", call. = FALSE)
@@ -36,7 +36,8 @@ read_settings <- function(workloads, on_request, smoke, peers) {
     given <- sub(".*=", "", arguments[startsWith(arguments, paste0("--", name, "="))])
     if (length(given) > 0) given[1] else default
   }
-  options(gannet.instruction_set = option("instructions", NULL))
+  options(gannet.instruction_set = option("instructions", NULL),
+          bench.processor_time = "--processor-time" %in% arguments)
   chosen <- if (any(!flag)) arguments[!flag] else setdiff(workloads, on_request)
   peer <- !any(c("--smoke", "--no-peer") %in% arguments)
   for (name in setdiff(peers[peer], rownames(utils::installed.packages()))) {
