@@ -125,7 +125,7 @@ unit_loadings <- function(lambda) {
   lambda
 }
 
-chosen_levels <- function(fit, at, call, arg = "at") {
+chosen_levels <- function(fit, at, call) {
   known <- associated_levels(fit$model)
   for (name in intersect(at, setdiff(names(fit$model$levels), known))) {
     abort_plain(sprintf("The level %s is common to all species, so has no factors.", quoted(name)),
@@ -136,7 +136,7 @@ chosen_levels <- function(fit, at, call, arg = "at") {
                   i = "Give {.arg levels} to {.fn jsdm_model}."), call = call)
   }
   for (name in at) {
-    check_choice(name, known, arg, call)
+    check_choice(name, known, "at", call)
   }
   if (length(at) == 0) known else unique(as.character(at))
 }

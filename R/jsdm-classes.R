@@ -2,7 +2,8 @@
 
 most_jsdm_classes <- 16
 
-# Ordered factors become their classes. Gives `y`, and the `labels` of any factors' levels.
+# Ordered factors become their classes. Gives `y`, the `labels` of any factors' levels, and the
+# number of the `lowest`. That is 1 for the levels 1, 2, 3 and so on, so that each keeps its number.
 numbered_classes <- function(y, call) {
   is_ordered <- if (is.data.frame(y)) vapply(y, is.ordered, NA) else FALSE
   if (!any(is_ordered)) {
@@ -15,8 +16,9 @@ numbered_classes <- function(y, call) {
                         listed_names(names(labels)[differing]), quoted(names(labels)[1])),
                 i = "Give every ordered factor the same `levels`, used or not.", call = call)
   }
-  y[is_ordered] <- lapply(y[is_ordered], function(own) as.integer(own) - 1L)
-  list(y = y, labels = labels[[1]], ordered = which(is_ordered))
+  lowest <- as.integer(all(labels[[1]] == seq_along(labels[[1]])))
+  y[is_ordered] <- lapply(y[is_ordered], function(own) as.integer(own) - 1L + lowest)
+  list(y = y, labels = labels[[1]], lowest = lowest, ordered = which(is_ordered))
 }
 
 # The model with its number of `classes`. If they start at 1, so does `y_centre`.
@@ -33,9 +35,13 @@ with_classes <- function(model, numbered, call) {
   counts <- vapply(own, function(j) tabulate(model$y[, j] + 1, most_jsdm_classes + 1),
                    numeric(most_jsdm_classes + 1))
   used <- which(rowSums(counts) > 0) - 1
-  lowest <- if (is.null(numbered$labels) && !0 %in% used) 1 else 0
-  classes <- seq(lowest, max(used, lowest, length(numbered$labels) - 1))
+  lowest <- if (0 %in% used) 0 else numbered$lowest %||% 1
+  classes <- seq(lowest, max(used, lowest, length(numbered$labels) - 1 + lowest))
   check_classes(classes, used, numbered$labels, call)
+  if (lowest == 1) {
+    inform_plain("No ordinal species has a 0, so class 1 is taken as absence.",
+                 i = "If absences were left blank, make them 0.")
+  }
   skips <- apply(counts > 0, 2, function(seen) any(diff(which(seen)) > 1))
   if (any(skips)) {
     inform_plain(sprintf("Some classes are empty for %s.",
@@ -57,7 +63,7 @@ check_classes <- function(classes, used, labels, call) {
   if (length(empty) > 0) {
     abort_plain(
       sprintf("Class %s is empty: no ordinal species of `y` has it.",
-              listed(if (is.null(labels)) empty else quoted(labels[empty + 1]))),
+              listed(if (is.null(labels)) empty else quoted(labels[empty + 1 - classes[1]]))),
       i = if (is.null(labels)) "Number the classes without gaps, from 0 for absence." else
         "Drop that level from every factor.", call = call
     )

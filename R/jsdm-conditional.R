@@ -17,7 +17,7 @@ checked_given <- function(given, fit, sites, call) {
   }
   check_distinct_names(colnames(given), "The columns of `given`", call)
   species <- named_species(fit, colnames(given), "given", call)
-  y <- as.matrix(given)
+  y <- as.matrix(numbered_given(given, model, call))
   if (!(is.numeric(y) || is.logical(y)) || all(is.na(y))) {
     abort_input("{.arg given} must hold numbers, and not all of them missing.", call = call)
   }
@@ -29,6 +29,19 @@ checked_given <- function(given, fit, sites, call) {
   columns <- with_amounts(model, species)
   list(species = columns,
        y = standardised_responses(split_hurdles(y, model, species), model, columns))
+}
+
+# With any ordered factors as the model's classes.
+numbered_given <- function(given, model, call) {
+  for (name in if (is.data.frame(given)) names(Filter(is.ordered, given))) {
+    j <- match(name, colnames(model$y))
+    if (!jsdm_property(model$family[j], "has_classes") || nlevels(given[[name]]) != model$classes) {
+      abort_plain(sprintf("In `given`, the levels of %s are not those fitted.", quoted(name)),
+                  i = "Give the `levels` that were fitted, used or not, or numbers.", call = call)
+    }
+    given[[name]] <- as.integer(given[[name]]) - 1 + model$y_centre[j]
+  }
+  given
 }
 
 # As the core takes them: standardised with `scale_y`, classes from 0, and amounts as logs.

@@ -24,6 +24,7 @@ species_matrix <- function(y, call) {
   if (!all(usable)) {
     abort_plain(sprintf("In `y`, %s must hold numbers.", listed_names(species[!usable])),
                 i = "Keep only the species in `y`, and put labels and covariates in `data`.",
+                i = "Give classes of cover as `ordered()` factors with the same `levels`.",
                 call = call)
   }
   y <- as.matrix(y)
@@ -187,9 +188,11 @@ check_normal_spread <- function(species, facts, scale_y, conventions, call) {
 }
 
 warn_constant_species <- function(species, family, facts) {
+  has_classes <- jsdm_property(family, "has_classes")
+  absent <- has_classes & all(facts$least[has_classes] > 0)
   groups <- list(
     "Never recorded" = facts$seen == 0,
-    "Never present" = !jsdm_property(family, "is_continuous") & facts$most == 0,
+    "Never present" = !jsdm_property(family, "is_continuous") & facts$most == absent,
     "Always present" = jsdm_property(family, "is_binary") & facts$least == 1
   )
   groups <- groups[vapply(groups, any, NA)]

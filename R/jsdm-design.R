@@ -67,8 +67,8 @@ checked_jsdm_formula <- function(formula, data, arg, call) {
   terms <- with_formula_errors(design, call, stats::terms(formula))
   terms <- lapply(attr(terms, "term.labels"), str2lang)
   if (any(vapply(terms, rlang::is_call, NA, "|"))) {
-    abort_input(c("{.arg {arg}} cannot hold a random effect.", i = "Give it in {.arg levels}."),
-                call = call)
+    remedy <- if (arg == "detection") "Give it as a factor." else "Give it in {.arg levels}."
+    abort_input(c("{.arg {arg}} cannot hold a random effect.", i = remedy), call = call)
   }
   if (!arg %in% c("formula", "axis_formula") && any(vapply(terms, is_smooth, NA))) {
     abort_input(c("{.arg {arg}} cannot hold a penalised smooth.",

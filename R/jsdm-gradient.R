@@ -82,6 +82,7 @@ gradient_observed <- function(model, along, sites, output, call) {
   }
   if (output$type == "traits") {
     traits <- suppressMessages(community_traits(model, species, call))
+    y <- y - rep(absent_values(model)[species], each = nrow(y))
     y <- `colnames<-`(y %times% traits / rowSums(y), colnames(traits))
   } else if (output$type %in% c("richness", "total")) {
     y <- matrix(rowSums(y))

@@ -38,6 +38,7 @@
 #' With `common = TRUE`, each unit has one random effect, which is added to the linear predictor of
 #' every species, and to both of a hurdle's. It suits read depth, or effort that was not recorded.
 #' It follows the typical species, where an offset of the row's total follows the most abundant.
+#' It is added in each species' own units, so any normal species should be in like ones.
 #' Its SD is `sd_<level>` among the draws, and it gives no associations. It may have `coords` and
 #' `time`. One over its variance is gamma with shape `a1` and rate `b1`, by default 0.5 and 0.005.
 #'

@@ -92,11 +92,19 @@ update.gannet_jsdm_model <- function(object, ...) {
   own <- seq_len(species_count(object))
   arguments[c("y", "tree")] <- list(object[["visits"]]$y %||% species_responses(object),
                                     object$correlation[own, own, drop = FALSE])
-  if ("y" %in% names(changes) && length(dim(changes$y)) == 2) {
-    arguments$detection <- arguments$visit_covariates <- NULL
-  }
+  arguments[superseded_arguments(changes[["y"]])] <- NULL
   arguments[names(changes)] <- changes
   new_jsdm_model(arguments, call)
+}
+
+# Those that a new `y` has no use for, or brings with it as spOccupancy's list.
+superseded_arguments <- function(y) {
+  if (length(dim(y)) == 2) {
+    c("detection", "visit_covariates")
+  } else if (is_occupancy_list(y)) {
+    c("data"[!is.null(y[["occ.covs"]] %||% y[["coords"]])],
+      "visit_covariates"[!is.null(y[["det.covs"]])])
+  }
 }
 
 # A dot in a new formula stands for the old one.

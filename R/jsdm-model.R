@@ -42,21 +42,17 @@
 #' from presences. The two parts share `V` and `rho`. An offset applies to the amount alone.
 #'
 #' @section Classes and cover:
-#' Ordinal classes are ordered factors with the same levels, or whole numbers from 0. The lowest is
-#' taken as absence, and is 1 if no species has a 0. A species' first threshold is 0, and its others
-#' are its own. The logs of their gaps are normal about means that all species share, so a rare
-#' species borrows the classes that it lacks. Those means are normal with mean -0.5 and SD 1, and
-#' the precision about them is gamma with shape 2 and rate 0.3. A class that no species has is
-#' refused.
+#' Give ordinal classes as whole numbers without gaps, or as ordered factors with the same levels.
+#' The lowest is absence. It is 0, or 1 if no species has a 0. Results give a factor's classes as
+#' numbers from 0, unless its levels are 1, 2, 3 and so on. Each species has its own thresholds, of
+#' which the first is 0, and a rare one borrows from the others for the classes that it lacks.
 #'
-#' In the ordered beta (Kubinec 2023), a share is 0 if `L` plus a standard normal is below the
-#' species' first `cutpoint`, and 1 if it is above the second. The beta's precision is the `size`.
-#' The first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the second is
-#' normal with mean 1.2 and SD 0.7. A precision that is `r` times `share_precision` has the density
-#' `exp(-r / 50) / (1 + r)^2`. By default `share_precision` is 2 over the shares' mean distance from
-#' 0 or 1. A value that recurs over 10 times is taken as rounded, and the prior then also keeps the
-#' beta from being narrower than that rounding. One predictor serves presence and cover. Where they
-#' respond differently, use a hurdle.
+#' Give cover to the ordered beta (Kubinec 2023) as shares, so divide percentages by 100. A share is
+#' 0 if `L` plus a standard normal is below the species' first `cutpoint`, and 1 if it is above the
+#' second. The beta's precision is the `size`.
+#'
+#' In both families one predictor serves presence and cover. Where they respond differently, use a
+#' hurdle.
 #'
 #' @section Imperfect detection:
 #' With repeat visits, `y` is an array of rows by species by visits, with `NA` for a visit that was
@@ -66,8 +62,8 @@
 #' Species of other families are seen without error, and have one value in each row.
 #'
 #' `y` may also be spOccupancy's list of `y`, `occ.covs`, `det.covs` and `coords`. It then gives
-#' `visit_covariates`, and `data` with the coordinates and a column `site`. spOccupancy's links are
-#' logits, so compare chances with it, and not coefficients.
+#' `visit_covariates`, and `data` with the coordinates and a column `site`, unless you give those.
+#' spOccupancy's links are logits, so compare chances with it, and not coefficients.
 #'
 #' @section Curved niches:
 #' `formula` may hold mgcv's smooths `s()`, `te()` and `ti()`, with their `k`, `bs` and `by`. Each
@@ -79,7 +75,8 @@
 #' penalised. Their coefficients vary about what the traits predict, with one SD for each smooth:
 #' `smooth_sd` among the draws. It is the typical size, on the scale of `L`, of a species' own
 #' bends. The community's mean curve, and each trait's effect on it, are penalised with SDs of their
-#' own. `fx = TRUE` removes the penalty. Draw the curves with [predict_gradient()].
+#' own. `fx = TRUE` removes the penalty. Draw the curves with [predict_gradient()]. Like `V`,
+#' `smooth_sd` pools the species, so a normal species with large values dominates it.
 #'
 #' @section Many covariates:
 #' The covariates of `axis_formula` act only through a few `axes`, which are weighted sums of them
@@ -99,6 +96,8 @@
 #' | `covariates` | | Names of terms or of columns, which are switched together. |
 #' | `groups` | Each alone | A label for each species. Those with one label share a switch. |
 #' | `chance` | Learned | The prior chance of being on: one, or one for each group by name. |
+#'
+#' A hurdle's presence and amount have a switch each, unless `groups` is given.
 #'
 #' @section Conventions:
 #' Some of Hmsc's defaults give wrong answers on ordinary data, so gannet's differ.
@@ -155,12 +154,23 @@
 #' | `variance_rate` | (0.01, or 0.0001 for counts) | Its rate. Either may be given by species. |
 #' | `size_shape`, `size_rate` | (1, 0.1) | Of a gamma prior on `size`, in place of that. |
 #' | `count_variance` | 0 (0.01) | The fixed `s` of Poisson and negative binomial species. |
-#' | `share_precision` | From the data | About the median of a beta's precision. See above. |
+#' | `share_precision` | From the data | About the median of a beta's precision. See below. |
 #' | `detection_variance` | 1 | Of the community's mean of each `alpha`, about 0. |
 #' | `detection_shape`, `detection_rate` | 0.5, 0.04 | Of a gamma, for the species' precision. |
 #'
 #' For counts, gannet centres the intercept of `gamma_mean` on the species' mean log count for each
-#' unit of effort, so that the unit does not matter.
+#' unit of effort, so that the unit does not matter. It does the same for hurdles' amounts, whose
+#' own effects of traits double `q`.
+#'
+#' The logs of the gaps between ordinal thresholds are normal about means that all species share.
+#' Those means are normal with mean -0.5 and SD 1, and the precision about them is gamma with shape
+#' 2 and rate 0.3.
+#'
+#' An ordered beta's first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the
+#' second is normal with mean 1.2 and SD 0.7. A precision that is `r` times `share_precision` has
+#' the density `exp(-r / 50) / (1 + r)^2`. By default `share_precision` is 2 over the shares' mean
+#' distance from 0 or 1. A value that recurs over 10 times is taken as rounded, and the prior then
+#' also keeps the beta from being narrower than that rounding.
 #'
 #' @section Limits:
 #' `y` may have 2 billion cells, counts up to 2 billion, 10,000 trials in a cell, 16 classes
@@ -190,9 +200,9 @@
 #'   each species by name, or a matrix like `y`. Or the name of a column of `data`, where
 #'   predictions can find it. It may be 0 or `NA` where `y` is missing. Other species ignore it.
 #' @param detection For repeat visits, a one-sided formula of `visit_covariates` and of columns of
-#'   `data`. By default `~1`.
-#' @param visit_covariates A named list of matrices, of rows by visits. They may be `NA` where no
-#'   visit was made.
+#'   `data`. By default `~1`. For a curve, use `poly()` or `splines::ns()`, and not `s()`.
+#' @param visit_covariates A named list of matrices or data frames, of rows by visits. They may be
+#'   `NA` where no visit was made.
 #' @param knots For smooths, a list of the knots of some variables, by name, as mgcv takes it. A
 #'   cyclic smooth needs at least the two ends of its cycle.
 #' @param axis_formula A one-sided formula of covariates that act only through learned axes.
@@ -300,7 +310,9 @@ new_jsdm_model <- function(arguments, call) {
   response <- checked_responses(y, family, trials, arguments$scale_y, conventions, call)
   reserved <- c(unlist(lapply(levels, `[`, c("units_column", "coords_columns", "time_column"))),
                 if (is.character(arguments$trials)) arguments$trials)
-  covariates <- jsdm_covariates(arguments, data, c(reserved, colnames(y)), call)
+  covariates <- jsdm_covariates(arguments, data, c(reserved, colnames(y), arguments$place_columns),
+                                call)
+  arguments$place_columns <- NULL
   traits <- species_traits(arguments, colnames(y), call)
   x <- covariates$x
   correlation <- species_correlation(arguments$tree, colnames(y), call)

@@ -83,8 +83,10 @@ prediction_request <- function(predictor, type, species, statistics, level = 0.9
   is_response <- quantity %in% c("response", "amount") || type == "simulated"
   by_median <- jsdm_property(species_family(model)[column_species(model)[species]], "point") ==
     "median" & is_response
-  # The lowest class is added to a class, and not to its linear predictor or its chance.
-  is_shifted <- is_response | jsdm_property(model$family[species], "is_continuous")
+  # The lowest class is added to a class, and not to its linear predictor or its chance. Nor is it
+  # to the weight of a trait, as an absent species must weigh nothing.
+  is_shifted <- (is_response && type != "traits") |
+    jsdm_property(model$family[species], "is_continuous")
   if (!is.null(weights)) {
     # The shares of a factor's levels are means, so that they add up to 1.
     is_share <- type == "traits" & colSums(weights != 0 & weights != 1) == 0
@@ -92,10 +94,13 @@ prediction_request <- function(predictor, type, species, statistics, level = 0.9
   }
   probabilities <- c(median = 0.5, lower = (1 - level) / 2, upper = (1 + level) / 2)
   needed <- c(statistics, "median"[any(by_median) && "estimate" %in% statistics])
+  draws <- predictor_draws(predictor, species, is_response, quantity %in% c("realised", "detected"))
+  # Presence then starts at a later threshold, but not for any species that are given.
+  if (isTRUE(predictor$fit$classes_passed > 0)) {
+    draws$threshold[, 1, ] <- draws$threshold[, 1 + predictor$fit$classes_passed, ]
+  }
   list(
-    type = type, statistics = statistics, by_median = unname(by_median),
-    draws = predictor_draws(predictor, species, is_response,
-                            quantity %in% c("realised", "detected")),
+    type = type, statistics = statistics, by_median = unname(by_median), draws = draws,
     names = colnames(weights) %||% colnames(model$y)[species],
     outcome = list(quantity = quantity, centre = model$y_centre[species] * is_shifted,
                    scale = model$y_scale[species], weights = weights, relative = type == "traits"),

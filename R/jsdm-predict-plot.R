@@ -11,7 +11,8 @@
 #' gradient's offset, and a binomial's are shares of their trials. Richness, totals and mean traits
 #' leave out rows with a missing species. A point has the colour of the nearest value of the second
 #' variable, and one far above the rest is drawn as a triangle at the top. For presences, rings show
-#' the share in each of some bins.
+#' the share in each of some bins. With repeat visits the points say whether any visit saw the
+#' species, so they lie below a curve of true presence.
 #'
 #' @param x A result of [predict()][predict.gannet_jsdm_fit] or [predict_gradient()].
 #' @param ... Passed to [graphics::plot.default()].

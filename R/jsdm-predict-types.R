@@ -24,14 +24,14 @@ drawn_types <- c("simulated", "realised_richness")
 # The fit as the prediction sees it: its model of detection, or with a higher class as presence.
 predicted_fit <- function(fit, type, at_least, species, call) {
   check_choice(type, setdiff(rownames(jsdm_prediction_types), "detected"), call = call)
+  if (is.null(fit$model[["visits"]]) && jsdm_prediction_types[type, "quantity"] == "realised") {
+    refuse_without_visits(type, call)
+  }
   if (type == "detection") {
     fit <- detection_fit(fit, call)
   }
-  passed <- checked_at_least(at_least, fit$model, named_species(fit, species, "species", call),
-                             type, call)
-  if (passed > 0) {
-    fit$samples$threshold[, 1, ] <- fit$samples$threshold[, 1 + passed, ]
-  }
+  fit$classes_passed <- checked_at_least(at_least, fit$model,
+                                         named_species(fit, species, "species", call), type, call)
   fit
 }
 
@@ -81,7 +81,7 @@ species_with <- function(model, chosen, type, were_named, call) {
     abort_plain(
       sprintf("`type = %s` needs %s, and %s is %s.", quoted(type), wanted,
               listed_names(colnames(model$y)[chosen[unfit]]),
-              given_families(model)[chosen][unfit][1]),
+              paste(unique(given_families(model)[chosen[unfit]]), collapse = " or ")),
       i = "Choose other `species`, or use `type = \"response\"` or `\"total\"`.", call = call
     )
   }

@@ -6,7 +6,7 @@
 #' | `type` | Gives |
 #' |---|---|
 #' | `"response"` | The expected response: a chance of presence, or a mean count, class or share. |
-#' | `"presence"` | The chance that the response is above 0. |
+#' | `"presence"` | The chance that the response is above 0, or above the lowest class. |
 #' | `"amount"` | The expected response where the species is present. |
 #' | `"link"` | The linear predictor, or a hurdle's two. |
 #' | `"simulated"` | A response simulated under each draw, so that intervals are predictive. |
@@ -19,21 +19,23 @@
 #'
 #' Each is computed under each draw and then summarised. Offsets are always included, and
 #' standardised species are put back on their own scale. `"presence"`, `"richness"` and `"traits"`
-#' leave out normal species. `"total"` and `"traits"` need species of one kind: presences, counts
-#' or, for a total, normal values. So does `"richness"` if a species has one column for its presence
-#' and another for its count. In a model of several kinds, choose one with `species`.
+#' leave out normal species, and `"amount"` also leaves out probit and binomial ones.
+#'
+#' `"total"` and `"traits"` need species of one kind: presences, counts, lognormal amounts, classes,
+#' shares or, for a total, normal values. So does `"richness"` if `y` has one column for a species'
+#' presence and another for its count. In a model of several kinds, choose one with `species`.
 #'
 #' As in [stats::glm()], the expected response of a binomial species is its chance of success in one
 #' trial. Its presence is at least one success in its `trials`, and it is simulated as a count.
 #'
 #' @section Estimates:
 #' Counts are so skewed that one draw can decide their mean. So the `estimate` is the median over
-#' draws for an expected or simulated count, a total of counts, and a numeric trait weighted by
-#' counts. Medians do not add up: a total is not the sum of its species' estimates. The `se` is
+#' draws for an expected or simulated count or hurdle, their total, and a numeric trait weighted by
+#' them. Medians do not add up: a total is not the sum of its species' estimates. The `se` is
 #' always the SD of the draws, so judge a count by its interval. A lognormal Poisson species with a
 #' large latent variance has an expected count far above its typical one, and a message says so.
 #'
-#' For chances, shares, richness, normal species and the linear predictor, the `estimate` is the
+#' For chances, classes, shares, richness, normal species and the link, the `estimate` is the
 #' mean. An interval has equal tails, but is widened to hold such a mean if need be, as for a chance
 #' that is near 0 in almost every draw. `statistics = "mean"` or `"median"` gives either for any
 #' type.
@@ -76,13 +78,14 @@
 #' A hurdle's `"response"` is its `"presence"` times its `"amount"`, in every draw. Both parts
 #' depend on the same factors, so at a new unit the amount is that of the units where the species is
 #' found. An ordinal species' response is its mean class. For the chance of some class or a higher
-#' one, give `type = "presence"` and `at_least`.
+#' one, give `type = "presence"` and `at_least`. Traits are weighted by the classes above absence.
 #'
 #' @section Imperfect detection:
-#' Every type but the last three is of true presence, so richness counts the species that would be
-#' missed, and `given` takes true presences and absences. `"realised_richness"` is never below the
-#' number seen, and its interval is for the row's own number. `"detection"` is for each visit that
-#' was made, with its `row` and `visit`, or for `newdata` with the variables of `detection`.
+#' Predictions and simulated responses are of true presence, so richness counts the species that
+#' would be missed, and `given` takes true presences and absences. The two `"realised"` types also
+#' use what the row's own visits saw. So `"realised_richness"` is never below the number seen, and
+#' its interval is for the row's own number. `"detection"` is for each visit that was made, with its
+#' `row` and `visit`, or for `newdata` with the variables of `detection`.
 #'
 #' @param object A fit of a [jsdm_model()].
 #' @param newdata A data frame or a terra raster. By default the fitted rows.
@@ -100,7 +103,8 @@
 #' @param trials For a binomial species' presence or simulation, or if it is `given`: the trials of
 #'   the rows, in any form that [jsdm_model()] takes. By default the model's, which serve for new
 #'   rows if they name a column or do not go by row.
-#' @param at_least For ordinal species, the lowest class that counts towards presence and richness.
+#' @param at_least For ordinal species, the number of the lowest class that counts towards presence
+#'   and richness.
 #' @param neighbours Krige a full process or an NNGP from this many nearest fitted units.
 #' @param statistics Some of `"estimate"`, `"se"`, `"lower"`, `"upper"`, `"mean"` and `"median"`.
 #'   By default a data frame has the first four, and a matrix or raster only the estimate.

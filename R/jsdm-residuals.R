@@ -51,8 +51,7 @@ residuals.gannet_jsdm_fit <- function(object, ..., species = NULL, integrate = N
   check_is_jsdm_fit(object)
   model <- object$model
   chosen <- chosen_species(object, species, "species", call)
-  integrate <- if (length(integrate) > 0) chosen_levels(object, integrate, call, "integrate") else
-    if (is.null(integrate)) row_levels(model)
+  integrate <- integrated_levels(model, integrate, call)
   rows <- seq_len(nrow(model$y))
   check_memory(100 * length(rows) * length(chosen), "The table of residuals",
                "Name fewer `species`.", call)
@@ -84,6 +83,17 @@ as.matrix.gannet_jsdm_residuals <- function(x, ...) {
   values <- matrix(NA_real_, about$rows, nlevels(species),
                    dimnames = list(about$names, levels(species)))
   replace(values, cbind(x$row, as.integer(species)), x$residual)
+}
+
+integrated_levels <- function(model, integrate, call) {
+  if (length(integrate) > 0 && length(model$levels) == 0) {
+    abort_input(c("{.arg integrate} is not used, as the model has no random level.",
+                  i = "Remove it."), call = call)
+  }
+  for (name in integrate) {
+    check_choice(name, names(model$levels), "integrate", call)
+  }
+  unique(as.character(integrate %||% row_levels(model)))
 }
 
 # The names of the unstructured levels that have a unit for each row.

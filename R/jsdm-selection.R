@@ -52,6 +52,11 @@ selected_columns <- function(covariates, model, call) {
 # A group whose chance is 1 always has the covariates, and so needs no switch. A hurdle's two
 # parts have a switch each, unless `groups` is given.
 selection_groups <- function(groups, chance, model, call) {
+  if (is.null(groups) && !is.null(names(chance))) {
+    # An amount that is not named has its species' chance.
+    owners <- species_names(model)[column_species(model)]
+    chance <- c(chance, stats::setNames(chance[owners], colnames(model$y)))
+  }
   groups <- if (is.null(groups)) colnames(model$y) else
     by_species(groups, species_names(model), "groups", call)[column_species(model)]
   if (!is.atomic(groups) || anyNA(groups)) {

@@ -74,6 +74,10 @@ with_portable_terms <- function(arguments, model) {
       if (length(own[["groups"]]) > 1 && is.null(names(own$groups))) {
         names(own$groups) <- species_names(model)
       }
+      # Under a new formula, a number would be another column's.
+      if (is.numeric(own[["covariates"]])) {
+        own$covariates <- colnames(model$x)[own_columns(model)[own$covariates]]
+      }
       own
     })
   }

@@ -20,10 +20,10 @@ jsdm_model_trials <- function(trials, y, data, family, call) {
 
 # Those of the rows of `data`, or of the fitted rows, for the species whose prediction needs them.
 jsdm_predicted_trials <- function(model, data, output, call) {
-  species <- colnames(model$y)
+  species <- species_names(model)
   needed <- c(if (output$type %in% c("presence", "richness", "simulated")) species[output$species],
               output$given)
-  wanted <- jsdm_property(model$family, "has_trials") & species %in% needed
+  wanted <- jsdm_property(species_family(model), "has_trials") & species %in% needed
   trials <- output$trials
   if (!any(wanted) && !is.null(trials)) {
     abort_input(c("{.arg trials} is not used by this prediction.",
@@ -38,7 +38,8 @@ jsdm_predicted_trials <- function(model, data, output, call) {
     abort_input(c("The model's {.arg trials} go by row, so new rows need their own.",
                   i = "Give {.arg trials}, such as {.code trials = 1}."), call = call)
   }
-  jsdm_trials(trials, data %||% model$arguments$data, species, wanted, call)
+  trials <- jsdm_trials(trials, data %||% model$arguments$data, species, wanted, call)
+  trials[, column_species(model), drop = FALSE]
 }
 
 # Where `y` is missing there may have been no trials.

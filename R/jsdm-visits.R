@@ -9,10 +9,14 @@
 most_jsdm_visits <- 1000
 most_detection_columns <- 64
 
+is_occupancy_list <- function(y) {
+  is.list(y) && !is.data.frame(y) && "y" %in% names(y)
+}
+
 # spOccupancy's list has its species first, and its covariates with it.
 from_occupancy_list <- function(arguments, call) {
   given <- arguments$y
-  if (!is.list(given) || is.data.frame(given) || !"y" %in% names(given)) {
+  if (!is_occupancy_list(given)) {
     return(arguments)
   }
   check_known_parts(given, c("y", "occ.covs", "det.covs", "coords"), "element", "The list `y`",
@@ -36,6 +40,10 @@ from_occupancy_list <- function(arguments, call) {
     columns <- c(columns, as.list(as.data.frame(own)))
   }
   columns <- c(columns, site = list(seq_len(nrow(arguments$y))))
+  # A dot in a formula stands for the covariates alone.
+  if (is.null(arguments$data)) {
+    arguments$place_columns <- setdiff(names(columns), names(as.data.frame(given[["occ.covs"]])))
+  }
   arguments$data <- arguments$data %||%
     new_frame(columns[!duplicated(names(columns))], nrow(arguments$y))
   arguments$visit_covariates <- arguments$visit_covariates %||% given$det.covs
@@ -55,15 +63,55 @@ pooled_visits <- function(arguments, call) {
     abort_plain("`y` must hold numbers, by row, species and visit.",
                 i = "It may have 1,000 visits, and 2 billion cells in all.", call = call)
   }
+  check_visit_sides(y, arguments$data, call)
   colnames(y) <- colnames(y) %||% paste0("sp", seq_len(ncol(y)))
   family <- species_families(arguments$family, colnames(y), call)
   is_binary <- jsdm_property(family, "is_binary")
   made <- rowSums(!is.na(y), dims = 2)
+  if (!any(is_binary)) {
+    abort_plain("`y` has repeat visits, which only the probit `family` takes.",
+                i = "Give `y > 0` and that family, or combine each row's visits in a matrix.",
+                call = call)
+  }
   if (!any(made[, is_binary] > 1)) {
     refuse_single_visit("No row of `y` has more than a single visit for a probit species.", call)
   }
   check_visit_records(y, is_binary, made, call)
   list(y = pooled_records(y, is_binary), records = unclass(y) + 0L)
+}
+
+# Other packages put the species first or last, and such an array would fit without complaint.
+check_visit_sides <- function(y, data, call) {
+  sides <- lower_case(names(dimnames(y)) %||% character(3))
+  species <- grep("^(sp|spp|species|taxon|taxa)$", sides)
+  remedy <- paste("For species by rows by visits, give `aperm(y, c(2, 1, 3))`. For rows by visits",
+                  "by species, give `aperm(y, c(1, 3, 2))`.")
+  is_turned <- is.data.frame(data) && nrow(data) != nrow(y) && nrow(data) %in% dim(y)
+  if (is_turned || any(species != 2) || grepl("^(visit|rep|replicate|occasion)s?$", sides[2])) {
+    abort_plain("The sides of `y` must be rows, species and visits, in that order.",
+                x = if (is_turned) {
+                  sprintf("It is %s, and `data` has %s.", paste(dim(y), collapse = " by "),
+                          counted(nrow(data), "row"))
+                }, i = remedy, call = call)
+  }
+  if (length(species) == 0 && has_species_last(y)) {
+    warn_plain(sprintf("`y` is taken as %d species on %d visits, but looks like the reverse.",
+                       ncol(y), dim(y)[3]),
+               i = remedy, i = "If it is right, give `names(dimnames(y))[2] <- \"species\"`.")
+  }
+}
+
+# Species have names and are many, and a missed visit leaves a gap for all of them.
+has_species_last <- function(y) {
+  if (ncol(y) < 2 || dim(y)[3] <= ncol(y)) {
+    return(FALSE)
+  }
+  is_numbered <- function(labels) {
+    all(grepl("^(v|visit|rep|occ|occasion|survey)?[ ._]?[0-9]+$", lower_case(as.character(labels))))
+  }
+  gaps <- rowSums(is.na(y), dims = 2)
+  (is_numbered(colnames(y)) && !is_numbered(dimnames(y)[[3]])) ||
+    (all(gaps %in% c(0, dim(y)[3])) && any(gaps != gaps[, 1]))
 }
 
 # Whether any visit saw each `visited` species, and the one value of any other.
@@ -104,7 +152,16 @@ with_visits <- function(model, records, arguments, data, call) {
   visited <- jsdm_property(model$family, "is_binary")
   model$family[visited] <- "occupancy"
   made <- visits_made(records, visited)
+  if (is.null(arguments$detection) && length(arguments$visit_covariates) > 0) {
+    warn_plain("The covariates of visits have no effect on the fit without `detection`.",
+               i = "Name them there, or give `detection = ~1`.")
+  }
   formula <- arguments$detection %||% ~1
+  for (given in if (is.list(arguments$visit_covariates)) arguments$visit_covariates) {
+    check_row_order(if (!is.data.frame(given) || has_row_names(given)) rownames(given),
+                    "visit_covariates", c(list("the rows of `y`" = rownames(records)), data), NULL,
+                    call)
+  }
   frame <- visit_frame(arguments$visit_covariates, data, formula, made, call)
   built <- new_jsdm_design(formula, frame, "detection", "visit_covariates", call, names(data))
   if (!is.null(built$offset) || ncol(built$x) > most_detection_columns) {
@@ -136,10 +193,10 @@ visit_frame <- function(covariates, data, formula, made, call) {
   check_distinct_names(rlang::names2(covariates), "The elements of `visit_covariates`", call)
   row <- row(made)[made]
   columns <- Map(function(values, name) {
-    values <- if (is.data.frame(values)) as.matrix(values) else values
     if (identical(dim(values), dim(made))) {
-      return(values[c(made)])
+      return((if (is.data.frame(values)) stacked_visits(values) else values)[c(made)])
     }
+    values <- if (is.data.frame(values) && ncol(values) == 1) values[[1]] else values
     if (!is.atomic(values) || NROW(values) != nrow(made) || NCOL(values) != 1) {
       abort_plain(sprintf("In `visit_covariates`, `%s` must be a %d by %d matrix.", name,
                           nrow(made), ncol(made)),
@@ -150,6 +207,18 @@ visit_frame <- function(covariates, data, formula, made, call) {
   of_rows <- setdiff(intersect(all.vars(formula), names(data)), names(columns))
   structure(c(columns, data[row, of_rows, drop = FALSE]), class = "data.frame",
             row.names = sprintf("%d, visit %d", row, col(made)[made]))
+}
+
+# A data frame's columns, end to end. as.matrix() would make text of dates and factors.
+stacked_visits <- function(frame) {
+  # read.csv() makes an empty column logical.
+  filled <- Filter(function(column) !all(is.na(column)), frame)
+  if (length(unique(lapply(filled, class))) != 1) {
+    return(c(as.matrix(frame)))
+  }
+  do.call(c, lapply(unname(as.list(frame)), function(column) {
+    if (all(is.na(column))) filled[[1]][rep(NA_integer_, nrow(frame))] else column
+  }))
 }
 
 # The visits to some rows.

@@ -115,6 +115,7 @@ units, an NNGP has 20 neighbours, and \code{knots} are repeated at each time, or
 With \code{common = TRUE}, each unit has one random effect, which is added to the linear predictor of
 every species, and to both of a hurdle's. It suits read depth, or effort that was not recorded.
 It follows the typical species, where an offset of the row's total follows the most abundant.
+It is added in each species' own units, so any normal species should be in like ones.
 Its SD is \verb{sd_<level>} among the draws, and it gives no associations. It may have \code{coords} and
 \code{time}. One over its variance is gamma with shape \code{a1} and rate \code{b1}, by default 0.5 and 0.005.
 }

@@ -62,10 +62,10 @@ each species by name, or a matrix like \code{y}. Or the name of a column of \cod
 predictions can find it. It may be 0 or \code{NA} where \code{y} is missing. Other species ignore it.}
 
 \item{detection}{For repeat visits, a one-sided formula of \code{visit_covariates} and of columns of
-\code{data}. By default \code{~1}.}
+\code{data}. By default \code{~1}. For a curve, use \code{poly()} or \code{splines::ns()}, and not \code{s()}.}
 
-\item{visit_covariates}{A named list of matrices, of rows by visits. They may be \code{NA} where no
-visit was made.}
+\item{visit_covariates}{A named list of matrices or data frames, of rows by visits. They may be
+\code{NA} where no visit was made.}
 
 \item{knots}{For smooths, a list of the knots of some variables, by name, as mgcv takes it. A
 cyclic smooth needs at least the two ends of its cycle.}
@@ -136,21 +136,17 @@ from presences. The two parts share \code{V} and \code{rho}. An offset applies t
 
 \section{Classes and cover}{
 
-Ordinal classes are ordered factors with the same levels, or whole numbers from 0. The lowest is
-taken as absence, and is 1 if no species has a 0. A species' first threshold is 0, and its others
-are its own. The logs of their gaps are normal about means that all species share, so a rare
-species borrows the classes that it lacks. Those means are normal with mean -0.5 and SD 1, and
-the precision about them is gamma with shape 2 and rate 0.3. A class that no species has is
-refused.
+Give ordinal classes as whole numbers without gaps, or as ordered factors with the same levels.
+The lowest is absence. It is 0, or 1 if no species has a 0. Results give a factor's classes as
+numbers from 0, unless its levels are 1, 2, 3 and so on. Each species has its own thresholds, of
+which the first is 0, and a rare one borrows from the others for the classes that it lacks.
 
-In the ordered beta (Kubinec 2023), a share is 0 if \code{L} plus a standard normal is below the
-species' first \code{cutpoint}, and 1 if it is above the second. The beta's precision is the \code{size}.
-The first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the second is
-normal with mean 1.2 and SD 0.7. A precision that is \code{r} times \code{share_precision} has the density
-\code{exp(-r / 50) / (1 + r)^2}. By default \code{share_precision} is 2 over the shares' mean distance from
-0 or 1. A value that recurs over 10 times is taken as rounded, and the prior then also keeps the
-beta from being narrower than that rounding. One predictor serves presence and cover. Where they
-respond differently, use a hurdle.
+Give cover to the ordered beta (Kubinec 2023) as shares, so divide percentages by 100. A share is
+0 if \code{L} plus a standard normal is below the species' first \code{cutpoint}, and 1 if it is above the
+second. The beta's precision is the \code{size}.
+
+In both families one predictor serves presence and cover. Where they respond differently, use a
+hurdle.
 }
 
 \section{Imperfect detection}{
@@ -162,8 +158,8 @@ present, each visit detects it with the chance \verb{pnorm(v' alpha)}, for the c
 Species of other families are seen without error, and have one value in each row.
 
 \code{y} may also be spOccupancy's list of \code{y}, \code{occ.covs}, \code{det.covs} and \code{coords}. It then gives
-\code{visit_covariates}, and \code{data} with the coordinates and a column \code{site}. spOccupancy's links are
-logits, so compare chances with it, and not coefficients.
+\code{visit_covariates}, and \code{data} with the coordinates and a column \code{site}, unless you give those.
+spOccupancy's links are logits, so compare chances with it, and not coefficients.
 }
 
 \section{Curved niches}{
@@ -177,7 +173,8 @@ A smooth's first columns hold any linear trend, and are covariates like others. 
 penalised. Their coefficients vary about what the traits predict, with one SD for each smooth:
 \code{smooth_sd} among the draws. It is the typical size, on the scale of \code{L}, of a species' own
 bends. The community's mean curve, and each trait's effect on it, are penalised with SDs of their
-own. \code{fx = TRUE} removes the penalty. Draw the curves with \code{\link[=predict_gradient]{predict_gradient()}}.
+own. \code{fx = TRUE} removes the penalty. Draw the curves with \code{\link[=predict_gradient]{predict_gradient()}}. Like \code{V},
+\code{smooth_sd} pools the species, so a normal species with large values dominates it.
 }
 
 \section{Many covariates}{
@@ -198,6 +195,9 @@ list of selections. Each is a list of:\tabular{lll}{
    \code{groups} \tab Each alone \tab A label for each species. Those with one label share a switch. \cr
    \code{chance} \tab Learned \tab The prior chance of being on: one, or one for each group by name. \cr
 }
+
+
+A hurdle's presence and amount have a switch each, unless \code{groups} is given.
 }
 
 \section{Conventions}{
@@ -258,14 +258,25 @@ predictions and simulations are in its own units.
    \code{variance_rate} \tab (0.01, or 0.0001 for counts) \tab Its rate. Either may be given by species. \cr
    \code{size_shape}, \code{size_rate} \tab (1, 0.1) \tab Of a gamma prior on \code{size}, in place of that. \cr
    \code{count_variance} \tab 0 (0.01) \tab The fixed \code{s} of Poisson and negative binomial species. \cr
-   \code{share_precision} \tab From the data \tab About the median of a beta's precision. See above. \cr
+   \code{share_precision} \tab From the data \tab About the median of a beta's precision. See below. \cr
    \code{detection_variance} \tab 1 \tab Of the community's mean of each \code{alpha}, about 0. \cr
    \code{detection_shape}, \code{detection_rate} \tab 0.5, 0.04 \tab Of a gamma, for the species' precision. \cr
 }
 
 
 For counts, gannet centres the intercept of \code{gamma_mean} on the species' mean log count for each
-unit of effort, so that the unit does not matter.
+unit of effort, so that the unit does not matter. It does the same for hurdles' amounts, whose
+own effects of traits double \code{q}.
+
+The logs of the gaps between ordinal thresholds are normal about means that all species share.
+Those means are normal with mean -0.5 and SD 1, and the precision about them is gamma with shape
+2 and rate 0.3.
+
+An ordered beta's first cutpoint is normal with mean -1 and SD 2, and the log of the gap to the
+second is normal with mean 1.2 and SD 0.7. A precision that is \code{r} times \code{share_precision} has
+the density \code{exp(-r / 50) / (1 + r)^2}. By default \code{share_precision} is 2 over the shares' mean
+distance from 0 or 1. A value that recurs over 10 times is taken as rounded, and the prior then
+also keeps the beta from being narrower than that rounding.
 }
 
 \section{Limits}{

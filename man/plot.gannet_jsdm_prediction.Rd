@@ -34,7 +34,8 @@ variables, so they follow the curve best with \code{others = "regress"}. Counts 
 gradient's offset, and a binomial's are shares of their trials. Richness, totals and mean traits
 leave out rows with a missing species. A point has the colour of the nearest value of the second
 variable, and one far above the rest is drawn as a triangle at the top. For presences, rings show
-the share in each of some bins.
+the share in each of some bins. With repeat visits the points say whether any visit saw the
+species, so they lie below a curve of true presence.
 }
 \examples{
 survey <- read.csv(system.file("extdata", "simulated_community.csv", package = "gannet"))

@@ -54,7 +54,8 @@ as one number. An offset in the formula is read from \code{newdata}.}
 the rows, in any form that \code{\link[=jsdm_model]{jsdm_model()}} takes. By default the model's, which serve for new
 rows if they name a column or do not go by row.}
 
-\item{at_least}{For ordinal species, the lowest class that counts towards presence and richness.}
+\item{at_least}{For ordinal species, the number of the lowest class that counts towards presence
+and richness.}
 
 \item{neighbours}{Krige a full process or an NNGP from this many nearest fitted units.}
 
@@ -89,7 +90,7 @@ or over a raster.
 \tabular{ll}{
    \code{type} \tab Gives \cr
    \code{"response"} \tab The expected response: a chance of presence, or a mean count, class or share. \cr
-   \code{"presence"} \tab The chance that the response is above 0. \cr
+   \code{"presence"} \tab The chance that the response is above 0, or above the lowest class. \cr
    \code{"amount"} \tab The expected response where the species is present. \cr
    \code{"link"} \tab The linear predictor, or a hurdle's two. \cr
    \code{"simulated"} \tab A response simulated under each draw, so that intervals are predictive. \cr
@@ -104,9 +105,11 @@ or over a raster.
 
 Each is computed under each draw and then summarised. Offsets are always included, and
 standardised species are put back on their own scale. \code{"presence"}, \code{"richness"} and \code{"traits"}
-leave out normal species. \code{"total"} and \code{"traits"} need species of one kind: presences, counts
-or, for a total, normal values. So does \code{"richness"} if a species has one column for its presence
-and another for its count. In a model of several kinds, choose one with \code{species}.
+leave out normal species, and \code{"amount"} also leaves out probit and binomial ones.
+
+\code{"total"} and \code{"traits"} need species of one kind: presences, counts, lognormal amounts, classes,
+shares or, for a total, normal values. So does \code{"richness"} if \code{y} has one column for a species'
+presence and another for its count. In a model of several kinds, choose one with \code{species}.
 
 As in \code{\link[stats:glm]{stats::glm()}}, the expected response of a binomial species is its chance of success in one
 trial. Its presence is at least one success in its \code{trials}, and it is simulated as a count.
@@ -114,12 +117,12 @@ trial. Its presence is at least one success in its \code{trials}, and it is simu
 \section{Estimates}{
 
 Counts are so skewed that one draw can decide their mean. So the \code{estimate} is the median over
-draws for an expected or simulated count, a total of counts, and a numeric trait weighted by
-counts. Medians do not add up: a total is not the sum of its species' estimates. The \code{se} is
+draws for an expected or simulated count or hurdle, their total, and a numeric trait weighted by
+them. Medians do not add up: a total is not the sum of its species' estimates. The \code{se} is
 always the SD of the draws, so judge a count by its interval. A lognormal Poisson species with a
 large latent variance has an expected count far above its typical one, and a message says so.
 
-For chances, shares, richness, normal species and the linear predictor, the \code{estimate} is the
+For chances, classes, shares, richness, normal species and the link, the \code{estimate} is the
 mean. An interval has equal tails, but is widened to hold such a mean if need be, as for a chance
 that is near 0 in almost every draw. \code{statistics = "mean"} or \code{"median"} gives either for any
 type.
@@ -170,15 +173,16 @@ tenth of its \code{se}. Kriging a full process costs the square of its units for
 A hurdle's \code{"response"} is its \code{"presence"} times its \code{"amount"}, in every draw. Both parts
 depend on the same factors, so at a new unit the amount is that of the units where the species is
 found. An ordinal species' response is its mean class. For the chance of some class or a higher
-one, give \code{type = "presence"} and \code{at_least}.
+one, give \code{type = "presence"} and \code{at_least}. Traits are weighted by the classes above absence.
 }
 
 \section{Imperfect detection}{
 
-Every type but the last three is of true presence, so richness counts the species that would be
-missed, and \code{given} takes true presences and absences. \code{"realised_richness"} is never below the
-number seen, and its interval is for the row's own number. \code{"detection"} is for each visit that
-was made, with its \code{row} and \code{visit}, or for \code{newdata} with the variables of \code{detection}.
+Predictions and simulated responses are of true presence, so richness counts the species that
+would be missed, and \code{given} takes true presences and absences. The two \code{"realised"} types also
+use what the row's own visits saw. So \code{"realised_richness"} is never below the number seen, and
+its interval is for the row's own number. \code{"detection"} is for each visit that was made, with its
+\code{row} and \code{visit}, or for \code{newdata} with the variables of \code{detection}.
 }
 
 \examples{

@@ -46,7 +46,8 @@ simulated responses and with \code{given}.}
 \item{as_new}{The names of levels, or \code{TRUE} for all, whose units are taken to be new and far
 from any that were fitted. Rows that share a unit still do.}
 
-\item{at_least}{For ordinal species, the lowest class that counts towards presence and richness.}
+\item{at_least}{For ordinal species, the number of the lowest class that counts towards presence
+and richness.}
 
 \item{statistics}{Some of \code{"estimate"}, \code{"se"}, \code{"lower"}, \code{"upper"}, \code{"mean"} and \code{"median"}.
 By default a data frame has the first four, and a matrix or raster only the estimate.}

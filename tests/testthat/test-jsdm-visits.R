@@ -163,7 +163,7 @@ test_that("visits that cannot be used are named", {
   expect_refused(with_y(survey$y[, , 1]), "single visit.*`detection` needs repeat visits")
   expect_refused(with_y(survey$y[, , 1, drop = FALSE]), "more than a single visit")
   expect_refused(with_y(replace(survey$y, cbind(5, 2, 3), 4)), "\"b\" has 4 in row 5 on visit 3")
-  expect_refused(with_y(survey$y, family = "poisson"), "single visit for a probit")
+  expect_refused(with_y(survey$y, family = "poisson"), "only the probit")
   expect_refused(with_y(survey$y, family = c("probit", "poisson", "probit")),
                  "\"b\" has several visits in row 1")
   survey$wind[6, 3] <- NA
