@@ -144,7 +144,7 @@ judged_rows <- function(model) {
     first <- first_rows(row_ids(c(matrix_columns(rows$matrix), list(rows$offset))))
     take_design_rows(rows, first[unique(thinned_rows(length(first), 50))])
   }
-  c(if (!is_cjs(model)) list(density = tables$density), 
+  c(if (!is_cjs(model)) list(density = tables$density),
     stats::setNames(list(distinct(tables$sets[[2]])), detection_parameters(model)[2]),
     lapply(tables$open_runs["survival"], distinct))
 }

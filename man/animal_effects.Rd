@@ -54,6 +54,8 @@ with nodes 2.25 times closer. It raises \code{resolution}, up to 7, until they d
 standard errors in every estimate, and for maximum likelihood by under 0.25 in the
 log-likelihood. It prints what remains, holds that in \code{integral_error}, and warns if it is over
 0.3 standard errors. \code{\link[=log_likelihood]{log_likelihood()}} takes the model's \code{resolution} as it is.
+A field with an SD near 2, or animals with dozens of detections, may need the highest. A
+likelihood is then some 20 times slower, so start with \code{method = "ml"}.
 
 With a field, \code{tolerance} is 1e-4 by default, and 0.1 while drawing from the posterior. It then
 guides which far cells and detectors are left out, and is an estimate and not a bound.

@@ -15,7 +15,8 @@ as_scr_data(
   species = NULL,
   occasion_length = NULL,
   drop_inactive = FALSE,
-  pixels = NULL
+  pixels = NULL,
+  threshold = NULL
 )
 }
 \arguments{

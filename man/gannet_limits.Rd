@@ -25,6 +25,7 @@ for animals, detectors, species and rows, memory is the limit.
     \tab Cells of a mesh, or of a raster \tab 20 million \cr
     \tab Cells to which a fit widens a session's mesh \tab 60,000, or for a posterior 20,000 \cr
     \tab The same, if it is more \tab 4 times those at first \cr
+    \tab SD of a random effect of animals, or of their field \tab 5 \cr
     \tab Rows times columns of a mesh, for resource selection \tab 4 million \cr
     \tab Draws of a chain \tab 100 million \cr
     \tab Iterations of a chain \tab 1,000 million \cr

@@ -32,7 +32,8 @@ read_scr(
   unmarked = NULL,
   unidentified = NULL,
   sighting_detector = NULL,
-  marked = NULL
+  marked = NULL,
+  threshold = NULL
 )
 }
 \arguments{
@@ -132,6 +133,9 @@ By default \code{detector}.}
 
 \item{marked}{With \code{marking = FALSE}, the number of marked animals, including any never seen:
 one number, or numbers named by session. Leave it out if it is not known.}
+
+\item{threshold}{For \code{"signal"} detectors, the strength in decibels above which every call was
+noted.}
 }
 \value{
 A survey, of class \code{gannet_scr_data}. See \code{\link[=summary.gannet_scr_data]{summary.gannet_scr_data()}} for its methods.

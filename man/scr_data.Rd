@@ -28,7 +28,8 @@ scr_data(
   unmarked = NULL,
   unidentified = NULL,
   sighting_detector = NULL,
-  marked = NULL
+  marked = NULL,
+  threshold = NULL
 )
 }
 \arguments{

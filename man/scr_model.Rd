@@ -24,7 +24,10 @@ scr_model(
   naive_unseen = FALSE,
   selection = NULL,
   naive_fixes = FALSE,
-  overdispersion = NULL
+  overdispersion = NULL,
+  field = NULL,
+  resolution = NULL,
+  call_rate = NULL
 )
 }
 \arguments{

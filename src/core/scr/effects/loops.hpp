@@ -116,14 +116,14 @@ inline void exponentiate(HostView<double> values) {
 
 inline double log_mean(const HostDraws& tables, Index cell) {
   const Index draws = tables.log_weights.size(), first = tables.place(0, cell, 0);
-  Draws top = splat<Draws>(-1e300);
+  auto top = splat<Draws>(-1e300);
   for (Index draw = 0; draw < draws; draw += Draws::kLanes) {
-    const Draws value = log_draw<Draws>(tables, cell, draw);
+    const auto value = log_draw<Draws>(tables, cell, draw);
     store(tables.totals, first + draw, value);
     top = at_least(value, top);
   }
   const double shift = largest_lane(top);
-  Draws sum = splat<Draws>(0);
+  auto sum = splat<Draws>(0);
   for (Index draw = 0; draw < draws; draw += Draws::kLanes) {
     sum = sum + exp(load<Draws>(tables.totals, first + draw) - shift);
   }
