@@ -14,6 +14,7 @@
 #' | buffer | A wider mesh would move the results by under 1%. |
 #' | spacing | A finer mesh would move them by under 1%. |
 #' | search spacing | A search is integrated at points under 0.8 sigma apart. |
+#' | integral | A finer one over [animal_effects] would move no estimate by 0.3 standard errors. |
 #' | predictive: ... | The statistic is within the central 99% of those of simulated surveys. |
 #'
 #' The help of [fit()][fit.gannet_scr_model] says how the mesh is tested. With a matrix of
@@ -27,7 +28,8 @@
 #'
 #' A closed fit is also checked for groups. A sighting's companions are the other animals at that
 #' detector on that occasion, and a history is copied if another recaptured animal has the same one.
-#' See [allow_for_grouping()].
+#' See [allow_for_grouping()]. [Collars and sightings][collars_and_sightings] add statistics, and an
+#' [acoustic survey][acoustic_surveys] has its own, of its calls and signals.
 #'
 #' The predictive checks simulate from the posterior, or from the maximum-likelihood estimate. They
 #' use the data twice, so they flag a poor model less often than 1% would suggest. Simulated surveys

@@ -5,6 +5,10 @@
 #' | Joint species distribution | [jsdm_model()] | [fit()][fit.gannet_jsdm_model] |
 #' | State-space | [ssm_model()] | [fit()][fit.gannet_ssm_model] |
 #'
+#' Capture-recapture also takes [collars and sightings][collars_and_sightings],
+#' [animals that differ][animal_effects] and [microphones][acoustic_surveys]. To start, see
+#' `vignette("gannet")`, `vignette("communities")` or `vignette("state-space")`.
+#'
 #' Every fit answers `print()`, `summary()`, `coef()`, `vcov()`, `confint()`, `nobs()`, `tidy()`,
 #' `glance()`, `predict(fit, newdata, type)`, `plot(fit, type)`, `simulate()`,
 #' `posterior::as_draws()`, [check_fit()] and [footprint()]. A verb that a family cannot answer,

@@ -46,8 +46,11 @@ mesh_words <- function(model, part, error) {
     sprintf(", and moves %s by under %s%%", if (is_cjs(model)) "the results" else "density",
             as_labels(max(percent, 0.01)))
   }
-  finding <- sprintf("The %s of %s m is %.*f sigma%s.", part, as_labels(signif(error$size, 3)),
-                     if (part == "buffer") 1L else 2L, error$size / error$sigma, effect %||% "")
+  # Signals have no sigma.
+  size <- paste(as_labels(signif(error$size, 3)), "m")
+  size <- if (has_signals(model)) paste("is", size) else
+    sprintf("of %s is %.*f sigma", size, if (part == "buffer") 1L else 2L, error$size / error$sigma)
+  finding <- sprintf("The %s %s%s.", part, size, effect %||% "")
   c(finding, if (part == "buffer") buffer_remedy(model, error) else paste(c(
     "The fit could not afford smaller cells."["spacing" %in% model$mesh$recipe$left],
     sprintf("Make the mesh with `spacing = %s`.", as_labels(error$proposed))

@@ -23,8 +23,8 @@
 #'
 #' secr fits single-catch traps as multi-catch ones. For its answer, give `detector = "multi"`.
 #'
-#' Acoustic data are not supported. Nor are covariates of animals that change over time, a `markocc`
-#' of -1, or a detector type that changes other than between marking and sighting.
+#' It refuses `"signalnoise"` detectors, covariates of animals that change over time, a `markocc` of
+#' -1, and a detector type that changes other than between marking and sighting.
 #'
 #' @section Coming from oSCR:
 #' | In oSCR | In gannet |

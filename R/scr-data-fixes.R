@@ -21,8 +21,12 @@ telemetry_tables <- function(settings) {
                   i = "Remove it, or give the fixes."), call = settings$call)
   }
   if (!is.null(given)) {
-    lapply(frame_tables(given, "telemetry", settings$call), assign_roles, "telemetry",
-           settings$columns)
+    tables <- if (is_paths(given)) {
+      lapply(without_path_names(given), read_table_file, "telemetry", settings, "telemetry")
+    } else {
+      frame_tables(given, "telemetry", settings$call)
+    }
+    lapply(tables, assign_roles, "telemetry", settings$columns)
   }
 }
 
@@ -50,6 +54,7 @@ with_telemetry <- function(survey, tables, frame, settings) {
   survey$sessions[names(tables)] <- Map(with_session_fixes, survey$sessions[names(tables)], tables,
                                         types)
   survey <- with_measured_tracks(survey)
+  warn_fix_units(survey)
   if (survey$fix_dependence$is_cut_short) {
     warn_plain(
       "The tracks are too short to show a home range, so they say little of sigma.",
@@ -57,6 +62,54 @@ with_telemetry <- function(survey, tables, frame, settings) {
     )
   }
   survey
+}
+
+# Fixes in degrees or km beside detectors in metres, or the reverse. Collars that match no capture
+# may be anywhere, so only their spread can show it.
+warn_fix_units <- function(survey) {
+  spread <- fix_spread(survey)
+  moved <- pooled_movement(survey)
+  gaps <- if (is.na(moved)) unlist(lapply(survey$sessions, detector_gaps))
+  scale <- stats::median(gaps %||% moved)
+  # A track that drifts is wide for another reason.
+  is_wide <- spread$sigma > 100 * scale && !survey$fix_dependence$is_cut_short
+  if (isTRUE(is_wide || (spread$degrees > 0 && spread$sigma < scale / 100))) {
+    warn_plain(
+      "The fixes and the detectors seem to be in different units, which would make sigma wrong.",
+      x = sprintf("Fixes spread over about %s m, and %s %s m.", as_labels(signif(spread$sigma, 2)),
+                  if (is.na(moved)) "detectors are apart by" else "recaptures over",
+                  as_labels(signif(scale, 2))),
+      i = "Give both the same `units` and `crs`, or give the fixes as sf points."
+    )
+  }
+}
+
+# Plain numbers are read as the detectors' are, so their headers must not say otherwise.
+check_fix_headers <- function(table, frame, settings) {
+  if (!is.null(table$crs) || has_units(table$columns$x) || isTRUE(frame$from$IsGeographic)) {
+    return(invisible())
+  }
+  if (header_key(table$headers[["x"]]) %in% column_synonyms$x[[3]] &&
+        !identical(settings$crs, NA) &&
+        all(abs(finite_numbers(table$columns$x, table, "x")) <= 360)) {
+    refuse_table(table, "has longitudes, but the detectors do not.",
+                 i = "Give the survey its `crs`, and the fixes as sf points with `crs = 4326`.")
+  }
+  if (is.null(frame$from)) {
+    check_header_units(table, settings$units)
+  }
+}
+
+# Collars name their times in many ways. A lone column of date-times can be nothing else.
+with_fix_clock <- function(table, settings) {
+  clocks <- Filter(function(values) inherits(values, "POSIXct"), table$covariates)
+  is_settled <- any(c("date", "time") %in% c(names(table$columns), names(settings$columns)))
+  if (!is_settled && length(clocks) == 1 && !anyNA(clocks[[1]]) &&
+        nrow(unique(new_frame(c(table$columns["animal"], clocks)))) > length(table$rows) / 2) {
+    inform_plain(sprintf("Took %s as the time of each fix.", quoted(names(clocks))))
+    table$columns$time <- clocks[[1]]
+  }
+  table
 }
 
 typed_fixes <- function(table, frame, settings) {
@@ -69,6 +122,10 @@ typed_fixes <- function(table, frame, settings) {
     check_map_in_metres(table$crs, "telemetry", table$call)
     frame$scale <- 1
   }
+  require_columns(table, c("x", "y"))
+  check_fix_headers(table, frame, settings)
+  table$covariates <- typed_covariates(table)
+  table <- with_fix_clock(table, settings)
   table <- table_in_metres(with_numeric_coordinates(table, settings), frame)
   table$columns$animal <- label_column(table, "animal")
   table$columns$time <- fix_times(table, settings$date_order)
@@ -84,6 +141,10 @@ fix_times <- function(table, date_order) {
   last <- given[[length(given)]]
   if (all(is.na(given[[1]]))) {
     return(rep(NA_real_, length(last)))
+  }
+  if (identical(names(given), "time") && is.character(last) &&
+        all(fits_mark(last, ".") | fits_mark(last, ","))) {
+    last <- finite_numbers(last, table, "time")
   }
   if (length(given) == 1 && (is.numeric(last) || inherits(last, "POSIXt"))) {
     times <- finite_numbers(as.numeric(last), table, names(given),

@@ -31,6 +31,7 @@ cut_marks <- function(part, chosen, left, occasions, detectors) {
                     i = "Their sightings would still count. Model them with {.arg hcov}."),
                   call = NULL)
     }
+    check_marking_kept(part, occasions, detectors)
     marks$marking <- marks$marking[occasions]
     for (kind in intersect(sighting_kinds, names(marks))) {
       marks[[kind]] <- marks[[kind]][detectors, occasions, drop = FALSE]
@@ -49,6 +50,21 @@ cut_marks <- function(part, chosen, left, occasions, detectors) {
     marks[["telemetry"]] <- fixes[is_kept, , drop = FALSE]
   }
   marks[any(is_kept) | !startsWith(names(marks), "telemetry")]
+}
+
+# An animal whose marking is cut out would still be marked at the sightings that are kept.
+check_marking_kept <- function(part, occasions, detectors) {
+  marking <- part$marks$marking
+  caught <- pick_rows(part$captures, which(marking[part$captures$occasion]))
+  is_kept <- caught$occasion %in% occasions & caught$detector %in% detectors
+  first <- function(at) vapply(split(at, caught$animal), min, 0)
+  sightings_before <- function(at) findInterval(first(at), sort(occasions[!marking[occasions]]))
+  if (length(detectors) > 0 && any(sightings_before(caught$occasion) <
+                                     sightings_before(ifelse(is_kept, caught$occasion, Inf)))) {
+    abort_input(c("That leaves out the marking of animals, but keeps sighting occasions after it.",
+                  i = "Keep the occasions and detectors at which animals were marked."),
+                call = NULL)
+  }
 }
 
 # Columns for summary(), with a row for each session.

@@ -54,7 +54,7 @@ sighting_detector <- function(settings, label) {
   call <- settings$call
   given <- by_session(settings$sighting_detector, label, "sighting_detector", call)[[1]]
   type <- detector_type(settings[["detector"]])
-  if (type$is_search || type$competition) {
+  if (type$is_search || type$competition || type$has_signals) {
     abort_input(c("Sighting occasions cannot go with {.val {settings[['detector']]}} detectors.",
                   i = "Mark animals at traps, or at {.val proximity} or {.val count} detectors."),
                 call = call)
@@ -142,6 +142,10 @@ with_marking <- function(session, label, settings) {
 sighting_tables <- function(given, kind, labels, settings) {
   call <- settings$call
   as_table <- function(x) {
+    if (rlang::is_string(x)) {
+      return(assign_roles(read_table_file(x, "sightings", settings, kind), "sightings",
+                          settings$columns))
+    }
     table <- if (is.data.frame(x)) {
       assign_roles(frame_table(x, kind, call), "sightings", settings$columns)
     }

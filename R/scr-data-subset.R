@@ -7,6 +7,10 @@
 #' stays, since it informs density, but one with no detectors or no occasions goes. At
 #' [single-catch traps][single_catch], the captures of animals that are left out become `nontarget`.
 #'
+#' Collars keep all their fixes, and go only with their animal or session. With sighting occasions,
+#' neither animals nor their marking can be left out. Surveys with
+#' [collars or sightings][collars_and_sightings] are joined only by session.
+#'
 #' Sessions come in the order in which `sessions` names them, except that a survey with intervals
 #' keeps the order of time. Occasions, detectors and animals keep the survey's order.
 #'

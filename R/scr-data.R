@@ -120,9 +120,9 @@ survey_aliases <- c(
 #' @param nontarget For single-catch traps and capped detectors, those that were sprung, or closed
 #'   by another species: a matrix of detectors by occasions that is 1 there, or a data frame with
 #'   the `detector`, `occasion` and any `session` of each. A list of either is named by session.
-#' @param telemetry Fixes of collared animals: a data frame or sf object with the `animal`, `x` and
-#'   `y` of each, and best its `time`, or a list of them named by session. For this and the
-#'   arguments below, see [collars_and_sightings].
+#' @param telemetry Fixes of collared animals: a data frame, sf object or file with the `animal`,
+#'   `x` and `y` of each, and best its `time`, or several named by session. For this and the next
+#'   six arguments, see [collars_and_sightings].
 #' @param telemetry_type How collars relate to the captures: `"concurrent"`, `"dependent"`,
 #'   `"independent"` or `"marking"`. By default the first, or the last if no occasion marks animals
 #'   and `marked` is not given.
@@ -130,8 +130,8 @@ survey_aliases <- c(
 #'   each. The rest are sighting occasions. `FALSE` says that all marks were put on beforehand. By
 #'   default every occasion marks. May be a list named by session.
 #' @param unmarked,unidentified Sightings of animals with no mark, and of marks that could not be
-#'   read: a matrix of detectors by occasions, or a data frame with the `detector`, the `occasion`
-#'   or `date`, and any `count` and `session` of each. A list of either is named by session.
+#'   read: a matrix of detectors by occasions, or a data frame or file with the `detector`, the
+#'   `occasion` or `date`, and any `count` and `session` of each. A list is named by session.
 #' @param sighting_detector The type of detector on sighting occasions, `"proximity"` or `"count"`.
 #'   By default `detector`.
 #' @param marked With `marking = FALSE`, the number of marked animals, including any never seen:

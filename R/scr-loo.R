@@ -7,6 +7,9 @@
 #' cannot tell apart models that differ only in how density varies between sessions or groups. With
 #' `hcov`, an animal's known class is part of what is predicted.
 #'
+#' It leaves out counts of [unmarked and unidentified sightings][collars_and_sightings]. In an
+#' [acoustic survey][acoustic_surveys] the unit is the call.
+#'
 #' At [single-catch traps][single_catch], the other animals compete with the one that is predicted.
 #'
 #' In an open population the unit is an animal's history over all sessions. A Cormack-Jolly-Seber
@@ -28,6 +31,10 @@
 loo.gannet_scr_fit <- function(x, ...) { # nolint: object_name_linter.
   call <- rlang::current_env()
   check_is_posterior(x, call)
+  if (has_call_rate(x$model)) {
+    abort_input(c("{.arg x} allows for repeated calls, so no call can be left out alone.",
+                  i = "Compare posteriors of models without {.arg call_rate}."))
+  }
   if (!is.null(x$grouping)) {
     abort_input(c("{.arg x} allows for groups, so an animal that is left out leaves its mates in.",
                   i = "Compare the {.field QAIC} of maximum-likelihood fits with one factor."))

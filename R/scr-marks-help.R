@@ -7,7 +7,8 @@
 #' @section Telemetry:
 #' A fix has the density of the detection function's shape round the animal's centre, so fixes and
 #' detections share `sigma`. It may vary by session, class or animal. Columns of `telemetry` that
-#' stay the same for an animal, such as `sex`, describe the collars that were never detected.
+#' stay the same for an animal, such as `sex`, describe the collars that were never detected. Fixes
+#' have the `units` and `crs` of the detectors, unless they are sf points with their own.
 #'
 #' | `telemetry_type` | Collars | A collar's id that matches no capture |
 #' |---|---|---|

@@ -34,7 +34,7 @@ with_marks_arguments <- function(model, meshes, call) {
     return(model)
   }
   check_marks_settings_agree(model, call)
-  check_overdispersion(used$overdispersion, length(meshes), call)
+  check_overdispersion(used$overdispersion, names(model$data$sessions), call)
   Map(check_premarked, model$data$sessions, meshes, names(meshes), list(model), list(call))
   if (has_selection(model)) with_resource_covariates(model, meshes, call) else model
 }
@@ -116,7 +116,12 @@ with_resource_covariates <- function(model, meshes, call) {
                     i = "Make a coarser mesh with {.fn scr_mesh}."), call = call)
     }
   }
-  absent <- setdiff(names, survey_covariate_names(model$data)$Detector)
+  # What an earlier model took from its map is taken again, since update() may change the mesh.
+  own <- setdiff(survey_covariate_names(model$data)$Detector, model$data[["mapped_covariates"]])
+  absent <- setdiff(names, own)
+  if (length(absent) > 0) {
+    model$data$mapped_covariates <- union(model$data[["mapped_covariates"]], absent)
+  }
   model$data$sessions <- Map(function(session, mesh) {
     places <- session$detectors[c("x", "y")]
     nearest <- nearest_cells(places, mesh$cells)$cell
@@ -127,9 +132,28 @@ with_resource_covariates <- function(model, meshes, call) {
       values[known] <- as.vector(exact[[name]][known])
       session$detectors[[name]] <- values
     }
+    for (name in intersect(names, own)) {
+      warn_other_scale(name, session$detectors[[name]], mesh$cells[[name]], nearest)
+    }
     session
   }, model$data$sessions, meshes)
   model
+}
+
+# One coefficient serves both, so a covariate that was standardised in only one place biases it.
+warn_other_scale <- function(name, at_detectors, in_cells, nearest) {
+  if (!is.numeric(at_detectors) || !is.numeric(in_cells)) {
+    return(invisible())
+  }
+  spreads <- vapply(list(at_detectors, in_cells[nearest]), stats::sd, 0, na.rm = TRUE)
+  if (length(nearest) >= 5 && isTRUE(max(spreads) > 3 * min(spreads))) {
+    warn_plain(
+      sprintf("The detectors and the mesh seem to have %s on different scales.", quoted(name)),
+      x = sprintf("Its SD is %s at the detectors, and %s in their cells.", signif(spreads[1], 2),
+                  signif(spreads[2], 2)),
+      i = "Scale both alike, or leave it out of `detectors`, which then take it from the map."
+    )
+  }
 }
 
 # A mesh that the fit may refine keeps its maps, which know a place better than its first cells do.

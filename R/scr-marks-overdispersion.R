@@ -5,18 +5,30 @@
 sighting_overdispersion <- function(model) {
   factors <- model[["overdispersion"]] %||% model$arguments$overdispersion %||% 1
   labels <- names(model$data$sessions)
+  if (is.matrix(factors)) {
+    factors <- factors[if (is.null(rownames(factors))) TRUE else labels,
+                       if (is.null(colnames(factors))) TRUE else sighting_kinds, drop = FALSE]
+  } else if (!is.null(names(factors))) {
+    factors <- factors[sighting_kinds]
+  }
   matrix(as.numeric(factors), length(labels), 2, byrow = !is.matrix(factors),
          dimnames = list(labels, sighting_kinds))
 }
 
-check_overdispersion <- function(factors, sessions, call) {
-  fits <- if (is.matrix(factors)) identical(dim(factors), c(sessions, 2L)) else length(factors) <= 2
+check_overdispersion <- function(factors, labels, call) {
+  may_be <- function(given, known) is.null(given) || setequal(given, known)
+  fits <- if (is.matrix(factors)) {
+    all(dim(factors) == c(length(labels), 2), may_be(rownames(factors), labels),
+        may_be(colnames(factors), sighting_kinds))
+  } else {
+    length(factors) <= 2 && may_be(names(factors), sighting_kinds)
+  }
   is_usable <- is.numeric(factors) && length(factors) > 0 && all(is.finite(factors) & factors >= 1)
   if (!is.null(factors) && !(fits && is_usable)) {
     abort_input(c(
       "{.arg overdispersion} must be factors of 1 or more.",
-      i = "Give one, or one for unmarked and one for unidentified sightings, or a matrix with those
-           two columns and a row for each session."
+      i = "Give one unnamed number, or two as in {.code c(unmarked = 3, unidentified = 2)}, or a
+           matrix with those two columns and a row for each session."
     ), call = call)
   }
 }

@@ -29,7 +29,7 @@ predict.gannet_model_set <- function(object, newdata = NULL, type = "density", .
   check_dots_unused(..., .aliases = scr_prediction_aliases)
   call <- rlang::current_env()
   model <- object[[1]]$model
-  check_choice(type, setdiff(scr_prediction_types(model), c("centres", "centre_map")))
+  check_choice(type, setdiff(scr_prediction_types(model), animal_maps))
   check_scr_prediction(model, type, newdata, distances, format, by, call)
   check_set_by(object, by, call)
   check_level(level)
@@ -52,8 +52,12 @@ predict.gannet_model_set <- function(object, newdata = NULL, type = "density", .
   as_scr_prediction(table, model, type, newdata, per, format, by, call)
 }
 
+set_detection_parameters <- function(set) {
+  unique(unlist(lapply(set, function(fit) detection_parameters(fit$model))))
+}
+
 average_detection <- function(set, weights, newdata, distances, level, call) {
-  typical <- shared_covariates(set, c("g0", "lambda0", "sigma", "z", "w"))
+  typical <- shared_covariates(set, set_detection_parameters(set))
   frame <- checked_newdata(newdata, typical, call)
   distances <- distances %||% default_distances(set[[which.max(weights)]])
   tables <- lapply(set, detection_table, frame, distances, level, call)
@@ -71,7 +75,7 @@ average_parameters <- function(set, weights, newdata, level, hectares, call) {
     list(model$detectfn, model$arguments$distance, model$binomial_size)
   })
   if (length(unique(meanings)) > 1) {
-    shared <- setdiff(shared, c("g0", "lambda0", "sigma", "z", "w", "pmix"))
+    shared <- setdiff(shared, c(set_detection_parameters(set), "pmix"))
   }
   movements <- lapply(models, function(model) model$open[c("movement", "radius", "habitat")])
   if (length(unique(movements)) > 1) {
@@ -136,7 +140,8 @@ average_tables <- function(tables, weights, level, scale, floor = 0) {
   # Weights may add up to a rounding error over 1.
   estimate <- if (scale %in% c("logit", "curve")) pmin(estimate, 1) else estimate
   z <- stats::qnorm((1 + level) / 2)
-  limits <- if (scale == "identity") list(estimate - z * se, estimate + z * se) else
-    natural_limits(estimate, se, z, scale, floor)
+  limits <- switch(scale, identity = list(estimate - z * se, estimate + z * se),
+                   neglog = lapply(rev(natural_limits(-estimate, se, z, "log", floor)), `-`),
+                   natural_limits(estimate, se, z, scale, floor))
   replace(tables[[1]], estimate_columns, c(list(estimate, se), limits))
 }

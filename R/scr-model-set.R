@@ -6,7 +6,7 @@
 #' checked when it was built, a mistake in a formula shows before any fitting starts. Models
 #' whose mesh was left to the fit end on one mesh, the widest and finest that any of them needed.
 #'
-#' Fits can be compared only if they have the same detections and effort, the same kind of
+#' Fits can be compared only if they have the same records and effort, the same kind of
 #' likelihood, and the same `hcov` and `groups`. Anything else is refused. To compare a model with
 #' `hcov` to one without a class effect, give both the same `hcov`. Closed, Jolly-Seber and
 #' Cormack-Jolly-Seber models describe different things, and cannot be mixed. Open models may differ
@@ -48,6 +48,12 @@ model_set <- function(..., criterion = "AIC") {
     abort_input(c("There is nothing to compare.", i = "Give fits, or models from {.fn scr_model}."))
   }
   check_comparable(members, call, c("gannet_fit", "gannet_model"))
+  calls_again <- function(member) has_call_rate(member[["model"]] %||% member)
+  for (label in names(Filter(calls_again, members))) {
+    abort_plain(sprintf("%s allows for repeated calls, so it has no AIC.", quoted(label)),
+                i = "Choose among models without `call_rate`, and give it to the best.",
+                call = call)
+  }
   for (label in names(Filter(function(member) !is.null(member[["grouping"]]), members))) {
     abort_plain(sprintf("%s allows for groups, so it has no AIC.", quoted(label)),
                 i = "Compare the `QAIC` that `glance()` gives for fits with one `factor`.",

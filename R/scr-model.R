@@ -112,6 +112,7 @@ scr_model_aliases <- c(
 #'   [fit()][fit.gannet_scr_model] chooses it, and all ground is habitat.
 #' @param detectfn The detection function, or secr's number for it. For searches, and with
 #'   [collars or sightings][collars_and_sightings], the default is `"HHN"`.
+#'   For signals it is `"SS"`.
 #' @param formulas A list of formulas, such as `list(D ~ elevation, g0 ~ b)`.
 #' @param priors A list of priors, such as `list(sigma ~ dlnorm(log(700), 0.5))`.
 #' @param hcov The name of a covariate of the animals that gives their class where it is known.
@@ -151,8 +152,8 @@ scr_model_aliases <- c(
 #'   from a polynomial. The reach that keeps this bound is found at each evaluation, and no
 #'   detection is ever skipped. The errors of the table and the polynomial are estimated, and
 #'   checked at sample points. 0 turns all three off. By default it is 1e-8, and 1e-4 while drawing
-#'   from the posterior, which changes no probability by more than 0.02% of itself. With a
-#'   `field` the defaults are [larger][animal_effects].
+#'   from the posterior, which changes no probability by more than 0.02% of itself. A closed
+#'   model with a `field` has [larger defaults][animal_effects].
 #' @return A model, of class `gannet_scr_model`. It is a plain list that can be saved. See
 #'   [summary.gannet_scr_model()] for its methods.
 #' @examples

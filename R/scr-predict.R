@@ -59,7 +59,7 @@
 #' @param level The coverage of intervals.
 #' @inheritParams summary.gannet_scr_fit
 #' @param distances For `"detection"`, the distances in metres. By default 101 from zero.
-#' @param format For `"density"`, `"centres"` and `"centre_map"`, a `"data.frame"` or `"sf"` points.
+#' @param format For any type that is a map, a `"data.frame"` or `"sf"` points.
 #'   Density may also be a `"terra"` raster, or a list of them by session.
 #' @param by For `"density"`, a name by which to divide the population, as in [abundance()]. A
 #'   column of that name has the level, and rasters come in a list by level.

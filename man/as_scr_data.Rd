@@ -79,8 +79,8 @@ found, and covariates of animals and detectors. Sessions and animals keep their 
 
 secr fits single-catch traps as multi-catch ones. For its answer, give \code{detector = "multi"}.
 
-Acoustic data are not supported. Nor are covariates of animals that change over time, a \code{markocc}
-of -1, or a detector type that changes other than between marking and sighting.
+It refuses \code{"signalnoise"} detectors, covariates of animals that change over time, a \code{markocc} of
+-1, and a detector type that changes other than between marking and sighting.
 }
 
 \section{Coming from oSCR}{

@@ -50,6 +50,7 @@ distribution model has \link[=check_fit.gannet_jsdm_fit]{its own checks}.
    buffer \tab A wider mesh would move the results by under 1\%. \cr
    spacing \tab A finer mesh would move them by under 1\%. \cr
    search spacing \tab A search is integrated at points under 0.8 sigma apart. \cr
+   integral \tab A finer one over \link{animal_effects} would move no estimate by 0.3 standard errors. \cr
    predictive: ... \tab The statistic is within the central 99\% of those of simulated surveys. \cr
 }
 
@@ -65,7 +66,8 @@ the most that any lies from its animal's mean place. Both are in metres.
 
 A closed fit is also checked for groups. A sighting's companions are the other animals at that
 detector on that occasion, and a history is copied if another recaptured animal has the same one.
-See \code{\link[=allow_for_grouping]{allow_for_grouping()}}.
+See \code{\link[=allow_for_grouping]{allow_for_grouping()}}. \link[=collars_and_sightings]{Collars and sightings} add statistics, and an
+\link[=acoustic_surveys]{acoustic survey} has its own, of its calls and signals.
 
 The predictive checks simulate from the posterior, or from the maximum-likelihood estimate. They
 use the data twice, so they flag a poor model less often than 1\% would suggest. Simulated surveys

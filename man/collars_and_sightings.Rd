@@ -12,7 +12,8 @@ then uses them with no further argument, and every verb works as usual.
 
 A fix has the density of the detection function's shape round the animal's centre, so fixes and
 detections share \code{sigma}. It may vary by session, class or animal. Columns of \code{telemetry} that
-stay the same for an animal, such as \code{sex}, describe the collars that were never detected.\tabular{lll}{
+stay the same for an animal, such as \code{sex}, describe the collars that were never detected. Fixes
+have the \code{units} and \code{crs} of the detectors, unless they are sf points with their own.\tabular{lll}{
    \code{telemetry_type} \tab Collars \tab A collar's id that matches no capture \cr
    \code{"concurrent"} \tab Were worn during the survey \tab Is an animal never detected, with a message \cr
    \code{"dependent"} \tab Were put on animals that were detected \tab Is refused \cr

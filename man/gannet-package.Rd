@@ -17,6 +17,10 @@ Fits three kinds of ecological model through one interface, and draws from their
 }
 
 
+Capture-recapture also takes \link[=collars_and_sightings]{collars and sightings},
+\link[=animal_effects]{animals that differ} and \link[=acoustic_surveys]{microphones}. To start, see
+\code{vignette("gannet")}, \code{vignette("communities")} or \code{vignette("state-space")}.
+
 Every fit answers \code{print()}, \code{summary()}, \code{coef()}, \code{vcov()}, \code{confint()}, \code{nobs()}, \code{tidy()},
 \code{glance()}, \code{predict(fit, newdata, type)}, \code{plot(fit, type)}, \code{simulate()},
 \code{posterior::as_draws()}, \code{\link[=check_fit]{check_fit()}} and \code{\link[=footprint]{footprint()}}. A verb that a family cannot answer,

@@ -25,6 +25,9 @@ The unit is the animal, given that it was seen. That leaves out the number of an
 cannot tell apart models that differ only in how density varies between sessions or groups. With
 \code{hcov}, an animal's known class is part of what is predicted.
 
+It leaves out counts of \link[=collars_and_sightings]{unmarked and unidentified sightings}. In an
+\link[=acoustic_surveys]{acoustic survey} the unit is the call.
+
 At \link[=single_catch]{single-catch traps}, the other animals compete with the one that is predicted.
 
 In an open population the unit is an animal's history over all sessions. A Cormack-Jolly-Seber

@@ -44,7 +44,7 @@ Otherwise it must be empty.}
 
 \item{distances}{For \code{"detection"}, the distances in metres. By default 101 from zero.}
 
-\item{format}{For \code{"density"}, \code{"centres"} and \code{"centre_map"}, a \code{"data.frame"} or \code{"sf"} points.
+\item{format}{For any type that is a map, a \code{"data.frame"} or \code{"sf"} points.
 Density may also be a \code{"terra"} raster, or a list of them by session.}
 
 \item{by}{For \code{"density"}, a name by which to divide the population, as in \code{\link[=abundance]{abundance()}}. A
@@ -68,7 +68,7 @@ Models that are not yet fitted are fitted here, on any \link[=gannet_workers]{wo
 checked when it was built, a mistake in a formula shows before any fitting starts. Models
 whose mesh was left to the fit end on one mesh, the widest and finest that any of them needed.
 
-Fits can be compared only if they have the same detections and effort, the same kind of
+Fits can be compared only if they have the same records and effort, the same kind of
 likelihood, and the same \code{hcov} and \code{groups}. Anything else is refused. To compare a model with
 \code{hcov} to one without a class effect, give both the same \code{hcov}. Closed, Jolly-Seber and
 Cormack-Jolly-Seber models describe different things, and cannot be mixed. Open models may differ

@@ -31,7 +31,7 @@
 
 \item{distances}{For \code{"detection"}, the distances in metres. By default 101 from zero.}
 
-\item{format}{For \code{"density"}, \code{"centres"} and \code{"centre_map"}, a \code{"data.frame"} or \code{"sf"} points.
+\item{format}{For any type that is a map, a \code{"data.frame"} or \code{"sf"} points.
 Density may also be a \code{"terra"} raster, or a list of them by session.}
 
 \item{by}{For \code{"density"}, a name by which to divide the population, as in \code{\link[=abundance]{abundance()}}. A

@@ -112,9 +112,9 @@ effort at the time. By default they are refused.}
 by another species: a matrix of detectors by occasions that is 1 there, or a data frame with
 the \code{detector}, \code{occasion} and any \code{session} of each. A list of either is named by session.}
 
-\item{telemetry}{Fixes of collared animals: a data frame or sf object with the \code{animal}, \code{x} and
-\code{y} of each, and best its \code{time}, or a list of them named by session. For this and the
-arguments below, see \link{collars_and_sightings}.}
+\item{telemetry}{Fixes of collared animals: a data frame, sf object or file with the \code{animal},
+\code{x} and \code{y} of each, and best its \code{time}, or several named by session. For this and the next
+six arguments, see \link{collars_and_sightings}.}
 
 \item{telemetry_type}{How collars relate to the captures: \code{"concurrent"}, \code{"dependent"},
 \code{"independent"} or \code{"marking"}. By default the first, or the last if no occasion marks animals
@@ -125,8 +125,8 @@ each. The rest are sighting occasions. \code{FALSE} says that all marks were put
 default every occasion marks. May be a list named by session.}
 
 \item{unmarked, unidentified}{Sightings of animals with no mark, and of marks that could not be
-read: a matrix of detectors by occasions, or a data frame with the \code{detector}, the \code{occasion}
-or \code{date}, and any \code{count} and \code{session} of each. A list of either is named by session.}
+read: a matrix of detectors by occasions, or a data frame or file with the \code{detector}, the
+\code{occasion} or \code{date}, and any \code{count} and \code{session} of each. A list is named by session.}
 
 \item{sighting_detector}{The type of detector on sighting occasions, \code{"proximity"} or \code{"count"}.
 By default \code{detector}.}

@@ -37,7 +37,8 @@ scr_model(
 \link[=fit.gannet_scr_model]{fit()} chooses it, and all ground is habitat.}
 
 \item{detectfn}{The detection function, or secr's number for it. For searches, and with
-\link[=collars_and_sightings]{collars or sightings}, the default is \code{"HHN"}.}
+\link[=collars_and_sightings]{collars or sightings}, the default is \code{"HHN"}.
+For signals it is \code{"SS"}.}
 
 \item{formulas}{A list of formulas, such as \code{list(D ~ elevation, g0 ~ b)}.}
 
@@ -69,8 +70,8 @@ cell, by taking hazards from a table, and in the default sampler by taking sums 
 from a polynomial. The reach that keeps this bound is found at each evaluation, and no
 detection is ever skipped. The errors of the table and the polynomial are estimated, and
 checked at sample points. 0 turns all three off. By default it is 1e-8, and 1e-4 while drawing
-from the posterior, which changes no probability by more than 0.02\% of itself. With a
-\code{field} the defaults are \link[=animal_effects]{larger}.}
+from the posterior, which changes no probability by more than 0.02\% of itself. A closed
+model with a \code{field} has \link[=animal_effects]{larger defaults}.}
 
 \item{closing_times}{For single-catch traps and capped detectors, \code{FALSE} gives secr's
 approximate likelihood in place of the \link[=single_catch]{exact one}.}

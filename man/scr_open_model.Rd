@@ -75,8 +75,8 @@ cell, by taking hazards from a table, and in the default sampler by taking sums 
 from a polynomial. The reach that keeps this bound is found at each evaluation, and no
 detection is ever skipped. The errors of the table and the polynomial are estimated, and
 checked at sample points. 0 turns all three off. By default it is 1e-8, and 1e-4 while drawing
-from the posterior, which changes no probability by more than 0.02\% of itself. With a
-\code{field} the defaults are \link[=animal_effects]{larger}.}
+from the posterior, which changes no probability by more than 0.02\% of itself. A closed
+model with a \code{field} has \link[=animal_effects]{larger defaults}.}
 }
 \value{
 A model, of class \code{gannet_scr_open_model}. It is a plain list that can be saved.

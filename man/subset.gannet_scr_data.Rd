@@ -49,6 +49,10 @@ a level of a covariate that nothing has any longer. A session that is left with 
 stays, since it informs density, but one with no detectors or no occasions goes. At
 \link[=single_catch]{single-catch traps}, the captures of animals that are left out become \code{nontarget}.
 
+Collars keep all their fixes, and go only with their animal or session. With sighting occasions,
+neither animals nor their marking can be left out. Surveys with
+\link[=collars_and_sightings]{collars or sightings} are joined only by session.
+
 Sessions come in the order in which \code{sessions} names them, except that a survey with intervals
 keeps the order of time. Occasions, detectors and animals keep the survey's order.
 }
