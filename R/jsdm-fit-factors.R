@@ -39,6 +39,12 @@ pilot_factors <- function(model, specification, run) {
   specification$levels <- lapply(specification$levels, function(level) {
     replace(level, "b1", level$b1 / (1 + level$is_exchangeable))
   })
+  # A factor can stand in for one species' beta, and many species would vie for it. Holding their
+  # precision down leaves the factors that species share.
+  if (!is.null(specification$share_damping)) {
+    specification$share_damping <- specification$share_damping +
+      colSums(model$y > 0 & model$y < 1, na.rm = TRUE) / (2 * specification$share_precision)
+  }
   sampler <- jsdm_sampler("pilot", model, specification, settings, replace(run, "seed", 1L))
   record <- run_chains(run, sampler, 1, jsdm_sweeps(settings), "Choosing the number of factors",
                        together = TRUE)

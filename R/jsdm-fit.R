@@ -32,7 +32,8 @@
 #' model. Of exchangeable factors, it drops the weakest while together they hold under 4% of the
 #' average species' variance, and none holds a quarter of any species'. Of ordered ones, it keeps
 #' those on which some species' mean squared loading is above 0.001, or for a normal species 0.001
-#' of its residual variance.
+#' of its residual variance. The pilot holds down the precision of shares, so that no factor is kept
+#' only to reproduce one species.
 #'
 #' @section Memory and failures:
 #' Memory is estimated before the start, and a run that would pass the option `gannet.memory_limit`

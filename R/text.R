@@ -33,7 +33,7 @@ describe_value <- function(x) {
 
 # The choice that `name` is most likely a slip for, or NULL when none is close.
 nearest_name <- function(name, choices) {
-  if (length(choices) == 0) {
+  if (length(choices) == 0 || is.na(name)) {
     return(NULL)
   }
   distance <- drop(utils::adist(lower_case(name), lower_case(choices)))
