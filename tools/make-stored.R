@@ -51,3 +51,51 @@ series <- ssm_model(
 )
 store("state-space", series, warmup = 20, thin = 1, sampler = "independence")
 store("state-space-walk", series, warmup = 20, thin = 1, sampler = "random_walk")
+
+# The kinds of model that 2.0.0 added.
+simulated <- function(...) {
+  model <- gannet:::simulated_scr_model(3, 1, ...)
+  update(model, mesh = scr_mesh(model$data, buffer = 2400, spacing = 500))
+}
+added <- list(
+  marks = update(gannet:::collared_scr_model(), overdispersion = 1.5),
+  signals = simulated(detector = "signal"),
+  effects = simulated(formulas = list(sigma ~ (1 | animal))),
+  fields = update(simulated(field = "exponential"),
+                  fixed = list(range.field = 900, sd.field = 0.3)),
+  counts = simulated(detector = "count")
+)
+for (name in names(added)) {
+  store(paste0("closed-", name), added[[name]], warmup = 10, thin = 1, sampler = "independence",
+        has_ml = TRUE)
+}
+store("closed-single", simulated(detector = "single"), warmup = 50, thin = 1, has_ml = TRUE)
+
+counts <- as.matrix(survey[c("sp02", "sp03", "sp05", "sp06", "sp08", "sp09")])
+visits <- array(NA, c(dim(counts), 2), c(dimnames(counts), list(NULL)))
+visits[, , 1] <- cbind(counts[, 1] > 1, counts[, 2:3], pmin(counts[, 4:6], 3))
+visits[, 1, 2] <- counts[, 1] %% 2
+visits[, 5, 1] <- visits[, 5, 1] / 3
+families <- c("probit", "hurdle_lognormal", "hurdle_negative_binomial", "ordinal", "ordered_beta",
+              "binomial")
+store("joint-families", warmup = 100, thin = 2, jsdm_model(
+  visits, ~climate, survey, families, levels = list(row = jsdm_level(factors = 1)), trials = 3,
+  detection = ~effort
+))
+
+survey$year <- rep_len(2001:2004, nrow(survey))
+store("joint-terms", warmup = 100, thin = 2, jsdm_model(
+  counts > 0, ~ s(climate, k = 4) + effort, survey, axis_formula = ~ x + y, axes = 1,
+  select = ~effort,
+  levels = list(place = jsdm_level(coords = c("x", "y"), time = "year", factors = 1),
+                site = jsdm_level("site", common = TRUE))
+))
+
+stages <- ssm_model(
+  data.frame(year = 1:6, count = c(30, 35, NA, 28, 36, 41)), time = "year",
+  initial = quote(for (a in 1:2) n[a] ~ dnorm(15, 3)),
+  process = quote(for (a in 1:2) n[a] ~ dnorm(n[a] + h, 1)),
+  observe = quote(count ~ dnorm(sum(n[1:2]), 2)),
+  priors = list(spread ~ dexp(1), h[year] ~ dnorm(0, spread))
+)
+store("state-space-effects", stages, warmup = 100, thin = 1, sampler = "hamiltonian")

@@ -75,7 +75,7 @@ jsdm_results <- function() {
   fit <- fit(model, chains = 2, draws = 10, warmup = 100, thin = 1, seed = 1, backend = "cpu")
   folds <- cross_validate(fit, 2, seed = 1, backend = "cpu", progress = FALSE)
   verbs <- c("niches", "trait_effects", "trait_r2", "associations", "variance_shares", "ordination",
-             "score_fit")
+             "score_fit", "residuals")
   c(common_results(fit), lapply(stats::setNames(nm = verbs), do.call, list(fit)),
     each_type(fit, c("response", "presence", "link", "simulated", "richness", "total", "traits"),
               seed = 1),
@@ -92,12 +92,21 @@ ssm_results <- function(fit) {
 # `folder` holds stored fits.
 public_interface <- function(folder) {
   stored <- function(family) readRDS(file.path(folder, paste0(family, ".rds")))
+  families <- stored("joint-families")$posterior
+  terms <- stored("joint-terms")$posterior
+  later_types <- c("amount", "detection", "realised_presence", "realised_richness")
   race <- gannet_check_backend("small", runs = 1, progress = FALSE)
   results <- suppressMessages(suppressWarnings(classes = "gannet_warning", unlist(list(
     survey = survey_results(stored("closed")$estimate),
     closed = scr_results(stored("closed")$posterior), open = scr_results(stored("open")$posterior),
     ml = scr_results(stored("closed")$estimate), joint = jsdm_results(),
     series = ssm_results(stored("state-space")$posterior),
+    families = c(common_results(families), each_type(families, later_types, seed = 1)),
+    terms = c(common_results(terms),
+              list(niches = niches(terms), axes = ordination(terms, "axes"))),
+    added = lapply(stats::setNames(nm = c("marks", "signals", "fields", "single")), function(name) {
+      posterior::as_draws(stored(paste0("closed-", name))$posterior)
+    }),
     package = list(backends = gannet_backends(), seals = case_study_data("seal"), race = race,
                    "race checks" = race$checks)
   ), recursive = FALSE)))

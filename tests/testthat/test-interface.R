@@ -4,8 +4,8 @@ test_that("every recorded name, argument, default, class and column is still the
   recorded <- read_interface(test_path("fixtures", "interface.txt"))
   expect_gt(length(recorded), 300)
   current <- public_interface(test_path("fixtures", "format-1"))
-  # NEWS gives the upgrade step for each default that was corrected.
-  corrected <- "scr_open_model takes in order: recruitment = \"b\""
+  # List here any default corrected since the last release, and give its upgrade step in NEWS.
+  corrected <- character()
   expect_identical(broken_promises(recorded, current), corrected)
 })
 

@@ -10,6 +10,13 @@ test_that("every format version has an example of every family", {
   expect_true(all(file.exists(test_path("fixtures", wanted))))
 })
 
+# A likelihood that is simulated has a standard error.
+expect_same_maximum <- function(model, estimate) {
+  value <- log_likelihood(model, coef(estimate))
+  testthat::expect_lt(abs(c(value) - c(logLik(estimate))),
+                      1e-5 * abs(c(value)) + 6 * max(attr(value, "se"), 0))
+}
+
 for (file in stored_files) {
   label <- file.path(basename(dirname(file)), basename(file))
   stored <- readRDS(file)
@@ -29,8 +36,7 @@ for (file in stored_files) {
       expect_length(simulate(result, nsim = 1, seed = 1), 1)
     }
     if (!is.null(stored$estimate)) {
-      expect_equal(log_likelihood(stored$model, coef(stored$estimate)),
-                   as.numeric(logLik(stored$estimate)), tolerance = 1e-5)
+      expect_same_maximum(stored$model, stored$estimate)
     }
   })
 
@@ -48,8 +54,7 @@ for (file in stored_files) {
   if (inherits(stored$model, "gannet_scr_model")) {
     test_that(paste("stored tables are ignored, and a model built again goes on too:", label), {
       spoilt <- replace(stored$model, "parts", list("tables of another layout"))
-      expect_equal(log_likelihood(spoilt, coef(stored$estimate)),
-                   as.numeric(logLik(stored$estimate)), tolerance = 1e-5)
+      expect_same_maximum(spoilt, stored$estimate)
       rebuilt <- update(stored$model)
       for (models in list(list(stored$model, rebuilt), list(rebuilt, stored$model))) {
         path <- withr::local_tempfile()
