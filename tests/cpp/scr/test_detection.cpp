@@ -123,9 +123,10 @@ TEST_CASE_TEMPLATE("detection: the cumulative gamma is R's, at any shape", Path,
       Monitor monitor;
       const auto integrator =
           make_integrator(layout, ShapeKind::kCumulativeGamma, backend, monitor);
+      std::vector<scr::Parameters> batch(1);  // differentiate() reads it again
       const auto log_hazard = [&](const Vector& x) {
-        const scr::DetectionSet set = set_of({ShapeKind::kCumulativeGamma}, {0, x[0], x[1]});
-        return integrator->integrate({{{set}, {}, {}, {}}})[0].log_sums[0];
+        batch[0].sets = {set_of({ShapeKind::kCumulativeGamma}, {0, x[0], x[1]})};
+        return integrator->integrate(batch)[0].log_sums[0];
       };
       const Vector point{0, std::log(c.shape)};
       const Vector expected = numerical_gradient(log_hazard, point, 2e-4);

@@ -37,6 +37,7 @@ Vector first_field(scr::CpuIntegrator& integrator, const scr::Survey& survey,
   integrator.integrate({{std::vector<scr::DetectionSet>(survey.set_count, set),
                          Vector(survey.surface_count),
                          {},
+                         {},
                          {}}});
   Vector field;
   for (const auto& [tile, values] : integrator.field(0)) {

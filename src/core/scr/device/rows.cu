@@ -180,6 +180,7 @@ class DeviceRowSums final : public RowSums {
       Gradient out{std::vector<SetGradient>(sizes_.sets.size),
                    columns_.finish(columns).download(columns),
                    {},
+                   {},
                    {}};
       const std::vector<SetGradient> by_source = sources_.finish(sources).download(sources);
       for (Index i = 0; i < sources; ++i) out.sets[layout_.arrays.sources[i].set] += by_source[i];

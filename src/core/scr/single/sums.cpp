@@ -48,7 +48,7 @@ class CpuRowSums final : public RowSums {
   Gradient differentiate(const Vector& adjoints) override {
     std::copy(adjoints.begin(), adjoints.end(), tables_.adjoints.begin());
     Gradient out{
-        std::vector<SetGradient>(tables_.sets.size()), Vector(tables_.surface.size()), {}, {}};
+        std::vector<SetGradient>(tables_.sets.size()), Vector(tables_.surface.size()), {}, {}, {}};
     kernels_.differentiate(args(), view_of(out.sets), view_of(out.surface));
     return out;
   }
