@@ -33,7 +33,8 @@ kelp <- function() {
 shrubs <- function(root, family) {
   objects <- new.env()
   load(file.path(root, "shrubs", "models.RData"), objects)
-  first <- suppressMessages(gannet::as_jsdm_model(objects$models[[1]], conventions = "gannet"))
+  first <- suppressMessages(gannet::as_jsdm_model(objects$models[[1]], conventions = "gannet",
+                                                  lonlat = FALSE))
   counts <- round(exp(objects$models[[2]]$Y))
   stats::update(first, y = replace(counts, is.na(counts), 0), family = family,
                 levels = list(gannet::jsdm_level("plot")))
@@ -130,6 +131,8 @@ sweep_seconds <- function(build, family, size, sweeps) {
       seed = 1, progress = FALSE
     )))[["user.self"]]
   }
-  seconds(1) # which loads what R needs
-  function() (seconds(1 + sweeps) - seconds(1)) / sweeps
+  function() {
+    seconds(1) # which loads what R needs
+    (seconds(1 + sweeps) - seconds(1)) / sweeps
+  }
 }

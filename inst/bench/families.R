@@ -32,11 +32,13 @@ time_default <- function(build, study, settings, label = "gannet, default fit") 
   ours
 }
 
-# The peer fixes one species' loading, so one entry of its omega has no effective size.
+# The peer fixes the first species' loadings, so omega leaves that species out.
 occupancy_sizes <- function(samples, chains) {
-  samples$levels[[1]]$lambda <- samples$levels[[1]]$lambda[, , -1]
-  c(mixing$low_sizes(samples, chains),
-    alpha = mixing$low_sizes(replace(samples, "beta", samples["alpha"]), chains)[["beta"]])
+  levels <- list(list(lambda = samples$levels[[1]]$lambda[, , -1]))
+  size <- function(draws) suppressWarnings(posterior::ess_bulk(matrix(draws, ncol = chains)))
+  low <- function(draws) stats::quantile(apply(draws, 2:3, size), 0.05, names = FALSE)
+  c(beta = low(samples$beta), alpha = low(samples$alpha),
+    mixing$low_sizes(list(beta = samples$beta[, , -1], levels = levels), chains)["omega"])
 }
 
 bench_birds <- function(spatial, settings) {
