@@ -22,6 +22,10 @@ double draw_leap(double usual, RandomStream& random) {
   return usual * (u < kShortShare ? 0.7 * std::pow(0.02, u / kShortShare) : 0.7 + 0.6 * u);
 }
 
+bool is_taken(double gain, bool has_climbed, RandomStream& random) {
+  return std::isfinite(gain) && (has_climbed || accepts(gain, random));
+}
+
 }  // namespace
 
 void NormalPriorDensity::add_item(Matrix precision, Vector gradient, const double* curvatures,
@@ -97,7 +101,7 @@ Matrix hamiltonian_steps(StepDensity& density, Index dimension, Index items, Ran
   for (Index i = 0; i < items; ++i) {
     const double* momentum = &momenta[i * dimension];
     const double gain = gains[i] + energies[i] - dot(momentum, momentum, dimension) / 2;
-    if (!std::isfinite(gain) || !((climbs && gains[i] > 0) || accepts(gain, random)))
+    if (!is_taken(gain, climbs && gains[i] > 0, random))
       std::fill_n(column_of(steps, i), dimension, 0.0);
   }
   return steps;

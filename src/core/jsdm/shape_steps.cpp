@@ -58,8 +58,8 @@ class ShapeUpdate {
       if (shape == Shape::kNone) continue;
       Proposal& proposal = proposals[j];
       const Index count = thresholds_of(model_, shapes_, j).count;
-      const double* thresholds = count > 0 ? column_of(shapes_.thresholds, j) : nullptr;
-      proposal = {{thresholds, thresholds + count}, chain_.state.sizes[j]};
+      proposal = {Vector(count), chain_.state.sizes[j]};
+      for (Index k = 0; k < count; ++k) proposal.thresholds[k] = shapes_.thresholds(k, j);
       if (shape == Shape::kTruncated) propose_truncated_size(j, proposal);
       if (shape == Shape::kClasses && turn % 4 == 3) propose_scale(j, proposal);
       if (shape == Shape::kClasses && turn % 4 != 3) propose_gaps(j, proposal);
