@@ -13,7 +13,8 @@ file(GLOB_RECURSE test_files CONFIGURE_DEPENDS compute/*.cpp infer/*.cpp jsdm/*.
 file(GLOB_RECURSE device_test_files CONFIGURE_DEPENDS *.cu)
 
 # What the tests and the benchmarks share.
-set(shared_files bench/race.cpp jsdm/family_simulation.cpp jsdm/simulation.cpp scr/simulation.cpp ssm/models.cpp)
+set(shared_files bench/race.cpp jsdm/family_simulation.cpp jsdm/simulation.cpp
+  scr/simulation.cpp ssm/models.cpp)
 list(TRANSFORM shared_files PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM test_files ${shared_files})
 add_library(gannet_workloads STATIC ${shared_files})

@@ -260,6 +260,22 @@ void draw_selections(const jsdm::Model& model, jsdm::State& state, Engine& engin
   }
 }
 
+// Adds its ranges to the state.
+Matrix draw_factor(const jsdm::Level& level, jsdm::State& state, Engine& engine) {
+  const double range =
+      level.ranges
+          .values()[state.ranges.emplace_back(level.ranges.is_fixed() ? 0 : draw_index(engine))];
+  const Index in_time = level.time_ranges.is_fixed() ? 0 : draw_index(engine);
+  state.ranges.back() += in_time * size_of(kGridWeights);
+  Matrix factor = normal_matrix(level.units(), 1, engine);
+  if (range > 0 || in_time > 0) {
+    factor = multiply(*cholesky(dense_correlation(level.process, level.units(), range,
+                                                  level.time_ranges.values()[in_time])),
+                      factor);
+  }
+  return factor;
+}
+
 // Fills in the level's columns of `predictors` too.
 void draw_level(const jsdm::Level& level, jsdm::State& state, Matrix& predictors, Engine& engine) {
   std::normal_distribution<double> normal;
@@ -277,17 +293,7 @@ void draw_level(const jsdm::Level& level, jsdm::State& state, Matrix& predictors
       state.coefficients(j, c) =
           level.is_common ? 1 / std::sqrt(tau) : normal(engine) / std::sqrt(tau * state.psi(j, c));
     }
-    const double range =
-        level.ranges
-            .values()[state.ranges.emplace_back(level.ranges.is_fixed() ? 0 : draw_index(engine))];
-    const Index in_time = level.time_ranges.is_fixed() ? 0 : draw_index(engine);
-    state.ranges.back() += in_time * size_of(kGridWeights);
-    Matrix factor = normal_matrix(scores.rows(), 1, engine);
-    if (range > 0 || in_time > 0) {
-      factor = multiply(*cholesky(dense_correlation(level.process, scores.rows(), range,
-                                                    level.time_ranges.values()[in_time])),
-                        factor);
-    }
+    const Matrix factor = draw_factor(level, state, engine);
     for (Index u = 0; u < scores.rows(); ++u) scores(u, h) = factor(u, 0);
     for (Index i = 0; i < predictors.rows(); ++i)
       predictors(i, c) = scores(level.unit_of_row[i], h);
@@ -355,16 +361,20 @@ double draw_successes(double& z, double offset, double trials, Engine& engine) {
   return successes;
 }
 
+double draw_variance(const jsdm::Model& model, Index j, Engine& engine) {
+  const Family family = model.responses.summary(j).family;
+  if (family == kProbit || family == kOrdinal || family == kOccupancy) return 1;
+  if (family == kBinomial) return 1.0 / kMostTrials;
+  if (family == kOrderedBeta || family == kPositiveCount) return 0;
+  if (family == kNormal || family == kLognormalPoisson)
+    return 1 / draw_dispersion(model.precisions[j], engine);
+  return model.fixed_variances[j];
+}
+
 void draw_species(const CommunityDesign& design, Index j, World& world, Engine& engine) {
   std::normal_distribution<double> normal;
   const Family family = design.families[j];
-  double& variance =
-      world.state.variances.emplace_back(family == kProbit ? 1 : world.model.fixed_variances[j]);
-  if (family == kBinomial) variance = 1.0 / kMostTrials;
-  if (family == kOrdinal || family == kOccupancy) variance = 1;
-  if (family == kOrderedBeta || family == kPositiveCount) variance = 0;
-  if (family == kNormal || family == kLognormalPoisson)
-    variance = 1 / draw_dispersion(world.model.precisions[j], engine);
+  const double variance = world.state.variances.emplace_back(draw_variance(world.model, j, engine));
   jsdm::DispersionPrior prior =
       family == kOrderedBeta ? world.model.share_precision : world.model.size;
   if (family == kOrderedBeta) prior.rate += world.model.share_damping[j];
