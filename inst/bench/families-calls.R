@@ -6,7 +6,6 @@ packaged <- function(name, package) {
   objects[[name]]
 }
 
-# As in spOccupancy's own guide.
 birds <- function(spatial) {
   list(y = packaged("hbef2015", "spOccupancy"), spatial = spatial,
        formula = ~ scale(Elevation) + I(scale(Elevation)^2),
@@ -16,17 +15,19 @@ birds <- function(spatial) {
 shore <- function() {
   all <- packaged("Skabbholmen", "gllvm")
   list(y = all$Y, data = as.data.frame(scale(all$X[c("Elevation", "Year")])), family = "ordinal",
-       formula = ~ Elevation + Year, peer = list(family = "ordinal", zeta.struc = "common"))
+       formula = ~ Elevation + Year, factors = 2,
+       peer = list(family = "ordinal", zeta.struc = "common"))
 }
 
-# The algae that were found 10 times or more, as in gllvm's own guide.
-kelp <- function() {
+# The algae that were found 10 times or more. With factors gllvm's fit is singular, so the two are
+# compared without, where its likelihood is exact.
+kelp <- function(factors) {
   all <- packaged("kelpforest", "gllvm")
   y <- as.matrix(all$Y[all$SPinfo$GROUP == "ALGAE"])
   data <- data.frame(fronds = log1p(all$X$KELP_FRONDS), rock = all$X$PERCENT_ROCKY)
   list(y = y[, colSums(y > 0, na.rm = TRUE) >= 10], data = as.data.frame(scale(data)),
-       family = "ordered_beta", formula = ~ fronds + rock,
-       peer = list(family = "orderedBeta", method = "EVA"))
+       family = "ordered_beta", formula = ~ fronds + rock, factors = factors,
+       peer = if (identical(factors, 0)) list(family = "orderedBeta", method = "EVA"))
 }
 
 # Its authors fitted the presences and the log counts apart.
@@ -48,8 +49,10 @@ occupancy_model <- function(study) {
 }
 
 cover_model <- function(study) {
+  levels <- if (!identical(study$factors,
+                           0)) list(row = gannet::jsdm_level(factors = study$factors))
   suppressMessages(gannet::jsdm_model(study$y, study$formula, study$data, study$family,
-                                      levels = list(row = gannet::jsdm_level(factors = 2))))
+                                      levels = as.list(levels)))
 }
 
 default_fit <- function(build, study, settings) {
@@ -94,7 +97,7 @@ spoccupancy_fit <- function(study, threads, sweeps) {
 
 # With standard errors, which is its default. It gives the slopes.
 gllvm_fit <- function(study) {
-  arguments <- list(study$y, study$data, formula = study$formula, num.lv = 2, seed = 1)
+  arguments <- list(study$y, study$data, formula = study$formula, num.lv = study$factors, seed = 1)
   function() t(suppressWarnings(do.call(gllvm::gllvm, c(arguments, study$peer)))$params$Xcoef)
 }
 

@@ -4,6 +4,7 @@
 #
 #   birds, birds_spatial  spOccupancy's hbef2015, beside lfMsPGOcc() and sfMsPGOcc()
 #   shore, kelp           gllvm's Skabbholmen and kelpforest, beside gllvm()
+#   kelp_factors          the kelp with a level of rows, whose factors the pilot counts
 #   shrubs                as one hurdle model of each kind. It needs GANNET_DATA_DIR
 #   sweeps                the cost of a sweep beside a probit's, on simulated data
 #   growth                how time and memory grow with rows, species and visits
@@ -68,7 +69,7 @@ bench_birds <- function(spatial, settings) {
 # gllvm's slopes of rare species run off to infinity, where gannet's are shrunk.
 bench_cover <- function(study, settings) {
   ours <- time_default(calls$cover_model, study, settings)
-  if (settings$peer) {
+  if (settings$peer && !is.null(study$peer)) {
     theirs <- timing$show_run("gllvm", timing$measure("gllvm", calls$gllvm_fit, study, runs = 1))
     common <- colSums(study$y > 0, na.rm = TRUE) >= 10
     slopes <- ours$value$samples$beta[, -1, common]
@@ -121,7 +122,8 @@ workloads <- list(
   birds = function(settings) bench_birds(FALSE, settings),
   birds_spatial = function(settings) bench_birds(TRUE, settings),
   shore = function(settings) bench_cover(calls$shore(), settings),
-  kelp = function(settings) bench_cover(calls$kelp(), settings),
+  kelp = function(settings) bench_cover(calls$kelp(0), settings),
+  kelp_factors = function(settings) bench_cover(calls$kelp(NULL), settings),
   shrubs = bench_shrubs, sweeps = function(settings) bench_sweeps(),
   growth = function(settings) bench_growth(),
   smoke = function(settings) {

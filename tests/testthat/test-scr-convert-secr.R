@@ -11,8 +11,8 @@ test_that("an attribute is used or refused, and never passed over", {
   expect_refused(as_scr_data(history(nontarget = matrix(0:1, 2, 4))), "non-target")
   expect_same_survey(as_scr_data(history(nontarget = matrix(0, 2, 4), seed = 1)),
                      as_scr_data(history()))
-  expect_refused(as_scr_data(history(traps = `attr<-`(grid, "detector", "signal"))),
-                 "\"signal\".*not support")
+  expect_refused(as_scr_data(history(traps = `attr<-`(grid, "detector", "signalnoise"))),
+                 "\"signalnoise\".*not support")
   expect_refused(as_scr_data(history(traps = NULL)), "no detectors")
   mask <- structure(expand.grid(x = 0:2, y = 0:2), class = c("mask", "data.frame"), weights = 1:9)
   expect_refused(as_scr_mesh(mask), "attribute \"weights\"")
