@@ -155,7 +155,6 @@ curve_designs <- function(model, rows) {
 }
 
 curve_tests <- function(fit, draw, rows, species, designs) {
-  local_fixed_options()
   sets <- unique(lapply(designs, `[[`, "integrated"))
   found <- lapply(sets, function(integrated) {
     cells <- residual_cells(fit, draw, rows, species, integrated)
@@ -186,6 +185,7 @@ cell_information <- function(cells) {
 
 # Each row's terms of a score test for each curve, beyond what the model's own columns can fit.
 curve_terms <- function(design, residuals, weights) {
+  local_fixed_options()
   root <- sqrt(replace(weights, is.na(weights), 0))
   parts <- qr(root * cbind(design$columns, design$curves))
   beyond <- which(parts$pivot[seq_len(parts$rank)] > ncol(design$columns))

@@ -110,11 +110,14 @@ bench_sweeps <- function() {
 bench_growth <- function() {
   size <- list(rows = 2000, species = 50, visits = 4)
   base <- do.call(time_sweeps, c(list("visits", 320), size))
+  # Building the model leaves garbage, which would hide a small fit. So whole peaks are compared,
+  # less that of a tiny model.
+  idle <- time_sweeps("visits", 1, 64, 4, 2)$peak_mb
   for (side in names(size)) {
     run <- do.call(time_sweeps, c(list("visits", 160), replace(size, side, 4 * size[[side]])))
     report$show_ratio(sprintf("4 times the %s, time", side), run$value / base$value, at_most = 5)
-    report$show_ratio(sprintf("4 times the %s, memory", side), run$added_mb / base$added_mb,
-                      at_most = 5)
+    report$show_ratio(sprintf("4 times the %s, memory", side),
+                      (run$peak_mb - idle) / (base$peak_mb - idle), at_most = 5)
   }
 }
 
