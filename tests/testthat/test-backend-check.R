@@ -23,7 +23,7 @@ test_that("every family agrees, and an emulation is given no speed", {
   expect_identical(check$outcome, if (cuda$emulated) "emulated" else "passed")
   expect_true(all(checks$difference < checks$tolerance))
   expect_true(all(checks$gpu_least <= checks$gpu_seconds & checks$gpu_seconds <= checks$gpu_most))
-  expect_identical(is.na(checks$speed), rep(cuda$emulated, 10))
+  expect_identical(is.na(checks$speed), rep(cuda$emulated, 15))
   expect_match(printed(check), if (cuda$emulated) "No GPU was checked" else "Passed")
 })
 
@@ -48,7 +48,7 @@ test_that("the check notices a GPU that is wrong, gives NaN or fails, and does n
   spoil("cpp_ssm_filter", function(...) stop("The GPU fell over."))
   check <- small_check()
   expect_identical(check$outcome, "failed")
-  expect_identical(check$checks$agrees, rep(FALSE, 10))
+  expect_identical(check$checks$agrees, rep(FALSE, 15))
   expect_equal(check$checks$difference[2:3], c(1e-4, 1e-4), tolerance = 1e-3)
   expect_true(all(is.na(check$checks[c("cpu_seconds", "gpu_seconds", "speed")])))
   expect_match(printed(check), "NO.*The GPU fell over. Failed: do not use this GPU")
