@@ -94,10 +94,6 @@ has_field <- function(model) {
   !is.null(model$arguments[["field"]])
 }
 
-has_normal_effects <- function(model) {
-  length(setdiff(effect_parameters(model), field_parameters)) > 0
-}
-
 is_animal_term <- function(term) {
   identical(term, quote((1 | animal)))
 }
